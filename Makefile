@@ -1,0 +1,38 @@
+PYTHON ?= python3
+BIN := .venv/bin
+# uv is much faster where it is present; pip is always there.
+INSTALL := $(if $(shell command -v uv),uv pip install --quiet --python $(BIN)/python,$(BIN)/python -m pip install --quiet)
+COMPILE := $(BIN)/uv pip compile --quiet --universal --generate-hashes --python-version 3.11 --no-header pyproject.toml
+
+.PHONY: run setup test lint cluster lock
+
+run: .venv/.run
+	$(BIN)/sureloop dev $(ARGS)
+
+setup: .venv/.run
+
+test: lint
+	$(BIN)/pytest $(ARGS)
+
+lint: .venv/.test
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+cluster: .venv/.run
+	$(BIN)/python -m sureloop_cli.cluster $(ARGS)
+
+lock: .venv/.test
+	$(COMPILE) --all-extras --group build --group test -o requirements/test.txt
+	$(COMPILE) --all-extras --group build --constraints requirements/test.txt --no-annotate -o requirements/run.txt
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Sureloop needs Python 3.11 or newer. Name one: make PYTHON=python3.12")'
+	$(PYTHON) -m venv .venv
+
+.venv/.%: requirements/%.txt pyproject.toml | $(BIN)/python
+	@echo "Installing the packages in $< into .venv"
+	@$(INSTALL) --require-hashes -r $<
+	@$(INSTALL) --no-deps --no-build-isolation -e .
+	@touch $@
