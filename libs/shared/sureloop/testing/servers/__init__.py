@@ -1,0 +1,19 @@
+"""Real Apache Kafka, PostgreSQL, Redis and MinIO for tests and benchmarks, without Docker.
+
+    with Postgres() as postgres:
+        url = postgres.create_database("orders")
+
+The first use downloads each program into `$SURELOOP_SERVERS_CACHE` (default: `sureloop` in the XDG cache
+folder), which needs the `servers` extra. The servers listen on loopback only and trust whoever connects
+there, so keep real data out of them.
+"""
+
+from sureloop.testing.servers._kafka import Kafka
+from sureloop.testing.servers._minio import Minio
+from sureloop.testing.servers._ports import free_port
+from sureloop.testing.servers._postgres import Postgres
+from sureloop.testing.servers._programs import ServerUnavailable
+from sureloop.testing.servers._redis import Redis
+from sureloop.testing.servers._server import ServerFailed
+
+__all__ = ["Kafka", "Minio", "Postgres", "Redis", "ServerFailed", "ServerUnavailable", "free_port"]

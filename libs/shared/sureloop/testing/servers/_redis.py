@@ -1,0 +1,33 @@
+"""Redis."""
+
+import socket
+from pathlib import Path
+
+from sureloop.testing.servers._ports import HOST
+from sureloop.testing.servers._programs import conda_prefix
+from sureloop.testing.servers._server import Server
+
+
+class Redis(Server):
+    """A Redis server whose keys survive `kill()`. Send FLUSHALL to rehearse losing them."""
+
+    @property
+    def url(self) -> str:
+        return f"redis://{HOST}:{self.port}/0"
+
+    def _prepare(self) -> list[str | Path]:
+        program = conda_prefix("redis-server 8.*") / "bin/redis-server"
+        self._data.mkdir(exist_ok=True)
+        return [
+            program,
+            *("--bind", HOST, "--port", str(self.port)),
+            *("--save", "", "--appendonly", "yes", "--appendfsync", "no"),
+        ]
+
+    def _is_ready(self) -> bool:
+        try:
+            with socket.create_connection((HOST, self.port), timeout=2) as connection:
+                connection.sendall(b"PING\r\n")
+                return connection.recv(64).startswith(b"+PONG")  # "-LOADING" until its data is read
+        except OSError:
+            return False

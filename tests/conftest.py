@@ -1,0 +1,78 @@
+"""Real servers for any test that asks, and an environment from which no test can reach a live model."""
+
+import os
+import uuid
+
+import pytest
+
+from sureloop.testing.servers import Kafka, Minio, Postgres, Redis, ServerUnavailable
+from tests.needs import print_banner, unobtainable
+
+OFFLINE = {
+    "LITELLM_OFFLINE_MODE": "true",
+    "LITELLM_LOCAL_MODEL_COST_MAP": "True",
+    "LITELLM_MODE": "PRODUCTION",  # otherwise it loads .env, keys included
+    "MAX_IMAGE_URL_DOWNLOAD_SIZE_MB": "0",
+    "HF_HUB_DISABLE_TELEMETRY": "1",
+}
+PROVIDER_SUFFIXES = ("_API_KEY", "_API_TOKEN", "_API_BASE", "_BASE_URL")
+PROVIDER_NAMES = {
+    "ANTHROPIC_AUTH_TOKEN",
+    "AWS_ACCESS_KEY_ID",
+    "AWS_BEARER_TOKEN_BEDROCK",
+    "AWS_SECRET_ACCESS_KEY",
+    "AWS_SESSION_TOKEN",
+    "AZURE_AD_TOKEN",
+    "GOOGLE_APPLICATION_CREDENTIALS",
+    "HF_TOKEN",
+    "VERTEXAI_CREDENTIALS",
+}
+
+
+def pytest_configure():
+    # Not a fixture: libraries read these on import, while tests are still being collected.
+    for name in list(os.environ):
+        setting = name.upper().startswith("SURELOOP_") and name != "SURELOOP_SERVERS_CACHE"
+        if setting or name.endswith(PROVIDER_SUFFIXES) or name in PROVIDER_NAMES:
+            del os.environ[name]
+    os.environ.update(OFFLINE)
+
+
+def pytest_terminal_summary(terminalreporter):
+    print_banner(terminalreporter)
+
+
+def running(server):
+    try:
+        with server:
+            yield server
+    except ServerUnavailable as error:
+        unobtainable(type(server).__name__, error)
+
+
+@pytest.fixture(scope="session")
+def kafka():
+    yield from running(Kafka())
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    yield from running(Postgres())
+
+
+@pytest.fixture(scope="session")
+def redis():
+    yield from running(Redis())
+
+
+@pytest.fixture(scope="session")
+def minio():
+    yield from running(Minio())
+
+
+@pytest.fixture
+def postgres_url(postgres):
+    """The URL of an empty database of this test's own."""
+    name = f"test_{uuid.uuid4().hex}"
+    yield postgres.create_database(name)
+    postgres.drop_database(name)

@@ -1,0 +1,26 @@
+"""What a test does when something it needs cannot be had on this machine."""
+
+import os
+from typing import NoReturn
+
+import pytest
+
+MARK = "Cannot obtain "
+
+
+def unobtainable(what: str, why: object) -> NoReturn:
+    """Skip the test and say so in a banner. In CI, where green must mean that everything ran, fail it."""
+    message = f"{MARK}{what}: {why}"
+    if os.environ.get("CI", "").lower() in ("true", "1"):
+        pytest.fail(message, pytrace=False)
+    pytest.skip(message)
+
+
+def print_banner(terminal: pytest.TerminalReporter) -> None:
+    reasons = [report.longrepr[2].removeprefix("Skipped: ") for report in terminal.stats.get("skipped", [])]
+    missing = [reason for reason in reasons if reason.startswith(MARK)]
+    if missing:
+        terminal.section(f"INCOMPLETE RUN: {len(missing)} skipped for want of a program", "!", red=True)
+        for reason in sorted(set(missing)):
+            terminal.line(reason, red=True)
+        terminal.line("With CI=true these tests fail instead.")
