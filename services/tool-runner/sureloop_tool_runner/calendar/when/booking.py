@@ -1,0 +1,184 @@
+"""When an event starts and ends."""
+
+from dataclasses import dataclass, replace
+from datetime import UTC, date, datetime, timedelta, tzinfo
+
+from .clocks import DAY, NOON, instant, is_24_hour, readings, since_midnight, wall, wall_of
+from .days import named_day, shifted
+from .phrase import Amount, Phrase, UnclearTime
+from .scan import quoting, scan
+
+_ENDS_TOO_SOON = "The end is not after the start. Ask the user when it ends."
+
+
+@dataclass(frozen=True)
+class Span:
+    """In UTC. There is an end only if the words gave one."""
+
+    start: datetime
+    end: datetime | None = None
+
+
+def resolve_new(text: str, now: datetime, zone: tzinfo) -> Span:
+    """The time of a new event, which needs a time of day."""
+    with quoting(text):
+        return span(*scan(text), now, zone)
+
+
+def resolve_move(text: str, now: datetime, zone: tzinfo, current: datetime) -> Span:
+    """The new time of an event that starts at `current`. A day or a time that is left out is kept."""
+    with quoting(text):
+        first, second = scan(text)
+        if second is not None and not first.said:
+            first, second = second, None  # "to 4pm"
+        return span(first, second, now, zone, current)
+
+
+def resolve_end(text: str, now: datetime, zone: tzinfo, start: datetime) -> datetime:
+    """The end of an event that starts at `start`: a time, or a length."""
+    with quoting(text):
+        phrase, second = scan(text, number_is_hour=True)
+        if second is not None:
+            if phrase.said:
+                raise UnclearTime("An end is one time, not a range.")
+            phrase = second  # "until 5"
+        return _end(phrase, now, zone, start.astimezone(UTC), literal=False)
+
+
+def span(
+    first: Phrase, second: Phrase | None, now: datetime, zone: tzinfo, current: datetime | None = None
+) -> Span:
+    if second is None:
+        start = _start(replace(first, length=None), now, zone, current)
+        return Span(start, _after(start, first.length) if first.length else None)
+    if not first.said:
+        raise UnclearTime("It has no start. Ask the user when it starts.")
+    if first.length or second.length:
+        raise UnclearTime("Give an end or a length, not both.")
+
+    first = replace(first, zone=first.zone or second.zone)
+    second = replace(second, zone=second.zone or first.zone)
+    shares_day = second.day_came_last and not first.has_day
+    if shares_day:
+        first, second = first.on_day_of(second), second.without_day()
+    start = _start(first, now, zone, current, _reading_before(first, second))
+    end = _end(second, now, zone, start, literal=is_24_hour(first) and not second.parts)
+    local = first.zone or zone
+    if shares_day and wall_of(end, local) > wall(wall_of(start, local).date(), DAY) and not _at_night(second):
+        raise UnclearTime("It passes midnight, so the day could be the start's or the end's. Give both days.")
+    return Span(start, end)
+
+
+def _at_night(phrase: Phrase) -> bool:
+    """In "11pm to 1 tonight", both times belong to the one night."""
+    return readings(phrase)[0] >= DAY and len(readings(phrase)) == 1
+
+
+def _reading_before(first: Phrase, second: Phrase) -> timedelta | None:
+    """In "8-9pm" and "11-1pm", the end says which half of the day the start is in."""
+    if not (first.has_time and second.has_time and second.parts) or second.has_day:
+        return None
+    if len(readings(first)) == 1:
+        return None
+    end = readings(second)[0]
+    choices = [reading % DAY for reading in readings(first)]
+    return min(choices, key=lambda start: (end - start) % DAY or DAY)
+
+
+def _start(
+    phrase: Phrase, now: datetime, zone: tzinfo, current: datetime | None, reading: timedelta | None = None
+) -> datetime:
+    if phrase.reach or phrase.endless:
+        raise UnclearTime("It covers several days. Ask the user which day, and at what time.")
+    if phrase.moved_by is not None:
+        if current is not None:
+            return _moved(phrase, phrase.moved_by, current, zone)
+        phrase = replace(phrase, moved_by=None).joined(Phrase(from_now=phrase.moved_by))
+    if phrase.from_now is not None and not phrase.from_now.is_whole_days:
+        return _counted(phrase, phrase.from_now, now)
+
+    local = phrase.zone or zone
+    today = now.astimezone(zone).date()
+    if current is not None and phrase.has_day and not (phrase.has_time or phrase.parts):
+        choices = [since_midnight(wall_of(current, local))]
+    elif reading is not None:
+        choices = [reading]
+    else:
+        choices = readings(phrase)[: 1 if is_24_hour(phrase) else 2]
+
+    if current is not None and not phrase.has_day:
+        # An event at 19:00 that moves "to 8" stays in the evening.
+        was = wall_of(current, local)
+        nearest = min(choices, key=lambda choice: abs(choice - since_midnight(was)))
+        return instant(wall(was.date(), nearest), local)
+    return instant(_next_showing(phrase, choices, today, wall_of(now, local)), local)
+
+
+def _next_showing(phrase: Phrase, choices: list[timedelta], today: date, now: datetime) -> datetime:
+    """Prefers a reading that is still to come, as far as the words leave room for one."""
+    now = now.replace(second=0, microsecond=0)
+    if phrase.has_day:
+        days = [named_day(phrase, today)]
+        if phrase.weekday is not None and phrase.said.isdisjoint({"which", "day", "days_ahead"}):
+            days.append(named_day(phrase, today, earliest=today + DAY))
+    else:
+        days = [now.date() - DAY, now.date(), now.date() + DAY]  # yesterday's night may not be over
+    # Only today, named as such or not at all, turns "at 8" into the evening.
+    flexible = not phrase.has_day or phrase.days_ahead == 0
+    options = [
+        wall(day, choice)
+        for day in days
+        for choice in (choices if flexible and day == now.date() else choices[:1])
+    ]
+    return next((option for option in options if option >= now), options[0])
+
+
+def _end(phrase: Phrase, now: datetime, zone: tzinfo, start: datetime, *, literal: bool) -> datetime:
+    if phrase.said in ({"length"}, {"moved_by"}):
+        return _after(start, phrase.length or phrase.moved_by or Amount())
+    if phrase.said & {"length", "moved_by", "reach", "endless"}:
+        raise UnclearTime('Give the end as a time, like "4pm", or as a length, like "45 minutes".')
+    if phrase.from_now is not None and not phrase.from_now.is_whole_days:
+        end = _counted(phrase, phrase.from_now, now)
+    else:
+        local = phrase.zone or zone
+        end = instant(_end_showing(phrase, now.astimezone(zone).date(), start, local, literal), local)
+    if end <= start:
+        raise UnclearTime(_ENDS_TOO_SOON)
+    return end
+
+
+def _end_showing(phrase: Phrase, today: date, start: datetime, local: tzinfo, literal: bool) -> datetime:
+    began = wall_of(start, local)
+    choices = readings(phrase)
+    if is_24_hour(phrase) and (literal or phrase.day is not None):
+        choices = choices[:1]
+    day = named_day(phrase, today, earliest=began.date()) if phrase.has_day else began.date()
+    if day != began.date():
+        return wall(day, choices[0])
+    options = [wall(day, choice) for choice in choices]
+    if since_midnight(began) >= NOON and not phrase.has_day:
+        # "10pm to 2am" runs overnight, but "3pm to 2pm" is a slip.
+        options += [wall(day + DAY, choice) for choice in choices if choice < NOON]
+    return min((option for option in options if option > began), default=options[0])
+
+
+def _after(start: datetime, length: Amount) -> datetime:
+    if length.elapsed() <= timedelta():
+        raise UnclearTime(_ENDS_TOO_SOON)
+    return start + length.elapsed()
+
+
+def _counted(phrase: Phrase, amount: Amount, now: datetime) -> datetime:
+    if phrase.said - {"from_now", "zone"} and phrase != Phrase(from_now=amount, days_ahead=0):
+        raise UnclearTime("It both counts from now and names a day or a time. Give just one.")
+    return now.astimezone(UTC).replace(second=0, microsecond=0) + amount.elapsed()
+
+
+def _moved(phrase: Phrase, amount: Amount, current: datetime, zone: tzinfo) -> datetime:
+    if phrase.said != {"moved_by"}:
+        raise UnclearTime("It both moves the event by an amount and names a day or a time. Give just one.")
+    if not amount.is_whole_days:
+        return current.astimezone(UTC) + amount.elapsed()
+    was = wall_of(current, zone)
+    return instant(wall(shifted(was.date(), amount), since_midnight(was)), zone)
