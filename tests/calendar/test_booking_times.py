@@ -241,6 +241,7 @@ def test_today_is_the_users_day_and_not_utcs():
         2月30号3点 | no such date
         9999-12-31T23:59 | calendar runs
         in 9999 years at 3pm | calendar runs
+        in 9999.5 weeks | calendar runs
         tomorrow 25:00 | No clock
         tomorrow 24:30 | No clock
         tomorrow 3:75pm | No clock
@@ -254,6 +255,8 @@ def test_today_is_the_users_day_and_not_utcs():
         Monday and Friday 3pm | one time
         tomorrow in 2 hours | just one
         5 Jan 14 | hour or a day
+        second Saturday of January at 9 | Give the date
+        20 to 5 | one time or a range
         ten to five | one time or a range
         tomorrow 3pm to 2pm | not after the start
         10pm to 2am tomorrow | both days

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime, timedelta, tzinfo
 
 from .clocks import DAY, NOON, instant, is_24_hour, readings, since_midnight, wall, wall_of
-from .days import named_day, shifted
+from .days import check_year, named_day, shifted
 from .phrase import Amount, Phrase, UnclearTime
 from .scan import quoting, scan
 
@@ -170,9 +170,11 @@ def _after(start: datetime, length: Amount) -> datetime:
 
 
 def _counted(phrase: Phrase, amount: Amount, now: datetime) -> datetime:
-    if phrase.said - {"from_now", "zone"} and phrase != Phrase(from_now=amount, days_ahead=0):
+    if phrase.said - {"from_now", "zone", "days_ahead"} or phrase.days_ahead:
         raise UnclearTime("It both counts from now and names a day or a time. Give just one.")
-    return now.astimezone(UTC).replace(second=0, microsecond=0) + amount.elapsed()
+    counted = now.astimezone(UTC).replace(second=0, microsecond=0) + amount.elapsed()
+    check_year(counted.year)
+    return counted
 
 
 def _moved(phrase: Phrase, amount: Amount, current: datetime, zone: tzinfo) -> datetime:

@@ -115,7 +115,8 @@ RULES: list[Rule] = [
     (f"(?:持续|时长|为期|开|共)?{_AMOUNT}", lambda m: Phrase(length=_amount(m))),
     # The rest
     ("到|至|直到", "to"),
-    ("的|在|于|从|开始|起|结束|左右|大约|大概|准时|之间|同一时间", p.FILLER),
+    ("从|开始|起", Phrase(onward=True)),
+    ("的|在|于|结束|左右|大约|大概|准时|之间|同一时间", p.FILLER),
     ("每", p.REPEATS),
     # Left to the rules above, these would be read as one o'clock.
     ("[早晚]一?点儿?$", p.refuse("It does not say by how much. Ask the user for the time.")),

@@ -21,7 +21,7 @@ def named_days(phrase: Phrase, today: date, earliest: date | None = None) -> tup
     first, last = _days(phrase, today, earliest or today)
     if phrase.from_day is not None:
         first, last = shifted(first, phrase.from_day), shifted(last, phrase.from_day)
-    _check_year(first.year)
+    check_year(first.year)
     return first, last
 
 
@@ -37,7 +37,7 @@ def shifted(day: date, amount: Amount) -> date:
     if not amount.is_whole_days:
         raise UnclearTime("It does not count whole days. Give the date and the time.")
     year, month = divmod(day.year * 12 + day.month - 1 + int(amount.months), 12)
-    _check_year(year)
+    check_year(year)
     same_day = date(year, month + 1, min(day.day, monthrange(year, month + 1)[1]))
     return same_day + timedelta(days=amount.days)
 
@@ -84,7 +84,7 @@ def _on_calendar(phrase: Phrase, today: date, earliest: date) -> tuple[date, dat
         its_year, index = divmod(today.year * 12 + today.month - 1 + phrase.months_ahead, 12)
         year, month = _agreed(year, its_year), _agreed(month, index + 1)
     if year is not None:
-        _check_year(year)
+        check_year(year)
         if month is None and day is None:
             return date(year, 1, 1), date(year, 12, 31)
         if month is None:
@@ -128,7 +128,7 @@ def _agreed(said: int | None, implied: int) -> int:
     return implied
 
 
-def _check_year(year: int) -> None:
+def check_year(year: int) -> None:
     if year not in YEARS:
         raise UnclearTime(f"The calendar runs from {YEARS[0]} to {YEARS[-1]}. Ask the user for the year.")
 

@@ -86,5 +86,5 @@ RULES: list[Rule] = [
     (r"\+\d\d:?\d\d", lambda m: Phrase(zone=_offset(m[0]))),
     (rf"(?:{_AREAS})(?:/[a-z_]+(?:-[a-z]+)*)+", _named_zone),
     (r"[-~]|/(?=\d{4})", "to"),
-    (r"[ ,()。、]|\.(?!\d)", FILLER),
+    (r"[ ,()!?。、]|\.(?!\d)", FILLER),
 ]

@@ -99,11 +99,13 @@ class Phrase:
     length: Amount | None = None  # "for an hour"
     reach: Amount | None = None  # "the next three days"
     endless: Literal["upcoming", "all"] | None = None
+    onward: bool = False  # "from Friday"; only a list without an end cares
     day_came_last: bool | None = None  # as in "2 to 3 tomorrow", where the day belongs to both times
 
     @property
     def said(self) -> frozenset[str]:
-        return frozenset(field.name for field in fields(self) if getattr(self, field.name) not in (None, ()))
+        names = (field.name for field in fields(self) if field.name != "onward")
+        return frozenset(name for name in names if getattr(self, name) not in (None, ()))
 
     @property
     def has_day(self) -> bool:
@@ -120,7 +122,7 @@ class Phrase:
             raise UnclearTime("It names more than one day or time. Give just one.")
         if (self.has_time or self.number is not None) and other.has_day and not self.has_day:
             added["day_came_last"] = True
-        return replace(self, parts=self.parts + other.parts, **added)
+        return replace(self, parts=self.parts + other.parts, onward=self.onward or other.onward, **added)
 
     def on_day_of(self, other: "Phrase") -> "Phrase":
         return replace(self, **{name: getattr(other, name) for name in DAY_FIELDS})

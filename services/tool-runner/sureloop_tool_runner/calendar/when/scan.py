@@ -28,8 +28,8 @@ def scan(text: str, *, number_is_hour: bool = False) -> tuple[Phrase, Phrase | N
     if len(sides) > 2 or not sides[-1].said:
         raise UnclearTime(f"It is not one time or one range. {_EXAMPLES}")
     if len(sides) == 1:
-        if number_is_hour and sides[0].said == {"number"}:
-            return Phrase(clock=Clock(sides[0].number or 0)), None
+        if number_is_hour and (hour := sides[0].number) is not None and sides[0].said == {"number"}:
+            return Phrase(clock=Clock(hour)), None
         return _settled(sides[0], None), None
     first, second = sides
     return _settled(first, second), _settled(second, first)
