@@ -1,0 +1,190 @@
+"""Turns chunks in OpenAI's format into the port's, and decides how the reply ended."""
+
+import asyncio
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
+from typing import Any
+
+from sureloop.failures import ModelFault
+from sureloop_agent_loop.models.calls import Calls
+from sureloop_agent_loop.models.faults import publishable, stream_error
+from sureloop_agent_loop.models.port import Chunk, Finished, Json, ModelError, ModelRequest, Reasoning, Text
+
+_FAILED_FINISHES: dict[str, ModelFault] = {
+    **dict.fromkeys(["malformed_function_call", "malformed_response", "malformed_tool_use"], "malformed"),
+    **dict.fromkeys(["unexpected_tool_call", "too_many_tool_calls"], "malformed"),
+    **dict.fromkeys(["content_filter", "sensitive", "safety", "prohibited_content"], "content_refused"),
+    **dict.fromkeys(["error", "abort", "network_error", "insufficient_system_resource"], "cut"),
+    "missing_thought_signature": "rejected",
+}
+_LENGTH_FINISHES = frozenset({"length", "max_tokens", "model_length"})
+
+# Lists of reasoning blocks that stream in pieces, and that providers want back whole.
+_BLOCK_LISTS = ("reasoning_details", "thinking_blocks", "reasoning_items")
+_BLOCK_TEXTS = {"reasoning.text": "text", "reasoning.summary": "summary", "thinking": "thinking"}
+
+
+async def assemble(
+    source: AsyncGenerator[list[Json], None], request: ModelRequest
+) -> AsyncGenerator[Chunk, None]:
+    """Read `source` to its end. Only time spent waiting for it counts as silence, not the caller's own."""
+    reply = _Reply()
+    clock = asyncio.get_running_loop().time
+    patience = request.silence_seconds
+    try:
+        async with aclosing(source):
+            while True:
+                started = clock()
+                chunks = await _next(source, patience, reply)
+                if chunks is None:
+                    break
+                patience -= clock() - started
+                reply.progressed = False
+                for chunk in chunks:
+                    for item in reply.add(chunk):
+                        yield item
+                if reply.progressed:
+                    patience = request.silence_seconds
+        finished = reply.finished()
+    except ModelError as error:
+        # Without its cause, whose message may hold the key.
+        raise publishable(error, request) from None
+    yield finished
+
+
+async def _next(
+    source: AsyncGenerator[list[Json], None], patience: float, reply: "_Reply"
+) -> list[Json] | None:
+    # After the finish reason only the usage is left to lose, which is no reason to ask again.
+    try:
+        async with asyncio.timeout(patience):
+            return await anext(source, None)
+    except TimeoutError:
+        if not reply.reason:
+            raise ModelError("stalled", "the provider fell silent before its reply ended.") from None
+    except ModelError as error:
+        if not reply.reason or error.fault != "cut":
+            raise
+    return None
+
+
+class _Reply:
+    def __init__(self) -> None:
+        self.reason = ""
+        self.progressed = False
+        """Whether a chunk added to the reply. Empty ones only keep the connection alive."""
+        self._calls = Calls()
+        self._reasoning_content: list[str] = []
+        self._fields: Json = {}
+        self._usage: Json = {}
+
+    def add(self, chunk: Json) -> list[Text | Reasoning]:
+        try:
+            return self._add(chunk)
+        except (AttributeError, LookupError, TypeError) as error:
+            raise ModelError("cut", f"a chunk is not in OpenAI's format ({error}): {chunk}") from error
+
+    def finished(self) -> Finished:
+        if not self.reason:
+            raise ModelError("cut", "the reply ended with no finish reason.")
+        calls = self._calls.written()
+        fields = dict(self._fields)
+        # Thinking blocks hold the same text, with the signature that makes it count.
+        if self._reasoning_content and "thinking_blocks" not in fields:
+            fields["reasoning_content"] = "".join(self._reasoning_content)
+        return Finished(
+            reason="length" if self.reason in _LENGTH_FINISHES else "stop",
+            calls=calls,
+            provider_fields=fields if calls else {},
+            input_tokens=self._count("prompt_tokens"),
+            output_tokens=self._count("completion_tokens"),
+            reasoning_tokens=self._count("completion_tokens_details", "reasoning_tokens"),
+            cached_input_tokens=self._count("prompt_tokens_details", "cached_tokens"),
+        )
+
+    def _add(self, chunk: Json) -> list[Text | Reasoning]:
+        if error := chunk.get("error"):
+            raise stream_error(error)
+        if usage := chunk.get("usage"):
+            # Anthropic counts input at the start and output at the end, and litellm fills the gaps with 0.
+            self._usage = _merged(self._usage, usage)
+        if not chunk.get("choices"):
+            return []
+        choice = chunk["choices"][0]
+        if choice.get("index"):  # a further answer, asked for with `n`
+            return []
+        self._read_ending(choice)
+        if (delta := choice.get("delta")) is None:
+            delta = choice.get("message") or {}
+            calls = [{**call, "index": index} for index, call in enumerate(delta.get("tool_calls") or ())]
+            delta = {**delta, "tool_calls": calls}
+        return self._read_delta(delta)
+
+    def _read_ending(self, choice: Json) -> None:
+        if error := choice.get("error"):
+            raise stream_error(error)
+        reason = choice.get("finish_reason")
+        # A failure often hides behind "stop", and its true name may come on any chunk.
+        native = choice.get("native_finish_reason")
+        translated = (choice.get("provider_specific_fields") or {}).get("native_finish_reason")
+        for name in (native, translated, reason):
+            if name and (fault := _FAILED_FINISHES.get(name.lower())):
+                raise ModelError(fault, f"the reply ended with the finish reason {name}.")
+        if reason and reason != "null" and not self.reason:
+            self.reason = reason.lower()
+            self.progressed = True
+
+    def _read_delta(self, delta: Json) -> list[Text | Reasoning]:
+        items: list[Text | Reasoning] = []
+        if thought := delta.get("reasoning_content"):
+            self._reasoning_content.append(_text(thought))
+        if thought := thought or delta.get("reasoning"):
+            items.append(Reasoning(_text(thought)))
+        if text := _text(delta.get("content") or delta.get("refusal") or ""):
+            items.append(Text(text))
+        if items:
+            self.progressed = True
+        for fragment in delta.get("tool_calls") or ():
+            self._calls.add(fragment)
+            self.progressed = True
+        for name in _BLOCK_LISTS:
+            if blocks := delta.get(name):
+                _extend(self._fields.setdefault(name, []), blocks)
+                self.progressed = True
+        if extra := delta.get("extra_content"):
+            self._fields["extra_content"] = extra
+        return items
+
+    def _count(self, *path: str) -> int | None:
+        value: Any = self._usage
+        for key in path:
+            value = value.get(key) if isinstance(value, dict) else None
+        return value if isinstance(value, int) and value >= 0 else None
+
+
+def _text(content: str | list[Json]) -> str:
+    if isinstance(content, str):
+        return content
+    return "".join(part["text"] for part in content if part["type"] == "text")
+
+
+def _merged(old: Json, new: Json) -> Json:
+    """Later counts replace earlier ones, unless they are blank."""
+    merged = dict(old)
+    for key, value in new.items():
+        if isinstance(value, dict):
+            merged[key] = _merged(old.get(key) or {}, value)
+        elif value or old.get(key) is None:
+            merged[key] = value
+    return merged
+
+
+def _extend(blocks: list[Json], pieces: list[Json]) -> None:
+    """Add a delta's blocks. Its first may continue the last one, which stays open until it is signed."""
+    first, last = pieces[0], blocks[-1] if blocks else {}
+    key = _BLOCK_TEXTS.get(last.get("type", ""))
+    if key and not last.get("signature") and all(last.get(k) == first.get(k) for k in ("type", "index")):
+        text = (last.get(key) or "") + (first.get(key) or "")
+        blocks[-1] = {**last, **{k: v for k, v in first.items() if v}, key: text}
+        pieces = pieces[1:]
+    blocks.extend(pieces)

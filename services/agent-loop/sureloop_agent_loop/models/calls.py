@@ -1,0 +1,73 @@
+"""Joins streamed fragments into tool calls, however a provider labels them."""
+
+import json
+from dataclasses import dataclass, field
+
+from sureloop_agent_loop.models.port import Json, WrittenCall
+
+_STANDARD_KEYS = frozenset({"index", "id", "type", "function"})
+
+
+@dataclass(slots=True)
+class _Draft:
+    id: str = ""
+    name: str = ""
+    arguments: list[str] = field(default_factory=list)
+    fields: Json = field(default_factory=dict)
+    just_named: bool = False
+
+    def is_whole(self) -> bool:
+        try:
+            json.loads("".join(self.arguments))
+        except (ValueError, RecursionError):
+            return False
+        return True
+
+
+class Calls:
+    def __init__(self) -> None:
+        self._drafts: list[_Draft] = []
+        self._by_index: dict[int, _Draft] = {}
+
+    def add(self, fragment: Json) -> None:
+        function = fragment.get("function") or {}
+        index, call_id = fragment.get("index"), fragment.get("id") or ""
+        name, arguments = str(function.get("name") or ""), function.get("arguments")
+        if not isinstance(arguments, str):
+            arguments = "" if arguments is None else json.dumps(arguments, ensure_ascii=False)
+
+        draft = self._find(index, call_id)
+        if draft is None or _starts_another(draft, index, call_id, name, arguments):
+            draft = _Draft(name=draft.name if draft and not name else "")
+            self._drafts.append(draft)
+        if index is not None:
+            self._by_index[index] = draft
+
+        draft.id = draft.id or call_id
+        if name != draft.name:  # Some repeat the name in each fragment; a few stream it in pieces.
+            draft.name += name
+        if arguments:
+            draft.arguments.append(arguments)
+        draft.just_named = bool(name) and not arguments
+        draft.fields.update({k: v for k, v in fragment.items() if k not in _STANDARD_KEYS and v is not None})
+
+    def written(self) -> tuple[WrittenCall, ...]:
+        drafts = (draft for draft in self._drafts if draft.name or draft.arguments)
+        return tuple(WrittenCall(draft.name, "".join(draft.arguments), draft.fields) for draft in drafts)
+
+    def _find(self, index: int | None, call_id: str) -> _Draft | None:
+        if index is not None:
+            return self._by_index.get(index)
+        latest = self._drafts[-1] if self._drafts else None
+        return next((draft for draft in reversed(self._drafts) if call_id and draft.id == call_id), latest)
+
+
+def _starts_another(draft: _Draft, index: int | None, call_id: str, name: str, arguments: str) -> bool:
+    """Some providers give every call index 0, or none, so the fragment itself has to tell."""
+    if name and draft.name:
+        if name != draft.name and (draft.arguments or call_id or index is None):
+            return True
+        if call_id and draft.id and call_id != draft.id and (draft.is_whole() or not arguments):
+            return True
+    # The same tool again, with no id to go by: a second object opens after a whole one.
+    return bool(name or draft.just_named) and arguments.lstrip().startswith("{") and draft.is_whole()

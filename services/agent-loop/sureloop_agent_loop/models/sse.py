@@ -1,0 +1,87 @@
+"""Reads a response body in OpenAI's wire format."""
+
+import asyncio
+import json
+from collections.abc import AsyncGenerator, AsyncIterator
+from contextlib import suppress
+
+from sureloop_agent_loop.models.port import Json, ModelError
+
+_DRAIN_SECONDS = 0.1
+
+
+async def read_chunks(body: AsyncIterator[bytes]) -> AsyncGenerator[list[Json], None]:
+    """Yield the chunks of each network read together, so that waiting costs per read and not per chunk."""
+    start = b""
+    while not start:
+        if (block := await anext(body, None)) is None:
+            return
+        start = block.removeprefix(b"\xef\xbb\xbf").lstrip()
+    if start.startswith(b"{"):
+        # Some servers ignore `stream`, or report an error this way. Their content type is no guide.
+        yield [_parse(b"".join([start, *[block async for block in body]]))]
+        return
+
+    events = _Events()
+    block = start
+    while True:
+        chunks: list[Json] = []
+        for data in events.feed(b"\n\n" if block is None else block):
+            if data == b"[DONE]":
+                yield chunks
+                await _drain(body)
+                return
+            chunks.append(_parse(data))
+        yield chunks
+        if block is None:
+            return
+        block = await anext(body, None)
+
+
+class _Events:
+    """Splits bytes into events' data. Nothing is decoded here, so a read may end inside a character."""
+
+    def __init__(self) -> None:
+        self._line: list[bytes] = []
+        self._data: list[bytes] = []
+        self._after_cr = False
+
+    def feed(self, block: bytes) -> list[bytes]:
+        if self._after_cr:
+            block = block.removeprefix(b"\n")
+        self._after_cr = block.endswith(b"\r")
+        complete = []
+        for line in block.splitlines(keepends=True):
+            self._line.append(line)
+            if not line.endswith((b"\n", b"\r")):
+                break
+            line = b"".join(self._line).rstrip()
+            self._line.clear()
+            if line.startswith(b"data:"):
+                self._data.append(line[5:].lstrip())
+            elif line.startswith(b"error:"):  # llama.cpp's own field
+                self._data.append(b'{"error":%b}' % line[6:])
+            elif not line:
+                if data := b"\n".join(self._data).strip():
+                    complete.append(data)
+                self._data.clear()
+        return complete
+
+
+_decode = json.JSONDecoder(strict=False).decode
+
+
+def _parse(data: bytes) -> Json:
+    text = data.decode(errors="replace")
+    with suppress(ValueError):
+        if isinstance(chunk := _decode(text), dict):
+            return chunk
+    raise ModelError("cut", f"the reply holds something that is not a JSON object: {text}")
+
+
+async def _drain(body: AsyncIterator[bytes]) -> None:
+    """A connection can be used again only if its body was read to the end, which may trail `[DONE]`."""
+    with suppress(TimeoutError):
+        async with asyncio.timeout(_DRAIN_SECONDS):
+            async for _ in body:
+                pass

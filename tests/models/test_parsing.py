@@ -1,0 +1,69 @@
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from sureloop_agent_loop.models.calls import Calls
+from sureloop_agent_loop.models.sse import read_chunks
+
+STREAM = ': hello\n\nid: 1\nevent: chunk\ndata:{"a":\ndata: "会\u2028议"}\n\ndata:\n\ndata: {"b": 2}'
+
+
+@settings(derandomize=True, deadline=None, database=None)
+@given(st.sampled_from(["\n", "\r\n", "\r"]), st.sets(st.integers(1, 90)), st.booleans())
+async def test_events_survive_any_line_ending_and_any_split(newline, cuts, done):
+    data = (STREAM + ("\n\ndata: [DONE]\n\ndata: junk\n\n" if done else "")).replace("\n", newline).encode()
+    edges = [0, *sorted(cut for cut in cuts if cut < len(data)), len(data)]
+
+    async def body():
+        for position in range(len(edges) - 1):
+            yield data[edges[position] : edges[position + 1]]
+
+    chunks = [chunk async for batch in read_chunks(body()) for chunk in batch]
+    assert chunks == [{"a": "会\u2028议"}, {"b": 2}]
+
+
+TWO = [("f", '{"a":{}}'), ("f", "{}")]
+
+
+@pytest.mark.parametrize(
+    ("fragments", "calls"),
+    [
+        pytest.param(
+            [(0, "x", "f", '{"a":'), (1, "y", "f", "{"), (0, "", "", "{}}"), (1, "", "", "}")],
+            TWO,
+            id="interleaved",
+        ),
+        pytest.param(
+            [(0, "x", "f", '{"a":{}}'), (0, "y", "f", ""), (0, None, None, "{}")], TWO, id="one index"
+        ),
+        pytest.param(
+            [
+                (None, "x", "f", '{"a":'),
+                (None, "y", "f", ""),
+                (None, "x", None, "{}}"),
+                (None, "y", None, "{}"),
+            ],
+            TWO,
+            id="ids only",
+        ),
+        pytest.param(
+            [(None, "", "f", '{"a":{}}'), (None, "", "f", ""), (None, "", None, "{}")], TWO, id="no labels"
+        ),
+        pytest.param(
+            [(0, "x", "f", '{"a":'), (0, "x", "f", "{}}"), (0, "x", "f", "")], TWO[:1], id="repeated name"
+        ),
+        pytest.param([(0, "x", "f", '{"a":'), (0, "y", None, "{}}")], TWO[:1], id="changing id"),
+        pytest.param(
+            [(0, "x", "get_", ""), (0, None, "time", "{}")], [("get_time", "{}")], id="name in pieces"
+        ),
+        pytest.param(
+            [(None, None, "f", ""), (None, None, "g", "")], [("f", ""), ("g", "")], id="no arguments"
+        ),
+        pytest.param([(0, "x", "f", {}), (1, "", None, "")], [("f", "{}")], id="blank fragment"),
+    ],
+)
+def test_fragments_join_into_the_calls_that_were_meant(fragments, calls):
+    joined = Calls()
+    for index, id, name, arguments in fragments:
+        joined.add({"index": index, "id": id, "function": {"name": name, "arguments": arguments}})
+    assert [(call.name, call.arguments) for call in joined.written()] == calls
