@@ -1,0 +1,57 @@
+"""The child process: reads a `Job` from stdin, writes each `Status` to stdout, and logs to stderr."""
+
+import json
+import os
+import sys
+import threading
+import traceback
+from dataclasses import asdict
+from pathlib import Path
+
+from sureloop_cli.local_model.protocol import Job, SetupError, Status, Tell
+
+
+def main() -> None:
+    # llama.cpp writes to stdout too, so keep the pipe for ourselves and send the rest to the log.
+    statuses = os.fdopen(os.dup(1), "w")
+    os.dup2(2, 1)
+
+    def tell(status: Status) -> None:
+        print(json.dumps(asdict(status)), file=statuses, flush=True)
+
+    job = Job(**json.loads(sys.stdin.readline()))
+    threading.Thread(target=_exit_with_parent, daemon=True).start()
+    try:
+        _run(job, tell)
+    except Exception as error:
+        traceback.print_exc()
+        known = isinstance(error, SetupError)
+        tell(Status("failed", str(error) if known else f"The local model could not start: {error!r}."))
+    finally:
+        # An orderly exit would wait for llama.cpp's threads.
+        os._exit(1)
+
+
+def _exit_with_parent() -> None:
+    # The system closes the parent's end of the pipe however the parent ends, even by SIGKILL.
+    sys.stdin.read()
+    os._exit(0)
+
+
+def _run(job: Job, tell: Tell) -> None:
+    # Import it all now, so that a missing package is found before a download and not after it.
+    try:
+        from sureloop_cli.local_model.cache import ensure_cached
+        from sureloop_cli.local_model.server import serve
+    except ModuleNotFoundError as error:
+        raise SetupError(
+            f"The local model needs Sureloop's `local` extra, which is not installed (no module named "
+            f"{error.name}). Run `pip install -e '.[local]'` in the checkout, then restart Sureloop."
+        ) from error
+    if job.repository:
+        ensure_cached(job.repository, Path(job.gguf), tell)
+    serve(job, tell)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,154 @@
+"""Starts the child process that prepares and serves the model, and follows its progress."""
+
+import asyncio
+import json
+import os
+import secrets
+import subprocess
+import sys
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+from sureloop_cli.local_model.machine import cache_folder, default_threads
+from sureloop_cli.local_model.protocol import Job, Status
+
+DEFAULT_REPOSITORY = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
+USE_ANOTHER_MODEL = (
+    "To use another model, set SURELOOP_MODEL, or a provider's key such as DASHSCOPE_API_KEY or "
+    "OPENAI_API_KEY."
+)
+POLL_SECONDS = 0.05
+
+
+class LocalModelNotReady(Exception):
+    """The model cannot answer now. The message is shown to the user as the run's error."""
+
+
+@dataclass(frozen=True, slots=True)
+class Endpoint:
+    """An OpenAI-compatible server. A request and its reply must fit in `context_tokens`."""
+
+    base_url: str
+    api_key: str = field(repr=False)
+    context_tokens: int
+
+
+class LocalModel:
+    """Serves `gguf` with its own chat template, or else `repository`, a SmolLM2 model, with ours.
+
+    `warm_up` is a chat-completions body, sent once so that its prefix is cached before anyone waits
+    for it. `report` is given lines of progress, from another thread.
+    """
+
+    def __init__(
+        self,
+        gguf: Path | None = None,
+        *,
+        warm_up: dict[str, Any] | None = None,
+        report: Callable[[str], None] = print,
+        repository: str = DEFAULT_REPOSITORY,
+        threads: int | None = None,
+    ) -> None:
+        converted = cache_folder() / "models" / f"{repository.replace('/', '--')}.Q4_0.gguf"
+        self._job = Job(
+            gguf=str(gguf.expanduser() if gguf else converted),
+            repository=None if gguf else repository,
+            api_key=secrets.token_urlsafe(32),
+            threads=threads or default_threads(),
+            warm_up=warm_up,
+        )
+        self._report = report
+        self._status = Status("preparing")
+        self._child: subprocess.Popen[str] | None = None
+        self._follower: threading.Thread | None = None
+        self._started = False
+        self._closed = False
+        self.log_file = cache_folder() / "local-model.log"
+
+    @property
+    def pid(self) -> int | None:
+        """The child's process id, once it has started."""
+        return self._child.pid if self._child else None
+
+    def start(self) -> None:
+        """Return at once. The download, conversion, server and warm-up go on in the background."""
+        if self._started or self._closed:
+            return
+        self._started = True
+        try:
+            self._child = self._spawn()
+        except OSError as error:
+            self._update(Status("failed", f"The local model could not start: {error}."))
+            return
+        self._follower = threading.Thread(target=self._follow, args=[self._child], daemon=True)
+        self._follower.start()
+
+    async def endpoint(self) -> Endpoint:
+        """Wait for the server, unless it is a download away or has failed."""
+        self.start()
+        while not self._closed:
+            status = self._status
+            match status.stage:
+                case "ready":
+                    return Endpoint(status.base_url, self._job.api_key, status.context_tokens)
+                case "downloading":
+                    raise LocalModelNotReady(
+                        f"The local model is still downloading ({status.percent}% done). "
+                        "Try again in a few minutes."
+                    )
+                case "failed":
+                    raise LocalModelNotReady(status.message)
+                case "preparing":
+                    await asyncio.sleep(POLL_SECONDS)
+        raise LocalModelNotReady("The local model has been shut down.")
+
+    def close(self) -> None:
+        self._closed = True
+        if self._child and self._follower:
+            # Nothing needs a graceful stop: every file is either whole or known to be partial.
+            self._child.kill()
+            self._follower.join()
+
+    def _spawn(self) -> subprocess.Popen[str]:
+        self.log_file.parent.mkdir(parents=True, exist_ok=True)
+        self.log_file.write_bytes(b"")
+        # Appending keeps the lines whole when two servers run at once.
+        with self.log_file.open("ab") as log:
+            return subprocess.Popen(
+                # -P, or a `gguf.py` in the user's folder would be imported in place of the library.
+                [sys.executable, "-P", "-m", "sureloop_cli.local_model.child"],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=log,
+                text=True,
+                env=os.environ | {"HF_HUB_DISABLE_TELEMETRY": "1"},
+                # Ctrl-C is the parent's to handle: it may still have replies to finish.
+                start_new_session=True,
+            )
+
+    def _follow(self, child: subprocess.Popen[str]) -> None:
+        assert child.stdin
+        assert child.stdout
+        # A child that has already died breaks the pipe, and is reported below.
+        with suppress(BrokenPipeError), child:
+            print(json.dumps(asdict(self._job)), file=child.stdin, flush=True)
+            for line in child.stdout:
+                self._update(Status(**json.loads(line)))
+        code = child.wait()
+        if self._status.stage != "failed" and not self._closed:
+            how = f"signal {-code}" if code < 0 else f"exit code {code}"
+            message = f"The local model's server stopped ({how}). See {self.log_file}, then restart Sureloop."
+            self._update(Status("failed", message))
+
+    def _update(self, status: Status) -> None:
+        if status.stage == "failed":
+            status = Status("failed", f"{status.message} {USE_ANOTHER_MODEL}")
+        if status.message:
+            # A closed terminal must not take the model down with it.
+            with suppress(OSError):
+                self._report(status.message)
+        self._status = status
