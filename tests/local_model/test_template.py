@@ -63,9 +63,21 @@ def test_threads_share_everything_but_the_user_and_the_time(render):
     bo = render(system("Bo", "09:00"), user("Hello"), tools=CALENDAR)
     shared, own = ada.split("[User: Ada")
     assert bo.startswith(shared)
-    assert "15:31" in own
+    assert "Asia/Shanghai" in own
     assert "Be brief." in shared
     assert "calendar_event" not in own
+
+
+def test_with_the_calendar_the_time_goes_only_with_a_question_about_it(render):
+    def prompt(text, tools):
+        later = user(f"[Time: Friday 2026-12-25 15:40]\n{text}")
+        return render(system(), user("Hi"), {"role": "assistant", "content": "Hello."}, later, tools=tools)
+
+    assert "2026" not in prompt("Book lunch tomorrow", CALENDAR)
+    assert "user\nBook lunch\ntomorrow<|im_end|>" in prompt("Book lunch\ntomorrow", CALENDAR)
+    assert "15:40]\nWhat time is it?" in prompt("What time is it?", CALENDAR)
+    assert "15:31.]\nHi" in prompt("Oslo?", WEATHER)
+    assert "15:40]\nOslo?" in prompt("Oslo?", WEATHER)
 
 
 def test_a_later_prompt_extends_an_earlier_one(render):
