@@ -58,14 +58,12 @@ def test_examples_use_only_the_tools_on_offer(render, tools):
         assert (calendar_tool["function"]["name"] in prompt) == (calendar_tool in tools)
 
 
-def test_threads_share_everything_but_the_user_and_the_time(render):
-    ada = render(system("Ada", "15:31"), user("Hi"), tools=CALENDAR)
-    bo = render(system("Bo", "09:00"), user("Hello"), tools=CALENDAR)
-    shared, own = ada.split("[User: Ada")
-    assert bo.startswith(shared)
-    assert "Asia/Shanghai" in own
+def test_what_threads_share_comes_before_the_user_and_the_time(render):
+    shared, own = render(system("Ada", "15:31"), user("Who am I?"), tools=CALENDAR).split("[User: Ada")
+    assert render(system("Bo", "09:00"), user("Hello"), tools=CALENDAR).startswith(shared)
     assert "Be brief." in shared
-    assert "calendar_event" not in own
+    assert own.endswith("15:31.]\nWho am I?<|im_end|>\n<|im_start|>assistant\n")
+    assert own.count("<|im_end|>") == 1
 
 
 def test_with_the_calendar_the_time_goes_only_with_a_question_about_it(render):

@@ -57,7 +57,7 @@ def _build(repository: str, gguf: Path, work: Path, tell: Tell) -> None:
         unfinished.unlink(missing_ok=True)
         source = download(repository, work, share)
         (work / "percent").unlink(missing_ok=True)
-        tell(Status("preparing", "Converting the local model, which takes about a minute."))
+        tell(Status("preparing", "Converting the local model to a 4-bit GGUF file."))
         convert(source, unfinished)
         unfinished.replace(gguf)
     except OSError as error:
