@@ -18,7 +18,7 @@ lint: .venv/.test
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/lint-imports
+	$(BIN)/lint-imports --no-logo
 
 cluster: .venv/.run
 	$(BIN)/python -m sureloop_cli.cluster $(ARGS)

@@ -1,0 +1,7 @@
+"""Sureloop's tool SDK. These names, and `sureloop.testing`, are the whole public Python API."""
+
+from sureloop.tools.context import ToolContext
+from sureloop.tools.toolset import Tool, Toolset
+from sureloop.tools.values import Ask, Card, Link, Message, Result, ToolError
+
+__all__ = ["Ask", "Card", "Link", "Message", "Result", "Tool", "ToolContext", "ToolError", "Toolset"]

@@ -1,0 +1,1 @@
+"""Agents: their format (`spec`), their files (`files`) and their stored versions (`versions`)."""

@@ -1,0 +1,111 @@
+"""Reading `agents/NAME.yaml`, with errors that say where and how to mend it."""
+
+import difflib
+import re
+from collections.abc import Hashable, Iterable
+from pathlib import Path
+from typing import Any, get_args
+
+import yaml
+from pydantic import BaseModel, ValidationError
+from pydantic_core import ErrorDetails
+
+from sureloop.agents.spec import Agent
+from sureloop.settings import SetupError
+
+_MAX_BYTES = 1024 * 1024
+
+
+def load_agents(folders: Iterable[Path]) -> dict[str, Agent]:
+    agents: dict[str, Agent] = {}
+    sources: dict[str, Path] = {}
+    for path in (path for folder in folders for path in sorted((folder / "agents").glob("*"))):
+        # Editors and macOS leave hidden companions beside a file.
+        if path.suffix.lower() not in (".yaml", ".yml") or path.name.startswith((".", "~")):
+            continue
+        if not re.fullmatch(r"[\w-]{1,64}", path.stem):
+            raise SetupError(
+                f"{path}: the file's name is the agent's. Use up to 64 letters, digits, _ and -."
+            )
+        if sources.setdefault(path.stem, path) != path:
+            raise SetupError(f"{path}: {sources[path.stem]} is also called {path.stem}. Rename one.")
+        agents[path.stem] = load_agent(path)
+    return agents
+
+
+def load_agent(path: Path) -> Agent:
+    try:
+        if path.stat().st_size > _MAX_BYTES:
+            raise SetupError(f"{path}: an agent file may hold 1 MiB at most.")
+        # Given bytes, PyYAML reads UTF-8 and UTF-16, with a BOM or any line endings.
+        documents = [d for d in yaml.load_all(path.read_bytes(), _Loader) if d is not None]
+    except OSError as error:
+        raise SetupError(f"{path}: {error.strerror}.") from None
+    except yaml.reader.ReaderError:
+        raise SetupError(f"{path}: this is not plain UTF-8 text. Save it again as UTF-8.") from None
+    except yaml.MarkedYAMLError as error:
+        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        hint = (
+            ""
+            if error.context == _DUPLICATE
+            else " Indent with spaces, and quote text that holds `: ` or `*`."
+        )
+        raise SetupError(f"{path}{line}: {error.problem}.{hint}") from None
+    if len(documents) != 1 or not isinstance(documents[0], dict):
+        raise SetupError(f"{path}: expected one set of keys, starting with `instructions: ...`.")
+    try:
+        return Agent.model_validate({key: value for key, value in documents[0].items() if value is not None})
+    except ValidationError as invalid:
+        errors = invalid.errors()
+        # Pydantic also calls a list too short when one of its items is wrong.
+        errors = [error for error in errors if error["type"] != "too_short"] or errors
+        raise SetupError("\n".join(f"{path}: {_explain(error)}" for error in errors)) from None
+
+
+_DUPLICATE = "duplicate key"
+
+
+class _Loader(yaml.SafeLoader):
+    """YAML would silently let the last of two equal keys win."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Hashable, Any]:
+        seen = set()
+        for key, _ in node.value:
+            if isinstance(key, yaml.ScalarNode):
+                if key.value in seen:
+                    problem = f"`{key.value}` appears twice. Keep one"
+                    raise yaml.MarkedYAMLError(_DUPLICATE, problem=problem, problem_mark=key.start_mark)
+                seen.add(key.value)
+        return super().construct_mapping(node, deep)
+
+
+def _explain(error: ErrorDetails) -> str:
+    location = error["loc"]
+    key = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in location).lstrip(".")
+    if error["type"] == "extra_forbidden":
+        known = list(_section_at(location[:-1]).model_fields)
+        return f"`{key}` is not a key. " + _suggest(location[-1], known)
+    if error["type"] == "literal_error":
+        known = re.findall(r"'([^']*)'", error["ctx"]["expected"])
+        return f"`{key}` cannot be {error['input']!r}. " + _suggest(error["input"], known)
+    if error["type"] == "missing":
+        return f"`{key}` is missing. Add it."
+    message = {"tuple_type": "expected a list", "model_type": "expected keys and values"}.get(
+        error["type"], error["msg"].removeprefix("Value error, ").replace("Input should be", "expected")
+    )
+    return f"`{key}`: {message}." if key else f"{message}."
+
+
+def _suggest(given: object, known: list[str]) -> str:
+    close = difflib.get_close_matches(str(given).lower(), known, n=1)
+    return f"Did you mean `{close[0]}`?" if close else f"Use one of: {', '.join(known)}."
+
+
+def _section_at(location: tuple[int | str, ...]) -> type[BaseModel]:
+    section: type[BaseModel] = Agent
+    for part in location:
+        if isinstance(part, str):
+            annotation = section.model_fields[part].annotation
+            inner = (annotation, *get_args(annotation))
+            section = next(t for t in inner if isinstance(t, type) and issubclass(t, BaseModel))
+    return section

@@ -1,0 +1,163 @@
+"""What an agent file may say."""
+
+import hashlib
+from functools import cached_property
+from typing import Annotated, Any, Literal, Self
+
+import jmespath
+from jmespath.exceptions import JMESPathError
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+
+from sureloop.facts import CleanText
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+
+def _listed(value: Any) -> Any:
+    return [value] if isinstance(value, str) else value or []
+
+
+def _compiles(expression: str) -> str:
+    try:
+        jmespath.compile(expression)
+    except JMESPathError:
+        raise ValueError("this is not a JMESPath expression, such as `can_finish` or `count > `0``") from None
+    return expression
+
+
+def _tool_pattern(pattern: str) -> str:
+    toolset, _, tool = pattern.rpartition(".")
+    if "*" in toolset or "." in toolset or ("*" in tool and not (toolset and tool == "*")) or not tool:
+        raise ValueError("name a tool (add or shop.add), or a whole toolset (shop.*)")
+    return pattern
+
+
+Names = Annotated[tuple[str, ...], BeforeValidator(_listed)]
+ToolPatterns = Annotated[tuple[Annotated[str, AfterValidator(_tool_pattern)], ...], BeforeValidator(_listed)]
+Count = Annotated[int, Field(ge=1)]
+Seconds = Annotated[float, Field(gt=0, le=366 * 86400)]
+
+
+class ModelChoice(Section):
+    name: str | None = None
+    temperature: float | None = Field(default=None, ge=0, le=2)
+    top_p: float | None = Field(default=None, gt=0, le=1)
+    max_tokens: Count | None = None
+    # Anything else that the provider takes.
+    parameters: dict[str, Any] = {}
+    base_url: str | None = Field(default=None, pattern=r"^https?://")
+    api_key_env: str | None = None
+    fallbacks: Annotated[tuple["ModelChoice", ...], BeforeValidator(_listed)] = ()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_name(cls, value: Any) -> Any:
+        return {"name": value} if isinstance(value, str) else value
+
+    @property
+    def chain(self) -> tuple["ModelChoice", ...]:
+        return (self, *self.fallbacks)
+
+    @property
+    def all_parameters(self) -> dict[str, Any]:
+        named = self.model_dump(include={"temperature", "top_p", "max_tokens"}, exclude_none=True)
+        return self.parameters | named
+
+
+class Limits(Section):
+    steps: Count = 12
+    tool_calls: int = Field(default=50, ge=0)
+    tokens: Count = 200_000
+    seconds: Seconds = 300
+    context_tokens: Count = 24_000
+    approval_seconds: Seconds = 86_400
+
+
+class Guards(Section):
+    retries: int = Field(default=2, ge=0, le=10)
+    stall_seconds: Seconds = 60
+    identical_failures: Count = 2
+    identical_successes: Count = 3
+    repair_arguments: bool = True
+    circuit_breaker: bool = True
+
+
+class Requirement(Section):
+    tool: Names = Field(min_length=1)
+    where: Annotated[str, AfterValidator(_compiles)] | None = None
+    voided_by: Names = ()
+
+
+class Finish(Section):
+    within: Literal["run", "thread"] = "run"
+    requires: tuple[Requirement, ...] = ()
+    give_up: CleanText | None = Field(default=None, min_length=1)
+    refusals: int = Field(default=3, ge=0)
+
+
+class Stage(Section):
+    name: CleanText = Field(min_length=1, max_length=64)
+    instructions: CleanText = ""
+    task: CleanText = ""
+    expected_output: CleanText = ""
+    model: ModelChoice | None = None
+    tools: ToolPatterns | None = None
+    may_answer: bool = False
+    finish: Finish | None = None
+
+
+class Agent(Section):
+    description: CleanText = ""
+    instructions: CleanText = ""
+    role: CleanText = ""
+    goal: CleanText = ""
+    backstory: CleanText = ""
+    model: ModelChoice = ModelChoice()
+    tools: ToolPatterns = ()
+    scopes: Names = ()
+    on_busy: Literal["queue", "interrupt", "reject"] = "queue"
+    limits: Limits = Limits()
+    guards: Guards = Guards()
+    stages: tuple[Stage, ...] = ()
+    finish: Finish | None = None
+
+    @model_validator(mode="after")
+    def _makes_sense(self) -> Self:
+        if not (self.instructions or self.role or self.goal or self.backstory):
+            raise ValueError(
+                "say what the agent does, in `instructions` or in `role`, `goal` and `backstory`"
+            )
+        if len({stage.name for stage in self.stages}) < len(self.stages):
+            raise ValueError("give each of the `stages` a name of its own")
+        return self
+
+    @cached_property
+    def version(self) -> str:
+        return hashlib.sha256(self.model_dump_json().encode()).hexdigest()[:16]
+
+    @cached_property
+    def plan(self) -> tuple[Stage, ...]:
+        """The stages, with all that they inherit. An agent without stages has one."""
+        stages = self.stages or (Stage(name="main"),)
+        # The agent's own rule binds the last stage that has tools, since no later one could meet it.
+        able = [i for i, stage in enumerate(stages) if (self.tools if stage.tools is None else stage.tools)]
+        ruled = able[-1] if able else len(stages) - 1
+        return tuple(
+            stage.model_copy(
+                update={
+                    "model": self._model_of(stage),
+                    "tools": self.tools if stage.tools is None else stage.tools,
+                    "finish": stage.finish or (self.finish if index == ruled else None),
+                }
+            )
+            for index, stage in enumerate(stages)
+        )
+
+    def _model_of(self, stage: Stage) -> ModelChoice:
+        if stage.model is None or stage.model.name:
+            return stage.model or self.model
+        # Only parameters are given, as in `model: {temperature: 0}`.
+        changed = {key: value for key, value in stage.model if value not in (None, {}, ())}
+        return self.model.model_copy(update=changed)

@@ -1,0 +1,87 @@
+"""How an event reaches its handler, on any bus: order, retries and dead letters."""
+
+import asyncio
+import base64
+import hashlib
+import logging
+import time
+from typing import Generic
+
+from pydantic import ValidationError
+
+from sureloop.bus.port import Bus, Handler
+from sureloop.bus.topics import DEAD_LETTERS, E, Topic
+from sureloop.events import EventAbandoned
+from sureloop.outages import wait_out
+from sureloop.tasks import Tasks
+from sureloop.text import clean_text, shorten
+
+logger = logging.getLogger(__name__)
+
+_TRIES = 3
+# In base64 this still fits Kafka's default limit of 1 MiB, and every event that we write fits whole.
+_KEPT_BYTES = 700 * 1024
+
+
+class Delivery(Generic[E]):
+    """Handles events with one key in order, and those with different keys at the same time."""
+
+    def __init__(self, bus: Bus, topic: Topic[E], handler: Handler[E]) -> None:
+        self._bus = bus
+        self._topic = topic
+        self._handler = handler
+        self._tasks = Tasks()
+        self._latest: dict[str, asyncio.Task[None]] = {}
+
+    def __len__(self) -> int:
+        return len(self._tasks)
+
+    def submit(self, key: str, body: bytes) -> asyncio.Task[None]:
+        """The task ends normally once the event is handled or dead-lettered."""
+        self._latest[key] = self._tasks.spawn(self._deliver(key, body, self._latest.get(key)))
+        return self._latest[key]
+
+    async def close(self) -> None:
+        await self._tasks.close(grace=1)
+
+    async def _deliver(self, key: str, body: bytes, previous: asyncio.Task[None] | None) -> None:
+        try:
+            if previous:
+                await asyncio.wait([previous])
+            if reason := await self._handle(body):
+                await self._abandon(key, body, reason)
+        finally:
+            if self._latest.get(key) is asyncio.current_task():
+                del self._latest[key]
+
+    async def _handle(self, body: bytes) -> str | None:
+        try:
+            event = self._topic.events.validate_json(body)
+        except ValidationError as invalid:
+            error = invalid.errors()[0]
+            return f"Unreadable at {'.'.join(map(str, error['loc'])) or 'the top'}: {error['msg']}"
+        for tried in range(_TRIES):
+            await asyncio.sleep(0.1 * tried)
+            try:
+                await wait_out(lambda: self._handler(event))
+            except Exception as error:
+                logger.exception("Handling an event on %s failed", self._topic.name)
+                failure = type(error).__name__
+            else:
+                return None
+        return f"Its handler failed {_TRIES} times, last with {failure}"
+
+    async def _abandon(self, key: str, body: bytes, reason: str) -> None:
+        letter = EventAbandoned(
+            id=hashlib.sha256(self._topic.name.encode() + body).hexdigest()[:12],
+            topic=self._topic.name,
+            key=shorten(key, 200),
+            reason=clean_text(shorten(reason, 500)),
+            body_base64=base64.b64encode(body[:_KEPT_BYTES]).decode(),
+            truncated=len(body) > _KEPT_BYTES,
+            at=time.time(),
+        )
+        logger.error("Dead letter %s from %s: %s", letter.id, letter.topic, letter.reason)
+        await wait_out(
+            lambda: self._bus.send(DEAD_LETTERS.name, letter.id, letter.model_dump_json().encode())
+        )

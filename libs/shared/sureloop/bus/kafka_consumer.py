@@ -1,0 +1,126 @@
+"""A consumer that handles many events at once, and commits an offset only when all before it are done.
+
+FastStream's own policies either commit unfinished events or handle one event at a time.
+"""
+
+import asyncio
+import logging
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any
+
+from aiokafka import ConsumerRebalanceListener, ConsumerRecord, TopicPartition
+from aiokafka.errors import KafkaError
+from faststream import AckPolicy
+from faststream.kafka import KafkaBroker, Topic
+from faststream.kafka.message import FAKE_CONSUMER, KafkaMessage
+
+from sureloop.bus.delivery import Delivery
+from sureloop.tasks import Tasks
+
+logger = logging.getLogger(__name__)
+
+_MAX_IN_FLIGHT = 2000
+
+
+@dataclass
+class _Progress:
+    next_offset: int = 0
+    committed: int = -1
+    unfinished: set[int] = field(default_factory=set)
+
+    @property
+    def safe_offset(self) -> int:
+        return min(self.unfinished, default=self.next_offset)
+
+
+class GroupConsumer(ConsumerRebalanceListener):  # type: ignore[misc]
+    def __init__(self, broker: KafkaBroker, topic: str, group: str, delivery: Delivery[Any]) -> None:
+        self._delivery = delivery
+        self._progress: dict[TopicPartition, _Progress] = {}
+        self._chores = Tasks()
+        self._stopping = False
+        self._subscriber = broker.subscriber(
+            Topic(topic, declare=False),
+            group_id=group,
+            auto_offset_reset="earliest",
+            ack_policy=AckPolicy.MANUAL,
+            # The shortest that brokers allow by default: a dead member's threads wait this long.
+            session_timeout_ms=6000,
+            heartbeat_interval_ms=500,
+            listener=self,
+            parser=_wrap,
+            decoder=_unwrap,
+            no_reply=True,
+            persistent=False,
+        )
+        self._subscriber(self._receive)
+
+    async def start(self) -> None:
+        await self._subscriber.start()
+        self._chores.repeat(1, self._commit)
+
+    async def stop(self) -> None:
+        self._stopping = True
+        await self._chores.close()
+        await self._delivery.close()
+        await self._commit()
+        with suppress(TimeoutError, KafkaError):
+            await asyncio.wait_for(self._subscriber.stop(), 5)
+
+    async def on_partitions_revoked(self, revoked: object) -> None:
+        # What is unfinished goes on here and is also delivered to the next owner. Handlers expect that.
+        await self._commit()
+        self._progress = {}
+
+    async def on_partitions_assigned(self, assigned: object) -> None:
+        self._progress = {}
+
+    async def _receive(self, record: ConsumerRecord) -> None:
+        progress = self._progress.setdefault(TopicPartition(record.topic, record.partition), _Progress())
+        progress.unfinished.add(record.offset)
+        progress.next_offset = record.offset + 1
+        if self._stopping:
+            return
+
+        def finish(task: asyncio.Task[None]) -> None:
+            if not task.cancelled():
+                progress.unfinished.discard(record.offset)
+                self._regulate()
+
+        key = (record.key or b"").decode(errors="replace")
+        self._delivery.submit(key, record.value or b"").add_done_callback(finish)
+        self._regulate()
+
+    def _regulate(self) -> None:
+        """Pausing keeps our place in the group; blocking the poll would lose it."""
+        if (consumer := self._subscriber.consumer) is None:
+            return
+        if len(self._delivery) >= _MAX_IN_FLIGHT:
+            consumer.pause(*consumer.assignment())
+        elif len(self._delivery) < _MAX_IN_FLIGHT // 2 and consumer.assignment() and consumer.paused():
+            consumer.resume(*consumer.paused())
+
+    async def _commit(self) -> None:
+        if (consumer := self._subscriber.consumer) is None:
+            return
+        ours = {partition: p for partition, p in self._progress.items() if partition in consumer.assignment()}
+        offsets = {partition: p.safe_offset for partition, p in ours.items() if p.safe_offset > p.committed}
+        if not offsets:
+            return
+        try:
+            await asyncio.wait_for(consumer.commit(offsets), 2)
+        except (KafkaError, TimeoutError) as error:
+            logger.debug("Offsets were not committed, so some events may come again: %r", error)
+        else:
+            for partition, offset in offsets.items():
+                ours[partition].committed = offset
+
+
+async def _wrap(record: ConsumerRecord) -> KafkaMessage:
+    """FastStream's parser skips a record whose headers are not UTF-8. We must see every record."""
+    return KafkaMessage(raw_message=record, body=record.value or b"", consumer=FAKE_CONSUMER)
+
+
+async def _unwrap(message: KafkaMessage) -> Any:
+    return message.raw_message

@@ -1,0 +1,82 @@
+"""Reading Kafka outside any group, which FastStream has no way to position."""
+
+import asyncio
+from contextlib import suppress
+
+from aiokafka import AIOKafkaConsumer, ConsumerRecord, TopicPartition
+from aiokafka.errors import KafkaError
+
+from sureloop.bus.port import ManifestHandler
+from sureloop.bus.topics import toolset_announcing_on
+from sureloop.outages import Outage
+from sureloop.tasks import Tasks
+
+
+class ManifestWatcher:
+    def __init__(self, servers: list[str], prefix: str, handler: ManifestHandler) -> None:
+        self._prefix = prefix
+        self._handler = handler
+        self._consumer = AIOKafkaConsumer(bootstrap_servers=servers, request_timeout_ms=10_000)
+        self._toolsets: dict[TopicPartition, str] = {}
+        self._chores = Tasks()
+
+    async def start(self) -> None:
+        await self._consumer.start()
+        await self._read()
+        self._chores.repeat(0.5, self._read)
+
+    async def stop(self) -> None:
+        await self._chores.close()
+        with suppress(TimeoutError, KafkaError):
+            await asyncio.wait_for(self._consumer.stop(), 2)
+
+    async def _read(self) -> None:
+        try:
+            async with asyncio.timeout(10):
+                records = await self._follow_new_toolsets() or await self._fetched()
+        except (KafkaError, OSError) as error:
+            raise Outage("Kafka", error) from error
+        for record in records:
+            self._handler(self._toolsets[TopicPartition(record.topic, 0)], record.value or b"")
+
+    async def _fetched(self) -> list[ConsumerRecord]:
+        batches = await self._consumer.getmany() if self._toolsets else {}
+        return [record for batch in batches.values() for record in batch]
+
+    async def _follow_new_toolsets(self) -> list[ConsumerRecord]:
+        found = {
+            TopicPartition(topic, 0): toolset
+            for topic in await self._consumer.topics()
+            if topic.startswith(self._prefix)
+            and (toolset := toolset_announcing_on(topic.removeprefix(self._prefix)))
+        }
+        if not found or found == self._toolsets:
+            return []
+        self._toolsets = {}
+        self._consumer.assign(list(found))
+        starts = await self._consumer.beginning_offsets(list(found))
+        ends = await self._consumer.end_offsets(list(found))
+        latest = {partition: max(starts[partition], end - 1) for partition, end in ends.items()}
+        records = await _read_between(self._consumer, latest, ends)
+        self._toolsets = found
+        return records
+
+
+async def read_topic(servers: list[str], topic: str) -> list[bytes]:
+    async with AIOKafkaConsumer(topic, bootstrap_servers=servers) as consumer:
+        partitions = list(consumer.assignment())
+        starts = await consumer.beginning_offsets(partitions)
+        records = await _read_between(consumer, starts, await consumer.end_offsets(partitions))
+    return [record.value or b"" for record in sorted(records, key=lambda record: record.timestamp)]
+
+
+async def _read_between(
+    consumer: AIOKafkaConsumer, starts: dict[TopicPartition, int], ends: dict[TopicPartition, int]
+) -> list[ConsumerRecord]:
+    for partition, offset in starts.items():
+        consumer.seek(partition, offset)
+    records: list[ConsumerRecord] = []
+    for partition, end in ends.items():
+        while await consumer.position(partition) < end:
+            records += (await consumer.getmany(partition, timeout_ms=200)).get(partition, [])
+    return records

@@ -1,0 +1,56 @@
+"""The tools that exist just now, as their runners announce them."""
+
+import logging
+import time
+from dataclasses import dataclass
+
+from pydantic import ValidationError
+
+from sureloop.events import ToolsAnnounced
+from sureloop.facts import ToolSpec
+
+logger = logging.getLogger(__name__)
+
+ANNOUNCE_SECONDS = 3
+_SILENCE_SECONDS = 5 * ANNOUNCE_SECONDS
+
+
+@dataclass(frozen=True)
+class _Listing:
+    manifest: ToolsAnnounced
+    heard_at: float
+
+    @property
+    def live(self) -> bool:
+        return time.time() - self.heard_at < _SILENCE_SECONDS
+
+
+class Catalog:
+    def __init__(self) -> None:
+        self._listings: dict[str, _Listing] = {}
+        self.toolsets: dict[str, tuple[ToolSpec, ...]] = {}
+
+    def offline(self) -> frozenset[str]:
+        return frozenset(name for name, listing in self._listings.items() if not listing.live)
+
+    def hear(self, toolset: str, body: bytes) -> None:
+        try:
+            manifest = ToolsAnnounced.model_validate_json(body)
+        except ValidationError as invalid:
+            error = invalid.errors()[0]
+            logger.error("Ignored a bad manifest of toolset %s: %s: %s", toolset, error["loc"], error["msg"])
+            return
+        known = self._listings.get(toolset)
+        if known and manifest == known.manifest:
+            return
+        # In a rolling upgrade both versions announce themselves. The newer wins for as long as it lives.
+        if known and manifest.started_at < known.manifest.started_at and self._heard_lately(known):
+            return
+        # The first one heard may be days old. A later one is news, whatever its runner's clock says.
+        self._listings[toolset] = _Listing(manifest, time.time() if known else min(manifest.at, time.time()))
+        if self.toolsets.get(toolset) != manifest.tools:
+            self.toolsets = {**self.toolsets, toolset: manifest.tools}
+
+    @staticmethod
+    def _heard_lately(listing: _Listing) -> bool:
+        return time.time() - listing.heard_at < 2 * ANNOUNCE_SECONDS

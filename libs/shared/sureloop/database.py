@@ -1,0 +1,139 @@
+"""SQLite or PostgreSQL behind one small door, through which every outage comes as `Outage`."""
+
+import asyncio
+import sqlite3
+import time
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, nullcontext
+from typing import Any
+
+from sqlalchemy import URL, Double, event, make_url
+from sqlalchemy.exc import DBAPIError
+from sqlalchemy.exc import TimeoutError as PoolTimeout
+from sqlalchemy.ext.asyncio import AsyncConnection, AsyncEngine, create_async_engine
+from sqlalchemy.ext.compiler import compiles
+from sqlalchemy.sql.functions import FunctionElement
+
+from sureloop.outages import Outage
+
+_DRIVERS = {
+    "sqlite": "sqlite+aiosqlite",
+    "postgresql": "postgresql+asyncpg",
+    "postgres": "postgresql+asyncpg",
+}
+# Connection lost, deadlock, out of resources, shutting down, read-only after a failover, idle too long.
+_PASSING_SQLSTATES = ("08", "40", "53", "57", "25006", "25P03")
+
+
+class DatabaseClock(FunctionElement[float]):
+    """Seconds since the epoch by the database's clock, which all replicas share."""
+
+    type = Double()
+    inherit_cache = True
+
+
+@compiles(DatabaseClock, "postgresql")
+def _postgres_clock(*_: Any, **__: Any) -> str:
+    return "date_part('epoch', clock_timestamp())"
+
+
+@compiles(DatabaseClock, "sqlite")
+def _sqlite_clock(*_: Any, **__: Any) -> str:
+    return "sureloop_clock()"
+
+
+def database_url(url: str) -> URL:
+    """Take a URL as hosting providers write it, and name the driver that we use."""
+    parsed = make_url(url)
+    backend = parsed.get_backend_name()
+    if backend not in _DRIVERS:
+        raise ValueError(f"expected a sqlite:/// or postgresql:// URL, not {backend}://")
+    if backend == "sqlite" and parsed.database in (None, "", ":memory:"):
+        raise ValueError("name a file, as in sqlite:///sureloop.db: a database in memory loses every run")
+    query = {"ssl" if key == "sslmode" else key: value for key, value in parsed.query.items()}
+    return parsed.set(drivername=_DRIVERS[backend], query=query)
+
+
+class Database:
+    def __init__(self, url: str, *, connections: int = 10) -> None:
+        self.url = database_url(url)
+        self.is_sqlite = self.url.get_backend_name() == "sqlite"
+        self.engine: AsyncEngine = create_async_engine(
+            self.url,
+            isolation_level="AUTOCOMMIT",
+            pool_size=connections,
+            max_overflow=0,
+            hide_parameters=True,
+            connect_args={"timeout": 30} if self.is_sqlite else {"timeout": 5, "command_timeout": 60},
+        )
+        # SQLite has one writer. Queueing here is fair and prompt; its own busy handler is neither.
+        self._writer = asyncio.Lock() if self.is_sqlite else nullcontext()
+        if self.is_sqlite:
+            event.listen(self.engine.sync_engine, "connect", _prepare_sqlite)
+
+    @asynccontextmanager
+    async def connect(self) -> AsyncIterator[AsyncConnection]:
+        """A connection on which each statement commits by itself."""
+        connection = await self._checkout()
+        try:
+            yield connection
+        except DBAPIError as error:
+            if _is_passing(error):
+                raise Outage("The database", error.orig) from error
+            raise
+        except OSError as error:
+            if connection.invalidated:
+                raise Outage("The database", error) from error
+            raise
+        finally:
+            await asyncio.shield(connection.close())
+
+    @asynccontextmanager
+    async def write(self) -> AsyncIterator[AsyncConnection]:
+        """Like `connect`, for statements that change something."""
+        async with self._writer, self.connect() as connection:
+            yield connection
+
+    @asynccontextmanager
+    async def transaction(self) -> AsyncIterator[AsyncConnection]:
+        """A connection that commits when the block ends, and rolls back if it raises."""
+        async with self.write() as connection:
+            await connection.execution_options(
+                isolation_level="SERIALIZABLE" if self.is_sqlite else "READ COMMITTED"
+            )
+            async with connection.begin():
+                if self.is_sqlite:
+                    # A transaction that reads first fails, without waiting, if another process writes.
+                    await connection.exec_driver_sql("BEGIN IMMEDIATE")
+                yield connection
+
+    async def check(self) -> None:
+        async with self.connect() as connection:
+            await connection.exec_driver_sql("SELECT 1")
+
+    async def close(self) -> None:
+        await self.engine.dispose()
+
+    async def _checkout(self) -> AsyncConnection:
+        try:
+            return await self.engine.connect()
+        except Exception as error:
+            if isinstance(error, OSError | PoolTimeout) or _is_passing(error):
+                raise Outage("The database", getattr(error, "orig", error)) from error
+            raise
+
+
+def _is_passing(error: Exception) -> bool:
+    cause = getattr(error, "orig", error)
+    if isinstance(cause, sqlite3.OperationalError):
+        return cause.sqlite_errorname.startswith(("SQLITE_BUSY", "SQLITE_FULL", "SQLITE_IOERR"))
+    sqlstate = getattr(cause, "sqlstate", None) or ""
+    return getattr(error, "connection_invalidated", False) or sqlstate.startswith(_PASSING_SQLSTATES)
+
+
+def _prepare_sqlite(connection: Any, _: object) -> None:
+    connection.create_function("sureloop_clock", 0, lambda: time.time())
+    cursor = connection.cursor()
+    for pragma in ("journal_mode = WAL", "synchronous = FULL", "foreign_keys = ON"):
+        cursor.execute(f"PRAGMA {pragma}")
+    cursor.close()

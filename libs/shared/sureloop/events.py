@@ -1,0 +1,129 @@
+"""Everything that travels on the bus. Commands are imperative; events are in the past tense.
+
+A field may be added, with a default. Any other change needs a new `kind` or a new `v`.
+"""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
+
+from sureloop.facts import Caller, Effect, FrontendTool, Reply, Thread, ToolSpec
+from sureloop.record import Record
+
+
+class Event(Record):
+    v: Literal[1] = 1
+    traceparent: str | None = None
+
+
+class UserMessage(Record):
+    id: str
+    text: str
+
+
+class Decision(Record):
+    call_id: str
+    approved: bool
+    edited_arguments: dict[str, Any] | None = None
+    reason: str | None = None
+
+
+class FrontendResult(Record):
+    call_id: str
+    message_id: str
+    content: str
+    error: str | None = None
+
+
+class StartRun(Event):
+    kind: Literal["start_run"] = "start_run"
+    thread: Thread
+    run_id: str
+    agent: str
+    caller: Caller
+    # By the database's clock. After this the request is dropped, so a 503 is final.
+    accept_by: float
+    # The log's head when the request was made. A message cannot deny what was asked after it was sent.
+    seen_head: int = 0
+    messages: tuple[UserMessage, ...] = ()
+    # The stored message that the request ended with, if it brought no new one.
+    repeats: str | None = None
+    decisions: tuple[Decision, ...] = ()
+    results: tuple[FrontendResult, ...] = ()
+    tools: tuple[FrontendTool, ...] = ()
+    context: str | None = None
+
+    @property
+    def answers(self) -> tuple[Decision | FrontendResult, ...]:
+        return (*self.decisions, *self.results)
+
+
+class CancelRun(Event):
+    kind: Literal["cancel_run"] = "cancel_run"
+    thread: Thread
+    run_id: str
+
+
+class RunCall(Event):
+    kind: Literal["run_call"] = "run_call"
+    thread: Thread
+    call_id: str
+    tool: str
+    effect: Effect
+    arguments: str
+    caller: Caller
+    requested_at: float
+    deadline: float
+    approved: bool = False
+    tainted: bool = False
+
+
+class CancelCall(Event):
+    kind: Literal["cancel_call"] = "cancel_call"
+    thread: Thread
+    call_id: str
+    tool: str
+    effect: Effect
+
+
+class CallAnswered(Event):
+    kind: Literal["call_answered"] = "call_answered"
+    thread: Thread
+    call_id: str
+    reply: Reply
+    at: float
+
+
+class ToolsAnnounced(Event):
+    """A toolset's manifest, repeated as a sign of life. Its topic says whose it is."""
+
+    kind: Literal["tools_announced"] = "tools_announced"
+    tools: tuple[ToolSpec, ...]
+    started_at: float
+    at: float
+
+
+class RunOver(Event):
+    """For anyone who listens. Sent at most once; the log is the record."""
+
+    kind: Literal["run_over"] = "run_over"
+    thread: Thread
+    run_id: str
+    status: str
+    code: str | None = None
+    at: float
+
+
+class EventAbandoned(Event):
+    kind: Literal["event_abandoned"] = "event_abandoned"
+    id: str
+    topic: str
+    key: str
+    reason: str
+    body_base64: str
+    truncated: bool = False
+    at: float
+
+
+Request = Annotated[StartRun | CancelRun, Field(discriminator="kind")]
+CallCommand = Annotated[RunCall | CancelCall, Field(discriminator="kind")]

@@ -1,0 +1,96 @@
+"""The values that both events and log entries are made of."""
+
+import hashlib
+import json
+from collections.abc import Iterable
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, Field
+
+from sureloop.failures import CallCode
+from sureloop.record import Record
+from sureloop.text import clean_text, dump_json
+
+Effect = Literal["read", "idempotent", "write"]
+Policy = Literal["always", "never", "if_untrusted"]
+CleanText = Annotated[str, AfterValidator(clean_text)]
+
+TOOL_NAME = r"^[A-Za-z_][A-Za-z0-9_-]{0,63}$"
+TOOLSET_NAME = r"^[a-z][a-z0-9_-]{0,39}$"
+EVERY_SCOPE = "*"
+
+
+class Thread(Record):
+    """A thread's name. The id is the client's choice, so it means nothing without its user."""
+
+    user_id: str
+    id: str
+
+    @property
+    def key(self) -> str:
+        return hashlib.sha256(json.dumps([self.user_id, self.id]).encode()).hexdigest()[:32]
+
+
+class Caller(Record):
+    scopes: tuple[str, ...] = ()
+    name: str | None = None
+    timezone: str = "UTC"
+    locale: str = "en"
+
+    def lacks(self, scopes: Iterable[str]) -> list[str]:
+        return [] if EVERY_SCOPE in self.scopes else [s for s in scopes if s not in self.scopes]
+
+
+class FrontendTool(Record):
+    name: str
+    description: str = ""
+    parameters: dict[str, Any]
+
+
+class ToolSpec(Record):
+    """All that the platform knows of a tool."""
+
+    name: str = Field(pattern=TOOL_NAME)
+    description: str = ""
+    parameters: dict[str, Any]
+    effect: Effect = "write"
+    approval: Policy = "if_untrusted"
+    # The tool has an approval function, which only its runner can evaluate.
+    runner_asks: bool = False
+    scopes: tuple[str, ...] = ()
+    timeout: float = Field(default=30, gt=0, allow_inf_nan=False)
+    untrusted: bool = False
+    direct: bool = False
+
+
+class Outcome(Record):
+    """How a call ended. `content` is what the client gets."""
+
+    kind: Literal["outcome"] = "outcome"
+    content: CleanText
+    for_model: CleanText | None = None
+    card_type: CleanText | None = None
+    error: CallCode | None = None
+    # The tool broke or hung, as opposed to refusing. Only faults open its circuit.
+    fault: bool = False
+
+    @property
+    def settles(self) -> bool:
+        """Whether this is the tool's own word, and so can replace an `outcome_unknown`."""
+        return self.error in (None, "tool_failed")
+
+    @classmethod
+    def failure(cls, code: CallCode, message: str, *, fault: bool = False) -> Self:
+        return cls(content=dump_json({"error": {"code": code, "message": message}}), error=code, fault=fault)
+
+
+class Question(Record):
+    """What a person is shown before a call may run."""
+
+    kind: Literal["question"] = "question"
+    message: CleanText | None = None
+    card: dict[str, Any] | None = None
+    why: Literal["policy", "untrusted", "outcome_unknown"] = "policy"
+
+
+Reply = Annotated[Outcome | Question, Field(discriminator="kind")]

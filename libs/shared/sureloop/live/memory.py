@@ -1,0 +1,53 @@
+import time
+from collections import OrderedDict
+from collections.abc import Sequence
+
+from sureloop.live.port import Appended, Delta, Item, Live, finished_attempts
+
+_CACHE_BYTES = 32 * 1024 * 1024
+
+
+class MemoryLive(Live):
+    def __init__(self) -> None:
+        super().__init__()
+        self._deltas: dict[str, list[Delta]] = {}
+        self._cache: OrderedDict[str, bytes] = OrderedDict()
+        self._cached_bytes = 0
+        self._minutes: OrderedDict[str, tuple[float, int]] = OrderedDict()
+
+    def publish(self, thread_key: str, item: Item) -> None:
+        if isinstance(item, Appended):
+            for attempt_id in finished_attempts(item):
+                self._deltas.pop(attempt_id, None)
+        else:
+            self._deltas.setdefault(item.attempt_id, []).append(item)
+        self._hand_out(thread_key, item)
+
+    async def deltas(self, thread_key: str, attempt_id: str) -> Sequence[Delta]:
+        return tuple(self._deltas.get(attempt_id, ()))
+
+    async def cached(self, key: str) -> bytes | None:
+        return self._cache.get(key)
+
+    async def cache(self, key: str, value: bytes) -> None:
+        self._cached_bytes += len(value) - len(self._cache.pop(key, b""))
+        self._cache[key] = value
+        while self._cached_bytes > _CACHE_BYTES:
+            self._cached_bytes -= len(self._cache.popitem(last=False)[1])
+
+    async def throttle(self, key: str, per_minute: int) -> float:
+        now = time.time()
+        while self._minutes and next(iter(self._minutes.values()))[0] <= now:
+            self._minutes.popitem(last=False)
+        ends, used = self._minutes.get(key, (now + 60, 0))
+        self._minutes[key] = (ends, used + 1)
+        return ends - now if used >= per_minute else 0
+
+    def _unfollowed(self, thread_key: str) -> None:
+        """There is no subscription to end."""
+
+    async def listening(self, thread_key: str) -> None:
+        """Following takes effect at once."""
+
+    async def close(self) -> None:
+        """There is no connection to close."""

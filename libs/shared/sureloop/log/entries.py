@@ -1,0 +1,270 @@
+"""Everything that can happen in a thread. Entries are stored for ever, so they only gain fields.
+
+A *run* is one request from a client. A *turn* is a user's message and all that answers it, which
+takes several runs if it pauses for approval. An *attempt* is one call to a model.
+"""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, TypeAdapter
+
+from sureloop.facts import Caller, Effect, FrontendTool, Outcome, Question
+from sureloop.failures import ModelFault, RefusalCode, StopCode
+from sureloop.record import Record
+
+Ending = Literal["completed", "failed", "cancelled"]
+# Whether an attempt's text reaches the user. `unless_brief` is for a stage that may answer or hand on.
+Showing = Literal["shown", "hidden", "unless_brief"]
+Guard = Literal["known_tool", "stage", "scopes", "arguments", "repeat", "budget", "circuit", "approval"]
+
+
+class Usage(Record):
+    model: str
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    reasoning_tokens: int | None = None
+    cached_input_tokens: int | None = None
+
+
+class Window(Record):
+    """The part of the thread that prompts hold. It moves seldom, which keeps providers' caches warm."""
+
+    first_turn: int = 1
+    # Results up to this entry are sent shortened, and replies before `drop_before` not at all.
+    shorten_through: int = 0
+    drop_before: int = 0
+    # Token limits that models' context-length errors have taught us.
+    caps: dict[str, int] = {}
+
+
+class ToolCall(Record):
+    id: str
+    name: str
+    # Always a JSON object, whatever the model wrote.
+    arguments: str
+    repair: str | None = None
+    provider_fields: dict[str, Any] = {}
+
+
+class Stop(Record):
+    """Why a turn ends early. No `code` means that it was cancelled."""
+
+    code: StopCode | None = None
+    message: str = ""
+    # The provider refused something in this turn, so later prompts leave the turn out.
+    refused: bool = False
+
+
+class Fact(Record):
+    v: Literal[1] = 1
+    seq: int = 0
+    at: float = 0
+    turn: int = 0
+    run_id: str = ""
+
+
+class RunAccepted(Fact):
+    kind: Literal["run_accepted"] = "run_accepted"
+    purpose: Literal["ask", "again", "resume"]
+    agent: str
+    agent_version: str
+    caller: Caller
+    tools: tuple[FrontendTool, ...] = ()
+    context: str | None = None
+    traceparent: str | None = None
+
+
+class RunJoined(Fact):
+    """The request brought nothing new, so its client is shown what `turn` did or is doing."""
+
+    kind: Literal["run_joined"] = "run_joined"
+
+
+class RunRefused(Fact):
+    kind: Literal["run_refused"] = "run_refused"
+    code: RefusalCode
+    message: str
+
+
+class UserSaid(Fact):
+    kind: Literal["user_said"] = "user_said"
+    message_id: str
+    text: str
+
+
+class TurnBegan(Fact):
+    kind: Literal["turn_began"] = "turn_began"
+    seconds: float
+
+
+class StageBegan(Fact):
+    kind: Literal["stage_began"] = "stage_began"
+    stage: int
+
+
+class AttemptStarted(Fact):
+    """Claims a model call. The attempt's id is also that of the message which it may become."""
+
+    kind: Literal["attempt_started"] = "attempt_started"
+    attempt_id: str
+    model: str
+    stage_name: str | None = None
+    showing: Showing = "shown"
+
+
+class Retry(Record):
+    """How the tries at one step stand."""
+
+    not_before: float = 0
+    # Which of the stage's models is next: 0 is its own, then come the fallbacks.
+    model_index: int = 0
+    failures: int = 0
+    shrinks: int = 0
+    losses: int = 0
+    token_cap: int | None = None
+    wrote_call_as_text: bool = False
+
+
+class AttemptFailed(Fact):
+    kind: Literal["attempt_failed"] = "attempt_failed"
+    attempt_id: str
+    # None if the turn was stopped before the model said anything.
+    fault: ModelFault | None
+    retry: Retry | None = None
+    usage: Usage | None = None
+    tokens: int = 0
+
+
+class ModelReplied(Fact):
+    kind: Literal["model_replied"] = "model_replied"
+    message_id: str
+    text: str = ""
+    reasoning: str = ""
+    calls: tuple[ToolCall, ...] = ()
+    shown: bool = True
+    cut_short: bool = False
+    provider_fields: dict[str, Any] = {}
+    usage: Usage
+    # What counts against the budget: the provider's figures, or else our estimate.
+    tokens: int = 0
+    window: Window | None = None
+
+
+class AnswerWithheld(Fact):
+    kind: Literal["answer_withheld"] = "answer_withheld"
+    missing: str
+
+
+class CallSent(Fact):
+    kind: Literal["call_sent"] = "call_sent"
+    call_id: str
+    toolset: str
+    effect: Effect
+    untrusted: bool = False
+    # Whether the thread was tainted then. Every copy of the call says the same.
+    tainted: bool = False
+    deadline: float
+
+
+class ApprovalAsked(Fact):
+    kind: Literal["approval_asked"] = "approval_asked"
+    call_id: str
+    question: Question
+    expires_at: float
+
+
+class CallApproved(Fact):
+    kind: Literal["call_approved"] = "call_approved"
+    call_id: str
+    edited_arguments: str | None = None
+
+
+class FrontendAsked(Fact):
+    kind: Literal["frontend_asked"] = "frontend_asked"
+    call_id: str
+    expires_at: float
+
+
+class CallFinished(Fact):
+    kind: Literal["call_finished"] = "call_finished"
+    call_id: str
+    tool: str
+    outcome: Outcome
+    # The guard that stopped the call, if one did.
+    guard: Guard | None = None
+    taints: bool = False
+    # For a tool that a `finish` rule names: the `where` conditions that the whole result met.
+    holds: tuple[str, ...] | None = None
+    # A frontend's own id for its result, so that its copy and ours are one message.
+    client_message_id: str | None = None
+
+    @property
+    def message_id(self) -> str:
+        return result_id(self.call_id)
+
+
+class ResultCameLate(Fact):
+    """The truth about a call that ended as `outcome_unknown`."""
+
+    kind: Literal["result_came_late"] = "result_came_late"
+    call_id: str
+    tool: str
+    outcome: Outcome
+
+
+class StopDecided(Fact):
+    """The turn ends as soon as its runners have said what became of their calls."""
+
+    kind: Literal["stop_decided"] = "stop_decided"
+    stop: Stop
+
+
+class NoticeGiven(Fact):
+    """An assistant message in the platform's words."""
+
+    kind: Literal["notice_given"] = "notice_given"
+    message_id: str
+    text: str
+
+
+class RunEnded(Fact):
+    kind: Literal["run_ended"] = "run_ended"
+    status: Ending | Literal["waiting"]
+    stop: Stop | None = None
+
+
+class TurnEnded(Fact):
+    kind: Literal["turn_ended"] = "turn_ended"
+    status: Ending
+    refused: bool = False
+
+
+Entry = Annotated[
+    RunAccepted
+    | RunJoined
+    | RunRefused
+    | UserSaid
+    | TurnBegan
+    | StageBegan
+    | AttemptStarted
+    | AttemptFailed
+    | ModelReplied
+    | AnswerWithheld
+    | CallSent
+    | ApprovalAsked
+    | CallApproved
+    | FrontendAsked
+    | CallFinished
+    | ResultCameLate
+    | StopDecided
+    | NoticeGiven
+    | RunEnded
+    | TurnEnded,
+    Field(discriminator="kind"),
+]
+ENTRY: TypeAdapter[Entry] = TypeAdapter(Entry)
+RunOpening = RunAccepted | RunJoined | RunRefused
+
+
+def result_id(call_id: str) -> str:
+    return f"{call_id}-result"

@@ -1,0 +1,157 @@
+"""What a thread's entries add up to. It stays small however long the thread grows."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from sureloop.facts import Caller, Effect, Question
+from sureloop.log.entries import Ending, Retry, Showing, Stop, Window
+from sureloop.record import Record
+
+Status = Ending | Literal["running", "waiting"]
+
+
+class Written(Record):
+    kind: Literal["written"] = "written"
+
+
+class Sent(Record):
+    kind: Literal["sent"] = "sent"
+    toolset: str
+    effect: Effect
+    untrusted: bool
+    tainted: bool
+    sent_at: float
+    deadline: float
+
+
+class Asked(Record):
+    kind: Literal["asked"] = "asked"
+    question: Question
+    expires_at: float
+
+
+class WithFrontend(Record):
+    kind: Literal["with_frontend"] = "with_frontend"
+    expires_at: float
+
+
+class OpenCall(Record):
+    """A call that has no result yet."""
+
+    id: str
+    name: str
+    arguments: str
+    # The reply that made it, and its place there.
+    reply_seq: int
+    position: int
+    approved: bool = False
+    phase: Annotated[Written | Sent | Asked | WithFrontend, Field(discriminator="kind")] = Written()
+
+
+class Attempt(Record):
+    id: str
+    model: str
+    showing: Showing
+
+
+class PastCall(Record):
+    """Enough of a finished call to notice a repeat."""
+
+    call: str
+    result: str
+    verdict: Literal["succeeded", "failed", "blocked"]
+
+
+class Evidence(Record):
+    """A finished call to a tool that a `finish` rule names."""
+
+    tool: str
+    reply_seq: int
+    position: int
+    succeeded: bool
+    holds: tuple[str, ...]
+
+
+class Doubt(Record):
+    """A call that ended as `outcome_unknown`."""
+
+    call_id: str
+    tool: str
+    untrusted: bool
+
+
+class Turn(Record):
+    number: int
+    run_ids: tuple[str, ...]
+    agent: str
+    agent_version: str
+    caller: Caller
+    requested_at: float
+    traceparent: str | None = None
+    began_seq: int = 0
+    paused_seq: int = 0
+    # The clock runs from `running_since`, and stands still (None) while a person is awaited.
+    running_since: float | None = None
+    seconds_left: float = 0
+    stage: int = 0
+    steps: int = 0
+    tool_calls: int = 0
+    tokens: int = 0
+    refusals: int = 0
+    attempt: Attempt | None = None
+    retry: Retry = Retry()
+    calls: tuple[OpenCall, ...] = ()
+    past_calls: tuple[PastCall, ...] = ()
+    doubted_tools: tuple[str, ...] = ()
+    had_effects: bool = False
+    stop: Stop | None = None
+    stop_at: float = 0
+
+    @property
+    def run_id(self) -> str:
+        return self.run_ids[-1]
+
+    @property
+    def waiting(self) -> bool:
+        return self.running_since is None
+
+    def call(self, call_id: str) -> OpenCall | None:
+        return next((call for call in self.calls if call.id == call_id), None)
+
+
+class EndedTurn(Record):
+    number: int
+    run_id: str
+    status: Ending
+    had_effects: bool
+    refused: bool
+
+
+class State(Record):
+    v: Literal[1] = 1
+    head: int = 0
+    agent: str = ""
+    title: str = ""
+    turns: int = 0
+    turn: Turn | None = None
+    queue: tuple[Turn, ...] = ()
+    last: EndedTurn | None = None
+    tainted: bool = False
+    window: Window = Window()
+    evidence: tuple[Evidence, ...] = ()
+    doubts: tuple[Doubt, ...] = ()
+
+    @property
+    def status(self) -> Status:
+        if self.turn:
+            return "waiting" if self.turn.waiting else "running"
+        return self.last.status if self.last else "completed"
+
+    def open_call(self, call_id: str) -> OpenCall | None:
+        return self.turn.call(call_id) if self.turn else None
+
+    @property
+    def latest_run_id(self) -> str | None:
+        latest = self.turn or self.last
+        return latest.run_id if latest else None

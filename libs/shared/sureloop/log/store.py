@@ -1,0 +1,212 @@
+"""The thread log in SQL."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+from sqlalchemy import (
+    ARRAY,
+    ColumnElement,
+    Double,
+    Executable,
+    bindparam,
+    func,
+    literal,
+    select,
+    true,
+    tuple_,
+    union_all,
+    update,
+)
+from sqlalchemy.dialects import postgresql, sqlite
+
+from sureloop.database import Database, DatabaseClock
+from sureloop.facts import Thread
+from sureloop.log.entries import ENTRY, Entry, RunOpening
+from sureloop.log.state import State
+from sureloop.tables import entries, threads
+
+_NO_DEADLINE = 1e18
+_ENTRY_COLUMNS = [column for column in entries.c if column.name != "thread"]
+
+
+@dataclass(frozen=True)
+class Head:
+    """A thread as it stands. One that does not exist has an empty state."""
+
+    state: State
+    due_at: float | None
+    database_time: float
+
+    @property
+    def exists(self) -> bool:
+        return self.state.turns > 0
+
+
+@dataclass(frozen=True)
+class Known:
+    """Which of some ids a thread already holds. `messages` gives each one's turn."""
+
+    run: bool
+    messages: dict[str, int]
+
+
+@dataclass(frozen=True)
+class Listed:
+    thread_id: str
+    state: State
+    updated_at: float
+
+
+class ThreadLog:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    async def append(
+        self,
+        thread: Thread,
+        new: Sequence[Entry],
+        state: State,
+        due_at: float | None,
+        *,
+        not_after: float | None = None,
+    ) -> bool:
+        """Add entries, with the state that they lead to. False if another append came first, or too late."""
+        row = {
+            "new_key": thread.key,
+            "new_user_id": thread.user_id,
+            "new_thread_id": thread.id,
+            "new_head": state.head,
+            "new_state": state.model_dump_json(exclude_none=True),
+            "new_attempt_id": state.turn.attempt.id if state.turn and state.turn.attempt else None,
+            "new_due_at": due_at,
+            "new_updated_at": new[-1].at,
+            "old_head": state.head - len(new),
+            "not_after": not_after or _NO_DEADLINE,
+        }
+        rows = [_entry_row(entry) for entry in new]
+        if self._database.is_sqlite:
+            async with self._database.transaction() as connection:
+                if not (await connection.execute(_advance_head(sqlite.insert), row)).first():
+                    return False
+                await connection.execute(entries.insert(), [{"thread": thread.key, **r} for r in rows])
+                return True
+        columns = {f"all_{column.name}": [r[column.name] for r in rows] for column in _ENTRY_COLUMNS}
+        async with self._database.write() as connection:
+            return (await connection.execute(_append_at_once(), row | columns)).first() is not None
+
+    async def reschedule(self, thread: Thread, seen: Head, due_at: float | None) -> bool:
+        """Move an unchanged thread's due time. Of several sweepers, one gets True."""
+        unchanged = (threads.c.head == seen.state.head, threads.c.due_at == seen.due_at)
+        statement = update(threads).where(threads.c.key == thread.key, *unchanged).values(due_at=due_at)
+        async with self._database.write() as connection:
+            return (await connection.execute(statement)).rowcount == 1
+
+    async def renew(self, attempts: Collection[tuple[Thread, str]], until: float) -> set[str]:
+        """Extend these attempts' leases, and return the ids of those that are still current."""
+        ours = (
+            threads.c.key.in_([thread.key for thread, _ in attempts]),
+            threads.c.attempt_id.in_([attempt_id for _, attempt_id in attempts]),
+        )
+        statement = update(threads).where(*ours).values(due_at=until).returning(threads.c.attempt_id)
+        async with self._database.write() as connection:
+            return set((await connection.execute(statement)).scalars())
+
+    async def head(self, thread: Thread) -> Head:
+        [(state, due_at, now)] = await self._rows(_select_head(), key=thread.key)
+        return Head(State.model_validate_json(state) if state else State(), due_at, now)
+
+    async def overdue(self, now: float, limit: int) -> list[Thread]:
+        names = select(threads.c.user_id, threads.c.thread_id)
+        rows = await self._rows(names.where(threads.c.due_at <= now).order_by(threads.c.due_at).limit(limit))
+        return [Thread(user_id=user_id, id=thread_id) for user_id, thread_id in rows]
+
+    async def known(self, thread: Thread, run_id: str, message_ids: Collection[str]) -> Known:
+        rows = await self._rows(_select_known(), key=thread.key, run_id=run_id, ids=list(message_ids))
+        return Known(run=any(id_ is None for id_, _ in rows), messages={id_: t for id_, t in rows if id_})
+
+    async def opening(self, thread: Thread, run_id: str) -> RunOpening | None:
+        found = await self._entries(thread, entries.c.opens_run == run_id)
+        return found[0] if found and isinstance(found[0], RunOpening) else None
+
+    async def after(self, thread: Thread, seq: int, limit: int = 500) -> list[Entry]:
+        return await self._entries(thread, entries.c.seq > seq, limit=limit)
+
+    async def turns(self, thread: Thread, first: int, last: int) -> list[Entry]:
+        """In the order of the conversation, where a queued message follows the answer it waited for."""
+        return await self._entries(thread, entries.c.turn.between(first, last), order=("turn", "seq"))
+
+    async def listing(self, user_id: str, before: tuple[float, str] | None, limit: int) -> list[Listed]:
+        order = (threads.c.updated_at, threads.c.thread_id)
+        query = select(threads.c.thread_id, threads.c.state, threads.c.updated_at)
+        query = query.where(threads.c.user_id == user_id, tuple_(*order) < before if before else true())
+        rows = await self._rows(query.order_by(*(column.desc() for column in order)).limit(limit))
+        return [Listed(id_, State.model_validate_json(state), at) for id_, state, at in rows]
+
+    async def _entries(
+        self,
+        thread: Thread,
+        condition: ColumnElement[bool],
+        order: Sequence[str] = ("seq",),
+        limit: int | None = None,
+    ) -> list[Entry]:
+        query = select(entries.c.body).where(entries.c.thread == thread.key, condition)
+        rows = await self._rows(query.order_by(*(entries.c[name] for name in order)).limit(limit))
+        return [ENTRY.validate_json(body) for (body,) in rows]
+
+    async def _rows(self, query: Executable, **parameters: Any) -> Sequence[Any]:
+        async with self._database.connect() as connection:
+            return (await connection.execute(query, parameters)).all()
+
+
+def _entry_row(entry: Entry) -> dict[str, Any]:
+    return {
+        "seq": entry.seq,
+        "turn": entry.turn,
+        "opens_run": entry.run_id if isinstance(entry, RunOpening) else None,
+        "message_id": getattr(entry, "message_id", None),
+        "body": entry.model_dump_json(),
+    }
+
+
+@cache
+def _advance_head(insert: Any) -> Any:
+    """The only lock there is: the row changes only if its head is the one that was read."""
+    values = [bindparam(f"new_{column.name}", type_=column.type) for column in threads.c]
+    in_time = DatabaseClock() < bindparam("not_after", type_=Double)
+    statement = insert(threads).from_select(threads.c.keys(), select(*values).where(in_time))
+    changing = ("head", "state", "attempt_id", "due_at", "updated_at")
+    return statement.on_conflict_do_update(
+        index_elements=[threads.c.key],
+        set_={name: statement.excluded[name] for name in changing},
+        where=(threads.c.head == bindparam("old_head")) & in_time,
+    ).returning(threads.c.key)
+
+
+@cache
+def _append_at_once() -> Executable:
+    """One statement, not a transaction: a worker that freezes half way must hold no row lock."""
+    advanced = _advance_head(postgresql.insert).cte("advanced")
+    arrays = [func.unnest(bindparam(f"all_{c.name}", type_=ARRAY(c.type))) for c in _ENTRY_COLUMNS]
+    return (
+        entries.insert()
+        .from_select(entries.c.keys(), select(advanced.c.key, *arrays))
+        .returning(entries.c.seq)
+    )
+
+
+@cache
+def _select_head() -> Executable:
+    always = select(literal(1)).subquery()
+    thread = always.outerjoin(threads, threads.c.key == bindparam("key"))
+    return select(threads.c.state, threads.c.due_at, DatabaseClock()).select_from(thread)
+
+
+@cache
+def _select_known() -> Executable:
+    found = select(entries.c.message_id, entries.c.turn).where(entries.c.thread == bindparam("key"))
+    return union_all(
+        found.where(entries.c.opens_run == bindparam("run_id")),
+        found.where(entries.c.message_id.in_(bindparam("ids", expanding=True))),
+    )

@@ -1,0 +1,70 @@
+"""Creates and upgrades tables, through Alembic alone.
+
+The platform, the ledger and each toolset keep their own line of revisions and their own version
+table, so they can share a database or not.
+"""
+
+from pathlib import Path
+
+from alembic import command
+from alembic.config import Config
+from alembic.runtime.migration import MigrationContext
+from alembic.script import ScriptDirectory
+from sqlalchemy import Connection, func, select
+
+from sureloop.database import Database
+from sureloop.settings import SetupError
+from sureloop.tools.toolset import Toolset
+
+_MIGRATIONS = Path(__file__).parent / "migrations"
+_PLATFORM = (_MIGRATIONS / "platform", "sureloop_version")
+_LEDGER = (_MIGRATIONS / "ledger", "sureloop_ledger_version")
+_LOCK_ID = 0x5375726C
+
+
+async def upgrade_platform(database: Database) -> None:
+    await _upgrade(database, *_PLATFORM)
+
+
+async def upgrade_toolset(database: Database, toolset: Toolset) -> None:
+    await _upgrade(database, *_LEDGER)
+    if toolset.migrations:
+        await _upgrade(database, toolset.migrations, f"sureloop_{toolset.name}_tools_version")
+
+
+async def require_platform(database: Database) -> None:
+    async with database.connect() as connection:
+        if await connection.run_sync(_is_behind, *_PLATFORM):
+            raise SetupError("The database's tables are missing or out of date. Run: sureloop migrate")
+
+
+async def _upgrade(database: Database, revisions: Path, version_table: str) -> None:
+    async with database.transaction() as connection:
+        if not database.is_sqlite:
+            # Replicas start together.
+            await connection.execute(select(func.pg_advisory_xact_lock(_LOCK_ID)))
+        await connection.run_sync(_run_upgrade, revisions, version_table)
+
+
+def _run_upgrade(connection: Connection, revisions: Path, version_table: str) -> None:
+    if _is_behind(connection, revisions, version_table):
+        config = _config(revisions)
+        config.attributes.update(connection=connection, version_table=version_table)
+        command.upgrade(config, "head")
+
+
+def _is_behind(connection: Connection, revisions: Path, version_table: str) -> bool:
+    """A revision that we do not know is a newer release's, beside which we must keep running."""
+    scripts = ScriptDirectory.from_config(_config(revisions))
+    current = MigrationContext.configure(connection, opts={"version_table": version_table})
+    revision = current.get_current_revision()
+    known = {None, *(script.revision for script in scripts.walk_revisions())}
+    return revision != scripts.get_current_head() and revision in known
+
+
+def _config(revisions: Path) -> Config:
+    config = Config()
+    config.set_main_option("path_separator", "newline")
+    config.set_main_option("script_location", str(_MIGRATIONS).replace("%", "%%"))
+    config.set_main_option("version_locations", str(revisions).replace("%", "%%"))
+    return config

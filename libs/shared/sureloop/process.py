@@ -1,0 +1,97 @@
+"""A service as a process: its log, its signals, its port and its health routes."""
+
+import asyncio
+import logging
+import signal
+import socket
+import sys
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
+
+from aiohttp import web
+
+from sureloop.outages import Outage
+from sureloop.settings import Settings, SetupError
+
+Check = Callable[[], Awaitable[None]]
+
+
+def run_until_stopped(service: AbstractAsyncContextManager[object], settings: Settings) -> None:
+    """Enter `service`, and leave it on SIGTERM or Ctrl-C. Leaving is where it drains."""
+    logging.basicConfig(level="WARNING", format="%(asctime)s %(levelname)s %(name)s: %(message)s")
+    for package in ("sureloop", "sureloop_agent_loop", "sureloop_cli", "sureloop_gateway"):
+        logging.getLogger(package).setLevel(settings.log_level.upper())
+    # In an outage aiokafka logs an error every 100 ms. We report it once.
+    logging.getLogger("aiokafka").setLevel("INFO" if settings.log_level == "debug" else "CRITICAL")
+    try:
+        asyncio.run(_serve(service))
+    except SetupError as error:
+        sys.exit(str(error))
+
+
+async def _serve(service: AbstractAsyncContextManager[object]) -> None:
+    async def hold() -> None:
+        async with service:
+            with suppress(asyncio.CancelledError):
+                await asyncio.Future()
+            task.uncancel()
+
+    task = asyncio.create_task(hold())
+    loop = asyncio.get_running_loop()
+
+    def stop() -> None:
+        # A second signal ends the process at once, which the log makes safe.
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, signal.SIG_DFL)
+        task.cancel()
+
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: loop.call_soon_threadsafe(stop))
+    with suppress(asyncio.CancelledError):
+        await task
+
+
+def listen(host: str, port: int) -> socket.socket:
+    try:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        return socket.create_server((host, port), family=family, backlog=2048)
+    except (OSError, OverflowError) as error:
+        raise SetupError(f"Cannot listen on {host}:{port} ({error}). Choose another with --port.") from None
+
+
+@asynccontextmanager
+async def with_health_routes(
+    service: AbstractAsyncContextManager[Check], host: str, port: int
+) -> AsyncIterator[None]:
+    """For a service without HTTP of its own. It is alive while it waits for a server, but not ready."""
+    check: Check | None = None
+
+    async def alive(_: web.Request) -> web.Response:
+        return web.json_response({"status": "ok"})
+
+    async def ready(request: web.Request) -> web.Response:
+        try:
+            if check is None:
+                raise Outage("The service", "it is starting or stopping")
+            await asyncio.wait_for(check(), 3)
+        except (Outage, TimeoutError) as outage:
+            problem = {
+                "title": "Service Unavailable",
+                "status": 503,
+                "code": "unavailable",
+                "detail": str(outage),
+            }
+            return web.json_response(problem, status=503, content_type="application/problem+json")
+        return await alive(request)
+
+    app = web.Application()
+    app.add_routes([web.get("/healthz", alive), web.get("/readyz", ready)])
+    server = web.AppRunner(app, access_log=None, shutdown_timeout=1)
+    await server.setup()
+    try:
+        await web.SockSite(server, listen(host, port)).start()
+        async with service as check:
+            yield
+            check = None
+    finally:
+        await server.cleanup()

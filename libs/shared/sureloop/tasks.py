@@ -1,0 +1,58 @@
+"""Background work that is neither lost nor silent."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable, Coroutine
+from typing import Any, TypeVar
+
+from sureloop.outages import Outage
+
+T = TypeVar("T")
+logger = logging.getLogger(__name__)
+
+
+class Tasks:
+    """Independent tasks: unlike in a `TaskGroup`, one that fails is logged and stops no other."""
+
+    def __init__(self) -> None:
+        # A dict keeps its order, so that tasks are cancelled in a repeatable one.
+        self._running: dict[asyncio.Task[Any], None] = {}
+
+    def __len__(self) -> int:
+        return len(self._running)
+
+    def spawn(self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
+        task = asyncio.create_task(work)
+        self._running[task] = None
+        task.add_done_callback(self._forget)
+        return task
+
+    def repeat(self, seconds: float, chore: Callable[[], Awaitable[object]]) -> None:
+        """Do `chore` every `seconds`, whatever became of the last try."""
+
+        async def forever() -> None:
+            while True:
+                await asyncio.sleep(seconds)
+                try:
+                    await chore()
+                except Outage as outage:
+                    logger.debug("%s", outage)
+                except Exception:
+                    logger.exception("A periodic task failed")
+
+        self.spawn(forever())
+
+    async def close(self, grace: float = 0) -> None:
+        """Give the tasks `grace` seconds to end, then cancel them."""
+        if self._running and grace:
+            await asyncio.wait(self._running, timeout=grace)
+        for task in self._running:
+            task.cancel()
+        if self._running:
+            # Bounded, because a tool may ignore its cancellation.
+            await asyncio.wait(self._running, timeout=2)
+
+    def _forget(self, task: asyncio.Task[Any]) -> None:
+        del self._running[task]
+        if not task.cancelled() and (error := task.exception()):
+            logger.error("A background task failed", exc_info=error)

@@ -1,0 +1,1 @@
+"""The tool SDK and its runner."""

@@ -1,0 +1,31 @@
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from sqlalchemy.ext.asyncio import AsyncConnection
+
+
+@dataclass(frozen=True, kw_only=True)
+class ToolContext:
+    """Who is calling, and for what. It comes from the platform; the model cannot touch it."""
+
+    user_id: str
+    scopes: frozenset[str] = frozenset()
+    timezone: str = "UTC"
+    locale: str = "en"
+    thread_id: str = ""
+    # The same on every try of one call, so it serves as an idempotency key.
+    call_id: str = ""
+    # When the user asked. An approval may come a day later, and "tomorrow" must not move.
+    requested_at: datetime = field(default_factory=lambda: datetime.now(UTC))
+    connection: "AsyncConnection | None" = field(default=None, repr=False)
+
+    @property
+    def db(self) -> "AsyncConnection":
+        """The toolset's database. In a transactional tool, it commits together with the result."""
+        if self.connection is None:
+            raise RuntimeError(
+                "ctx.db is for `async def` tools that are transactional, or whose Toolset has migrations"
+            )
+        return self.connection

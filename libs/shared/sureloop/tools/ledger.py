@@ -1,0 +1,165 @@
+"""The record of calls that have effects, shared by a runner's replicas.
+
+A call has one row, and the row has the last word: whichever copy of the call arrives, at whichever
+replica, what is said about it goes through here first.
+"""
+
+import secrets
+import time
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal
+
+from pydantic import TypeAdapter
+from sqlalchemy import Column, Double, Integer, MetaData, Row, String, Table, Text, delete, select, update
+from sqlalchemy.exc import IntegrityError
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from sureloop.database import Database, DatabaseClock
+from sureloop.facts import Outcome, Question, Reply
+
+metadata = MetaData()
+ledger = Table(
+    "sureloop_ledger",
+    metadata,
+    Column("call_id", String(64), primary_key=True),
+    Column("tool", String(200), nullable=False),
+    Column("phase", String(16), nullable=False),  # asked, running or done
+    Column("on_crash", String(16), nullable=False),
+    Column("owner", String(64), nullable=False),
+    Column("lease_until", Double, nullable=False, index=True),
+    Column("starts", Integer, nullable=False),
+    Column("reply", Text),
+    Column("created_at", Double, nullable=False),
+)
+
+# What a runner's death leaves of a call: nothing, an effect that is safe to repeat, or who knows.
+OnCrash = Literal["rolls_back", "repeatable", "unknown"]
+
+MAX_STARTS = 3
+# Far beyond any call's deadline, after which no copy of it is started.
+_KEEP_SECONDS = 7 * 86400
+_REPLY: TypeAdapter[Reply] = TypeAdapter(Reply)
+
+LOST = Outcome.failure(
+    "outcome_unknown", "The tool's runner stopped during this call. It may or may not have taken effect."
+)
+KEEPS_CRASHING = Outcome.failure("tool_failed", "The tool's runner stopped on every try.", fault=True)
+
+
+@dataclass(frozen=True)
+class Claim:
+    """The right to run one call, for as long as its lease is renewed."""
+
+    on_crash: OnCrash
+    owner: str = field(default_factory=lambda: secrets.token_hex(16))
+    first: bool = True
+
+    def unrun(self, outcome: Outcome) -> Outcome:
+        """What to say if the holder does not run the call after all. An earlier holder may have."""
+        return outcome if self.first or self.on_crash == "rolls_back" else LOST
+
+
+class Ledger:
+    def __init__(self, database: Database, lease_seconds: float) -> None:
+        self._database = database
+        self._lease_seconds = lease_seconds
+
+    async def enter(
+        self, call_id: str, tool: str, wish: Claim | Reply, *, decided: bool
+    ) -> Claim | Reply | None:
+        """Record the wish to run the call, or to answer it unrun, and return what really holds.
+
+        None means that a live runner has the call. `decided` says that a question about it is over.
+        """
+        async with self._database.write() as connection:
+            try:
+                row = {"call_id": call_id, "tool": tool, "created_at": time.time(), **self._columns(wish, 0)}
+                await connection.execute(ledger.insert().values(row))
+            except IntegrityError:
+                return await self._enter_again(connection, call_id, wish, decided)
+            return wish
+
+    async def finish(self, call_id: str, claim: Claim, outcome: Outcome) -> Reply | None:
+        """Record the outcome if the claim still holds. Return what may be said of the call."""
+        async with self._database.write() as connection:
+            if await self.finish_within(connection, call_id, claim, outcome):
+                return outcome
+            row = await _read(connection, call_id)
+            stored = _REPLY.validate_json(row.reply) if row.phase == "done" else None
+            if isinstance(stored, Outcome) and stored.error == "outcome_unknown" and outcome.settles:
+                # We were only slow, and know better.
+                await connection.execute(_row(call_id).values(reply=outcome.model_dump_json()))
+                return outcome
+            return stored
+
+    async def finish_within(
+        self, connection: AsyncConnection, call_id: str, claim: Claim, outcome: Outcome
+    ) -> bool:
+        held = _row(call_id).where(ledger.c.owner == claim.owner, ledger.c.phase == "running")
+        result = await connection.execute(held.values(phase="done", reply=outcome.model_dump_json()))
+        return result.rowcount == 1
+
+    async def renew(self, claims: Collection[tuple[str, Claim]]) -> None:
+        ours = (
+            ledger.c.call_id.in_([call_id for call_id, _ in claims]),
+            ledger.c.owner.in_([claim.owner for _, claim in claims]),
+        )
+        async with self._database.write() as connection:
+            await connection.execute(update(ledger).where(*ours).values(lease_until=self._lease_end()))
+
+    async def prune(self) -> None:
+        async with self._database.write() as connection:
+            await connection.execute(delete(ledger).where(ledger.c.lease_until < time.time() - _KEEP_SECONDS))
+
+    async def _enter_again(
+        self, connection: AsyncConnection, call_id: str, wish: Claim | Reply, decided: bool
+    ) -> Claim | Reply | None:
+        row = await _read(connection, call_id)
+        if row.phase == "done" or (row.phase == "asked" and not decided):
+            return _REPLY.validate_json(row.reply)
+        if row.phase == "running":
+            if isinstance(wish, Claim) and row.owner == wish.owner:
+                return replace(wish, first=row.starts == 1)  # An outage swallowed our first answer.
+            if not row.lapsed:
+                return None
+            wish = _after_crash(row, wish)
+        unchanged = _row(call_id).where(
+            ledger.c.phase == row.phase, ledger.c.owner == row.owner, ledger.c.lease_until == row.lease_until
+        )
+        result = await connection.execute(unchanged.values(self._columns(wish, row.starts)))
+        return wish if result.rowcount == 1 else None
+
+    def _columns(self, wish: Claim | Reply, starts: int) -> dict[str, Any]:
+        common = {"lease_until": self._lease_end(), "owner": "", "on_crash": "", "starts": starts}
+        if isinstance(wish, Claim):
+            return common | {
+                "phase": "running",
+                "owner": wish.owner,
+                "on_crash": wish.on_crash,
+                "starts": starts + 1,
+            }
+        return common | {
+            "phase": "asked" if isinstance(wish, Question) else "done",
+            "reply": wish.model_dump_json(),
+        }
+
+    def _lease_end(self) -> Any:
+        return DatabaseClock() + self._lease_seconds
+
+
+def _after_crash(row: Row[Any], wish: Claim | Reply) -> Claim | Reply:
+    if isinstance(wish, Claim):
+        wish = KEEPS_CRASHING if row.starts >= MAX_STARTS else replace(wish, first=False)
+    # To say that the call failed or was cancelled would hide an effect that it may have had.
+    safe = row.on_crash == "rolls_back" or (row.on_crash == "repeatable" and isinstance(wish, Claim))
+    return wish if safe else LOST
+
+
+def _row(call_id: str) -> Any:
+    return update(ledger).where(ledger.c.call_id == call_id)
+
+
+async def _read(connection: AsyncConnection, call_id: str) -> Row[Any]:
+    lapsed = (ledger.c.lease_until < DatabaseClock()).label("lapsed")
+    return (await connection.execute(select(ledger, lapsed).where(ledger.c.call_id == call_id))).one()

@@ -1,0 +1,122 @@
+"""Serves one toolset: announces it, takes its calls, and keeps their claims alive."""
+
+import time
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
+from functools import partial
+
+from sureloop.bus.port import Bus, EventTooLarge, Unsubscribe
+from sureloop.bus.topics import RESULTS, calls_of, manifest_of
+from sureloop.catalog import ANNOUNCE_SECONDS
+from sureloop.database import Database
+from sureloop.events import CallAnswered, CallCommand, CancelCall, RunCall, ToolsAnnounced
+from sureloop.facts import Outcome, Reply
+from sureloop.migrate import upgrade_toolset
+from sureloop.outages import wait_out
+from sureloop.settings import Settings, SetupError
+from sureloop.tasks import Tasks
+from sureloop.tools.execution import CANCELLED, Execution, Workshop
+from sureloop.tools.ledger import Ledger
+from sureloop.tools.toolset import Toolset
+
+
+def needs_database(toolset: Toolset) -> bool:
+    return bool(toolset.migrations) or any(spec.effect != "read" for spec in toolset.specs)
+
+
+@asynccontextmanager
+async def serve_toolset(
+    toolset: Toolset, bus: Bus, database_url: str | None, settings: Settings
+) -> AsyncIterator["Runner"]:
+    async with AsyncExitStack() as stack:
+        database = ledger = None
+        if database_url and needs_database(toolset):
+            database = Database(database_url, connections=20)
+            stack.push_async_callback(database.close)
+            # With its own connections, the ledger can renew leases while tools hold all of theirs.
+            ledger_database = Database(database_url, connections=5)
+            stack.push_async_callback(ledger_database.close)
+            ledger = Ledger(ledger_database, settings.lease_seconds)
+            await wait_out(partial(upgrade_toolset, database, toolset))
+        runner = Runner(Workshop(toolset, database, ledger), bus, settings)
+        stack.push_async_callback(runner.drain)
+        stack.push_async_callback(await runner.start())
+        yield runner
+
+
+class Runner:
+    def __init__(self, workshop: Workshop, bus: Bus, settings: Settings) -> None:
+        self._workshop = workshop
+        self._name = workshop.toolset.name
+        self._bus = bus
+        self._settings = settings
+        self._started_at = time.time()
+        # An approved copy of a call must not be mistaken for a repeat of the copy that asked.
+        self._running: dict[tuple[str, bool], Execution] = {}
+        self._calls = Tasks()
+        self._chores = Tasks()
+
+    async def start(self) -> Unsubscribe:
+        await wait_out(partial(self._bus.create, [calls_of(self._name), manifest_of(self._name), RESULTS]))
+        try:
+            await wait_out(self._announce)
+        except EventTooLarge:
+            raise SetupError(f"The schemas of toolset {self._name} exceed 512 KiB. Split it.") from None
+        self._chores.repeat(ANNOUNCE_SECONDS, self._announce)
+        if ledger := self._workshop.ledger:
+            self._chores.repeat(self._settings.lease_seconds / 4, partial(self._renew, ledger))
+            self._chores.repeat(3600, ledger.prune)
+        return await wait_out(partial(self._bus.subscribe, calls_of(self._name), "runner", self._receive))
+
+    async def drain(self) -> None:
+        await self._calls.close(grace=self._settings.drain_seconds)
+        await self._workshop.tasks.close()
+        await self._chores.close()
+
+    async def check(self) -> None:
+        await self._bus.check()
+        if self._workshop.database:
+            await self._workshop.database.check()
+
+    async def _announce(self) -> None:
+        manifest = ToolsAnnounced(
+            tools=self._workshop.toolset.specs, started_at=self._started_at, at=time.time()
+        )
+        await self._bus.publish(manifest_of(self._name), self._name, manifest)
+
+    async def _renew(self, ledger: Ledger) -> None:
+        if claims := [(e.call.call_id, e.claim) for e in self._running.values() if e.claim]:
+            await ledger.renew(claims)
+
+    async def _receive(self, command: CallCommand) -> None:
+        """Returns at once. If this process dies, the loop sends the call again."""
+        if isinstance(command, CancelCall):
+            await self._cancel(command)
+        elif (key := (command.call_id, command.approved)) not in self._running:
+            self._running[key] = Execution(self._workshop, command, partial(self._say, command))
+            self._calls.spawn(self._running[key].run()).add_done_callback(lambda _: self._running.pop(key))
+
+    async def _cancel(self, command: CancelCall) -> None:
+        executions = [
+            e for approved in (False, True) if (e := self._running.get((command.call_id, approved)))
+        ]
+        for execution in executions:
+            execution.cancelled.set()
+        if executions:
+            return
+        said: object = CANCELLED
+        if (ledger := self._workshop.ledger) and command.effect != "read":
+            # Taking the call's row stops any copy of it that is still on its way.
+            said = await ledger.enter(command.call_id, command.tool, CANCELLED, decided=True)
+        if isinstance(said, Outcome):
+            await self._say(command, said)
+
+    async def _say(self, command: RunCall | CancelCall, reply: Reply) -> None:
+        answer = CallAnswered(
+            thread=command.thread,
+            call_id=command.call_id,
+            reply=reply,
+            at=time.time(),
+            traceparent=command.traceparent,
+        )
+        await wait_out(partial(self._bus.publish, RESULTS, command.thread.key, answer))

@@ -1,0 +1,80 @@
+"""A function's signature, as a JSON Schema for the model and a validator for the runner."""
+
+import inspect
+from collections.abc import Callable
+from typing import Annotated, Any, get_args, get_type_hints
+
+import docstring_parser
+from pydantic import ConfigDict, Field, ValidationError, create_model
+from pydantic.fields import FieldInfo
+from pydantic.json_schema import GenerateJsonSchema
+
+from sureloop.text import shorten
+from sureloop.tools.context import ToolContext
+
+
+class Arguments(dict[str, Any]):
+    """A call's validated arguments: `args["cents"]`, or `args.cents`."""
+
+    def __getattr__(self, name: str) -> Any:
+        try:
+            return self[name]
+        except KeyError:
+            raise AttributeError(name) from None
+
+
+class InvalidArguments(Exception):
+    pass
+
+
+class Signature:
+    def __init__(self, function: Callable[..., Any], docstring: str) -> None:
+        documented = docstring_parser.parse(docstring)
+        self.description = (documented.description or "").strip()
+        self.context_parameter: str | None = None
+        descriptions = {parameter.arg_name: parameter.description for parameter in documented.params}
+        hints = get_type_hints(function, include_extras=True)
+        fields: dict[str, Any] = {}
+        self._names: list[str] = []
+        for name, parameter in inspect.signature(function).parameters.items():
+            if parameter.kind not in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY):
+                raise TypeError(
+                    f"{function.__name__}: a model cannot fill `{parameter}`. Name each argument."
+                )
+            hint = hints.get(name, Any)
+            if ToolContext in (hint, *get_args(hint)) or (name == "ctx" and name not in hints):
+                self.context_parameter = name
+                continue
+            # Fields go by position, since `schema`, `json` or `_id` cannot name a Pydantic field.
+            fields[f"field_{len(fields)}"] = _field(parameter, hint, descriptions.get(name))
+            self._names.append(name)
+        self._model = create_model("Arguments", __config__=ConfigDict(extra="forbid"), **fields)
+        self.schema: dict[str, Any] = self._model.model_json_schema(schema_generator=_Untitled)
+        del self.schema["title"]
+
+    def parse(self, arguments: str) -> Arguments:
+        try:
+            parsed = self._model.model_validate_json(arguments)
+        except ValidationError as invalid:
+            problems = [
+                f"{'.'.join(map(str, error['loc'])) or 'arguments'}: {error['msg']}"
+                for error in invalid.errors()[:3]
+            ]
+            raise InvalidArguments(shorten("; ".join(problems), 500)) from None
+        return Arguments(zip(self._names, (value for _, value in parsed), strict=True))
+
+
+def _field(parameter: inspect.Parameter, hint: Any, description: str | None) -> tuple[Any, Any]:
+    ours = (
+        Field(alias=parameter.name, description=description) if description else Field(alias=parameter.name)
+    )
+    if isinstance(parameter.default, FieldInfo):
+        return Annotated[hint, ours], parameter.default
+    return Annotated[hint, ours], ... if parameter.default is parameter.empty else parameter.default
+
+
+class _Untitled(GenerateJsonSchema):
+    """Titles repeat the names, and cost tokens in every request."""
+
+    def field_title_should_be_set(self, schema: object) -> bool:
+        return False

@@ -1,0 +1,146 @@
+"""Declaring tools."""
+
+import inspect
+import re
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypedDict, TypeVar, Unpack, get_args, overload
+
+from sureloop.facts import TOOL_NAME, TOOLSET_NAME, Effect, Policy, ToolSpec
+from sureloop.tools.context import ToolContext
+from sureloop.tools.signature import Arguments, Signature
+from sureloop.tools.values import Ask
+
+F = TypeVar("F", bound=Callable[..., Any])
+ApprovalFunction = Callable[[ToolContext, Arguments], Ask | Awaitable[Ask | None] | None]
+
+
+class ToolOptions(TypedDict, total=False):
+    name: str
+    description: str
+    effect: Effect
+    approval: Policy | ApprovalFunction | None
+    scopes: Sequence[str]
+    timeout: float
+    concurrency: int
+    transactional: bool
+    untrusted: bool
+    direct: bool
+
+
+class Tool:
+    """The class form of a tool: set options as attributes, and define `run` as the function."""
+
+    run: Callable[..., Any]
+
+
+@dataclass(frozen=True)
+class DeclaredTool:
+    spec: ToolSpec
+    function: Callable[..., Any]
+    signature: Signature
+    ask: ApprovalFunction | None
+    concurrency: int
+    transactional: bool
+
+
+class Toolset:
+    """One team's tools. `migrations` is a folder of Alembic revisions for the tables they own."""
+
+    def __init__(self, name: str, *, migrations: str | Path | None = None) -> None:
+        if not re.fullmatch(TOOLSET_NAME, name):
+            raise ValueError(f"{name!r} cannot name a toolset. Use up to 40 of a-z, 0-9, _ and -.")
+        self.name = name
+        self.migrations = Path(migrations).resolve() if migrations else None
+        if self.migrations and not self.migrations.is_dir():
+            raise ValueError(f"Toolset {name}: there is no migrations folder at {self.migrations}")
+        self.tools: dict[str, DeclaredTool] = {}
+
+    @property
+    def specs(self) -> tuple[ToolSpec, ...]:
+        return tuple(tool.spec for tool in self.tools.values())
+
+    @overload
+    def tool(self, function: F, /) -> F: ...
+    @overload
+    def tool(self, /, **options: Unpack[ToolOptions]) -> Callable[[F], F]: ...
+    def tool(self, function: Any = None, /, **options: Unpack[ToolOptions]) -> Any:
+        """Declare a function as a tool, and return it unchanged."""
+
+        def declare(function: F) -> F:
+            self.add(function, **options)
+            return function
+
+        return declare if function is None else declare(function)
+
+    def add(self, tool: Tool | type[Tool] | Callable[..., Any], /, **options: Unpack[ToolOptions]) -> None:
+        subject: Any = tool() if isinstance(tool, type) else tool
+        function = subject.run if isinstance(subject, Tool) else subject
+        given: dict[str, Any] = {**_own_options(subject), **options}
+        docstring = inspect.getdoc(function) or inspect.cleandoc(subject.__doc__ or "")
+        if unknown := given.keys() - ToolOptions.__annotations__.keys():
+            known = ", ".join(ToolOptions.__annotations__)
+            raise TypeError(f"Tool {given['name']}: there is no option `{min(unknown)}`. There are: {known}.")
+        try:
+            declared = _declare(function, Signature(function, docstring), **given)
+        except ValueError as error:
+            raise ValueError(f"Tool {self.name}.{given['name']}: {error}") from None
+        if declared.spec.name in self.tools:
+            raise ValueError(f"Toolset {self.name} already has a tool called {declared.spec.name}")
+        self.tools[declared.spec.name] = declared
+
+
+def _own_options(subject: Any) -> dict[str, Any]:
+    if not isinstance(subject, Tool):
+        return {"name": subject.__name__}
+    snake_case = re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", type(subject).__name__).lower()
+    attributes = {key: getattr(subject, key) for key in ToolOptions.__annotations__ if hasattr(subject, key)}
+    return {"name": snake_case, **attributes}
+
+
+def _declare(
+    function: Callable[..., Any],
+    signature: Signature,
+    *,
+    name: str,
+    description: str | None = None,
+    effect: Effect = "write",
+    approval: Policy | ApprovalFunction | None = None,
+    scopes: Sequence[str] = (),
+    timeout: float = 30,
+    concurrency: int = 20,
+    transactional: bool = False,
+    untrusted: bool = False,
+    direct: bool = False,
+) -> DeclaredTool:
+    mistakes = {
+        "a name is up to 64 letters, digits, _ and -": not re.fullmatch(TOOL_NAME, name),
+        "effect is read, idempotent or write": effect not in get_args(Effect),
+        "approval is always, never, if_untrusted or a function": not (
+            approval is None or callable(approval) or approval in get_args(Policy)
+        ),
+        "scopes is a list of strings": isinstance(scopes, str),
+        "timeout and concurrency must be above 0": timeout <= 0 or concurrency < 1,
+        "a transactional tool is an `async def` with effects": transactional
+        and (effect == "read" or not inspect.iscoroutinefunction(function)),
+        "only a read tool can be direct": direct and effect != "read",
+    }
+    for rule, broken in mistakes.items():
+        if broken:
+            raise ValueError(rule)
+    default_policy: Policy = "never" if effect == "read" else "if_untrusted"
+    spec = ToolSpec(
+        name=name,
+        description=description or signature.description,
+        parameters=signature.schema,
+        effect=effect,
+        approval=approval if isinstance(approval, str) else default_policy,
+        runner_asks=callable(approval),
+        scopes=tuple(scopes),
+        timeout=timeout,
+        untrusted=untrusted,
+        direct=direct,
+    )
+    ask = approval if callable(approval) else None
+    return DeclaredTool(spec, function, signature, ask, concurrency, transactional)
