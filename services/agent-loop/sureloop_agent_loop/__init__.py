@@ -1,0 +1,1 @@
+"""The agent loop: `core` decides what a thread does next, and `worker` does it."""

@@ -1,0 +1,147 @@
+"""The model calls that this worker has claimed, and their leases."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Awaitable, Callable
+from contextlib import aclosing
+from dataclasses import dataclass
+from functools import partial
+
+from sureloop.agents.spec import Agent
+from sureloop.facts import Thread
+from sureloop.log.state import Attempt, State, Turn
+from sureloop.outages import wait_out
+from sureloop.ports import Ports
+from sureloop.settings import Settings
+from sureloop.tasks import Tasks
+from sureloop_agent_loop.core.inputs import ModelAnswered, ModelFailed, Tick
+from sureloop_agent_loop.core.pending import seconds_left
+from sureloop_agent_loop.core.prompt import build_prompt
+from sureloop_agent_loop.core.retries import model_chain
+from sureloop_agent_loop.models.port import Finished, ModelError
+from sureloop_agent_loop.providers import Providers
+from sureloop_agent_loop.transcript import Transcript
+
+logger = logging.getLogger(__name__)
+
+Report = ModelAnswered | ModelFailed | Tick
+
+
+@dataclass(frozen=True)
+class _Claimed:
+    thread: Thread
+    transcript: Transcript
+    # Only the model call can be cancelled. Reporting on it must run to its end.
+    call: asyncio.Task[Report]
+
+
+class Attempts:
+    def __init__(
+        self,
+        ports: Ports,
+        providers: Providers,
+        report: Callable[[Thread, Report], Awaitable[None]],
+        settings: Settings,
+    ) -> None:
+        self._ports = ports
+        self._providers = providers
+        self._report = report
+        self._settings = settings
+        self._claimed: dict[str, _Claimed] = {}
+        self._calls = Tasks()
+        self._reports = Tasks()
+
+    def holds(self, state: State) -> bool:
+        return _attempt_id(state) in self._claimed
+
+    def start(self, thread: Thread, state: State, agent: Agent) -> None:
+        turn = state.turn
+        assert turn is not None
+        assert turn.attempt is not None
+        transcript = Transcript(turn.attempt, partial(self._ports.live.publish, thread.key))
+        call = self._calls.spawn(self._call_in_time(thread, state, turn, turn.attempt, agent, transcript))
+        self._claimed[turn.attempt.id] = _Claimed(thread, transcript, call)
+        self._reports.spawn(self._report_on(turn.attempt.id))
+
+    def drop_superseded(self, before: State, after: State) -> None:
+        if _attempt_id(before) != _attempt_id(after) and (claimed := self._claimed.get(_attempt_id(before))):
+            claimed.call.cancel()
+
+    async def shown_so_far(self, thread: Thread, state: State) -> str:
+        if claimed := self._claimed.get(attempt_id := _attempt_id(state)):
+            return claimed.transcript.shown
+        shown = ""
+        for delta in await self._ports.live.deltas(thread.key, attempt_id) if attempt_id else ():
+            shown += delta.text if delta.part == "text" and delta.offset == len(shown) else ""
+        return shown
+
+    async def renew_leases(self) -> None:
+        if not (claims := dict(self._claimed)):
+            return
+        until = time.time() + self._settings.lease_seconds
+        current = await self._ports.log.renew([(c.thread, id_) for id_, c in claims.items()], until)
+        for attempt_id, claimed in claims.items():
+            if attempt_id not in current:
+                claimed.call.cancel()
+
+    async def drain(self) -> None:
+        """Let calls finish for a while, then hand the rest to other workers."""
+        await self._calls.close(grace=self._settings.drain_seconds)
+        await self._reports.close(grace=3)
+
+    async def _report_on(self, attempt_id: str) -> None:
+        claimed = self._claimed[attempt_id]
+        try:
+            await asyncio.wait([claimed.call])
+            # If the call was cancelled because it is superseded, the core ignores this.
+            report = (
+                ModelFailed(attempt_id, "handed_over") if claimed.call.cancelled() else claimed.call.result()
+            )
+            await wait_out(partial(self._report, claimed.thread, report))
+        finally:
+            del self._claimed[attempt_id]
+
+    async def _call_in_time(
+        self, thread: Thread, state: State, turn: Turn, attempt: Attempt, agent: Agent, transcript: Transcript
+    ) -> Report:
+        try:
+            # A little late, so that the core too finds that time is up.
+            async with asyncio.timeout(seconds_left(turn, time.time()) + 0.05):
+                return await self._call(thread, state, turn, attempt, agent, transcript)
+        except TimeoutError:
+            return Tick()
+        except Exception:
+            logger.exception("Calling model %s failed unexpectedly", attempt.model)
+            return ModelFailed(attempt.id, "cut")
+
+    async def _call(
+        self, thread: Thread, state: State, turn: Turn, attempt: Attempt, agent: Agent, transcript: Transcript
+    ) -> Report:
+        entries = await wait_out(partial(self._ports.log.turns, thread, state.window.first_turn, turn.number))
+        prompt = build_prompt(
+            state, [e for e in entries if e.seq <= state.head], agent, self._ports.catalog.toolsets
+        )
+        choice = model_chain(agent.plan[turn.stage])[turn.retry.model_index]
+        request = self._providers.request(attempt.model, choice, prompt, agent.guards.stall_seconds)
+        stream = self._providers.stream(request, thread.user_id, use_breaker=agent.guards.circuit_breaker)
+        finished = Finished("length")
+        try:
+            async with aclosing(stream):
+                async for chunk in stream:
+                    if isinstance(chunk, Finished):
+                        finished = chunk
+                    elif transcript.overflows:
+                        break
+                    else:
+                        transcript.add(chunk)
+        except ModelError as error:
+            logger.warning("Model %s failed (%s): %s", attempt.model, error.fault, error)
+            return ModelFailed(
+                attempt.id, error.fault, str(error), error.retry_after, prompt.tokens, prompt.can_shrink
+            )
+        return transcript.answer(finished, prompt)
+
+
+def _attempt_id(state: State) -> str:
+    return state.turn.attempt.id if state.turn and state.turn.attempt else ""

@@ -1,0 +1,27 @@
+import time
+
+
+class Calm:
+    """Whether silence from a runner means anything. After an outage its answer may only be unread."""
+
+    def __init__(self, after_seconds: float) -> None:
+        self._after_seconds = after_seconds
+        self._troubled_at = self._well_at = self._backlog_at = time.time()
+
+    def holds(self) -> bool:
+        # Good news goes stale, as when this process was frozen.
+        since = max(self._troubled_at, self._backlog_at)
+        return time.time() - self._well_at < self._after_seconds <= time.time() - since
+
+    def all_is_well(self) -> None:
+        if time.time() - self._well_at >= self._after_seconds:
+            self.trouble()
+        self._well_at = time.time()
+
+    def trouble(self) -> None:
+        self._troubled_at = time.time()
+
+    def read_result(self, sent_at: float) -> None:
+        """While results from before the trouble ended keep coming, more may follow."""
+        if sent_at < self._troubled_at:
+            self._backlog_at = time.time()

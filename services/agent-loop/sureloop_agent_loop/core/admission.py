@@ -1,0 +1,170 @@
+"""What a client's request means: a new turn, an answer to a pause, or nothing new."""
+
+from typing import Literal
+
+from sureloop.agents.spec import Agent
+from sureloop.events import Decision, FrontendResult, StartRun, UserMessage
+from sureloop.facts import Outcome
+from sureloop.failures import RefusalCode
+from sureloop.log.entries import (
+    CallApproved,
+    RunAccepted,
+    RunJoined,
+    RunRefused,
+    TurnEnded,
+    UserSaid,
+    result_id,
+)
+from sureloop.log.state import Asked, OpenCall, WithFrontend
+from sureloop.text import dump_json
+from sureloop_agent_loop.core import calls, endings, firewall
+from sureloop_agent_loop.core.draft import Draft
+from sureloop_agent_loop.core.inputs import Requested
+
+MAX_QUEUE = 20
+
+Answers = dict[str, Decision | FrontendResult]
+
+
+def mentioned_ids(request: StartRun) -> list[str]:
+    """The message ids whose turns `admit` needs to know, the most telling first."""
+    ids = [result_id(answer.call_id) for answer in request.answers]
+    ids += [message.id for message in reversed(request.messages)]
+    return ids + ([request.repeats] if request.repeats else [])
+
+
+def admit(draft: Draft, requested: Requested) -> None:
+    request, agent = requested.request, requested.agent
+    if requested.run_is_known:
+        return
+    if agent is None:
+        _refuse(draft, request, "invalid_input", f"The agent loop has no agent called {request.agent}.")
+        return
+    messages = [message for message in request.messages if message.id not in requested.known_messages]
+    answers = _open_answers(draft, request)
+    approves = any(isinstance(answer, Decision) and answer.approved for answer in answers.values())
+    if approves or (answers and not messages):
+        _resume(draft, request, answers, messages)
+    elif messages:
+        _ask(draft, request, agent, answers, messages)
+    else:
+        _repeat(draft, requested, agent)
+
+
+def _open_answers(draft: Draft, request: StartRun) -> Answers:
+    """Answers to anything but an open question of their own kind are ignored."""
+    turn = draft.state.turn
+    phases = {call.id: call.phase for call in turn.calls} if turn and turn.waiting else {}
+    answers: Answers = {}
+    for answer in request.answers:
+        if isinstance(phases.get(answer.call_id), Asked if isinstance(answer, Decision) else WithFrontend):
+            answers.setdefault(answer.call_id, answer)
+    return answers
+
+
+def _resume(draft: Draft, request: StartRun, answers: Answers, messages: list[UserMessage]) -> None:
+    turn = draft.turn
+    if lacking := request.caller.lacks(draft.agent.scopes):
+        _refuse(draft, request, "invalid_input", f"Resuming needs the permission {', '.join(lacking)}.")
+        return
+    _accept(draft, request, "resume", turn.number, turn.agent, turn.agent_version, messages)
+    for call in turn.calls:
+        if call.id in answers or messages:
+            _settle(draft, request, call, answers.get(call.id))
+
+
+def _ask(
+    draft: Draft, request: StartRun, agent: Agent, answers: Answers, messages: list[UserMessage]
+) -> None:
+    turn = draft.state.turn
+    moves_on = turn is not None and turn.waiting and (bool(answers) or request.seen_head >= turn.paused_seq)
+    if turn and not moves_on:
+        if agent.on_busy == "interrupt":
+            for run_id in [*(queued.run_id for queued in draft.state.queue), turn.run_id]:
+                endings.cancel(draft, run_id)
+        elif agent.on_busy == "reject" or len(draft.state.queue) >= MAX_QUEUE:
+            _refuse(draft, request, "busy", "This thread is busy. Wait for its answer, or cancel it.")
+            return
+    _accept(draft, request, "ask", draft.state.turns + 1, request.agent, agent.version, messages)
+    if turn and moves_on:
+        for call in turn.calls:
+            _settle(draft, request, call, answers.get(call.id))
+        draft.add(TurnEnded(status="cancelled"), run_id=request.run_id)
+
+
+def _repeat(draft: Draft, requested: Requested, agent: Agent) -> None:
+    request, state = requested.request, draft.state
+    answering = [answer.call_id for answer in request.answers]
+    known = [
+        requested.known_messages[id_] for id_ in mentioned_ids(request) if id_ in requested.known_messages
+    ]
+    latest = state.turn or state.last
+    if latest is None or not (known or answering):
+        _refuse(draft, request, "invalid_input", "The request holds no new message and nothing to resume.")
+        return
+    still_open = any(state.open_call(call_id) for call_id in answering)
+    number = known[0] if known and not still_open else latest.number
+    harmless = (
+        state.turn is None and state.last and state.last.number == state.turns and not state.last.had_effects
+    )
+    # A copy that raced the original is not a wish for a second answer.
+    if harmless and number == state.turns and request.repeats and not (answering or request.messages):
+        _accept(draft, request, "again", number, request.agent, agent.version, [])
+    else:
+        draft.add(RunJoined(), turn=number, run_id=request.run_id)
+
+
+def _settle(
+    draft: Draft, request: StartRun, call: OpenCall, answer: Decision | FrontendResult | None
+) -> None:
+    match answer:
+        case Decision(approved=True):
+            edited = None if answer.edited_arguments is None else dump_json(answer.edited_arguments)
+            draft.add(CallApproved(call_id=call.id, edited_arguments=edited))
+            firewall.pass_approved(draft, call.id)
+            return
+        case Decision():
+            reason = f" Their reason: {answer.reason}" if answer.reason else ""
+            outcome = Outcome.failure("denied", f"The user declined this call, so it was not run.{reason}")
+        case FrontendResult():
+            outcome = (
+                Outcome.failure("tool_failed", answer.error)
+                if answer.error
+                else Outcome(content=answer.content)
+            )
+            calls.close(draft, call, outcome, run_id=request.run_id, client_message_id=answer.message_id)
+            return
+        case None if isinstance(call.phase, Asked):
+            outcome = Outcome.failure(
+                "denied", "The user wrote again instead of approving, so this was not run."
+            )
+        case None:
+            outcome = Outcome.failure("cancelled", "The user wrote again before the app answered this call.")
+    calls.close(draft, call, outcome, run_id=request.run_id)
+
+
+def _accept(
+    draft: Draft,
+    request: StartRun,
+    purpose: Literal["ask", "again", "resume"],
+    turn: int,
+    agent: str,
+    version: str,
+    messages: list[UserMessage],
+) -> None:
+    accepted = RunAccepted(
+        purpose=purpose,
+        agent=agent,
+        agent_version=version,
+        caller=request.caller,
+        tools=request.tools,
+        context=request.context,
+        traceparent=request.traceparent,
+    )
+    draft.add(accepted, turn=turn, run_id=request.run_id)
+    for message in messages:
+        draft.add(UserSaid(message_id=message.id, text=message.text), turn=turn, run_id=request.run_id)
+
+
+def _refuse(draft: Draft, request: StartRun, code: RefusalCode, message: str) -> None:
+    draft.add(RunRefused(code=code, message=message), turn=0, run_id=request.run_id)

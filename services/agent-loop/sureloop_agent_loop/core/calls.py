@@ -1,0 +1,89 @@
+"""How a call gets its one result: from its runner, or from a deadline."""
+
+from sureloop.events import CallAnswered
+from sureloop.facts import Outcome, Question
+from sureloop.log.entries import ApprovalAsked, CallFinished, Guard, ResultCameLate
+from sureloop.log.state import OpenCall, Sent
+from sureloop_agent_loop.core import finish, notices
+from sureloop_agent_loop.core.draft import Draft
+from sureloop_agent_loop.core.pending import call_expires_at
+
+CANCELLED = Outcome.failure("cancelled", "The run was stopped before this call finished.")
+
+
+def take_answer(draft: Draft, answer: CallAnswered) -> None:
+    """A result counts only if it names a call that we sent."""
+    call = draft.state.open_call(answer.call_id)
+    if call is None or not isinstance(call.phase, Sent):
+        _note_if_late(draft, answer)
+    elif isinstance(answer.reply, Outcome):
+        close(draft, call, answer.reply)
+    elif call.approved:
+        pass  # An echo of the copy that was sent before the approval.
+    elif draft.turn.stop:
+        close(draft, call, CANCELLED)
+    else:
+        ask(draft, call, answer.reply)
+
+
+def ask(draft: Draft, call: OpenCall, question: Question) -> None:
+    message = notices.question(question, call.name, draft.turn.caller.locale)
+    draft.add(
+        ApprovalAsked(
+            call_id=call.id,
+            question=question.model_copy(update={"message": message}),
+            expires_at=draft.world.now + draft.agent.limits.approval_seconds,
+        )
+    )
+
+
+def close(
+    draft: Draft,
+    call: OpenCall,
+    outcome: Outcome,
+    *,
+    guard: Guard | None = None,
+    run_id: str | None = None,
+    client_message_id: str | None = None,
+) -> None:
+    from_frontend = client_message_id is not None
+    ran = from_frontend or isinstance(call.phase, Sent)
+    finished = CallFinished(
+        call_id=call.id,
+        tool=call.name,
+        outcome=outcome,
+        guard=guard,
+        taints=from_frontend or (isinstance(call.phase, Sent) and call.phase.untrusted and outcome.settles),
+        holds=finish.conditions_met(draft.agent, call.name, outcome) if ran else None,
+        client_message_id=client_message_id,
+    )
+    draft.add(finished, run_id=run_id)
+
+
+def expire_overdue(draft: Draft) -> None:
+    turn, world = draft.state.turn, draft.world
+    for call in turn.calls if turn else ():
+        if not isinstance(sent := call.phase, Sent):
+            continue
+        overdue = call_expires_at(draft.turn, sent) <= world.now
+        if sent.effect == "read" and draft.turn.stop and overdue:
+            close(draft, call, CANCELLED)
+        elif world.calm and (overdue or (sent.effect == "read" and sent.toolset in world.offline)):
+            close(draft, call, _unanswered(sent, offline=sent.toolset in world.offline))
+
+
+def _unanswered(sent: Sent, offline: bool) -> Outcome:
+    if sent.effect != "read":
+        message = "The tool's runner never said how this call ended. It may or may not have taken effect."
+        return Outcome.failure("outcome_unknown", message, fault=True)
+    if offline:
+        return Outcome.failure("unavailable", "The tool's service is down.")
+    return Outcome.failure("timeout", "The tool did not answer in time.", fault=True)
+
+
+def _note_if_late(draft: Draft, answer: CallAnswered) -> None:
+    doubt = next((doubt for doubt in draft.state.doubts if doubt.call_id == answer.call_id), None)
+    latest = draft.state.turn or draft.state.last
+    if doubt and latest and isinstance(answer.reply, Outcome) and answer.reply.error != "outcome_unknown":
+        note = ResultCameLate(call_id=doubt.call_id, tool=doubt.tool, outcome=answer.reply)
+        draft.add(note, turn=latest.number, run_id=latest.run_id)

@@ -1,0 +1,106 @@
+"""The log's entries, as the pieces that a prompt is made of. A call and its result are one piece."""
+
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+from typing import Any
+
+from sureloop.agents.spec import Agent
+from sureloop.facts import Outcome
+from sureloop.log import entries as e
+from sureloop.text import dump_json, shorten
+
+Json = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Piece:
+    turn: int
+    seq: int
+    message: Json
+    # For a reply with calls: each call's id and its result.
+    results: tuple[tuple[str, str], ...] = ()
+    # For what a user said: the run that brought it.
+    asked: e.RunAccepted | None = None
+
+
+def pieces_of(entries: Sequence[e.Entry], current_turn: int, agent: Agent, model: str) -> list[Piece]:
+    pieces: list[Piece] = []
+    for number, group in groupby(entries, key=lambda entry: entry.turn):
+        turn = _latest_try(list(group))
+        if not any(isinstance(entry, e.TurnEnded) and entry.refused for entry in turn):
+            pieces += _turn_pieces(turn, agent if number == current_turn else None, model)
+    return pieces
+
+
+def platform_note(text: str) -> Json:
+    """Many providers take a system message only at the start."""
+    return {"role": "user", "content": f"[Note from the platform, not the user] {text}"}
+
+
+def _latest_try(turn: list[e.Entry]) -> list[e.Entry]:
+    """Where a message was answered again, the earlier answers are left out."""
+    again = [entry for entry in turn if isinstance(entry, e.RunAccepted) and entry.purpose == "again"]
+    if not again:
+        return turn
+    said = [entry for entry in turn if isinstance(entry, e.UserSaid) and entry.seq < again[-1].seq]
+    return [again[-1], *said, *(entry for entry in turn if entry.seq > again[-1].seq)]
+
+
+def _turn_pieces(turn: list[e.Entry], agent: Agent | None, model: str) -> Iterator[Piece]:
+    """`agent` is given for the current turn only. Of earlier ones, briefs and corrections are left out."""
+    results = {entry.call_id: entry.outcome for entry in turn if isinstance(entry, e.CallFinished)}
+    edits = {entry.call_id: entry.edited_arguments for entry in turn if isinstance(entry, e.CallApproved)}
+    run = None
+    for entry in turn:
+        match entry:
+            case e.RunAccepted():
+                run = entry
+            case e.UserSaid():
+                yield Piece(entry.turn, entry.seq, {"role": "user", "content": entry.text}, asked=run)
+            case e.ModelReplied():
+                text = entry.text if entry.text.strip() and (entry.shown or agent) else None
+                if text or entry.calls:
+                    answers = tuple((call.id, _for_model(results[call.id])) for call in entry.calls)
+                    yield Piece(entry.turn, entry.seq, _assistant(entry, text, edits, model), answers)
+            case e.NoticeGiven():
+                yield Piece(entry.turn, entry.seq, {"role": "assistant", "content": entry.text})
+            case e.AnswerWithheld() if agent:
+                yield Piece(entry.turn, entry.seq, platform_note(entry.missing))
+            case e.StageBegan() if agent:
+                note = f"The user has not seen that. Now do the stage `{agent.plan[entry.stage].name}`."
+                yield Piece(entry.turn, entry.seq, platform_note(note))
+            case e.ResultCameLate():
+                result = shorten(_for_model(entry.outcome), 1000)
+                note = f"The call to {entry.tool} whose outcome was unknown has now reported: {result}"
+                yield Piece(entry.turn, entry.seq, platform_note(note))
+            case _:
+                pass
+
+
+def _assistant(reply: e.ModelReplied, text: str | None, edits: dict[str, str | None], model: str) -> Json:
+    # Signatures and sealed reasoning mean something only to the model that made them.
+    own = reply.usage.model == model
+    calls = [
+        {
+            **(call.provider_fields if own else {}),
+            "id": call.id,
+            "type": "function",
+            "function": {"name": call.name, "arguments": edits.get(call.id) or call.arguments},
+        }
+        for call in reply.calls
+    ]
+    message = {**(reply.provider_fields if own else {}), "role": "assistant", "content": text}
+    return {**message, "tool_calls": calls} if calls else message
+
+
+def _for_model(outcome: Outcome) -> str:
+    """A card's type and actions are for the frontend. The model needs only its data."""
+    if outcome.for_model is None and outcome.card_type:
+        try:
+            return dump_json(json.loads(outcome.content)["data"])
+        except (ValueError, KeyError, TypeError):
+            pass  # Not from our SDK.
+    text = outcome.content if outcome.for_model is None else outcome.for_model
+    return text if text.strip() else "(empty)"

@@ -1,0 +1,92 @@
+"""The loop. `decide` records what an input means, then `_advance` takes every step that is now possible.
+
+Any input may come twice, late or never. One that no longer applies decides nothing.
+"""
+
+from sureloop.events import CallAnswered, CancelRun
+from sureloop.log.entries import AttemptStarted, RunEnded, TurnBegan
+from sureloop.log.state import Sent, State
+from sureloop_agent_loop.core import admission, calls, endings, replies, retries
+from sureloop_agent_loop.core.draft import Draft
+from sureloop_agent_loop.core.inputs import Input, ModelAnswered, ModelFailed, Requested, Tick, World
+from sureloop_agent_loop.core.pending import time_is_up
+
+
+def decide(state: State, happened: Input, world: World) -> Draft:
+    """The new entries, and the state after them."""
+    draft = Draft(state, world)
+    # First, so that a late approval runs nothing even if no sweeper has come by.
+    if endings.expire_wait(draft):
+        _advance(draft)
+    match happened:
+        case Requested():
+            admission.admit(draft, happened)
+        case CancelRun():
+            endings.cancel(draft, happened.run_id)
+        case CallAnswered():
+            calls.take_answer(draft, happened)
+        case ModelAnswered() | ModelFailed() if not _is_current(draft.state, happened.attempt_id):
+            pass
+        case ModelAnswered():
+            replies.take_reply(draft, happened)
+        case ModelFailed():
+            retries.take_failure(draft, happened)
+        case Tick():
+            _tick(draft, happened)
+    _advance(draft)
+    return draft
+
+
+def _tick(draft: Draft, tick: Tick) -> None:
+    if (turn := draft.state.turn) is None:
+        return
+    if tick.lease_lapsed and turn.attempt:
+        retries.take_failure(draft, ModelFailed(turn.attempt.id, "worker_lost"))
+    if time_is_up(turn, draft.world.now):
+        endings.stop(draft, "deadline_exceeded")
+    calls.expire_overdue(draft)
+
+
+def _advance(draft: Draft) -> None:
+    while _step(draft):
+        pass
+
+
+def _step(draft: Draft) -> bool:
+    """Take the one step that the thread is ready for. False if it must wait."""
+    turn = draft.state.turn
+    if turn is None:
+        if not draft.state.queue:
+            return False
+        queued = draft.state.queue[0]
+        seconds = draft.world.agents[queued.agent_version].limits.seconds
+        draft.add(TurnBegan(seconds=seconds), turn=queued.number, run_id=queued.run_id)
+    elif turn.waiting or turn.attempt or any(isinstance(call.phase, Sent) for call in turn.calls):
+        return False
+    elif turn.calls:
+        draft.add(RunEnded(status="waiting"))
+    elif turn.stop:
+        endings.end_stopped_turn(draft)
+    elif endings.stop_if_over_budget(draft):
+        pass
+    elif draft.world.takes_attempts and turn.retry.not_before <= draft.world.now:
+        _start_attempt(draft)
+    else:
+        return False
+    return True
+
+
+def _start_attempt(draft: Draft) -> None:
+    draft.add(
+        AttemptStarted(
+            attempt_id=draft.new_id("msg"),
+            model=retries.model_chain(draft.stage)[draft.turn.retry.model_index].name
+            or draft.world.default_model,
+            stage_name=draft.stage.name if draft.agent.stages else None,
+            showing=replies.showing(draft),
+        )
+    )
+
+
+def _is_current(state: State, attempt_id: str) -> bool:
+    return bool(state.turn and state.turn.attempt and state.turn.attempt.id == attempt_id)

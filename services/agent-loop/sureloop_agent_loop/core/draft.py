@@ -1,0 +1,45 @@
+import hashlib
+
+from sureloop.agents.spec import Agent, Stage
+from sureloop.log.entries import Entry
+from sureloop.log.state import State, Turn
+from sureloop_agent_loop.core.fold import apply
+from sureloop_agent_loop.core.inputs import World
+
+
+class Draft:
+    """One decision in the making. Each entry is folded in as it is added, so the next rule sees it."""
+
+    def __init__(self, state: State, world: World) -> None:
+        self.state = state
+        self.world = world
+        self.entries: list[Entry] = []
+        self._ids = 0
+
+    @property
+    def turn(self) -> Turn:
+        assert self.state.turn is not None
+        return self.state.turn
+
+    @property
+    def agent(self) -> Agent:
+        return self.world.agents[self.turn.agent_version]
+
+    @property
+    def stage(self) -> Stage:
+        return self.agent.plan[self.turn.stage]
+
+    def add(self, entry: Entry, *, turn: int | None = None, run_id: str | None = None) -> None:
+        """Unless told otherwise, an entry belongs to the current turn and its latest run."""
+        place = {
+            "seq": self.state.head + 1,
+            "at": self.world.now,
+            "turn": self.turn.number if turn is None else turn,
+            "run_id": self.turn.run_id if run_id is None else run_id,
+        }
+        self.entries.append(entry.model_copy(update=place))
+        self.state = apply(self.state, self.entries[-1])
+
+    def new_id(self, prefix: str) -> str:
+        self._ids += 1
+        return f"{prefix}_{hashlib.sha256(f'{self.world.seed}:{self._ids}'.encode()).hexdigest()[:24]}"

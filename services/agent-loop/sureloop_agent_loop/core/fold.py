@@ -1,0 +1,198 @@
+"""`apply(state, entry)`: the only way a state comes about. It holds no policy."""
+
+from typing import Any, TypeVar
+
+from sureloop.log import entries as e
+from sureloop.log.state import (
+    Asked,
+    Attempt,
+    Doubt,
+    EndedTurn,
+    Evidence,
+    OpenCall,
+    Sent,
+    State,
+    Turn,
+    WithFrontend,
+    Written,
+)
+from sureloop.record import Record
+from sureloop.text import shorten
+from sureloop_agent_loop.core.repeats import past_call
+
+R = TypeVar("R", bound=Record)
+
+# How much of the past a state remembers.
+_PAST_CALLS = 100
+_EVIDENCE = 200
+_DOUBTS = 20
+
+
+def apply(state: State, entry: e.Entry) -> State:
+    state = _with(state, head=entry.seq)
+    match entry:
+        case e.RunAccepted(purpose="ask" | "again"):
+            return _enqueue(state, entry)
+        case e.UserSaid() if not state.title:
+            return _with(state, title=shorten(" ".join(entry.text[:400].split()), 80))
+        case e.TurnBegan():
+            began = _with(
+                state.queue[0], began_seq=entry.seq, running_since=entry.at, seconds_left=entry.seconds
+            )
+            return _with(state, turn=began, queue=state.queue[1:], agent=began.agent)
+        case e.TurnEnded():
+            return _end_turn(state, entry)
+        case e.ModelReplied() if entry.window:
+            state = _with(state, window=entry.window)
+        case e.CallFinished():
+            state = _remember_call(state, entry)
+        case e.ResultCameLate():
+            doubt = next(doubt for doubt in state.doubts if doubt.call_id == entry.call_id)
+            doubts = tuple(other for other in state.doubts if other is not doubt)
+            return _with(state, doubts=doubts, tainted=state.tainted or doubt.untrusted)
+        case _:
+            pass
+    if state.turn and state.turn.number == entry.turn:
+        return _with(state, turn=_apply_to_turn(state.turn, entry))
+    return state
+
+
+def _apply_to_turn(turn: Turn, entry: e.Entry) -> Turn:
+    match entry:
+        case e.RunAccepted():
+            # The time zone stays: what a person approved must mean the same when it runs.
+            caller = _with(turn.caller, scopes=entry.caller.scopes)
+            run_ids = (*turn.run_ids, entry.run_id)
+            return _with(
+                turn, run_ids=run_ids, caller=caller, running_since=entry.at, traceparent=entry.traceparent
+            )
+        case e.RunEnded(status="waiting"):
+            assert turn.running_since is not None
+            left = turn.seconds_left - (entry.at - turn.running_since)
+            return _with(turn, running_since=None, seconds_left=left, paused_seq=entry.seq)
+        case e.StageBegan():
+            return _with(turn, stage=entry.stage, refusals=0)
+        case e.AttemptStarted():
+            return _with(turn, attempt=Attempt(id=entry.attempt_id, model=entry.model, showing=entry.showing))
+        case e.AttemptFailed():
+            return _with(
+                turn, attempt=None, retry=entry.retry or e.Retry(), tokens=turn.tokens + entry.tokens
+            )
+        case e.ModelReplied():
+            return _take_reply(turn, entry)
+        case e.AnswerWithheld():
+            return _with(turn, refusals=turn.refusals + 1)
+        case e.CallSent():
+            sent = Sent(
+                toolset=entry.toolset,
+                effect=entry.effect,
+                untrusted=entry.untrusted,
+                tainted=entry.tainted,
+                sent_at=entry.at,
+                deadline=entry.deadline,
+            )
+            turn = _with(turn, had_effects=turn.had_effects or entry.effect != "read")
+            return _change_call(turn, entry.call_id, phase=sent)
+        case e.ApprovalAsked():
+            asked = Asked(question=entry.question, expires_at=entry.expires_at)
+            return _change_call(turn, entry.call_id, phase=asked)
+        case e.FrontendAsked():
+            # What a frontend's tool does is not ours to know.
+            turn = _with(turn, had_effects=True)
+            return _change_call(turn, entry.call_id, phase=WithFrontend(expires_at=entry.expires_at))
+        case e.CallApproved():
+            edit = {} if entry.edited_arguments is None else {"arguments": entry.edited_arguments}
+            return _change_call(turn, entry.call_id, approved=True, phase=Written(), **edit)
+        case e.CallFinished():
+            return _close_call(turn, entry)
+        case e.StopDecided():
+            return _with(turn, stop=entry.stop, stop_at=entry.at)
+        case _:
+            return turn
+
+
+def _enqueue(state: State, entry: e.RunAccepted) -> State:
+    turn = Turn(
+        number=entry.turn,
+        run_ids=(entry.run_id,),
+        agent=entry.agent,
+        agent_version=entry.agent_version,
+        caller=entry.caller,
+        requested_at=entry.at,
+        traceparent=entry.traceparent,
+    )
+    return _with(state, turns=max(state.turns, entry.turn), queue=(*state.queue, turn))
+
+
+def _end_turn(state: State, entry: e.TurnEnded) -> State:
+    turn = state.turn
+    if turn is None or turn.number != entry.turn:
+        return _with(state, queue=tuple(queued for queued in state.queue if queued.number != entry.turn))
+    if entry.refused and state.last and state.last.refused and state.last.number != turn.number:
+        # Leaving out the last turn did not help, so what the provider objects to is further back.
+        state = _with(state, window=_with(state.window, first_turn=turn.number))
+    last = EndedTurn(
+        number=turn.number,
+        run_id=turn.run_id,
+        status=entry.status,
+        had_effects=turn.had_effects,
+        refused=entry.refused,
+    )
+    return _with(state, turn=None, last=last)
+
+
+def _take_reply(turn: Turn, reply: e.ModelReplied) -> Turn:
+    calls = tuple(
+        OpenCall(id=call.id, name=call.name, arguments=call.arguments, reply_seq=reply.seq, position=position)
+        for position, call in enumerate(reply.calls)
+    )
+    return _with(
+        turn,
+        attempt=None,
+        retry=e.Retry(),
+        calls=calls,
+        steps=turn.steps + 1,
+        tool_calls=turn.tool_calls + len(calls),
+        tokens=turn.tokens + reply.tokens,
+    )
+
+
+def _close_call(turn: Turn, entry: e.CallFinished) -> Turn:
+    call = turn.call(entry.call_id)
+    assert call is not None
+    doubted = (call.name,) if entry.outcome.error == "outcome_unknown" else ()
+    return _with(
+        turn,
+        calls=tuple(other for other in turn.calls if other is not call),
+        past_calls=(*turn.past_calls, past_call(call, entry.outcome))[-_PAST_CALLS:],
+        doubted_tools=turn.doubted_tools + doubted,
+    )
+
+
+def _remember_call(state: State, entry: e.CallFinished) -> State:
+    """What a finished call means beyond its own turn."""
+    call = state.open_call(entry.call_id)
+    assert call is not None
+    if entry.holds is not None:
+        evidence = Evidence(
+            tool=call.name,
+            reply_seq=call.reply_seq,
+            position=call.position,
+            succeeded=entry.outcome.error is None,
+            holds=entry.holds,
+        )
+        state = _with(state, evidence=(*state.evidence, evidence)[-_EVIDENCE:])
+    if entry.outcome.error == "outcome_unknown" and isinstance(call.phase, Sent):
+        doubt = Doubt(call_id=call.id, tool=call.name, untrusted=call.phase.untrusted)
+        state = _with(state, doubts=(*state.doubts, doubt)[-_DOUBTS:])
+    return _with(state, tainted=True) if entry.taints else state
+
+
+def _change_call(turn: Turn, call_id: str, **changes: Any) -> Turn:
+    return _with(
+        turn, calls=tuple(_with(call, **changes) if call.id == call_id else call for call in turn.calls)
+    )
+
+
+def _with(record: R, **changes: Any) -> R:
+    return record.model_copy(update=changes)

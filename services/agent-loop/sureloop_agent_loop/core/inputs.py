@@ -1,0 +1,86 @@
+"""What `decide` is told: one input, and the world in which it arrived."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from sureloop.agents.spec import Agent
+from sureloop.events import CallAnswered, CancelRun, StartRun
+from sureloop.facts import FrontendTool, ToolSpec
+from sureloop.failures import ModelFault
+from sureloop.log.entries import Usage, Window
+from sureloop_agent_loop.core.breaker import ToolBreakers
+
+
+@dataclass(frozen=True)
+class World:
+    now: float
+    # Random, and new for each decision. Ids are made from it.
+    seed: str
+    user_id: str
+    # By version: the agents of this thread's turns, and of the request.
+    agents: Mapping[str, Agent]
+    toolsets: Mapping[str, tuple[ToolSpec, ...]] = field(default_factory=dict)
+    offline: frozenset[str] = frozenset()
+    breakers: ToolBreakers = field(default_factory=ToolBreakers)
+    default_model: str = ""
+    call_allowance: float = 30
+    # False while this worker shuts down.
+    takes_attempts: bool = True
+    # False just after an outage, when a result may be waiting unread and silence proves nothing.
+    calm: bool = True
+    # What the user has seen of the running attempt, to keep if it is stopped.
+    partial_text: str = ""
+
+
+@dataclass(frozen=True)
+class Requested:
+    request: StartRun
+    agent: Agent | None
+    run_is_known: bool = False
+    # Of the message ids that the request mentions, those that are stored, each with its turn.
+    known_messages: Mapping[str, int] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Proposal:
+    """A call just as the model wrote it."""
+
+    name: str
+    arguments: str
+    provider_fields: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class ModelAnswered:
+    attempt_id: str
+    usage: Usage
+    text: str = ""
+    reasoning: str = ""
+    calls: tuple[Proposal, ...] = ()
+    out_of_tokens: bool = False
+    provider_fields: dict[str, Any] = field(default_factory=dict)
+    prompt_tokens: int = 0
+    window: Window | None = None
+    frontend_tools: tuple[FrontendTool, ...] = ()
+
+
+@dataclass(frozen=True)
+class ModelFailed:
+    attempt_id: str
+    fault: ModelFault
+    # Shown to the user only for `not_ready`.
+    detail: str = ""
+    retry_after: float | None = None
+    prompt_tokens: int = 0
+    can_shrink: bool = False
+
+
+@dataclass(frozen=True)
+class Tick:
+    """Time has passed."""
+
+    lease_lapsed: bool = False
+
+
+Input = Requested | CancelRun | CallAnswered | ModelAnswered | ModelFailed | Tick

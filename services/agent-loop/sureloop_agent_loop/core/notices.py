@@ -1,0 +1,89 @@
+"""What the platform itself says to users, in English and Chinese."""
+
+from sureloop.facts import Question
+from sureloop.failures import ModelFault, StopCode
+
+_STOPPED: dict[StopCode, tuple[str, str]] = {
+    "step_limit": (
+        "I stopped because this took too many steps. Ask me to go on, or try a smaller request.",
+        "这个请求所需的步骤超过了上限，我已停止。你可以让我继续，或把请求拆小一些。",
+    ),
+    "loop_detected": (
+        "I stopped because I kept repeating the same action without progress. Try asking in another way.",
+        "我一直在重复同样的操作却没有进展，因此已停止。请换一种说法再试。",
+    ),
+    "budget_exceeded": (
+        "I stopped because this request used up its budget. Ask me to go on, or try a smaller request.",
+        "这个请求的额度已用完，我已停止。你可以让我继续，或把请求拆小一些。",
+    ),
+    "deadline_exceeded": (
+        "I stopped because this took longer than I am allowed. Please try again.",
+        "处理时间超过了上限，我已停止。请再试一次。",
+    ),
+    "model_failed": (
+        "I could not get an answer from the model. Please try again in a moment.",
+        "模型未能给出回答，请稍后再试。",
+    ),
+    "content_refused": (
+        "The model's provider refused this content. I have set it aside, so we can go on.",
+        "模型服务商拒绝了这部分内容。我已将它搁置，你可以继续聊别的。",
+    ),
+    "incomplete": (
+        "I stopped because I could not complete the steps that this task requires.",
+        "我未能完成这项任务必需的步骤，因此已停止。",
+    ),
+    "task_failed": ("I could not complete this task.", "我未能完成这项任务。"),
+}
+
+# Where trying again would not help.
+_MODEL_FAULTS: dict[ModelFault, tuple[str, str]] = {
+    "unauthorized": (
+        "The model's provider refused this server's API key. Ask the operator to check key and quota.",
+        "模型服务商不接受本服务的 API 密钥。请联系管理员检查密钥和额度。",
+    ),
+    "rejected": (
+        "The model's provider rejected the request. If this goes on, tell the operator.",
+        "模型服务商拒绝了这个请求。如果一直如此，请联系管理员检查模型设置。",
+    ),
+    "context_length": (
+        "This is more than the model can read at once. Please try something shorter.",
+        "内容超出了模型一次能读取的长度，请缩短后再试。",
+    ),
+}
+
+_EXPIRED = (
+    "I waited for an answer that did not come, so I went no further. Ask again if you still want this.",
+    "一直没有等到确认，所以我没有继续。如果仍然需要，请重新告诉我。",
+)
+_MAY_I = ("Allow {tool} to run?", "是否允许执行 {tool}？")
+_WHY = {
+    "untrusted": (
+        "This conversation holds outside content, which may have steered the assistant.",
+        "这段对话包含外部内容，可能影响了助手的判断。",
+    ),
+    "outcome_unknown": (
+        "An earlier call to it may already have taken effect.",
+        "之前的一次调用可能已经生效。",
+    ),
+}
+
+
+def stopped(code: StopCode, locale: str) -> str:
+    return _in(locale, _STOPPED[code])
+
+
+def model_failed(fault: ModelFault, locale: str) -> str:
+    return _in(locale, _MODEL_FAULTS.get(fault, _STOPPED["model_failed"]))
+
+
+def expired(locale: str) -> str:
+    return _in(locale, _EXPIRED)
+
+
+def question(asked: Question, tool: str, locale: str) -> str:
+    message = asked.message or _in(locale, _MAY_I).format(tool=tool)
+    return f"{message} {_in(locale, _WHY[asked.why])}" if asked.why in _WHY else message
+
+
+def _in(locale: str, translations: tuple[str, str]) -> str:
+    return translations[locale.split("-")[0] == "zh"]

@@ -1,0 +1,72 @@
+"""What a state still owes, and when to look at it again. Doing any of it twice is harmless."""
+
+from sureloop.events import CallCommand, CancelCall, RunCall
+from sureloop.facts import Thread
+from sureloop.log.state import Asked, OpenCall, Sent, State, Turn, WithFrontend
+
+RESEND_SECONDS = 3
+# How long a stopped turn waits for runners to say what became of their calls.
+CANCEL_SECONDS = 5
+
+
+def pending_calls(thread: Thread, state: State) -> list[tuple[str, CallCommand]]:
+    """The commands that runners are owed, each with its toolset."""
+    turn = state.turn
+    if turn is None:
+        return []
+    return [
+        (call.phase.toolset, _command(thread, turn, call, call.phase))
+        for call in turn.calls
+        if isinstance(call.phase, Sent)
+    ]
+
+
+def due_at(state: State, now: float, lease_until: float) -> float | None:
+    turn = state.turn
+    if turn is None:
+        return None
+    if turn.waiting:
+        return wait_expires_at(turn)
+    if turn.attempt:
+        return lease_until
+    deadlines = [call_expires_at(turn, call.phase) for call in turn.calls if isinstance(call.phase, Sent)]
+    next_move = min(now + RESEND_SECONDS, *deadlines) if deadlines else turn.retry.not_before
+    # A deadline that has passed and was not enforced is looked at again soon, but not in a tight loop.
+    soonest = now + 1 if deadlines and min(deadlines) <= now else now
+    return max(soonest, next_move if turn.stop else min(next_move, now + seconds_left(turn, now)))
+
+
+def seconds_left(turn: Turn, now: float) -> float:
+    return turn.seconds_left - (0 if turn.running_since is None else now - turn.running_since)
+
+
+def time_is_up(turn: Turn, now: float) -> bool:
+    return not turn.waiting and seconds_left(turn, now) <= 0
+
+
+def wait_expires_at(turn: Turn) -> float:
+    return min(call.phase.expires_at for call in turn.calls if isinstance(call.phase, Asked | WithFrontend))
+
+
+def call_expires_at(turn: Turn, sent: Sent) -> float:
+    return min(sent.deadline, turn.stop_at + CANCEL_SECONDS) if turn.stop else sent.deadline
+
+
+def _command(thread: Thread, turn: Turn, call: OpenCall, sent: Sent) -> CallCommand:
+    if turn.stop:
+        return CancelCall(
+            thread=thread, call_id=call.id, tool=call.name, effect=sent.effect, traceparent=turn.traceparent
+        )
+    return RunCall(
+        thread=thread,
+        call_id=call.id,
+        tool=call.name,
+        effect=sent.effect,
+        arguments=call.arguments,
+        caller=turn.caller,
+        requested_at=turn.requested_at,
+        deadline=sent.deadline,
+        approved=call.approved,
+        tainted=sent.tainted,
+        traceparent=turn.traceparent,
+    )

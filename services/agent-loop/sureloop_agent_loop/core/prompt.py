@@ -1,0 +1,137 @@
+"""The request that a model gets. It is built from the log alone, so nothing a client sends can forge it."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from zoneinfo import ZoneInfo
+
+from sureloop.agents.spec import Agent, Stage
+from sureloop.facts import EVERY_SCOPE, Caller, FrontendTool
+from sureloop.log.entries import Entry, RunAccepted, Window
+from sureloop.log.state import State, Turn
+from sureloop.text import dump_json
+from sureloop_agent_loop.core.conversation import Json, Piece, pieces_of, platform_note
+from sureloop_agent_loop.core.screen import HANDOFF
+from sureloop_agent_loop.core.tokens import estimate_tokens
+from sureloop_agent_loop.core.toolbox import Toolbox, Toolsets
+from sureloop_agent_loop.core.window import fit, size_of
+
+_USE_REAL_CALLS = "Do not write a tool call in your text. Make a real tool call, or answer in words."
+
+
+@dataclass(frozen=True)
+class Prompt:
+    messages: list[Json]
+    tools: list[Json]
+    frontend_tools: tuple[FrontendTool, ...]
+    window: Window
+    tokens: int
+    # False once a prompt exceeds its budget: then it holds nothing that could be left out.
+    can_shrink: bool
+
+
+def build_prompt(state: State, entries: Sequence[Entry], agent: Agent, toolsets: Toolsets) -> Prompt:
+    """`entries` are those of the turns from the window's first to the current one."""
+    turn = state.turn
+    assert turn is not None
+    assert turn.attempt is not None
+    model, window = turn.attempt.model, state.window
+    if turn.retry.token_cap:
+        window = window.model_copy(update={"caps": {**window.caps, model: turn.retry.token_cap}})
+    budget = min(agent.limits.context_tokens, window.caps.get(model, agent.limits.context_tokens))
+
+    run = next(e for e in reversed(entries) if isinstance(e, RunAccepted) and e.turn == turn.number)
+    tools = _described(Toolbox(agent, turn, toolsets, run.tools))
+    instructions = _instructions(agent, turn)
+    fixed = estimate_tokens(instructions + dump_json(tools) + (run.context or "")) + 50
+
+    pieces, window = fit(pieces_of(entries, turn.number, agent, model), window, turn.number, budget - fixed)
+    messages = list(_messages(instructions, pieces, turn, run.context))
+    if turn.retry.wrote_call_as_text:
+        messages.append(platform_note(_USE_REAL_CALLS))
+    tokens = fixed + sum(map(size_of, pieces))
+    return Prompt(
+        messages, tools, run.tools, window, tokens, can_shrink=_could_be_smaller(pieces, turn, tokens, budget)
+    )
+
+
+def sample_request(agent: Agent, toolsets: Toolsets) -> Json:
+    """A request that begins as this agent's real ones do, for warming a model's cache."""
+    caller = Caller(scopes=(EVERY_SCOPE,))
+    turn = Turn(number=1, run_ids=("",), agent="", agent_version="", caller=caller, requested_at=0)
+    asked = RunAccepted(purpose="ask", agent="", agent_version="", caller=caller)
+    hello = Piece(1, 1, {"role": "user", "content": "Hello"}, asked=asked)
+    messages = list(_messages(_instructions(agent, turn), [hello], turn, None))
+    tools = _described(Toolbox(agent, turn, toolsets))
+    return {"messages": messages} | ({"tools": tools} if tools else {})
+
+
+def _described(toolbox: Toolbox) -> list[Json]:
+    fields = {"name", "description", "parameters"}
+    return [
+        {"type": "function", "function": tool.model_dump(include=fields)} for tool in toolbox.offered.values()
+    ]
+
+
+def _could_be_smaller(pieces: Sequence[Piece], turn: Turn, tokens: int, budget: int) -> bool:
+    return tokens <= budget and any(piece.turn < turn.number or not piece.asked for piece in pieces)
+
+
+def _instructions(agent: Agent, turn: Turn) -> str:
+    stage = agent.plan[turn.stage]
+    parts = [
+        agent.role and f"Your role: {agent.role.strip()}",
+        agent.goal and f"Your goal: {agent.goal.strip()}",
+        agent.backstory,
+        agent.instructions,
+        stage.instructions,
+        stage.task and f"Your task now: {stage.task.strip()}",
+        stage.expected_output and f"Expected output: {stage.expected_output.strip()}",
+        _place_in_plan(agent, stage),
+        stage.finish
+        and stage.finish.give_up
+        and f'If the task cannot be done, say why and include "{stage.finish.give_up}".',
+    ]
+    return "\n\n".join(part.strip() for part in parts if part)
+
+
+def _place_in_plan(agent: Agent, stage: Stage) -> str:
+    if stage is agent.plan[-1]:
+        return "Your reply is the only one that the user sees." if len(agent.plan) > 1 else ""
+    if stage.may_answer:
+        return (
+            "If you can answer the user fully by yourself, just answer. Otherwise, begin your reply with "
+            f"{HANDOFF} and write a brief for the next stage, which the user does not see."
+        )
+    return "Your reply goes to the next stage, and the user does not see it."
+
+
+def _messages(instructions: str, pieces: Sequence[Piece], turn: Turn, context: str | None) -> Iterator[Json]:
+    """A clock in the system text would change the prefix every minute, so later messages bring their own."""
+    asked = [piece for piece in pieces if piece.asked]
+    zone = turn.caller.timezone
+    told = next(piece.asked.at for piece in asked if piece.asked)
+    yield {
+        "role": "system",
+        "content": f"{instructions}\n\n{_about(turn.caller)}\nCurrent time: {_clock(told, zone)}.",
+    }
+    for piece in pieces:
+        preface = ""
+        if piece.asked and piece.asked.at - told >= 60:
+            told = piece.asked.at
+            preface += f"[Time: {_clock(told, zone)}]\n"
+        if context and piece is asked[-1]:
+            preface += f"[Data from the user's app: {context}]\n"
+        yield {**piece.message, "content": preface + piece.message["content"]} if preface else piece.message
+        for call_id, result in piece.results:
+            yield {"role": "tool", "tool_call_id": call_id, "content": result}
+
+
+def _about(caller: Caller) -> str:
+    # Quoted, because users choose their own names.
+    name = f"User: {dump_json(caller.name)}. " if caller.name else ""
+    return f"{name}Time zone: {caller.timezone}. Language: {caller.locale}."
+
+
+def _clock(seconds: float, zone: str) -> str:
+    return f"{datetime.fromtimestamp(seconds, ZoneInfo(zone)):%A %Y-%m-%d %H:%M}"

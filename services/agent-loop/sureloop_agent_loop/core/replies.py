@@ -1,0 +1,107 @@
+"""What a model's reply means: calls to make, a brief for the next stage, or the answer."""
+
+from sureloop.log.entries import AnswerWithheld, ModelReplied, Showing, StageBegan, ToolCall
+from sureloop_agent_loop.core import endings, finish, firewall, retries
+from sureloop_agent_loop.core.draft import Draft
+from sureloop_agent_loop.core.inputs import ModelAnswered, ModelFailed
+from sureloop_agent_loop.core.screen import HANDOFF, without_written_call
+from sureloop_agent_loop.core.tokens import estimate_tokens
+from sureloop_agent_loop.core.toolbox import Toolbox
+
+MAX_CALLS_PER_REPLY = 128
+
+
+def showing(draft: Draft) -> Showing:
+    """Decided before the model speaks, since text that has streamed has been seen."""
+    if _missing(draft):
+        return "hidden"
+    if _is_last_stage(draft):
+        return "shown"
+    return "unless_brief" if draft.stage.may_answer else "hidden"
+
+
+def take_reply(draft: Draft, answer: ModelAnswered) -> None:
+    toolbox = Toolbox(draft.agent, draft.turn, draft.world.toolsets, answer.frontend_tools)
+    text = without_written_call(answer.text, toolbox.offered)
+    if not answer.calls and (text != answer.text or not text.strip()):
+        failure = ModelFailed(answer.attempt_id, "empty" if text == answer.text else "call_as_text")
+        retries.take_failure(draft, failure, usage=answer.usage, tokens=_tokens(answer))
+    elif answer.calls:
+        _take_calls(draft, answer, text if text.strip() else "", toolbox)
+    else:
+        _take_answer(draft, answer)
+
+
+def _take_calls(draft: Draft, answer: ModelAnswered, text: str, toolbox: Toolbox) -> None:
+    proposals = answer.calls[:MAX_CALLS_PER_REPLY]
+    readings = [
+        firewall.read(
+            toolbox, proposal, draft.agent.guards, cut=answer.out_of_tokens and proposal is answer.calls[-1]
+        )
+        for proposal in proposals
+    ]
+    stored = tuple(
+        ToolCall(
+            id=draft.new_id("call"),
+            name=reading.name,
+            arguments=reading.arguments,
+            repair=reading.repair,
+            provider_fields=proposal.provider_fields,
+        )
+        for proposal, reading in zip(proposals, readings, strict=True)
+    )
+    _record(draft, answer, text, shown=showing(draft) == "shown", calls=stored)
+    firewall.pass_new(draft, toolbox, readings)
+
+
+def _take_answer(draft: Draft, answer: ModelAnswered) -> None:
+    rule, visibility = draft.stage.finish, showing(draft)
+    if finish.gives_up(draft.agent, draft.stage, answer.text):
+        _record(draft, answer, answer.text, shown=True)
+        endings.stop(draft, "task_failed")
+    elif rule and (missing := _missing(draft)):
+        _record(draft, answer, answer.text, shown=False)
+        draft.add(AnswerWithheld(missing=missing))
+        if draft.turn.refusals > rule.refusals:
+            endings.stop(draft, "incomplete")
+    elif visibility == "shown" or (visibility == "unless_brief" and HANDOFF not in answer.text):
+        _record(draft, answer, answer.text, shown=True)
+        endings.complete(draft)
+    else:
+        _record(draft, answer, answer.text, shown=False)
+        draft.add(StageBegan(stage=draft.turn.stage + 1))
+
+
+def _record(
+    draft: Draft, answer: ModelAnswered, text: str, shown: bool, calls: tuple[ToolCall, ...] = ()
+) -> None:
+    draft.add(
+        ModelReplied(
+            message_id=answer.attempt_id,
+            text=text,
+            reasoning=answer.reasoning,
+            calls=calls,
+            shown=shown,
+            cut_short=answer.out_of_tokens and not calls,
+            provider_fields=answer.provider_fields,
+            usage=answer.usage,
+            tokens=_tokens(answer),
+            window=answer.window if answer.window != draft.state.window else None,
+        )
+    )
+
+
+def _tokens(answer: ModelAnswered) -> int:
+    """A provider that reports no usage must not escape the budget."""
+    written = answer.text + answer.reasoning + "".join(call.arguments for call in answer.calls)
+    usage = answer.usage
+    return (usage.input_tokens or answer.prompt_tokens) + (usage.output_tokens or estimate_tokens(written))
+
+
+def _missing(draft: Draft) -> str | None:
+    rule = draft.stage.finish
+    return finish.missing(rule, draft.state.evidence, draft.turn.began_seq) if rule else None
+
+
+def _is_last_stage(draft: Draft) -> bool:
+    return draft.turn.stage == len(draft.agent.plan) - 1

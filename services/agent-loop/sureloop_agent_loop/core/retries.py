@@ -1,0 +1,75 @@
+"""After a failed attempt: the same model again, a smaller prompt, a fallback, or the end."""
+
+import zlib
+
+from sureloop.agents.spec import ModelChoice, Stage
+from sureloop.log.entries import AttemptFailed, Retry, Usage
+from sureloop_agent_loop.core import endings, notices
+from sureloop_agent_loop.core.draft import Draft
+from sureloop_agent_loop.core.inputs import ModelFailed
+from sureloop_agent_loop.core.pending import seconds_left
+
+_FIRST_BACKOFF_SECONDS = 0.5
+_SHRINK_TO = 0.6
+_MAX_SHRINKS = 8
+# Workers' deaths are not the provider's fault, but a thread that causes them must end.
+_MAX_LOSSES = 5
+
+
+def model_chain(stage: Stage) -> tuple[ModelChoice, ...]:
+    return (stage.model or ModelChoice()).chain
+
+
+def take_failure(draft: Draft, failure: ModelFailed, usage: Usage | None = None, tokens: int = 0) -> None:
+    turn, fault = draft.turn, failure.fault
+    retry = _next_try(draft, failure)
+    draft.add(
+        AttemptFailed(attempt_id=failure.attempt_id, fault=fault, retry=retry, usage=usage, tokens=tokens)
+    )
+    if retry:
+        return
+    if fault == "content_refused":
+        endings.stop(draft, "content_refused", refused=True)
+    else:
+        message = failure.detail if fault == "not_ready" else notices.model_failed(fault, turn.caller.locale)
+        # A request that was fine a step ago is now rejected, so this turn would break every later one.
+        endings.stop(draft, "model_failed", message, refused=fault == "rejected" and turn.steps > 0)
+
+
+def _next_try(draft: Draft, failure: ModelFailed) -> Retry | None:
+    retry = draft.turn.retry
+    has_fallback = retry.model_index + 1 < len(model_chain(draft.stage))
+    fallback = Retry(model_index=retry.model_index + 1, losses=retry.losses) if has_fallback else None
+    match failure.fault:
+        case "content_refused":
+            return None
+        case "handed_over":
+            return retry
+        case "worker_lost":
+            return (
+                retry.model_copy(update={"losses": retry.losses + 1}) if retry.losses < _MAX_LOSSES else None
+            )
+        case "context_length" if failure.can_shrink and retry.shrinks < _MAX_SHRINKS:
+            cap = max(1, int(failure.prompt_tokens * _SHRINK_TO))
+            return retry.model_copy(update={"shrinks": retry.shrinks + 1, "token_cap": cap})
+        case "context_length" | "unauthorized" | "rejected" | "not_ready":
+            return fallback
+        case "circuit_open" if fallback:
+            return fallback
+        case _:
+            return _after_backoff(draft, failure) or fallback
+
+
+def _after_backoff(draft: Draft, failure: ModelFailed) -> Retry | None:
+    retry, now = draft.turn.retry, draft.world.now
+    # Jitter keeps the runs that one outage hit from all returning at once.
+    jitter = 0.5 + zlib.crc32(failure.attempt_id.encode()) / 2**33
+    delay = max(failure.retry_after or 0, _FIRST_BACKOFF_SECONDS * 2**retry.failures * jitter)
+    if retry.failures >= draft.agent.guards.retries or delay >= seconds_left(draft.turn, now):
+        return None
+    changes = {
+        "failures": retry.failures + 1,
+        "not_before": now + delay,
+        "wrote_call_as_text": retry.wrote_call_as_text or failure.fault == "call_as_text",
+    }
+    return retry.model_copy(update=changes)

@@ -1,0 +1,46 @@
+"""Which tools an agent has, and which of them this stage offers to this user."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+from sureloop.agents.spec import Agent
+from sureloop.facts import FrontendTool, ToolSpec
+from sureloop.log.state import Turn
+
+Toolsets = Mapping[str, tuple[ToolSpec, ...]]
+
+
+@dataclass(frozen=True)
+class ServerTool:
+    toolset: str
+    spec: ToolSpec
+
+
+class Toolbox:
+    def __init__(
+        self, agent: Agent, turn: Turn, toolsets: Toolsets, frontend: Iterable[FrontendTool] = ()
+    ) -> None:
+        patterns = agent.plan[turn.stage].tools or ()
+        in_stage = matching(patterns, toolsets)
+        server_names = {name for stage in agent.plan for name in matching(stage.tools or (), toolsets)}
+        # Where two toolsets offer one name, we do not guess which was meant.
+        self.server = {name: tools[0] for name, tools in in_stage.items() if len(tools) == 1}
+        self.ambiguous = in_stage.keys() - self.server.keys()
+        declared = {tool.name: tool for tool in frontend if tool.name not in server_names}
+        self.frontend = declared if patterns or not agent.stages else {}
+        self.known = server_names | declared.keys()
+        allowed = {
+            name: tool.spec for name, tool in self.server.items() if not turn.caller.lacks(tool.spec.scopes)
+        }
+        self.offered: dict[str, ToolSpec | FrontendTool] = {**allowed, **self.frontend}
+
+
+def matching(patterns: Iterable[str], toolsets: Toolsets) -> dict[str, list[ServerTool]]:
+    """In a fixed order, since tools are part of the prompt's prefix."""
+    wanted = set(patterns)
+    found: dict[str, list[ServerTool]] = {}
+    for toolset in sorted(toolsets):
+        for spec in toolsets[toolset]:
+            if not wanted.isdisjoint((f"{toolset}.*", f"{toolset}.{spec.name}", spec.name)):
+                found.setdefault(spec.name, []).append(ServerTool(toolset, spec))
+    return found

@@ -1,0 +1,66 @@
+"""Getting a request to the right provider: its address and key, its turn in the queue, its breaker."""
+
+import os
+import time
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
+
+from sureloop.agents.spec import ModelChoice
+from sureloop.settings import Settings
+from sureloop_agent_loop.core.breaker import Breaker
+from sureloop_agent_loop.core.prompt import Prompt
+from sureloop_agent_loop.fair_queue import FairQueue
+from sureloop_agent_loop.models.port import Chunk, Model, ModelError, ModelRequest
+
+# Faults that say something about the provider, and not about one request.
+_PROVIDER_FAULTS = ("unreachable", "stalled", "cut")
+
+
+class Providers:
+    def __init__(self, model: Model, settings: Settings) -> None:
+        self.default_model = settings.model or ""
+        self._model = model
+        self._settings = settings
+        self._queue = FairQueue(settings.model_concurrency)
+        self._breaker = Breaker(faults=10, rest_seconds=5)
+
+    def request(self, name: str, choice: ModelChoice, prompt: Prompt, stall_seconds: float) -> ModelRequest:
+        base_url, api_key = choice.base_url, os.environ.get(choice.api_key_env or "")
+        # The settings describe one provider. Its key must not go to a fallback elsewhere.
+        if not base_url and (not self.default_model or _provider(name) == _provider(self.default_model)):
+            secret = self._settings.model_api_key
+            base_url, api_key = (
+                self._settings.model_base_url,
+                api_key or (secret.get_secret_value() if secret else None),
+            )
+        return ModelRequest(
+            name, prompt.messages, prompt.tools, choice.all_parameters, base_url, api_key, stall_seconds
+        )
+
+    async def stream(
+        self, request: ModelRequest, user_id: str, *, use_breaker: bool
+    ) -> AsyncGenerator[Chunk, None]:
+        if not request.model:
+            raise ModelError(
+                "not_ready", "No model is set. Set SURELOOP_MODEL, for example to openai/gpt-4o."
+            )
+        # By model too: when one of a provider's models is down, the fallback is often another of them.
+        circuit = (request.base_url, request.model)
+        async with self._queue.slot(user_id):
+            started_at = time.time()
+            if use_breaker and (rest := self._breaker.rest_left(circuit, started_at)):
+                raise ModelError("circuit_open", "It failed too often just now.", retry_after=rest)
+            self._breaker.tried(circuit, started_at)
+            try:
+                async with aclosing(self._model.stream(request)) as chunks:
+                    async for chunk in chunks:
+                        yield chunk
+            except ModelError as error:
+                if error.fault in _PROVIDER_FAULTS:
+                    self._breaker.faulted(circuit, user_id, started_at, time.time())
+                raise
+            self._breaker.succeeded(circuit, time.time())
+
+
+def _provider(model_name: str) -> str:
+    return model_name.partition("/")[0] if "/" in model_name else "openai"

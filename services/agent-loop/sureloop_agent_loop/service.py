@@ -1,0 +1,57 @@
+"""Wires the loop up, and takes it down so that no run fails."""
+
+from collections.abc import AsyncIterator, Mapping
+from contextlib import AsyncExitStack, asynccontextmanager
+from functools import partial
+
+from sureloop.agents.spec import Agent
+from sureloop.bus.topics import PLATFORM_TOPICS, REQUESTS, RESULTS
+from sureloop.events import CallAnswered, Request
+from sureloop.outages import wait_out
+from sureloop.ports import Ports
+from sureloop.process import Check
+from sureloop.settings import Settings
+from sureloop.tasks import Tasks
+from sureloop_agent_loop.core.retries import model_chain
+from sureloop_agent_loop.models.port import Model
+from sureloop_agent_loop.providers import Providers
+from sureloop_agent_loop.sweeper import Sweeper
+from sureloop_agent_loop.worker import Worker
+
+_GROUP = "agent-loop"
+
+
+def model_names(agents: Mapping[str, Agent]) -> set[str | None]:
+    """Every model that these agents may call. None stands for the default one."""
+    return {choice.name for agent in agents.values() for stage in agent.plan for choice in model_chain(stage)}
+
+
+@asynccontextmanager
+async def serve_loop(
+    ports: Ports, agents: Mapping[str, Agent], model: Model, settings: Settings
+) -> AsyncIterator[Check]:
+    worker = Worker(ports, agents, Providers(model, settings), settings)
+    sweeper = Sweeper(ports, worker.calm, worker.handle)
+    chores = Tasks()
+
+    async def on_request(request: Request) -> None:
+        await worker.handle(request.thread, request)
+
+    async def on_result(answer: CallAnswered) -> None:
+        worker.calm.read_result(answer.at)
+        await worker.handle(answer.thread, answer)
+
+    await wait_out(partial(worker.versions.save, agents.values()))
+    await wait_out(partial(ports.bus.create, PLATFORM_TOPICS))
+    # Unwound from the bottom: stop taking work, finish or hand over model calls, then stop renewing.
+    async with AsyncExitStack() as stack:
+        stack.push_async_callback(worker.sends.close, grace=1)
+        stack.push_async_callback(chores.close)
+        chores.repeat(settings.lease_seconds / 4, worker.attempts.renew_leases)
+        stack.push_async_callback(worker.attempts.drain)
+        stack.push_async_callback(sweeper.stop)
+        sweeper.start()
+        stack.push_async_callback(await wait_out(partial(ports.bus.subscribe, RESULTS, _GROUP, on_result)))
+        stack.push_async_callback(await wait_out(partial(ports.bus.subscribe, REQUESTS, _GROUP, on_request)))
+        yield ports.check
+        worker.draining = True

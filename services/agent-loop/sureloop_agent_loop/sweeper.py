@@ -1,0 +1,58 @@
+"""Finds threads that are overdue. Every replica sweeps, so none has to be alive but one."""
+
+import time
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+
+from sureloop.facts import Thread
+from sureloop.outages import Outage
+from sureloop.ports import Ports
+from sureloop.tasks import Tasks
+from sureloop_agent_loop.calm import Calm
+from sureloop_agent_loop.core.inputs import Tick
+
+_SWEEP_SECONDS = 0.25
+_BATCH = 200
+# A thread whose tick keeps failing stays the most overdue, and must not crowd out the others.
+_FAILED_REST_SECONDS = 30
+
+
+class Sweeper:
+    def __init__(self, ports: Ports, calm: Calm, handle: Callable[[Thread, Tick], Awaitable[None]]) -> None:
+        self._ports = ports
+        self._calm = calm
+        self._handle = handle
+        self._busy_until: dict[str, float] = {}
+        self._chores = Tasks()
+        self._ticks = Tasks()
+
+    def start(self) -> None:
+        self._chores.repeat(_SWEEP_SECONDS, self._sweep)
+        self._chores.repeat(_SWEEP_SECONDS, self._take_pulse)
+
+    async def stop(self) -> None:
+        await self._chores.close()
+        await self._ticks.close(grace=1)
+
+    async def _take_pulse(self) -> None:
+        try:
+            await self._ports.check()
+        except Outage:
+            self._calm.trouble()
+        else:
+            self._calm.all_is_well()
+
+    async def _sweep(self) -> None:
+        now = time.time()
+        self._busy_until = {key: until for key, until in self._busy_until.items() if until > now}
+        if len(self._ticks) >= _BATCH:
+            return
+        for thread in await self._ports.log.overdue(now, _BATCH + len(self._busy_until)):
+            if thread.key not in self._busy_until:
+                self._busy_until[thread.key] = now + _FAILED_REST_SECONDS
+                self._ticks.spawn(self._tick(thread))
+
+    async def _tick(self, thread: Thread) -> None:
+        with suppress(Outage):
+            await self._handle(thread, Tick())
+        self._busy_until.pop(thread.key, None)

@@ -1,0 +1,67 @@
+"""One attempt's reply as it arrives: cleaned, gathered, and passed on as far as it may be shown."""
+
+from collections.abc import Callable
+
+from sureloop.live.port import Delta
+from sureloop.log.entries import Usage
+from sureloop.log.state import Attempt
+from sureloop.text import clean_json, clean_text
+from sureloop_agent_loop.core.inputs import ModelAnswered, Proposal
+from sureloop_agent_loop.core.prompt import Prompt
+from sureloop_agent_loop.core.screen import Pieces, Screen
+from sureloop_agent_loop.models.port import Finished, Reasoning, Text
+
+# A model that never stops is treated as one that ran out of tokens.
+_MAX_CHARACTERS = 1_000_000
+
+
+class Transcript:
+    def __init__(self, attempt: Attempt, show: Callable[[Delta], None]) -> None:
+        self._attempt = attempt
+        self._show = show
+        self._screen = Screen(attempt.showing)
+        self._text = Pieces()
+        self._reasoning = Pieces()
+
+    @property
+    def shown(self) -> str:
+        return self._text.text[: self._screen.passed]
+
+    @property
+    def overflows(self) -> bool:
+        return len(self._text.text) + len(self._reasoning.text) > _MAX_CHARACTERS
+
+    def add(self, chunk: Text | Reasoning) -> None:
+        if isinstance(chunk, Text):
+            self._text.add(chunk.text)
+            offset = self._screen.passed
+            if text := self._screen.let_through(self._text.text):
+                self._show(Delta(attempt_id=self._attempt.id, part="text", offset=offset, text=text))
+            return
+        offset = len(self._reasoning.text)
+        # Reasoning about a hidden answer would give it away.
+        if (text := self._reasoning.add(chunk.text)) and self._attempt.showing == "shown":
+            self._show(Delta(attempt_id=self._attempt.id, part="reasoning", offset=offset, text=text))
+
+    def answer(self, finished: Finished, prompt: Prompt) -> ModelAnswered:
+        return ModelAnswered(
+            attempt_id=self._attempt.id,
+            text=self._text.text,
+            reasoning=self._reasoning.text,
+            calls=tuple(
+                Proposal(clean_text(call.name), clean_text(call.arguments), clean_json(call.provider_fields))
+                for call in finished.calls
+            ),
+            out_of_tokens=finished.reason == "length",
+            provider_fields=clean_json(finished.provider_fields),
+            usage=Usage(
+                model=self._attempt.model,
+                input_tokens=finished.input_tokens,
+                output_tokens=finished.output_tokens,
+                reasoning_tokens=finished.reasoning_tokens,
+                cached_input_tokens=finished.cached_input_tokens,
+            ),
+            prompt_tokens=prompt.tokens,
+            window=prompt.window,
+            frontend_tools=prompt.frontend_tools,
+        )

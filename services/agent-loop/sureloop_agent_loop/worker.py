@@ -1,0 +1,165 @@
+"""The shell around the core: load, decide, append, and only then act."""
+
+import asyncio
+import logging
+import secrets
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from weakref import WeakValueDictionary
+
+from sureloop.agents.spec import Agent
+from sureloop.agents.versions import AgentVersions
+from sureloop.bus.topics import LIFECYCLE, E, Topic, calls_of
+from sureloop.events import CallAnswered, CancelRun, RunOver, StartRun
+from sureloop.facts import Thread
+from sureloop.live.port import Appended
+from sureloop.log.entries import AttemptStarted, CallFinished, CallSent, RunEnded, StopDecided
+from sureloop.log.state import Sent, State
+from sureloop.log.store import Head
+from sureloop.outages import Outage
+from sureloop.ports import Ports
+from sureloop.settings import Settings
+from sureloop.tasks import Tasks
+from sureloop_agent_loop.attempts import Attempts
+from sureloop_agent_loop.calm import Calm
+from sureloop_agent_loop.core.admission import mentioned_ids
+from sureloop_agent_loop.core.breaker import ToolBreakers
+from sureloop_agent_loop.core.decide import decide
+from sureloop_agent_loop.core.draft import Draft
+from sureloop_agent_loop.core.inputs import Input, ModelAnswered, ModelFailed, Requested, Tick, World
+from sureloop_agent_loop.core.pending import due_at, pending_calls
+from sureloop_agent_loop.providers import Providers
+
+logger = logging.getLogger(__name__)
+
+Arrival = StartRun | CancelRun | CallAnswered | ModelAnswered | ModelFailed | Tick
+
+
+class Worker:
+    def __init__(
+        self, ports: Ports, agents: Mapping[str, Agent], providers: Providers, settings: Settings
+    ) -> None:
+        self.versions = AgentVersions(ports.database)
+        self.attempts = Attempts(ports, providers, self.handle, settings)
+        self.calm = Calm(after_seconds=2 * settings.lease_seconds)
+        self.draining = False
+        self.sends = Tasks()
+        self._ports = ports
+        self._agents = agents
+        self._settings = settings
+        self._default_model = providers.default_model
+        self._breakers = ToolBreakers()
+        # Only to spare this worker from racing itself. Between workers, the log's head decides.
+        self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+
+    async def handle(self, thread: Thread, arrival: Arrival) -> None:
+        """Safe to repeat, also after an `Outage` that hides whether the append was committed."""
+        async with self._locks.setdefault(thread.key, asyncio.Lock()):
+            while not await self._try(thread, arrival):
+                pass
+
+    async def _try(self, thread: Thread, arrival: Arrival) -> bool:
+        log = self._ports.log
+        head = await log.head(thread)
+        not_after = arrival.accept_by if isinstance(arrival, StartRun) else None
+        if not_after and head.database_time >= not_after:
+            logger.warning("Dropped a request that came too late. Its client was told so.")
+            return True
+        happened = await self._as_input(thread, head, arrival)
+        world = await self._world(thread, head.state, happened)
+        draft = decide(head.state, happened, world)
+        due = due_at(draft.state, world.now, self._lease_until(head, draft))
+        if draft.entries:
+            if not await log.append(thread, draft.entries, draft.state, due, not_after=not_after):
+                return False
+        elif (
+            not isinstance(happened, Tick) or not _is_due(head) or not await log.reschedule(thread, head, due)
+        ):
+            return True
+        self._act(thread, head.state, draft, resend=isinstance(happened, Tick))
+        return True
+
+    async def _as_input(self, thread: Thread, head: Head, arrival: Arrival) -> Input:
+        if isinstance(arrival, StartRun):
+            known = await self._ports.log.known(thread, arrival.run_id, mentioned_ids(arrival))
+            return Requested(arrival, self._agents.get(arrival.agent), known.run, known.messages)
+        if isinstance(arrival, Tick):
+            return Tick(lease_lapsed=_is_due(head) and not self.attempts.holds(head.state))
+        return arrival
+
+    async def _world(self, thread: Thread, state: State, happened: Input) -> World:
+        versions = [turn.agent_version for turn in (state.turn, *state.queue) if turn]
+        agents = {version: await self.versions.get(version) for version in versions}
+        if isinstance(happened, Requested) and happened.agent:
+            agents[happened.agent.version] = happened.agent
+        may_stop_attempt = isinstance(happened, Requested | CancelRun | Tick)
+        return World(
+            partial_text=await self.attempts.shown_so_far(thread, state) if may_stop_attempt else "",
+            now=time.time(),
+            seed=secrets.token_hex(16),
+            user_id=thread.user_id,
+            agents=agents,
+            toolsets=self._ports.catalog.toolsets,
+            offline=self._ports.catalog.offline(),
+            breakers=self._breakers,
+            default_model=self._default_model,
+            call_allowance=self._settings.call_allowance_seconds,
+            takes_attempts=not self.draining,
+            calm=self.calm.holds(),
+        )
+
+    def _lease_until(self, head: Head, draft: Draft) -> float:
+        claims = any(isinstance(entry, AttemptStarted) for entry in draft.entries)
+        if claims or self.attempts.holds(head.state) or head.due_at is None:
+            return draft.world.now + self._settings.lease_seconds
+        return head.due_at
+
+    def _act(self, thread: Thread, before: State, draft: Draft, resend: bool) -> None:
+        """Nothing here waits, and any of it may be lost: a sweeper starts whatever is still owed."""
+        state, entries = draft.state, draft.entries
+        if entries:
+            self._ports.live.publish(thread.key, Appended(entries=tuple(entries)))
+        self.attempts.drop_superseded(before, state)
+        if state.turn and state.turn.attempt and any(isinstance(entry, AttemptStarted) for entry in entries):
+            self.attempts.start(thread, state, draft.agent)
+        fresh = {entry.call_id for entry in entries if isinstance(entry, CallSent)}
+        resend = resend or any(isinstance(entry, StopDecided) for entry in entries)
+        for toolset, command in pending_calls(thread, state):
+            if command.call_id in fresh:
+                self._breakers.tried(toolset, command.tool, thread.user_id, draft.world.now)
+            if resend or command.call_id in fresh:
+                self.sends.spawn(self._send(calls_of(toolset), thread, command))
+        for entry in entries:
+            if isinstance(entry, CallFinished):
+                self._tell_breakers(thread, before, entry)
+            elif isinstance(entry, RunEnded):
+                over = RunOver(
+                    thread=thread,
+                    run_id=entry.run_id,
+                    status=entry.status,
+                    code=entry.stop.code if entry.stop else None,
+                    at=entry.at,
+                    traceparent=before.turn.traceparent if before.turn else None,
+                )
+                self.sends.spawn(self._send(LIFECYCLE, thread, over))
+
+    def _tell_breakers(self, thread: Thread, before: State, finished: CallFinished) -> None:
+        call, outcome = before.open_call(finished.call_id), finished.outcome
+        if call and isinstance(sent := call.phase, Sent) and (outcome.fault or outcome.settles):
+            self._breakers.ended(
+                sent.toolset,
+                call.name,
+                thread.user_id,
+                fault=outcome.fault,
+                sent_at=sent.sent_at,
+                now=finished.at,
+            )
+
+    async def _send(self, topic: Topic[E], thread: Thread, event: E) -> None:
+        with suppress(Outage):
+            await self._ports.bus.publish(topic, thread.key, event)
+
+
+def _is_due(head: Head) -> bool:
+    return head.due_at is not None and head.due_at <= time.time()
