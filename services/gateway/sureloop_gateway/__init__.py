@@ -1,0 +1,1 @@
+"""The gateway: who is calling, and AG-UI in and out. It holds no state."""

@@ -1,0 +1,134 @@
+"""Who is calling."""
+
+import asyncio
+import logging
+import math
+import time
+from dataclasses import dataclass
+from typing import Any
+
+import aiohttp
+import jwt
+
+from sureloop.facts import EVERY_SCOPE
+from sureloop.settings import Settings
+from sureloop.text import clean_text
+from sureloop_gateway.problems import Problem, unavailable
+
+logger = logging.getLogger(__name__)
+
+_SECRET_ALGORITHMS = ["HS256", "HS384", "HS512"]
+_PUBLIC_ALGORITHMS = [f"{family}{bits}" for family in ("RS", "PS", "ES") for bits in (256, 384, 512)] + [
+    "EdDSA"
+]
+_KEYS_FRESH_SECONDS = 300
+# Tokens with made-up key ids must not turn into a flood of requests to the identity provider.
+_REFETCH_SECONDS = 2
+
+
+@dataclass(frozen=True)
+class User:
+    id: str
+    scopes: tuple[str, ...]
+
+
+def verifies_tokens(settings: Settings) -> bool:
+    return bool(settings.jwt_secret or settings.jwks_url)
+
+
+class Authenticator:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._keys = _KeySet(settings.jwks_url) if settings.jwks_url else None
+
+    async def user(self, token: str | None) -> User:
+        settings = self._settings
+        if not verifies_tokens(settings):
+            return User("dev", (EVERY_SCOPE,))
+        if not token:
+            raise _refusal("missing_token", "Send a JWT as `Authorization: Bearer TOKEN`.")
+        try:
+            key, algorithms = await self._key_for(jwt.get_unverified_header(token))
+            claims = jwt.decode(
+                token,
+                key,
+                algorithms,
+                audience=settings.jwt_audience,
+                issuer=settings.jwt_issuer,
+                # `iat` is only informative, and an issuer's clock may be a second ahead of ours.
+                options={
+                    "require": ["sub", "exp"],
+                    "verify_aud": bool(settings.jwt_audience),
+                    "verify_iat": False,
+                },
+            )
+        except jwt.ExpiredSignatureError:
+            raise _refusal("expired_token", "The token has expired.") from None
+        except (jwt.PyJWTError, ValueError, TypeError, OverflowError, RecursionError) as error:
+            raise _refusal("invalid_token", f"The token is not valid: {error}") from None
+        subject = claims["sub"]
+        # Cleaning it could make two users one.
+        if not 0 < len(subject) <= 255 or subject != clean_text(subject):
+            raise _refusal("invalid_token", "The token's `sub` must be 1 to 255 ordinary characters.")
+        return User(subject, (*settings.default_scopes, *_scopes(claims, settings.jwt_scopes_claim)))
+
+    async def _key_for(self, header: dict[str, Any]) -> tuple[Any, list[str]]:
+        secret = self._settings.jwt_secret
+        if secret and (self._keys is None or header.get("alg") in _SECRET_ALGORITHMS):
+            return secret.get_secret_value(), _SECRET_ALGORITHMS
+        assert self._keys is not None
+        return (await self._keys.find(header.get("kid"))).key, _PUBLIC_ALGORITHMS
+
+
+class _KeySet:
+    """An identity provider's public keys. While it is down, the last ones it gave stay in use."""
+
+    def __init__(self, url: str) -> None:
+        self._url = url
+        self._keys: list[jwt.PyJWK] = []
+        self._tried_at = -math.inf
+        self._fetch: asyncio.Task[None] | None = None
+
+    async def find(self, key_id: object) -> jwt.PyJWK:
+        age = time.monotonic() - self._tried_at
+        if age > (_KEYS_FRESH_SECONDS if self._match(key_id) else _REFETCH_SECONDS):
+            self._tried_at = time.monotonic()
+            self._fetch = asyncio.create_task(self._refresh())
+        if self._fetch and not self._match(key_id):
+            await asyncio.shield(self._fetch)
+        if not self._keys:
+            raise unavailable("The keys that verify tokens cannot be fetched. Try again shortly.")
+        if key := self._match(key_id):
+            return key
+        raise jwt.InvalidTokenError("its key is not in the key set")
+
+    def _match(self, key_id: object) -> jwt.PyJWK | None:
+        if key_id is None and len(self._keys) == 1:
+            return self._keys[0]
+        return next((key for key in self._keys if key.key_id == key_id), None)
+
+    async def _refresh(self) -> None:
+        try:
+            async with (
+                aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(5), trust_env=True) as session,
+                session.get(self._url, raise_for_status=True) as response,
+            ):
+                found = jwt.PyJWKSet.from_json(await response.text())
+            self._keys = [key for key in found.keys if key.public_key_use in (None, "sig")]
+        except (aiohttp.ClientError, TimeoutError, ValueError, AttributeError, jwt.PyJWTError) as error:
+            logger.warning("SURELOOP_JWKS_URL gave no keys: %r", error)
+
+
+def _scopes(claims: dict[str, Any], path: str) -> list[str]:
+    # A claim's own name may hold dots, as in https://example.com/roles.
+    value: Any = claims.get(path)
+    if value is None:
+        value = claims
+        for part in path.split("."):
+            value = value.get(part) if isinstance(value, dict) else None
+    words = value.split() if isinstance(value, str) else value if isinstance(value, list) else []
+    return [word for word in words if isinstance(word, str) and word == clean_text(word)]
+
+
+def _refusal(code: str, detail: str) -> Problem:
+    return Problem(401, code, detail, field="Authorization", headers={"WWW-Authenticate": "Bearer"})

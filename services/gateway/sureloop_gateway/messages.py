@@ -1,0 +1,128 @@
+"""The log's entries as AG-UI messages, interrupts and usage."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+from ag_ui import core as ag
+
+from sureloop.log import entries as e
+from sureloop.log.state import Asked, State
+from sureloop.regions import iso_time
+
+_COUNTS = ("input_tokens", "output_tokens", "reasoning_tokens", "cached_input_tokens")
+# Without `additionalProperties`, which would turn off assistant-ui's own approval buttons.
+_APPROVAL_SCHEMA = {
+    "type": "object",
+    "properties": {
+        "approved": {"type": "boolean"},
+        "editedArgs": {"type": "object"},
+        "reason": {"type": "string"},
+    },
+    "required": ["approved"],
+}
+
+
+def reasoning_id(message_id: str) -> str:
+    return f"{message_id}-reasoning"
+
+
+def messages_of(entries: Sequence[e.Entry]) -> list[ag.Message]:
+    """Takes whole turns. A result follows its call, and a call shows the arguments that really ran."""
+    edits = {entry.call_id: entry.edited_arguments for entry in entries if isinstance(entry, e.CallApproved)}
+    results = {entry.call_id: entry for entry in entries if isinstance(entry, e.CallFinished)}
+    messages: list[ag.Message] = []
+    for entry in entries:
+        if isinstance(entry, e.UserSaid):
+            messages.append(
+                ag.UserMessage(id=entry.message_id, content=entry.text, metadata=_metadata(entry))
+            )
+        elif isinstance(entry, e.NoticeGiven):
+            messages.append(
+                ag.AssistantMessage(id=entry.message_id, content=entry.text, metadata=_metadata(entry))
+            )
+        elif isinstance(entry, e.ModelReplied):
+            messages += _reply(entry, edits)
+            finished = [results[call.id] for call in entry.calls if call.id in results]
+            messages += map(_result, sorted(finished, key=lambda result: result.seq))
+    return messages
+
+
+def result_metadata(result: e.CallFinished) -> dict[str, Any]:
+    return {"ui_schema": result.outcome.card_type} if result.outcome.card_type else {}
+
+
+def interrupts_of(state: State) -> list[ag.Interrupt]:
+    return [
+        ag.Interrupt(
+            id=call.id,
+            reason="tool_call",
+            message=asked.question.message,
+            tool_call_id=call.id,
+            response_schema=_APPROVAL_SCHEMA,
+            expires_at=iso_time(asked.expires_at),
+            metadata={"toolName": call.name, "why": asked.question.why}
+            | ({"card": asked.question.card} if asked.question.card else {}),
+        )
+        for call in (state.turn.calls if state.turn and state.turn.waiting else ())
+        if isinstance(asked := call.phase, Asked)
+    ]
+
+
+def usage_of(entries: Iterable[e.Entry]) -> list[ag.TokenUsage]:
+    """One item for each model. A count that no provider gave is left out."""
+    totals: defaultdict[str, dict[str, int]] = defaultdict(dict)
+    for entry in entries:
+        if isinstance(entry, e.ModelReplied | e.AttemptFailed) and entry.usage:
+            total = totals[entry.usage.model]
+            for name in _COUNTS:
+                if (count := getattr(entry.usage, name)) is not None:
+                    total[name] = total.get(name, 0) + count
+    return [_usage(model, counts) for model, counts in totals.items()]
+
+
+def plain(models: Iterable[ag.Message | ag.Interrupt | ag.TokenUsage]) -> list[dict[str, Any]]:
+    return [model.model_dump(by_alias=True, exclude_none=True) for model in models]
+
+
+def _usage(model: str, counts: dict[str, int]) -> ag.TokenUsage:
+    provider, _, name = model.partition("/")
+    if "input_tokens" in counts and "output_tokens" in counts:
+        counts["total_tokens"] = counts["input_tokens"] + counts["output_tokens"]
+    return ag.TokenUsage.model_validate(
+        {"provider": provider if name else None, "model": name or model, **counts}
+    )
+
+
+def _reply(reply: e.ModelReplied, edits: dict[str, str | None]) -> Iterator[ag.Message]:
+    if reply.shown and reply.reasoning:
+        yield ag.ReasoningMessage(
+            id=reasoning_id(reply.message_id), content=reply.reasoning, metadata=_metadata(reply)
+        )
+    if reply.shown or reply.calls:
+        calls = [
+            ag.ToolCall(
+                id=call.id,
+                function=ag.FunctionCall(name=call.name, arguments=edits.get(call.id) or call.arguments),
+            )
+            for call in reply.calls
+        ]
+        yield ag.AssistantMessage(
+            id=reply.message_id,
+            content=reply.text if reply.shown else "",
+            tool_calls=calls or None,
+            metadata=_metadata(reply) | ({"cutShort": True} if reply.cut_short else {}),
+        )
+
+
+def _result(result: e.CallFinished) -> ag.Message:
+    return ag.ToolMessage(
+        id=result.client_message_id or result.message_id,
+        tool_call_id=result.call_id,
+        content=result.outcome.content,
+        metadata=_metadata(result) | result_metadata(result),
+    )
+
+
+def _metadata(entry: e.Entry) -> dict[str, Any]:
+    return {"createdAt": iso_time(entry.at), "runId": entry.run_id}

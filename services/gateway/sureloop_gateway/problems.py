@@ -1,0 +1,95 @@
+"""Every HTTP error is an RFC 9457 problem document with a stable `code`."""
+
+from collections.abc import Mapping, Sequence
+from http import HTTPStatus
+from typing import Any
+
+from fastapi import FastAPI, Request
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse
+from pydantic import BaseModel
+from starlette.exceptions import HTTPException
+
+from sureloop.outages import Outage
+from sureloop.text import clean_text, shorten
+
+MEDIA_TYPE = "application/problem+json"
+
+
+class ProblemDocument(BaseModel):
+    type: str = "about:blank"
+    title: str
+    status: int
+    code: str
+    detail: str
+    field: str | None = None
+
+
+class Problem(Exception):
+    def __init__(
+        self,
+        status: int,
+        code: str,
+        detail: str,
+        *,
+        field: str | None = None,
+        headers: Mapping[str, str] | None = None,
+    ) -> None:
+        super().__init__(detail)
+        detail = clean_text(shorten(f"{field}: {detail}" if field else detail, 500))
+        self.document = ProblemDocument(
+            title=HTTPStatus(status).phrase, status=status, code=code, detail=detail, field=field
+        )
+        self.headers = headers
+
+    def response(self) -> JSONResponse:
+        return JSONResponse(
+            self.document.model_dump(exclude_none=True), self.document.status, self.headers, MEDIA_TYPE
+        )
+
+
+def invalid(field: str, detail: str) -> Problem:
+    return Problem(422, "invalid_input", detail, field=field)
+
+
+def first_invalid(errors: Sequence[Any], within: str = "") -> Problem:
+    """From Pydantic's errors, with the field written as in JavaScript: `messages[2].id`."""
+    path = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in errors[0]["loc"])
+    message = "expected an object" if errors[0]["type"] == "model_type" else errors[0]["msg"]
+    return invalid(shorten((within + path).lstrip("."), 200) or "body", message.removeprefix("Value error, "))
+
+
+def unavailable(detail: str) -> Problem:
+    return Problem(503, "unavailable", detail, headers={"Retry-After": "2"})
+
+
+def no_such_thread() -> Problem:
+    return Problem(404, "thread_not_found", "You have no thread with this id.", field="threadId")
+
+
+def answer_errors_with_problems(app: FastAPI) -> None:
+    async def answer(_: Request, error: Exception) -> JSONResponse:
+        return _as_problem(error).response()
+
+    for kind in (Problem, Outage, RequestValidationError, HTTPException, Exception):
+        app.add_exception_handler(kind, answer)
+
+
+def _as_problem(error: Exception) -> Problem:
+    match error:
+        case Problem():
+            return error
+        case Outage():
+            # The cause may name an internal address.
+            return unavailable(f"{error.server} is unavailable. Try again shortly.")
+        case RequestValidationError():
+            return first_invalid([{**found, "loc": found["loc"][1:]} for found in error.errors()])
+        case HTTPException():
+            return Problem(
+                error.status_code,
+                HTTPStatus(error.status_code).name.lower(),
+                error.detail,
+                headers=error.headers,
+            )
+        case _:
+            return Problem(500, "internal_error", "The gateway failed. Its log has the cause.")

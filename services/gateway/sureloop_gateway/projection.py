@@ -1,0 +1,181 @@
+"""One run's entries and deltas as AG-UI events.
+
+Each event has a position that depends only on the log, and a position is sent once. So an attempt's
+text may come as deltas, from its stored reply or from both, and a client that reconnects to any
+gateway with its last position gets exactly the rest.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import NamedTuple
+
+from ag_ui import core as ag
+
+from sureloop.live.port import Delta
+from sureloop.log import entries as e
+from sureloop_gateway.messages import plain, reasoning_id, result_metadata, usage_of
+
+
+class Part(IntEnum):
+    """The order of the events that one entry can give."""
+
+    ATTACHED = 0
+    STEP = 1
+    REASONING_START = 2
+    REASONING = 3
+    REASONING_END = 4
+    TEXT_START = 5
+    TEXT = 6
+    TEXT_END = 7
+    CALLS = 8
+    SNAPSHOT = 9
+    RUN = 10
+
+
+class Position(NamedTuple):
+    seq: int
+    part: int = 0
+    offset: int = 0
+
+    def __str__(self) -> str:
+        return f"{self.seq}.{self.part:d}.{self.offset}"
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """Stands for the history as it was at this event's entry."""
+
+
+Placed = tuple[Position, ag.BaseEvent | Snapshot]
+
+
+class Projection:
+    def __init__(self, cursor: Position) -> None:
+        self.cursor = cursor
+        self.attempt: e.AttemptStarted | None = None
+        # The client's transcript may differ from the log's, so it gets a snapshot before the run ends.
+        self.drifted = False
+        self.spent: list[e.Entry] = []
+        self._step: tuple[str, int] | None = None
+
+    def fits(self, delta: Delta) -> bool:
+        """False if text before this delta was missed."""
+        assert self.attempt is not None
+        part = Part.TEXT if delta.part == "text" else Part.REASONING
+        return delta.offset == 0 or Position(self.attempt.seq, part, delta.offset) <= self.cursor
+
+    def delta(self, delta: Delta) -> Iterator[Placed]:
+        assert self.attempt is not None
+        write = self._text if delta.part == "text" else self._reasoning
+        return write(self.attempt.seq, delta.attempt_id, delta.text, delta.offset)
+
+    def entry(self, entry: e.Entry) -> Iterator[Placed]:
+        match entry:
+            case e.AttemptStarted():
+                self.attempt = entry
+                yield from self._enter_step(entry.seq, entry.stage_name)
+            case e.ModelReplied() | e.AttemptFailed():
+                assert self.attempt is not None
+                attempt, self.attempt = self.attempt, None
+                self.spent.append(entry)
+                yield from self._end_attempt(attempt, entry)
+            case e.CallApproved() if entry.edited_arguments is not None:
+                yield from self.at(Position(entry.seq, Part.SNAPSHOT), Snapshot())
+            case e.CallFinished() if entry.client_message_id is None:
+                result = ag.ToolCallResultEvent(
+                    message_id=entry.message_id,
+                    tool_call_id=entry.call_id,
+                    content=entry.outcome.content,
+                    role="tool",
+                    metadata=result_metadata(entry) or None,
+                )
+                yield from self.at(Position(entry.seq, Part.CALLS), result)
+            case e.NoticeGiven():
+                yield from self._text(entry.seq, entry.message_id, entry.text)
+                yield from self._close(entry.seq, entry.message_id)
+            case e.RunEnded():
+                yield from self._enter_step(entry.seq, None)
+            case _:
+                pass
+
+    def at(self, position: Position, *events: ag.BaseEvent | Snapshot) -> Iterator[Placed]:
+        for index, event in enumerate(events):
+            if (placed := position._replace(offset=position.offset + index)) > self.cursor:
+                self.cursor = placed
+                yield placed, event
+
+    def _end_attempt(
+        self, attempt: e.AttemptStarted, end: e.ModelReplied | e.AttemptFailed
+    ) -> Iterator[Placed]:
+        seq, message_id = attempt.seq, attempt.attempt_id
+        began = Position(seq, Part.REASONING_START) <= self.cursor < Position(end.seq)
+        if began and not (isinstance(end, e.ModelReplied) and end.shown):
+            # Take back what was streamed. The snapshot holds any calls that were made.
+            self.drifted = True
+            yield from self._close(seq, message_id)
+            yield from self.at(Position(end.seq, Part.SNAPSHOT), Snapshot())
+        elif isinstance(end, e.ModelReplied) and (end.shown or end.calls):
+            text, reasoning = (end.text, end.reasoning) if end.shown else ("", "")
+            # A cancel keeps what had been written when it came, and a few more words may have got out.
+            self.drifted |= Position(seq, Part.TEXT, len(text)) < self.cursor < Position(seq, Part.TEXT_END)
+            if reasoning:
+                yield from self._reasoning(seq, message_id, reasoning)
+            # Even a message with only calls is opened, or assistant-ui shows its calls twice.
+            yield from self._text(seq, message_id, text)
+            yield from self._close(seq, message_id)
+            yield from self.at(Position(end.seq, Part.CALLS), *_call_events(end))
+
+    def _reasoning(self, seq: int, message_id: str, text: str, offset: int = 0) -> Iterator[Placed]:
+        id_ = reasoning_id(message_id)
+        starts = (
+            ag.ReasoningStartEvent(message_id=id_),
+            ag.ReasoningMessageStartEvent(message_id=id_, role="reasoning"),
+        )
+        yield from self.at(Position(seq, Part.REASONING_START), *starts)
+        if unsent := self._unsent(seq, Part.REASONING, text, offset):
+            content = ag.ReasoningMessageContentEvent(message_id=id_, delta=unsent)
+            yield from self.at(Position(seq, Part.REASONING, offset + len(text)), content)
+
+    def _text(self, seq: int, message_id: str, text: str, offset: int = 0) -> Iterator[Placed]:
+        if self.cursor < Position(seq, Part.TEXT_START):
+            yield from self._close(seq, message_id)
+            yield from self.at(
+                Position(seq, Part.TEXT_START),
+                ag.TextMessageStartEvent(message_id=message_id, role="assistant"),
+            )
+        if unsent := self._unsent(seq, Part.TEXT, text, offset):
+            content = ag.TextMessageContentEvent(message_id=message_id, delta=unsent)
+            yield from self.at(Position(seq, Part.TEXT, offset + len(text)), content)
+
+    def _close(self, seq: int, message_id: str) -> Iterator[Placed]:
+        """End whatever is open of this message."""
+        if self.cursor >= Position(seq, Part.TEXT_START):
+            yield from self.at(Position(seq, Part.TEXT_END), ag.TextMessageEndEvent(message_id=message_id))
+        elif self.cursor >= Position(seq, Part.REASONING_START):
+            id_ = reasoning_id(message_id)
+            yield from self._reasoning(seq, message_id, "")
+            ends = ag.ReasoningMessageEndEvent(message_id=id_), ag.ReasoningEndEvent(message_id=id_)
+            yield from self.at(Position(seq, Part.REASONING_END), *ends)
+
+    def _unsent(self, seq: int, part: Part, text: str, offset: int) -> str:
+        sent = self.cursor.offset if self.cursor[:2] == (seq, part) else 0
+        return text[max(0, sent - offset) :]
+
+    def _enter_step(self, seq: int, name: str | None) -> Iterator[Placed]:
+        if self._step and self._step[0] != name:
+            (left, since), self._step = self._step, None
+            usage = {"usage": plain(usage_of(self.spent[since:]))}
+            yield from self.at(Position(seq, Part.STEP), ag.StepFinishedEvent(step_name=left, metadata=usage))
+        if name and not self._step:
+            self._step = name, len(self.spent)
+            yield from self.at(Position(seq, Part.STEP, 1), ag.StepStartedEvent(step_name=name))
+
+
+def _call_events(reply: e.ModelReplied) -> Iterator[ag.BaseEvent]:
+    for call in reply.calls:
+        yield ag.ToolCallStartEvent(
+            tool_call_id=call.id, tool_call_name=call.name, parent_message_id=reply.message_id
+        )
+        yield ag.ToolCallArgsEvent(tool_call_id=call.id, delta=call.arguments)
+        yield ag.ToolCallEndEvent(tool_call_id=call.id)

@@ -1,0 +1,100 @@
+"""The caller's profile, what is available, and health."""
+
+from typing import Any
+
+from fastapi import APIRouter, Request
+
+from sureloop.facts import Caller, Effect
+from sureloop_gateway.body import Wire, documented, read_json, validated
+from sureloop_gateway.profiles import Profile
+from sureloop_gateway.routes.needs import TheGateway, TheUser, promptly
+
+router = APIRouter(tags=["about"])
+
+
+class AgentSummary(Wire):
+    name: str
+    description: str
+    tools: list[str]
+    stages: list[str]
+
+
+class AgentList(Wire):
+    agents: list[AgentSummary]
+
+
+class ToolSummary(Wire):
+    toolset: str
+    name: str
+    description: str
+    parameters: dict[str, Any]
+    effect: Effect
+    approval: str
+    scopes: tuple[str, ...]
+    available: bool
+
+
+class ToolList(Wire):
+    tools: list[ToolSummary]
+
+
+@router.get("/v1/me")
+async def read_profile(gateway: TheGateway, user: TheUser) -> Profile:
+    return await gateway.profiles.get(user.id)
+
+
+@router.put("/v1/me", openapi_extra=documented(Profile))
+async def change_profile(request: Request, gateway: TheGateway, user: TheUser) -> Profile:
+    """A field that is left out stays as it was. One that is null returns to its default."""
+    await gateway.profiles.change(user.id, validated(Profile, await read_json(request)))
+    return await gateway.profiles.get(user.id)
+
+
+@router.get("/v1/agents")
+async def list_agents(gateway: TheGateway, user: TheUser) -> AgentList:
+    """The agents that the caller may use."""
+    return AgentList(
+        agents=[
+            AgentSummary(
+                name=name,
+                description=agent.description,
+                tools=sorted({pattern for stage in agent.plan for pattern in stage.tools or ()}),
+                stages=[stage.name for stage in agent.stages],
+            )
+            for name, agent in gateway.agents.items()
+            if not Caller(scopes=user.scopes).lacks(agent.scopes)
+        ]
+    )
+
+
+@router.get("/v1/tools")
+async def list_tools(gateway: TheGateway, user: TheUser) -> ToolList:
+    """The tools whose scopes the caller holds. `available` says whether a runner is alive."""
+    catalog = gateway.ports.catalog
+    offline = catalog.offline()
+    return ToolList(
+        tools=[
+            ToolSummary(
+                toolset=toolset,
+                available=toolset not in offline,
+                approval="conditional" if spec.runner_asks else spec.approval,
+                **spec.model_dump(include={"name", "description", "parameters", "effect", "scopes"}),
+            )
+            for toolset, specs in sorted(catalog.toolsets.items())
+            for spec in specs
+            if not Caller(scopes=user.scopes).lacks(spec.scopes)
+        ]
+    )
+
+
+@router.get("/healthz")
+async def alive() -> dict[str, str]:
+    return {"status": "ok"}
+
+
+@router.get("/readyz")
+async def ready(gateway: TheGateway) -> dict[str, str]:
+    """503 while the database or Kafka is down."""
+    async with promptly():
+        await gateway.ports.check()
+    return {"status": "ok"}

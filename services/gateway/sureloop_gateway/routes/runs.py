@@ -1,0 +1,156 @@
+"""Starting a run."""
+
+import math
+from collections.abc import AsyncIterator
+from contextlib import ExitStack
+from typing import Any
+from urllib.parse import quote
+
+from ag_ui import core as ag
+from fastapi import APIRouter, Request, Response
+from fastapi.responses import JSONResponse
+
+from sureloop.events import StartRun
+from sureloop.facts import Caller, Thread
+from sureloop.log.entries import RunOpening, RunRefused
+from sureloop.log.store import Head, Known
+from sureloop.tracing import traceparent_from
+from sureloop_gateway.auth import User
+from sureloop_gateway.body import documented, read_json, validated
+from sureloop_gateway.feed import Feed
+from sureloop_gateway.problems import Problem, invalid, no_such_thread
+from sureloop_gateway.projection import Part, Position
+from sureloop_gateway.routes.needs import Gateway, TheGateway, TheUser, promptly
+from sureloop_gateway.run_input import RunInput
+from sureloop_gateway.run_stream import RunStream, Streamed, Viewer
+from sureloop_gateway.sse import EventStream
+from sureloop_gateway.submission import run_shown_for, submit
+
+router = APIRouter(tags=["runs"])
+
+_DOCUMENTATION: dict[str, Any] = {
+    "openapi_extra": documented(RunInput),
+    "response_class": Response,
+    "responses": {
+        200: {"description": "AG-UI events", "content": {EventStream.media_type: {}}},
+        202: {"description": "With `Prefer: respond-async`: accepted. `Location` names the run."},
+    },
+}
+
+
+@router.post("/v1/agents/{agent}/run", **_DOCUMENTATION)
+async def run_agent(agent: str, request: Request, gateway: TheGateway, user: TheUser) -> Response:
+    await _admit(gateway, user, agent)
+    return await _run(gateway, user, agent, validated(RunInput, await read_json(request)), request)
+
+
+@router.post("/runs/{thread_id}/run", **_DOCUMENTATION)
+async def run_assistant(thread_id: str, request: Request, gateway: TheGateway, user: TheUser) -> Response:
+    """The same, with the agent `assistant` and the thread that the path names."""
+    await _admit(gateway, user, "assistant")
+    body = await read_json(request)
+    body = {**body, "threadId": thread_id} if isinstance(body, dict) else body
+    return await _run(gateway, user, "assistant", validated(RunInput, body), request)
+
+
+async def _admit(gateway: Gateway, user: User, name: str) -> None:
+    if (agent := gateway.agents.get(name)) is None:
+        raise Problem(
+            404, "unknown_agent", f"There is no agent called {name}. See GET /v1/agents.", field="agent"
+        )
+    if lacking := Caller(scopes=user.scopes).lacks(agent.scopes):
+        raise Problem(
+            403, "missing_scope", f"This agent needs the scope {', '.join(lacking)}.", field="agent"
+        )
+    limit = gateway.settings.runs_per_minute
+    if limit and (wait := math.ceil(await gateway.ports.live.throttle(user.id, limit))):
+        detail = f"You may start {limit} runs a minute. Try again in {wait} seconds."
+        raise Problem(429, "rate_limited", detail, headers={"Retry-After": str(wait)})
+
+
+async def _run(gateway: Gateway, user: User, agent: str, given: RunInput, request: Request) -> Response:
+    ports, settings, thread = gateway.ports, gateway.settings, Thread(user_id=user.id, id=given.thread_id)
+    with ExitStack() as cleanup:
+        feed = Feed(ports, thread, cleanup.enter_context(ports.live.follow(thread.key)))
+        await ports.live.listening(thread.key)
+        async with promptly():
+            head = await ports.log.head(thread)
+            known = (
+                await ports.log.known(thread, given.run_id, given.ids_to_look_up)
+                if head.exists
+                else Known(False, {})
+            )
+            opening = await ports.log.opening(thread, given.run_id) if known.run else None
+            caller = await _caller(gateway, user, given)
+        if opening is None:
+            start = _start_run(thread, agent, caller, given, head, known, settings.accept_seconds)
+            traced = start.model_copy(
+                update={"traceparent": traceparent_from(request.headers.get("traceparent"))}
+            )
+            opening = await submit(ports, feed, traced, settings.accept_seconds)
+        if "respond-async" in ",".join(request.headers.getlist("prefer")).lower():
+            return _accepted(thread, opening)
+        if isinstance(opening, RunRefused):
+            return EventStream(_refusal(opening), settings.keep_alive_seconds, cleanup.pop_all())
+        run = await run_shown_for(ports, thread, opening)
+        attaching = known.run or run is not opening
+        if attaching:
+            feed.start_after(run.seq, caught_up=False)
+        viewer = Viewer(
+            run_id=given.run_id,
+            attaching=attaching,
+            holds_history=not attaching and (run.turn == 1 or bool(known.messages)),
+            drifted=bool(given.resume and given.messages and given.messages[-1].role == "tool"),
+            modern=given.protocol_version is not None,
+        )
+        events = RunStream(ports, thread, feed, run, viewer).events(settings.keep_alive_seconds)
+        return EventStream(events, settings.keep_alive_seconds, cleanup.pop_all())
+
+
+async def _caller(gateway: Gateway, user: User, given: RunInput) -> Caller:
+    profile = await gateway.profiles.get(user.id)
+    chosen = profile.model_dump(exclude_none=True) | given.region.model_dump(exclude_none=True)
+    return Caller(scopes=user.scopes, **chosen)
+
+
+def _start_run(
+    thread: Thread,
+    agent: str,
+    caller: Caller,
+    given: RunInput,
+    head: Head,
+    known: Known,
+    accept_seconds: float,
+) -> StartRun:
+    messages = given.new_messages(known.messages)
+    start = StartRun(
+        thread=thread,
+        run_id=given.run_id,
+        agent=agent,
+        caller=caller,
+        accept_by=head.database_time + accept_seconds,
+        seen_head=head.state.head,
+        messages=messages,
+        repeats=None if messages else given.repeated_message(known.messages),
+        decisions=given.decisions(head.state),
+        results=given.frontend_results(head.state),
+        tools=given.frontend_tools,
+        context=given.app_data,
+    )
+    if start.answers and not (messages or head.exists):
+        raise no_such_thread()
+    if not (messages or start.answers or start.repeats):
+        raise invalid("messages", "End the messages with a new one from the user, or send `resume`.")
+    return start
+
+
+def _accepted(thread: Thread, opening: RunOpening) -> Response:
+    if isinstance(opening, RunRefused):
+        raise Problem(409 if opening.code == "busy" else 422, opening.code, opening.message)
+    location = f"/v1/threads/{quote(thread.id, safe='')}/runs/{quote(opening.run_id, safe='')}"
+    headers = {"Location": location, "Preference-Applied": "respond-async"}
+    return JSONResponse({"threadId": thread.id, "runId": opening.run_id}, 202, headers)
+
+
+async def _refusal(refused: RunRefused) -> AsyncIterator[Streamed]:
+    yield Position(refused.seq, Part.RUN), ag.RunErrorEvent(code=refused.code, message=refused.message)

@@ -1,0 +1,184 @@
+"""What we take from an AG-UI `RunAgentInput`: new user messages, and answers to our own questions.
+
+The rest of `messages` is the client's copy of the history. It is ignored, so it cannot be forged.
+"""
+
+import re
+from collections.abc import Container
+from itertools import takewhile
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, Field, StrictBool
+
+from sureloop.events import Decision, FrontendResult, UserMessage
+from sureloop.facts import TOOL_NAME, FrontendTool
+from sureloop.log.state import Asked, State, WithFrontend
+from sureloop.regions import Locale, Timezone
+from sureloop.text import dump_json, wire_size
+from sureloop_gateway.body import Wire, validated
+from sureloop_gateway.problems import Problem, invalid
+
+MAX_MESSAGE_CHARACTERS = 100_000
+MAX_NEW_MESSAGES = 100
+_MAX_EDIT_BYTES = 256 * 1024
+_OUR_IDS = re.compile(r"(msg|call)_[0-9a-f]{24}(-result|-reasoning)?")
+
+
+def _fits_a_path(value: str) -> str:
+    if re.search(r"[/\x00-\x1f\x7f]", value) or value in (".", ".."):
+        raise ValueError("an id is part of a URL's path, so it cannot hold / or control characters")
+    return value
+
+
+Id = Annotated[str, Field(min_length=1, max_length=200)]
+PathId = Annotated[Id, AfterValidator(_fits_a_path)]
+
+
+class ClientMessage(Wire):
+    id: Id
+    role: str
+    content: Any = None
+    tool_call_id: str | None = None
+    error: str | None = None
+
+
+class ClientTool(Wire):
+    name: str = Field(pattern=TOOL_NAME)
+    description: str | None = None
+    parameters: dict[str, Any] | None = None
+
+
+class ResumeEntry(Wire):
+    interrupt_id: Id
+    status: Literal["resolved", "cancelled"]
+    payload: Any = None
+
+
+class Approval(Wire):
+    approved: StrictBool
+    edited_args: dict[str, Any] | None = None
+    reason: str | None = Field(default=None, max_length=2000)
+
+
+class Region(Wire):
+    timezone: Timezone | None = None
+    locale: Locale | None = None
+
+
+class RunInput(Wire):
+    """AG-UI 1.0 `RunAgentInput`."""
+
+    thread_id: PathId
+    run_id: PathId
+    messages: list[ClientMessage] = []
+    protocol_version: str | None = None
+    tools: Annotated[list[ClientTool], Field(max_length=128)] | None = None
+    context: list[Any] | None = None
+    state: Any = None
+    forwarded_props: Any = None
+    resume: Annotated[list[ResumeEntry], Field(max_length=256)] | None = None
+
+    @property
+    def region(self) -> Region:
+        given = self.forwarded_props if isinstance(self.forwarded_props, dict) else {}
+        return validated(Region, given, "forwardedProps")
+
+    @property
+    def frontend_tools(self) -> tuple[FrontendTool, ...]:
+        return tuple(
+            FrontendTool(
+                name=tool.name,
+                description=tool.description or "",
+                parameters={"type": "object", "properties": {}, **(tool.parameters or {})},
+            )
+            for tool in self.tools or ()
+        )
+
+    @property
+    def app_data(self) -> str | None:
+        given = {name: value for name in ("context", "state") if (value := getattr(self, name))}
+        return _bounded(dump_json(given), " and ".join(given)) if given else None
+
+    @property
+    def ids_to_look_up(self) -> list[str]:
+        return [message.id for message in self.messages if message.role == "user"][-MAX_NEW_MESSAGES - 1 :]
+
+    def new_messages(self, stored: Container[str]) -> tuple[UserMessage, ...]:
+        from_the_end = reversed(list(enumerate(self.messages)))
+        new = list(takewhile(lambda pair: pair[1].role == "user" and pair[1].id not in stored, from_the_end))
+        if len(new) > MAX_NEW_MESSAGES:
+            raise invalid("messages", f"A run takes {MAX_NEW_MESSAGES} new messages at most.")
+        found: dict[str, UserMessage] = {}
+        for index, message in reversed(new):
+            if message.id in found or _OUR_IDS.fullmatch(message.id):
+                raise invalid(f"messages[{index}].id", "This id is taken. Give each message a new one.")
+            text = _text(message.content, f"messages[{index}].content")
+            if not text.strip():
+                raise invalid(f"messages[{index}].content", "The message is empty.")
+            found[message.id] = UserMessage(id=message.id, text=text)
+        return tuple(found.values())
+
+    def repeated_message(self, stored: Container[str]) -> str | None:
+        return next((id_ for id_ in self.ids_to_look_up[-1:] if id_ in stored), None)
+
+    def decisions(self, state: State) -> tuple[Decision, ...]:
+        """Clients resend answers that are long settled, so only open questions' must be well formed."""
+        found = []
+        for index, entry in enumerate(self.resume or ()):
+            approval = Approval(approved=False)
+            if entry.status == "resolved" and _is_open(state, entry.interrupt_id, Asked):
+                approval = validated(Approval, entry.payload, f"resume[{index}].payload")
+                if wire_size(dump_json(approval.edited_args)) > _MAX_EDIT_BYTES:
+                    raise invalid(
+                        f"resume[{index}].payload.editedArgs", "Arguments may take 256 KiB at most."
+                    )
+            found.append(
+                Decision(
+                    call_id=entry.interrupt_id,
+                    approved=approval.approved,
+                    edited_arguments=approval.edited_args,
+                    reason=approval.reason,
+                )
+            )
+        return tuple(found)
+
+    def frontend_results(self, state: State) -> tuple[FrontendResult, ...]:
+        found = []
+        for index, message in enumerate(self.messages):
+            if message.role != "tool" or not (call_id := message.tool_call_id):
+                continue
+            if _is_open(state, call_id, WithFrontend):
+                content = _text(message.content or "", f"messages[{index}].content")
+                error = _bounded(message.error or "", f"messages[{index}].error") or None
+                found.append(
+                    FrontendResult(call_id=call_id, message_id=message.id, content=content, error=error)
+                )
+            elif message is self.messages[-1] and _OUR_IDS.fullmatch(call_id):
+                # A result sent twice. It only tells the loop which turn to show.
+                found.append(FrontendResult(call_id=call_id, message_id=message.id, content=""))
+        return tuple(found)
+
+
+def _is_open(state: State, call_id: str, phase: type[Asked | WithFrontend]) -> bool:
+    call = state.open_call(call_id)
+    return call is not None and isinstance(call.phase, phase)
+
+
+def _text(content: Any, field: str) -> str:
+    if isinstance(content, str):
+        return _bounded(content, field)
+    if not isinstance(content, list):
+        raise invalid(field, "Expected a string, or a list of text parts.")
+    for index, part in enumerate(content):
+        if not (isinstance(part, dict) and part.get("type") == "text" and isinstance(part.get("text"), str)):
+            raise Problem(
+                422, "unsupported_content", "Only text parts are supported.", field=f"{field}[{index}]"
+            )
+    return _bounded("\n".join(part["text"] for part in content), field)
+
+
+def _bounded(text: str, field: str) -> str:
+    if len(text) > MAX_MESSAGE_CHARACTERS:
+        detail = f"This is {len(text):,} characters long. The limit is {MAX_MESSAGE_CHARACTERS:,}."
+        raise Problem(413, "message_too_long", detail, field=field)
+    return text

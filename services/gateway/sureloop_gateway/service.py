@@ -1,0 +1,79 @@
+"""Wires the gateway up and serves it."""
+
+import asyncio
+import socket
+from collections.abc import AsyncIterator, Iterator, Mapping
+from contextlib import asynccontextmanager, contextmanager
+
+import uvicorn
+from fastapi import FastAPI
+from starlette.middleware.cors import CORSMiddleware
+from starlette.types import ASGIApp
+
+from sureloop.agents.spec import Agent
+from sureloop.ports import Ports
+from sureloop.settings import Settings
+from sureloop_gateway.auth import Authenticator, verifies_tokens
+from sureloop_gateway.local_only import LocalOnly
+from sureloop_gateway.problems import MEDIA_TYPE, ProblemDocument, answer_errors_with_problems
+from sureloop_gateway.profiles import Profiles
+from sureloop_gateway.routes import about, control, runs, threads
+from sureloop_gateway.routes.needs import Gateway
+
+_PROBLEM = {
+    "description": "An error",
+    "content": {MEDIA_TYPE: {"schema": ProblemDocument.model_json_schema()}},
+}
+
+
+def create_app(ports: Ports, agents: Mapping[str, Agent], settings: Settings) -> ASGIApp:
+    # FastAPI's documentation pages would load scripts from other hosts.
+    api = FastAPI(
+        title="Sureloop", version="1", docs_url=None, redoc_url=None, responses={"default": _PROBLEM}
+    )
+    api.state.gateway = Gateway(
+        ports, agents, settings, Authenticator(settings), Profiles(ports.database, settings)
+    )
+    for routes in (runs, control, threads, about):
+        api.include_router(routes.router)
+    answer_errors_with_problems(api)
+    origins = [origin.rstrip("/") for origin in settings.cors_origins]
+    # Around the whole app, so that a page can read even a 500.
+    app = CORSMiddleware(
+        api,
+        allow_origins=origins,
+        allow_methods=["*"],
+        allow_headers=["*"],
+        expose_headers=["Location", "Retry-After"],
+    )
+    return app if verifies_tokens(settings) else LocalOnly(app, origins)
+
+
+class _Server(uvicorn.Server):
+    @contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        """The process owns its signals, since other services may share it."""
+        yield
+
+
+@asynccontextmanager
+async def serve_gateway(
+    ports: Ports, agents: Mapping[str, Agent], settings: Settings, listener: socket.socket
+) -> AsyncIterator[None]:
+    config = uvicorn.Config(
+        create_app(ports, agents, settings),
+        lifespan="off",
+        log_config=None,
+        access_log=False,
+        server_header=False,
+        # Longer than load balancers keep an idle connection, so that we never close one as it is reused.
+        timeout_keep_alive=75,
+        timeout_graceful_shutdown=max(1, round(settings.drain_seconds)),
+    )
+    server = _Server(config)
+    serving = asyncio.create_task(server.serve([listener]))
+    try:
+        yield
+    finally:
+        server.should_exit = True
+        await serving

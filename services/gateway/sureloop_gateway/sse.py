@@ -1,0 +1,69 @@
+"""Server-sent events, framed as AG-UI clients need them: LF only, and no empty data."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator
+from contextlib import ExitStack
+
+from fastapi import Response
+from starlette.types import Receive, Scope, Send
+
+from sureloop_gateway.run_stream import Streamed
+
+
+class EventStream(Response):
+    media_type = "text/event-stream"
+
+    def __init__(
+        self, events: AsyncIterator[Streamed], keep_alive_seconds: float, cleanup: ExitStack
+    ) -> None:
+        self._events = events
+        self._keep_alive_seconds = keep_alive_seconds
+        self._cleanup = cleanup
+        self.status_code = 200
+        self.background = None
+        self.init_headers({"Cache-Control": "no-cache, no-transform", "X-Accel-Buffering": "no"})
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        with self._cleanup:
+            writing, leaving = (
+                asyncio.create_task(self._write(send)),
+                asyncio.create_task(_departure(receive)),
+            )
+            try:
+                await asyncio.wait([writing, leaving], return_when=asyncio.FIRST_COMPLETED)
+                if writing.done():
+                    # A failure must break the connection. Clients take a clean close for a finished run.
+                    writing.result()
+            finally:
+                writing.cancel()
+                leaving.cancel()
+
+    async def _write(self, send: Send) -> None:
+        await send({"type": "http.response.start", "status": 200, "headers": self.raw_headers})
+        wrote_at = time.monotonic()
+        async for item in self._events:
+            if item:
+                position, event = item
+                frame = f"id: {position}\ndata: {event.model_dump_json(by_alias=True, exclude_none=True)}\n\n"
+            elif time.monotonic() - wrote_at >= self._keep_alive_seconds:
+                frame = ": keep-alive\n\n"
+            else:
+                continue
+            await send(
+                {"type": "http.response.body", "body": _one_line_each(frame).encode(), "more_body": True}
+            )
+            wrote_at = time.monotonic()
+        await send({"type": "http.response.body", "body": b""})
+
+
+def _one_line_each(frame: str) -> str:
+    """JSON allows these line separators unescaped, but some clients split lines at them."""
+    if frame.isascii():
+        return frame
+    return frame.replace("\u2028", "\\u2028").replace("\u2029", "\\u2029").replace("\x85", "\\u0085")
+
+
+async def _departure(receive: Receive) -> None:
+    while (await receive())["type"] != "http.disconnect":
+        pass
