@@ -1,0 +1,1 @@
+"""The `sureloop` command: the only code that imports the services."""

@@ -1,0 +1,3 @@
+from sureloop_cli.main import app
+
+app(prog_name="sureloop")

@@ -1,0 +1,125 @@
+"""The commands. Each imports what it needs when it runs, so that `--help` is quick."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+if TYPE_CHECKING:
+    from sureloop.settings import Settings
+
+app = typer.Typer(
+    help="The backend for an assistant that acts.",
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    add_completion=False,
+)
+dead_letters = typer.Typer(help="Events that could not be read or kept failing.", no_args_is_help=True)
+app.add_typer(dead_letters, name="dead-letters")
+
+Folders = Annotated[
+    list[Path] | None,
+    typer.Option(
+        "--dir", exists=True, file_okay=False, help="A project folder. Repeat it, one for each team."
+    ),
+]
+Data = Annotated[Path, typer.Option(file_okay=False, help="Where the embedded databases are kept.")]
+DEFAULT_DATA = Path(".sureloop")
+
+
+class Service(StrEnum):
+    GATEWAY = "gateway"
+    AGENT_LOOP = "agent-loop"
+    TOOL_RUNNER = "tool-runner"
+
+
+@contextmanager
+def _settings() -> Iterator["Settings"]:
+    """A mistake in the set-up ends the command with its message, not with a stack trace."""
+    from sureloop.outages import Outage
+    from sureloop.settings import SetupError, load_settings
+
+    try:
+        yield load_settings()
+    except (SetupError, Outage) as error:
+        sys.exit(str(error))
+
+
+@app.command()
+def dev(folders: Folders = None, data: Data = DEFAULT_DATA, port: int = 8000) -> None:
+    """Run every service in one process, on loopback."""
+    from sureloop_cli.dev import run_dev
+
+    with _settings() as settings:
+        run_dev(settings, folders or [], data, port)
+
+
+@app.command()
+def serve(
+    service: Service,
+    folders: Folders = None,
+    host: Annotated[str, typer.Option(help="Use 0.0.0.0 in a container.")] = "127.0.0.1",
+    port: Annotated[
+        int | None, typer.Option(help="By default 8000, 8001 and 8002, in the order above.")
+    ] = None,
+) -> None:
+    """Run one service of a cluster."""
+    from sureloop_cli.serve import run_service
+
+    with _settings() as settings:
+        run_service(
+            service.value,
+            settings,
+            folders or [],
+            host,
+            8000 + list(Service).index(service) if port is None else port,
+        )
+
+
+@app.command()
+def migrate(folders: Folders = None, data: Data = DEFAULT_DATA) -> None:
+    """Create or upgrade tables and topics. Safe to repeat."""
+    from sureloop_cli.migrate import run_migrate
+
+    with _settings() as settings:
+        run_migrate(settings, folders or [], data)
+
+
+@app.command()
+def token(
+    user: str,
+    scope: Annotated[list[str] | None, typer.Option(help="A permission. Repeat it for more.")] = None,
+    hours: Annotated[float, typer.Option(min=0, max=10**6, help="How long it is valid.")] = 24,
+) -> None:
+    """Print a token for a user, signed with SURELOOP_JWT_SECRET."""
+    from sureloop_cli.tokens import mint
+
+    with _settings() as settings:
+        print(mint(settings, user, scope or [], hours))
+
+
+@dead_letters.command("list")
+def list_dead_letters() -> None:
+    """Print each one's id, time, topic and reason."""
+    from sureloop_cli.dead_letters import print_letters
+
+    with _settings() as settings:
+        print_letters(settings)
+
+
+@dead_letters.command("replay")
+def replay_dead_letters(
+    ids: Annotated[list[str] | None, typer.Argument(help="Ids from `list`.")] = None,
+    everything: Annotated[bool, typer.Option("--all", help="Replay every one.")] = False,
+) -> None:
+    """Send them to their topics again. Safe to repeat."""
+    from sureloop_cli.dead_letters import replay_letters
+
+    if bool(ids) == everything:
+        raise typer.BadParameter("give ids from `sureloop dead-letters list`, or --all")
+    with _settings() as settings:
+        replay_letters(settings, ids)

@@ -1,0 +1,64 @@
+"""`sureloop migrate`."""
+
+import asyncio
+from collections.abc import Sequence
+from pathlib import Path
+
+from sqlalchemy import URL
+
+from sureloop.bus import create_bus
+from sureloop.bus.topics import PLATFORM_TOPICS, calls_of, manifest_of
+from sureloop.database import Database
+from sureloop.migrate import upgrade_platform, upgrade_toolset
+from sureloop.settings import Settings, SetupError
+from sureloop.tools.toolset import Toolset
+from sureloop_cli.project import bundled_toolsets, project_folders, project_toolsets
+
+
+def embedded_database(data: Path, name: str) -> str:
+    try:
+        data.mkdir(mode=0o700, parents=True, exist_ok=True)
+    except OSError as error:
+        raise SetupError(
+            f"Cannot keep data in {data} ({error.strerror}). Choose a folder with --data."
+        ) from None
+    return URL.create("sqlite", database=str(data.resolve() / f"{name}.db")).render_as_string()
+
+
+def run_migrate(settings: Settings, folders: Sequence[Path], data: Path) -> None:
+    toolsets = project_toolsets(project_folders(folders)) or bundled_toolsets()
+    asyncio.run(_migrate(settings, toolsets, data))
+
+
+async def migrate_platform(url: str) -> None:
+    database = Database(url)
+    try:
+        await upgrade_platform(database)
+    finally:
+        await database.close()
+
+
+async def _migrate(settings: Settings, toolsets: Sequence[Toolset], data: Path) -> None:
+    # A tool team has a database of its own, and no access to the platform's.
+    if settings.database_url or not settings.tools_database_url:
+        await migrate_platform(settings.database_url or embedded_database(data, "sureloop"))
+        print("The platform's tables are up to date.")
+    if settings.tools_database_url:
+        database = Database(settings.tools_database_url)
+        try:
+            for toolset in toolsets:
+                await upgrade_toolset(database, toolset)
+                print(f"The tables of toolset {toolset.name} are up to date.")
+        finally:
+            await database.close()
+    if settings.kafka_servers:
+        bus = create_bus(settings)
+        await bus.start()
+        try:
+            own = [
+                topic for toolset in toolsets for topic in (calls_of(toolset.name), manifest_of(toolset.name))
+            ]
+            await bus.create([*PLATFORM_TOPICS, *own])
+        finally:
+            await bus.close()
+        print("The topics exist.")

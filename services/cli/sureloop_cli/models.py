@@ -1,0 +1,98 @@
+"""Choosing a model when none is set: a provider whose key we find, or else the local one."""
+
+import asyncio
+import os
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Mapping
+from contextlib import aclosing, asynccontextmanager
+from dataclasses import replace
+
+from sureloop.agents.spec import Agent
+from sureloop.settings import Settings
+from sureloop.tools.toolset import Toolset
+from sureloop_agent_loop.core.prompt import sample_request
+from sureloop_agent_loop.models.port import Chunk, Model, ModelError, ModelRequest
+from sureloop_agent_loop.models.routing import RoutedModel
+from sureloop_agent_loop.service import model_names
+from sureloop_cli.local_model import LocalModel, LocalModelNotReady
+
+LOCAL = "local/gguf"
+# The first key that is set wins.
+PROVIDER_MODELS = {
+    "DASHSCOPE_API_KEY": "dashscope/qwen3.5-plus",
+    "OPENAI_API_KEY": "openai/gpt-5.4-mini",
+    "ANTHROPIC_API_KEY": "anthropic/claude-sonnet-5",
+    "OPENROUTER_API_KEY": "openrouter/openai/gpt-5.4-mini",
+    "GEMINI_API_KEY": "gemini/gemini-flash-latest",
+}
+
+
+def with_a_model(settings: Settings, say: Callable[[str], None]) -> Settings:
+    if settings.model:
+        say(f"Model: {settings.model}")
+        return settings
+    key = (
+        None
+        if settings.local_model_file
+        else next((key for key in PROVIDER_MODELS if os.environ.get(key)), None)
+    )
+    if key:
+        say(f"Model: {PROVIDER_MODELS[key]}, because {key} is set. SURELOOP_MODEL chooses another.")
+    elif settings.local_model_file:
+        say(f"Model: {settings.local_model_file}")
+    else:
+        say("Model: a small local one, because neither SURELOOP_MODEL nor a provider's key is set.")
+    return settings.model_copy(update={"model": PROVIDER_MODELS[key] if key else LOCAL})
+
+
+@asynccontextmanager
+async def remote_model(
+    agents: Mapping[str, Agent], settings: Settings, *, wait: bool = True
+) -> AsyncIterator[Model]:
+    """Importing litellm takes seconds. Unless told to wait for that, it goes on in the background."""
+    model = RoutedModel(settings.model_adapter)
+    names = {name or settings.model or LOCAL for name in model_names(agents)} - {LOCAL}
+    warming = asyncio.create_task(model.warm(names))
+    try:
+        if wait:
+            await warming
+        yield model
+    finally:
+        warming.cancel()
+        await model.close()
+
+
+def local_model(
+    agents: Mapping[str, Agent], toolsets: list[Toolset], settings: Settings, say: Callable[[str], None]
+) -> LocalModel:
+    specs = {toolset.name: toolset.specs for toolset in toolsets}
+    likeliest = agents.get("assistant") or next(iter(agents.values()))
+    return LocalModel(settings.local_model_file, warm_up=sample_request(likeliest, specs), report=say)
+
+
+class WithLocalModel:
+    """Sends requests for the local model to its server, once that is up."""
+
+    def __init__(self, remote: Model, local: LocalModel) -> None:
+        self._remote = remote
+        self._local = local
+
+    async def stream(self, request: ModelRequest) -> AsyncGenerator[Chunk, None]:
+        if request.model == LOCAL:
+            try:
+                endpoint = await self._local.endpoint()
+            except LocalModelNotReady as reason:
+                raise ModelError("not_ready", str(reason)) from None
+            # A CPU can take minutes over a prompt before its first word.
+            request = replace(
+                request,
+                model="openai/local",
+                base_url=endpoint.base_url,
+                api_key=endpoint.api_key,
+                silence_seconds=600,
+            )
+        async with aclosing(self._remote.stream(request)) as chunks:
+            async for chunk in chunks:
+                yield chunk
+
+    async def close(self) -> None:
+        await asyncio.to_thread(self._local.close)

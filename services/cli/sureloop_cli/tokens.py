@@ -1,0 +1,24 @@
+import time
+from typing import Any
+
+import jwt
+
+from sureloop.settings import Settings, SetupError
+
+
+def mint(settings: Settings, user: str, scopes: list[str], hours: float) -> str:
+    if settings.jwt_secret is None:
+        raise SetupError(
+            "Set SURELOOP_JWT_SECRET, as for the gateway. `sureloop dev` without it needs no token."
+        )
+    granted: Any = " ".join(scopes)
+    for part in reversed(settings.jwt_scopes_claim.split(".")):
+        granted = {part: granted}
+    claims = {
+        "sub": user,
+        "exp": int(time.time() + hours * 3600),
+        "aud": settings.jwt_audience,
+        "iss": settings.jwt_issuer,
+    }
+    present = {name: value for name, value in claims.items() if value is not None}
+    return jwt.encode(granted | present, settings.jwt_secret.get_secret_value(), "HS256")

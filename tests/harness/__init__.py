@@ -1,0 +1,1 @@
+"""Real Sureloop processes, and a strict AG-UI client to drive them."""

@@ -1,0 +1,3 @@
+instructions: You serve members only.
+tools: [pay]
+scopes: [member]

@@ -1,0 +1,69 @@
+"""Every test here runs twice: on `sureloop dev`, and on separate services over real servers."""
+
+from collections import Counter
+
+import pytest
+
+from sureloop.testing import ScriptedModel
+from tests.harness.client import Chat
+from tests.harness.sites import Cluster, Dev
+
+
+@pytest.fixture(scope="package")
+def scripted():
+    with ScriptedModel() as model:
+        yield model
+        model.reset()
+
+
+@pytest.fixture(scope="package", params=["dev", "cluster"])
+def site(request, scripted, tmp_path_factory):
+    folder = tmp_path_factory.mktemp(request.param)
+    if request.param == "dev":
+        site = Dev(folder, scripted.env)
+    else:
+        servers = map(request.getfixturevalue, ("kafka", "postgres", "redis"))
+        # So that each of the two model adapters carries every test.
+        site = Cluster(folder, scripted.env | {"SURELOOP_MODEL_ADAPTER": "litellm"}, *servers)
+    with site:
+        yield site
+
+
+@pytest.fixture
+def model(scripted):
+    scripted.reset()
+    return scripted
+
+
+@pytest.fixture
+def open_chat(site, model):
+    """Opens chats. The worst faults show only on the next turn, so each gets one more when its test ends."""
+    chats = []
+    read_from = {service: service.log.stat().st_size for service in site.services}
+
+    def open_chat(agent="probe", **options):
+        chats.append(Chat(site, agent, **options))
+        return chats[-1]
+
+    yield open_chat
+    site.start()
+    logs = {service.name: service.log.read_bytes()[start:].decode() for service, start in read_from.items()}
+    print(*(f"--- {name}\n{text}" for name, text in logs.items() if text), sep="\n")
+    model.verify()
+    for chat in chats:
+        site.open_gate(chat.user)
+        model.reset()
+        model.add("Still here.")
+        assert chat.other_device(agent="probe").say("Are you there?").text == "Still here."
+        messages = chat.history(params={"limit": 1000})["messages"]
+        calls = [call["id"] for message in messages for call in message.get("toolCalls", ())]
+        assert Counter(m["toolCallId"] for m in messages if m["role"] == "tool") == dict.fromkeys(calls, 1)
+        model.verify()
+    for text in logs.values():
+        assert "Dead letter" not in text
+        assert "task failed" not in text
+
+
+@pytest.fixture
+def chat(open_chat):
+    return open_chat()
