@@ -1,20 +1,22 @@
 import time
 
+# Long enough for a consumer group to form again after a broker or a member returns.
+_SETTLE_SECONDS = 12
+
 
 class Calm:
     """Whether silence from a runner means anything. After an outage its answer may only be unread."""
 
-    def __init__(self, after_seconds: float) -> None:
-        self._after_seconds = after_seconds
+    def __init__(self) -> None:
         self._troubled_at = self._well_at = self._backlog_at = time.time()
 
     def holds(self) -> bool:
         # Good news goes stale, as when this process was frozen.
         since = max(self._troubled_at, self._backlog_at)
-        return time.time() - self._well_at < self._after_seconds <= time.time() - since
+        return time.time() - self._well_at < _SETTLE_SECONDS <= time.time() - since
 
     def all_is_well(self) -> None:
-        if time.time() - self._well_at >= self._after_seconds:
+        if time.time() - self._well_at >= _SETTLE_SECONDS:
             self.trouble()
         self._well_at = time.time()
 

@@ -12,6 +12,7 @@ from sureloop_agent_loop.calm import Calm
 from sureloop_agent_loop.core.inputs import Tick
 
 _SWEEP_SECONDS = 0.25
+_PULSE_SECONDS = 1
 _BATCH = 200
 # A thread whose tick keeps failing stays the most overdue, and must not crowd out the others.
 _FAILED_REST_SECONDS = 30
@@ -28,7 +29,7 @@ class Sweeper:
 
     def start(self) -> None:
         self._chores.repeat(_SWEEP_SECONDS, self._sweep)
-        self._chores.repeat(_SWEEP_SECONDS, self._take_pulse)
+        self._chores.repeat(_PULSE_SECONDS, self._take_pulse)
 
     async def stop(self) -> None:
         await self._chores.close()

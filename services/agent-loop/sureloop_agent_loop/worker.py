@@ -42,7 +42,7 @@ class Worker:
     ) -> None:
         self.versions = AgentVersions(ports.database)
         self.attempts = Attempts(ports, providers, self.handle, settings)
-        self.calm = Calm(after_seconds=2 * settings.lease_seconds)
+        self.calm = Calm()
         self.draining = False
         self.sends = Tasks()
         self._ports = ports

@@ -123,6 +123,7 @@ class Retry(Record):
     losses: int = 0
     token_cap: int | None = None
     wrote_call_as_text: bool = False
+    without_history: bool = False
 
 
 class AttemptFailed(Fact):

@@ -128,9 +128,6 @@ def _end_turn(state: State, entry: e.TurnEnded) -> State:
     turn = state.turn
     if turn is None or turn.number != entry.turn:
         return _with(state, queue=tuple(queued for queued in state.queue if queued.number != entry.turn))
-    if entry.refused and state.last and state.last.refused and state.last.number != turn.number:
-        # Leaving out the last turn did not help, so what the provider objects to is further back.
-        state = _with(state, window=_with(state.window, first_turn=turn.number))
     last = EndedTurn(
         number=turn.number,
         run_id=turn.run_id,

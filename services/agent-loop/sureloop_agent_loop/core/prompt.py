@@ -38,6 +38,8 @@ def build_prompt(state: State, entries: Sequence[Entry], agent: Agent, toolsets:
     model, window = turn.attempt.model, state.window
     if turn.retry.token_cap:
         window = window.model_copy(update={"caps": {**window.caps, model: turn.retry.token_cap}})
+    if turn.retry.without_history:
+        window = window.model_copy(update={"first_turn": turn.number})
     budget = min(agent.limits.context_tokens, window.caps.get(model, agent.limits.context_tokens))
 
     run = next(e for e in reversed(entries) if isinstance(e, RunAccepted) and e.turn == turn.number)

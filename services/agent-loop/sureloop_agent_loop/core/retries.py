@@ -4,6 +4,7 @@ import zlib
 
 from sureloop.agents.spec import ModelChoice, Stage
 from sureloop.log.entries import AttemptFailed, Retry, Usage
+from sureloop.log.state import State
 from sureloop_agent_loop.core import endings, notices
 from sureloop_agent_loop.core.draft import Draft
 from sureloop_agent_loop.core.inputs import ModelFailed
@@ -41,6 +42,9 @@ def _next_try(draft: Draft, failure: ModelFailed) -> Retry | None:
     has_fallback = retry.model_index + 1 < len(model_chain(draft.stage))
     fallback = Retry(model_index=retry.model_index + 1, losses=retry.losses) if has_fallback else None
     match failure.fault:
+        case "content_refused" if _refused_before(draft.state) and not retry.without_history:
+            # Leaving out the last turn did not help, so what the provider objects to may be further back.
+            return retry.model_copy(update={"without_history": True})
         case "content_refused":
             return None
         case "handed_over":
@@ -58,6 +62,10 @@ def _next_try(draft: Draft, failure: ModelFailed) -> Retry | None:
             return fallback
         case _:
             return _after_backoff(draft, failure) or fallback
+
+
+def _refused_before(state: State) -> bool:
+    return state.last is not None and state.last.refused and state.window.first_turn < state.last.number
 
 
 def _after_backoff(draft: Draft, failure: ModelFailed) -> Retry | None:

@@ -69,7 +69,7 @@ def publishable(error: ModelError, request: ModelRequest) -> ModelError:
     secrets = [v for k, v in os.environ.items() if k.endswith(("_KEY", "_TOKEN", "_SECRET")) and len(v) >= 8]
     for secret in (request.api_key or "", *secrets):
         # Word by word, since a line break in a key comes back escaped.
-        for word in secret.split():
+        for word in (word for word in secret.split() if len(word) > 3):
             message = message.replace(word, "[key]")
     message = message[:_MESSAGE_LIMIT].encode(errors="replace").decode().replace("\0", "")
     return ModelError(error.fault, f"{request.model}: {message}", error.retry_after)

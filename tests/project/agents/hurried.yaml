@@ -1,0 +1,3 @@
+instructions: You have little time.
+tools: [probe.*]
+limits: {seconds: 2}

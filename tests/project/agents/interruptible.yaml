@@ -1,0 +1,3 @@
+instructions: A new message stops you.
+tools: [probe.*]
+on_busy: interrupt

@@ -1,0 +1,57 @@
+"""`kill -9`, on both sizes. Under `dev` each kill takes the whole process."""
+
+import json
+
+from sureloop.testing import Call, Hold, Reply
+from tests.harness.client import deny
+from tests.harness.waiting import until
+
+
+def kill(services):
+    for service in services:
+        service.kill()
+
+
+def test_a_run_finishes_after_its_workers_are_killed_in_mid_answer_with_no_client_present(
+    site, model, open_chat
+):
+    answered, cancelled = open_chat(), open_chat()
+    model.add(Reply("Half an", Hold()), Reply("Never", Hold()))
+    model.respond = lambda request: (
+        "The whole answer." if request.last_user_text == "go on" else Reply(Hold())
+    )
+    answered.start("go on", stop_after=3).closed()
+    cancelled.start("stop", stop_after=3).closed()
+    kill(site.loops)
+    if site.loops is site.gateways:
+        site.start()
+    assert cancelled.cancel().status_code == 202
+    site.start()
+
+    history = answered.wait_for_status("completed")
+    assert [message["content"] for message in history["messages"]] == ["go on", "The whole answer."]
+    cancelled.wait_for_status("cancelled")
+
+
+def test_each_effect_keeps_its_promise_when_its_runner_is_killed(site, model, chat):
+    model.add(Reply(Call("wait"), Call("sync"), Call("ship")), Call("ship"), "I will leave it.")
+    chat.start("do all three", stop_after=1).closed()
+    until(lambda: len(site.effects(chat.user)) == 3)
+    kill(site.runners)
+    site.open_gate(chat.user)
+    site.start()
+
+    history = chat.wait_for_status("waiting")
+    results = {
+        message["toolCallId"]: message["content"]
+        for message in history["messages"]
+        if message["role"] == "tool"
+    }
+    read, idempotent, write = (call["id"] for call in history["messages"][1]["toolCalls"])
+    assert (results[read], results[idempotent]) == ("waited", "synced")
+    assert json.loads(results[write])["error"]["code"] == "outcome_unknown"
+    # The model tried the write again, so a person is asked first.
+    [interrupt] = history["interrupts"]
+    assert interrupt["metadata"]["why"] == "outcome_unknown"
+    assert chat.other_device().resume(deny(interrupt)).text == "I will leave it."
+    assert sorted(site.effects(chat.user)) == ["ship", *[f"sync {idempotent}"] * 2, "wait", "wait"]
