@@ -1,0 +1,131 @@
+"""Judges a whole history against the promises. It trusts the log only for what the system *said*.
+
+What really happened comes from outside: what clients were told and decided, and what tools did.
+"""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+
+from sureloop.log import entries as e
+from sureloop.log.state import State
+from sureloop_agent_loop.core.fold import apply
+
+
+@dataclass(frozen=True)
+class Effect:
+    call_id: str
+    tool: str
+    needs_approval: bool = False
+    # An idempotent tool's effect may be repeated.
+    repeatable: bool = False
+
+
+@dataclass
+class Witnessed:
+    """Runs are named by (thread key, run id)."""
+
+    accepted: set[tuple[str, str]] = field(default_factory=set)
+    # Answered with 503, and never sent again under the same id.
+    turned_away: set[tuple[str, str]] = field(default_factory=set)
+    approved_calls: set[str] = field(default_factory=set)
+    effects: list[Effect] = field(default_factory=list)
+    # Tools whose every success must have left an effect.
+    acting_tools: set[str] = field(default_factory=set)
+    # Requests that the strict model refused, and threads on which a last plain message failed.
+    broken: list[str] = field(default_factory=list)
+
+
+@dataclass
+class Verdict:
+    lost_or_stuck: list[str] = field(default_factory=list)
+    effects_twice: list[str] = field(default_factory=list)
+    effects_without_approval: list[str] = field(default_factory=list)
+    broken_threads: list[str] = field(default_factory=list)
+    # A result that contradicts what the tool did, or a run that was turned away and ran.
+    untruths: list[str] = field(default_factory=list)
+    runs: int = 0
+    outcome_unknown: int = 0
+
+    @property
+    def violations(self):
+        return {name: found for name, found in vars(self).items() if isinstance(found, list) and found}
+
+
+def check(threads: dict[str, tuple[State, list[e.Entry]]], witnessed: Witnessed) -> Verdict:
+    """`threads` holds each thread's stored state and entries, by key, read after everything has settled."""
+    verdict = Verdict(broken_threads=list(witnessed.broken))
+    opened = {
+        (key, entry.run_id)
+        for key, (_, log) in threads.items()
+        for entry in log
+        if isinstance(entry, e.RunOpening)
+    }
+    verdict.lost_or_stuck += [
+        f"{run} was accepted, but is not in the log" for run in witnessed.accepted - opened
+    ]
+    verdict.untruths += [
+        f"{run} was turned away, but is in the log" for run in witnessed.turned_away & opened
+    ]
+    for key, (state, log) in threads.items():
+        _check_runs(key, state, log, verdict)
+        verdict.broken_threads += [f"{key}: {fault}" for fault in _faults_in(state, log)]
+    _check_effects([entry for _, log in threads.values() for entry in log], witnessed, verdict)
+    return verdict
+
+
+def _check_runs(key, state, log, verdict):
+    endings = Counter(entry.run_id for entry in log if isinstance(entry, e.RunEnded))
+    for run in (entry for entry in log if isinstance(entry, e.RunAccepted)):
+        verdict.runs += 1
+        if endings[run.run_id] != 1:
+            verdict.lost_or_stuck.append(f"{key}: run {run.run_id} has {endings[run.run_id]} endings")
+    if state.turn or state.queue:
+        verdict.lost_or_stuck.append(f"{key} is still {state.status}")
+
+
+def _faults_in(state, log):
+    if [entry.seq for entry in log] != list(range(1, len(log) + 1)):
+        yield "its log has a gap"
+    attempt = None
+    for entry in log:
+        if isinstance(entry, e.AttemptStarted):
+            if attempt:
+                yield f"two attempts run at once at entry {entry.seq}"
+            attempt = entry.attempt_id
+        elif isinstance(entry, e.ModelReplied | e.AttemptFailed):
+            if attempt != (entry.message_id if isinstance(entry, e.ModelReplied) else entry.attempt_id):
+                yield f"a superseded attempt wrote entry {entry.seq}"
+            attempt = None
+    calls = [call.id for entry in log if isinstance(entry, e.ModelReplied) for call in entry.calls]
+    results = Counter(entry.call_id for entry in log if isinstance(entry, e.CallFinished))
+    if len(set(calls)) < len(calls) or results != dict.fromkeys(calls, 1):
+        yield "its calls do not have one result each"
+    folded = State()
+    for entry in log:
+        folded = apply(folded, entry)
+    if folded != state:
+        yield "its stored state is not the fold of its log"
+
+
+def _check_effects(entries, witnessed, verdict):
+    by_call = defaultdict(list)
+    for effect in witnessed.effects:
+        by_call[effect.call_id].append(effect)
+    results = {entry.call_id: entry for entry in entries if isinstance(entry, e.CallFinished)}
+    verdict.outcome_unknown = sum(result.outcome.error == "outcome_unknown" for result in results.values())
+    for call_id, [effect, *repeats] in by_call.items():
+        if repeats and not effect.repeatable:
+            verdict.effects_twice.append(f"{effect.tool} took effect {len(repeats) + 1} times for {call_id}")
+        if effect.needs_approval and call_id not in witnessed.approved_calls:
+            verdict.effects_without_approval.append(f"{effect.tool} ran for {call_id}")
+        if call_id not in results:
+            verdict.untruths.append(f"{effect.tool} took effect for {call_id}, which has no result")
+    late = [entry for entry in entries if isinstance(entry, e.ResultCameLate)]
+    for said in (*results.values(), *late):
+        error, acted = said.outcome.error, by_call.get(said.call_id)
+        if error is None and said.tool in witnessed.acting_tools and not acted:
+            verdict.untruths.append(
+                f"{said.tool} is said to have succeeded for {said.call_id}, but did nothing"
+            )
+        if error not in (None, "outcome_unknown") and acted and not acted[0].repeatable:
+            verdict.untruths.append(f"{said.tool} took effect for {said.call_id}, but is said to be {error}")
