@@ -1,7 +1,9 @@
 """A service as a process: its log, its signals, its port and its health routes."""
 
 import asyncio
+import errno
 import logging
+import os
 import signal
 import socket
 import sys
@@ -56,7 +58,10 @@ def listen(host: str, port: int) -> socket.socket:
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
         return socket.create_server((host, port), family=family, backlog=2048)
     except (OSError, OverflowError) as error:
-        raise SetupError(f"Cannot listen on {host}:{port} ({error}). Choose another with --port.") from None
+        number = error.errno if isinstance(error, OSError) else None
+        why = os.strerror(number) if number and number > 0 else error
+        option = "--port" if number in (None, errno.EADDRINUSE, errno.EACCES) else "--host"
+        raise SetupError(f"Cannot listen on {host}:{port} ({why}). Choose another with {option}.") from None
 
 
 @asynccontextmanager

@@ -1,17 +1,27 @@
 """Every setting. Each is read from the environment or `.env`, prefixed with `SURELOOP_`."""
 
+import codecs
+import difflib
+import io
 import json
+import logging
+import os
 import re
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, Literal
+from urllib.parse import urlsplit
 
 from dotenv import load_dotenv
 from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, ValidationError
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+from sqlalchemy import make_url
 from sqlalchemy.exc import ArgumentError
 
 from sureloop.database import database_url
 from sureloop.regions import Locale, Timezone
+
+logger = logging.getLogger(__name__)
 
 
 class SetupError(Exception):
@@ -21,20 +31,48 @@ class SetupError(Exception):
 def _split(value: Any) -> Any:
     if not isinstance(value, str):
         return value
-    return json.loads(value) if value.lstrip().startswith("[") else re.findall(r"[^\s,]+", value)
+    # An IPv6 address starts with a bracket too.
+    if re.match(r"\s*\[(?![0-9A-Fa-f]*:)", value):
+        try:
+            return json.loads(value)
+        except ValueError:
+            raise ValueError('expected a list such as a,b or ["a", "b"]') from None
+    return re.findall(r"[^\s,]+", value)
 
 
 def _usable_database(url: str) -> str:
     try:
-        database_url(url)
-    except ArgumentError:
+        make_url(url)
+    except (ArgumentError, ValueError):
+        # Its own message may quote a password that it took for the port.
         raise ValueError("expected a URL such as postgresql://user:password@host/name") from None
+    database_url(url)
     return url
+
+
+def _url(*schemes: str) -> AfterValidator:
+    def check(url: str) -> str:
+        with suppress(ValueError):
+            parts = urlsplit(url)
+            if parts.scheme in schemes and (parts.hostname or parts.scheme == "unix") and parts.port != 0:
+                return url
+        raise ValueError(f"expected a URL such as {schemes[0]}://host:port/path")
+
+    return AfterValidator(check)
+
+
+def _brokers(servers: tuple[str, ...]) -> tuple[str, ...]:
+    if not all(re.fullmatch(r"([\w.-]+|\[[0-9A-Fa-f:.]+\])(:\d{1,5})?", server) for server in servers):
+        raise ValueError("expected host:port, or several with commas between them")
+    return servers
 
 
 Words = Annotated[tuple[str, ...], NoDecode, BeforeValidator(_split)]
 DatabaseUrl = Annotated[str, AfterValidator(_usable_database)]
-Seconds = Annotated[float, Field(gt=0)]
+HttpUrl = Annotated[str, _url("https", "http")]
+RedisUrl = Annotated[str, _url("redis", "rediss", "unix")]
+Seconds = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+LogLevel = Annotated[Literal["debug", "info", "warning", "error"], BeforeValidator(str.lower)]
 
 
 class Settings(BaseSettings):
@@ -46,7 +84,7 @@ class Settings(BaseSettings):
     )
 
     model: str | None = None
-    model_base_url: str | None = None
+    model_base_url: HttpUrl | None = None
     model_api_key: SecretStr | None = None
     model_adapter: Literal["auto", "litellm"] = "auto"
     model_concurrency: int = Field(default=1000, ge=1)
@@ -54,13 +92,13 @@ class Settings(BaseSettings):
 
     database_url: DatabaseUrl | None = Field(default=None, repr=False)
     tools_database_url: DatabaseUrl | None = Field(default=None, repr=False)
-    redis_url: str | None = Field(default=None, repr=False, pattern=r"^(redis|rediss|unix)://")
-    kafka_servers: Words = ()
+    redis_url: RedisUrl | None = Field(default=None, repr=False)
+    kafka_servers: Annotated[Words, AfterValidator(_brokers)] = ()
     kafka_prefix: str = Field(default="sureloop.", pattern=r"^[A-Za-z0-9._-]+$")
     kafka_partitions: int = Field(default=12, ge=1)
 
     jwt_secret: SecretStr | None = None
-    jwks_url: str | None = Field(default=None, pattern=r"^https?://")
+    jwks_url: HttpUrl | None = None
     jwt_audience: str | None = None
     jwt_issuer: str | None = None
     jwt_scopes_claim: str = "scope"
@@ -75,13 +113,13 @@ class Settings(BaseSettings):
     lease_seconds: Seconds = 6
     call_allowance_seconds: Seconds = 30
     drain_seconds: Seconds = 20
-    log_level: Literal["debug", "info", "warning", "error"] = "info"
+    log_level: LogLevel = "info"
 
 
 def load_settings() -> Settings:
+    _load_env_file(Path(".env"))
+    _warn_of_typos()
     try:
-        # Into the environment, because providers' keys and tools' own settings are read from there.
-        load_dotenv(".env", encoding="utf-8-sig")
         return Settings()
     except ValidationError as invalid:
         # Pydantic's own text would quote the values, which may be secrets.
@@ -90,5 +128,27 @@ def load_settings() -> Settings:
             for error in invalid.errors()
         ]
         raise SetupError("\n".join(problems)) from None
-    except UnicodeError:
-        raise SetupError(".env is not UTF-8 text. Save it again as UTF-8.") from None
+
+
+def _load_env_file(path: Path) -> None:
+    """Into the environment, because providers' keys and tools' own settings are read from there."""
+    try:
+        raw = path.read_bytes()
+        # Windows PowerShell's `>` writes UTF-16.
+        text = raw.decode("utf-16" if raw[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE) else "utf-8-sig")
+        load_dotenv(stream=io.StringIO(text, newline=None))
+    except (FileNotFoundError, IsADirectoryError):
+        return  # Some people give that name to their virtual environment.
+    except OSError as error:
+        raise SetupError(f"Cannot read {path}: {error.strerror}.") from None
+    except ValueError:
+        raise SetupError(f"{path} is not UTF-8 text. Save it again as UTF-8.") from None
+
+
+def _warn_of_typos() -> None:
+    """Only near misses: Kubernetes, for one, sets many variables with our prefix."""
+    for variable in os.environ:
+        name = variable.lower().removeprefix("sureloop_")
+        if name != variable.lower() and name not in Settings.model_fields:
+            for meant in difflib.get_close_matches(name, Settings.model_fields, n=1, cutoff=0.8):
+                logger.warning("%s is not a setting. Did you mean SURELOOP_%s?", variable, meant.upper())

@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from sureloop_cli.commands import DEFAULT_URL
+
 if TYPE_CHECKING:
     from sureloop.settings import Settings
 
@@ -27,7 +29,7 @@ Folders = Annotated[
         "--dir", exists=True, file_okay=False, help="A project folder. Repeat it, one for each team."
     ),
 ]
-Data = Annotated[Path, typer.Option(file_okay=False, help="Where the embedded databases are kept.")]
+Data = Annotated[Path, typer.Option(file_okay=False, help="Where data is kept.")]
 DEFAULT_DATA = Path(".sureloop")
 
 
@@ -38,7 +40,7 @@ class Service(StrEnum):
 
 
 @contextmanager
-def _settings() -> Iterator["Settings"]:
+def checked_settings() -> Iterator["Settings"]:
     """A mistake in the set-up ends the command with its message, not with a stack trace."""
     from sureloop.outages import Outage
     from sureloop.settings import SetupError, load_settings
@@ -54,8 +56,21 @@ def dev(folders: Folders = None, data: Data = DEFAULT_DATA, port: int = 8000) ->
     """Run every service in one process, on loopback."""
     from sureloop_cli.dev import run_dev
 
-    with _settings() as settings:
+    with checked_settings() as settings:
         run_dev(settings, folders or [], data, port)
+
+
+@app.command()
+def chat(
+    url: Annotated[str, typer.Option(help="The gateway's address.")] = DEFAULT_URL,
+    agent: Annotated[str | None, typer.Option(help="By default `assistant`, or the only agent.")] = None,
+    thread: Annotated[str | None, typer.Option(help="The id of a thread to reopen.")] = None,
+    token: Annotated[str | None, typer.Option(envvar="SURELOOP_TOKEN", help="A bearer token.")] = None,
+) -> None:
+    """Talk to an agent in the terminal."""
+    from sureloop_cli.chat.session import run_chat
+
+    raise typer.Exit(run_chat(url, agent, thread, token))
 
 
 @app.command()
@@ -70,7 +85,7 @@ def serve(
     """Run one service of a cluster."""
     from sureloop_cli.serve import run_service
 
-    with _settings() as settings:
+    with checked_settings() as settings:
         run_service(
             service.value,
             settings,
@@ -85,7 +100,7 @@ def migrate(folders: Folders = None, data: Data = DEFAULT_DATA) -> None:
     """Create or upgrade tables and topics. Safe to repeat."""
     from sureloop_cli.migrate import run_migrate
 
-    with _settings() as settings:
+    with checked_settings() as settings:
         run_migrate(settings, folders or [], data)
 
 
@@ -98,7 +113,7 @@ def token(
     """Print a token for a user, signed with SURELOOP_JWT_SECRET."""
     from sureloop_cli.tokens import mint
 
-    with _settings() as settings:
+    with checked_settings() as settings:
         print(mint(settings, user, scope or [], hours))
 
 
@@ -107,7 +122,7 @@ def list_dead_letters() -> None:
     """Print each one's id, time, topic and reason."""
     from sureloop_cli.dead_letters import print_letters
 
-    with _settings() as settings:
+    with checked_settings() as settings:
         print_letters(settings)
 
 
@@ -121,5 +136,5 @@ def replay_dead_letters(
 
     if bool(ids) == everything:
         raise typer.BadParameter("give ids from `sureloop dead-letters list`, or --all")
-    with _settings() as settings:
+    with checked_settings() as settings:
         replay_letters(settings, ids)

@@ -15,14 +15,18 @@ from sureloop.tools.toolset import Toolset
 from sureloop_cli.project import bundled_toolsets, project_folders, project_toolsets
 
 
-def embedded_database(data: Path, name: str) -> str:
+def data_folder(data: Path) -> Path:
     try:
         data.mkdir(mode=0o700, parents=True, exist_ok=True)
     except OSError as error:
         raise SetupError(
             f"Cannot keep data in {data} ({error.strerror}). Choose a folder with --data."
         ) from None
-    return URL.create("sqlite", database=str(data.resolve() / f"{name}.db")).render_as_string()
+    return data
+
+
+def embedded_database(data: Path, name: str) -> str:
+    return URL.create("sqlite", database=str(data_folder(data).resolve() / f"{name}.db")).render_as_string()
 
 
 def run_migrate(settings: Settings, folders: Sequence[Path], data: Path) -> None:

@@ -3,11 +3,11 @@
 import asyncio
 import os
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Mapping
-from contextlib import aclosing, asynccontextmanager
+from contextlib import AsyncExitStack, aclosing, asynccontextmanager
 from dataclasses import replace
 
 from sureloop.agents.spec import Agent
-from sureloop.settings import Settings
+from sureloop.settings import Settings, SetupError
 from sureloop.tools.toolset import Toolset
 from sureloop_agent_loop.core.prompt import sample_request
 from sureloop_agent_loop.models.port import Chunk, Model, ModelError, ModelRequest
@@ -26,15 +26,21 @@ PROVIDER_MODELS = {
 }
 
 
-def with_a_model(settings: Settings, say: Callable[[str], None]) -> Settings:
+def with_a_model(settings: Settings, agents: Mapping[str, Agent], say: Callable[[str], None]) -> Settings:
+    if None not in model_names(agents):
+        return settings
     if settings.model:
         say(f"Model: {settings.model}")
         return settings
-    key = (
-        None
-        if settings.local_model_file
-        else next((key for key in PROVIDER_MODELS if os.environ.get(key)), None)
-    )
+    if settings.model_base_url or settings.model_api_key:
+        # A guess could send one provider's key to another.
+        name = "SURELOOP_MODEL_BASE_URL" if settings.model_base_url else "SURELOOP_MODEL_API_KEY"
+        raise SetupError(
+            f"{name} is set, but not SURELOOP_MODEL. Name the model too: "
+            "openai/NAME suits any OpenAI-compatible server."
+        )
+    keys = (key for key in PROVIDER_MODELS if os.environ.get(key, "").strip())
+    key = None if settings.local_model_file else next(keys, None)
     if key:
         say(f"Model: {PROVIDER_MODELS[key]}, because {key} is set. SURELOOP_MODEL chooses another.")
     elif settings.local_model_file:
@@ -45,28 +51,36 @@ def with_a_model(settings: Settings, say: Callable[[str], None]) -> Settings:
 
 
 @asynccontextmanager
-async def remote_model(
-    agents: Mapping[str, Agent], settings: Settings, *, wait: bool = True
+async def open_model(
+    agents: Mapping[str, Agent],
+    toolsets: Callable[[], list[Toolset]],
+    settings: Settings,
+    say: Callable[[str], None],
+    *,
+    wait: bool,
 ) -> AsyncIterator[Model]:
-    """Importing litellm takes seconds. Unless told to wait for that, it goes on in the background."""
-    model = RoutedModel(settings.model_adapter)
-    names = {name or settings.model or LOCAL for name in model_names(agents)} - {LOCAL}
-    warming = asyncio.create_task(model.warm(names))
-    try:
+    """Importing litellm takes seconds. Unless told to wait for that, it goes on in the background.
+
+    Only the local model calls `toolsets`, to warm its prompt.
+    """
+    names = {name or settings.model for name in model_names(agents)}
+    async with AsyncExitStack() as stack:
+        remote = RoutedModel(settings.model_adapter)
+        stack.push_async_callback(remote.close)
+        warming = asyncio.create_task(remote.warm(name for name in names if name and name != LOCAL))
+        stack.callback(warming.cancel)
         if wait:
             await warming
+        if LOCAL not in names:
+            yield remote
+            return
+        specs = {toolset.name: toolset.specs for toolset in toolsets()}
+        likeliest = agents.get("assistant") or next(iter(agents.values()))
+        local = LocalModel(settings.local_model_file, warm_up=sample_request(likeliest, specs), report=say)
+        model = WithLocalModel(remote, local)
+        stack.push_async_callback(model.close)
+        local.start()
         yield model
-    finally:
-        warming.cancel()
-        await model.close()
-
-
-def local_model(
-    agents: Mapping[str, Agent], toolsets: list[Toolset], settings: Settings, say: Callable[[str], None]
-) -> LocalModel:
-    specs = {toolset.name: toolset.specs for toolset in toolsets}
-    likeliest = agents.get("assistant") or next(iter(agents.values()))
-    return LocalModel(settings.local_model_file, warm_up=sample_request(likeliest, specs), report=say)
 
 
 class WithLocalModel:

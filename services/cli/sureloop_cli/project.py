@@ -1,9 +1,11 @@
 """A project folder: `agents/NAME.yaml` and `tools/*.py`."""
 
+import difflib
+import hashlib
 import importlib
 import sys
 import traceback
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from types import ModuleType
 
@@ -20,7 +22,7 @@ def project_folders(given: Sequence[Path]) -> list[Path]:
     for folder in given:
         if not ((folder / "agents").is_dir() or (folder / "tools").is_dir()):
             raise SetupError(f"{folder} is not a project folder: it holds neither agents/ nor tools/.")
-    here = [Path.cwd()] if any(Path("agents").glob("*.y*ml")) else []
+    here = [Path.cwd()] if any(Path("agents").glob("*.[yY]*[mM][lL]*")) else []
     return list(dict.fromkeys(folder.resolve() for folder in given)) or here
 
 
@@ -30,9 +32,9 @@ def project_agents(folders: Sequence[Path]) -> dict[str, Agent]:
 
 def project_toolsets(folders: Iterable[Path]) -> list[Toolset]:
     found: dict[str, Toolset] = {}
-    for number, folder in enumerate(folders):
+    for folder in folders:
         for path in sorted((folder / "tools").glob("[!._]*.py")):
-            for toolset in vars(_import(path, f"sureloop_project_{number}")).values():
+            for toolset in vars(_import(path)).values():
                 if isinstance(toolset, Toolset) and found.setdefault(toolset.name, toolset) is not toolset:
                     raise SetupError(f"{path}: another toolset is also called {toolset.name}. Rename one.")
     return list(found.values())
@@ -44,17 +46,58 @@ def bundled_toolsets() -> list[Toolset]:
     return list(TOOLSETS)
 
 
-def _import(path: Path, package: str) -> ModuleType:
+def toolsets_for(agents: Mapping[str, Agent], own: list[Toolset]) -> list[Toolset]:
+    """The project's own, and any bundled one that an agent names and the project does not replace."""
+    taken = {toolset.name for toolset in own} | {name for toolset in own for name in toolset.tools}
+    wanted = {pattern for agent in agents.values() for pattern in _patterns(agent)} - taken
+    return own + [t for t in bundled_toolsets() if t.name not in taken and wanted & _names(t)]
+
+
+def mismatches(agents: Mapping[str, Agent], toolsets: Sequence[Toolset]) -> Iterator[str]:
+    """Tools that agents name and nobody serves, and the reverse. Either would otherwise go unnoticed."""
+    served = {name for toolset in toolsets for name in _names(toolset)}
+    for name, agent in agents.items():
+        for pattern in sorted(_patterns(agent) - served):
+            close = difflib.get_close_matches(pattern, served.union(*map(_names, bundled_toolsets())), n=1)
+            hint = f" Did you mean `{close[0]}`?" if close else ""
+            yield f"Agent {name} names `{pattern}`, which is not among the tools.{hint}"
+    for toolset in toolsets:
+        if not any(_patterns(agent) & _names(toolset) for agent in agents.values()):
+            yield f"No agent uses toolset {toolset.name}. Add `{toolset.name}.*` to an agent's `tools`."
+
+
+def _patterns(agent: Agent) -> set[str]:
+    return {pattern for stage in agent.plan for pattern in stage.tools or ()}
+
+
+def _names(toolset: Toolset) -> set[str]:
+    """Every way in which an agent can ask for some of it."""
+    return {f"{toolset.name}.{tool}" for tool in ("*", *toolset.tools)} | set(toolset.tools)
+
+
+def _import(path: Path) -> ModuleType:
     """Within a package of the folder's own, so that `tools/calendar.py` shadows nothing, and two teams
     may each have a `tools/orders.py`. Files import each other as `from . import _helpers`."""
+    if "." in path.stem:
+        raise SetupError(f"{path}: Python cannot import a name with a dot in it. Rename the file.")
+    package = f"sureloop_project_{hashlib.sha256(bytes(path.parent)).hexdigest()[:8]}"
     if package not in sys.modules:
         sys.modules[package] = ModuleType(package)
         sys.modules[package].__path__ = [str(path.parent)]
     try:
         return importlib.import_module(f"{package}.{path.stem}")
     except Exception as error:
-        lines = [
-            frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == str(path)
-        ]
-        place = f"{path}, line {lines[-1]}" if lines else str(path)
-        raise SetupError(f"{place}: {type(error).__name__}: {error}") from None
+        raise SetupError(_explain(error, path)) from None
+
+
+def _explain(error: Exception, path: Path) -> str:
+    """Names the last line of the team's own that ran, which may be in a file that this one imports."""
+    places = [(frame.filename, frame.lineno) for frame in traceback.extract_tb(error.__traceback__)]
+    message = str(error)
+    if isinstance(error, SyntaxError):
+        places.append((error.filename or "", error.lineno))
+        message = error.msg
+    elif isinstance(error, ModuleNotFoundError) and (path.parent / f"{error.name}.py").exists():
+        message += f". Import a file beside this one as `from . import {error.name}`"
+    own = [f"{file}, line {line}" for file, line in places if line and Path(file).is_relative_to(path.parent)]
+    return f"{own[-1] if own else path}: {type(error).__name__}: {message}"

@@ -3,14 +3,25 @@
 import logging
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from functools import partial
 from pathlib import Path
 
 from sureloop.agents.spec import Agent
+from sureloop.database import Database
+from sureloop.migrate import require_platform
+from sureloop.outages import wait_out
 from sureloop.ports import Ports, open_bus, open_ports
 from sureloop.process import Check, listen, run_until_stopped, with_health_routes
 from sureloop.settings import Settings, SetupError
 from sureloop.tools.service import serve_toolsets
-from sureloop_cli.project import bundled_toolsets, project_agents, project_folders, project_toolsets
+from sureloop.tools.toolset import Toolset
+from sureloop_cli.project import (
+    bundled_toolsets,
+    project_agents,
+    project_folders,
+    project_toolsets,
+    toolsets_for,
+)
 
 logger = logging.getLogger(__name__)
 
@@ -21,7 +32,7 @@ def run_service(name: str, settings: Settings, given: Sequence[Path], host: str,
     if name == "gateway":
         service = _gateway(project_agents(folders), settings, host, port)
     elif name == "agent-loop":
-        service = with_health_routes(_agent_loop(project_agents(folders), settings), host, port)
+        service = with_health_routes(_agent_loop(project_agents(folders), folders, settings), host, port)
     else:
         toolsets = project_toolsets(folders) or bundled_toolsets()
         service = with_health_routes(serve_toolsets(toolsets, settings), host, port)
@@ -37,21 +48,28 @@ async def _gateway(
 
     if not verifies_tokens(settings):
         raise SetupError("The gateway must verify tokens. Set SURELOOP_JWT_SECRET or SURELOOP_JWKS_URL.")
+    # Tried now, so that a port in use is not reported only after a wait for the servers.
+    listen(host, port).close()
     async with _cluster_ports(settings) as ports, serve_gateway(ports, agents, settings, listen(host, port)):
         logger.info("The gateway is serving on %s:%s", host, port)
         yield
 
 
 @asynccontextmanager
-async def _agent_loop(agents: Mapping[str, Agent], settings: Settings) -> AsyncIterator[Check]:
+async def _agent_loop(
+    agents: Mapping[str, Agent], folders: list[Path], settings: Settings
+) -> AsyncIterator[Check]:
     from sureloop_agent_loop.service import model_names, serve_loop
-    from sureloop_cli.models import remote_model
+    from sureloop_cli.models import open_model
+
+    def toolsets() -> list[Toolset]:
+        return toolsets_for(agents, project_toolsets(folders))
 
     if None in model_names(agents) and not settings.model:
         raise SetupError("Set SURELOOP_MODEL to a litellm model name, or give every agent a `model`.")
     async with (
         _cluster_ports(settings) as ports,
-        remote_model(agents, settings) as model,
+        open_model(agents, toolsets, settings, logger.info, wait=True) as model,
         serve_loop(ports, agents, model, settings) as check,
     ):
         logger.info("The agent loop is serving %s", ", ".join(agents))
@@ -67,5 +85,11 @@ async def _cluster_ports(settings: Settings) -> AsyncIterator[Ports]:
         )
     if not settings.redis_url:
         logger.warning("SURELOOP_REDIS_URL is not set, so answers arrive late and whole, not streamed.")
+    # Checked first, so that a wait for Kafka does not hide it.
+    database = Database(settings.database_url)
+    try:
+        await wait_out(partial(require_platform, database))
+    finally:
+        await database.close()
     async with open_bus(settings) as bus, open_ports(settings, bus, settings.database_url) as ports:
         yield ports

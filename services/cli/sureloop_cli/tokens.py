@@ -11,6 +11,8 @@ def mint(settings: Settings, user: str, scopes: list[str], hours: float) -> str:
         raise SetupError(
             "Set SURELOOP_JWT_SECRET, as for the gateway. `sureloop dev` without it needs no token."
         )
+    if not 0 < len(user) <= 255:
+        raise SetupError("A user's name must be 1 to 255 characters long.")
     granted: Any = " ".join(scopes)
     for part in reversed(settings.jwt_scopes_claim.split(".")):
         granted = {part: granted}

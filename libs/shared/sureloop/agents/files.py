@@ -1,5 +1,6 @@
 """Reading `agents/NAME.yaml`, with errors that say where and how to mend it."""
 
+import codecs
 import difflib
 import re
 from collections.abc import Hashable, Iterable
@@ -21,7 +22,11 @@ def load_agents(folders: Iterable[Path]) -> dict[str, Agent]:
     sources: dict[str, Path] = {}
     for path in (path for folder in folders for path in sorted((folder / "agents").glob("*"))):
         # Editors and macOS leave hidden companions beside a file.
-        if path.suffix.lower() not in (".yaml", ".yml") or path.name.startswith((".", "~")):
+        if path.name.startswith((".", "~")):
+            continue
+        if path.name.lower().endswith((".yaml.txt", ".yml.txt")):
+            raise SetupError(f"{path}: an editor added .txt to the name. Rename it to {path.stem}.")
+        if path.suffix.lower() not in (".yaml", ".yml"):
             continue
         if not re.fullmatch(r"[\w-]{1,64}", path.stem):
             raise SetupError(
@@ -34,23 +39,16 @@ def load_agents(folders: Iterable[Path]) -> dict[str, Agent]:
 
 
 def load_agent(path: Path) -> Agent:
+    text = _read(path)
     try:
-        if path.stat().st_size > _MAX_BYTES:
-            raise SetupError(f"{path}: an agent file may hold 1 MiB at most.")
-        # Given bytes, PyYAML reads UTF-8 and UTF-16, with a BOM or any line endings.
-        documents = [d for d in yaml.load_all(path.read_bytes(), _Loader) if d is not None]
-    except OSError as error:
-        raise SetupError(f"{path}: {error.strerror}.") from None
+        documents = [document for document in yaml.load_all(text, _Loader) if document is not None]
     except yaml.reader.ReaderError:
         raise SetupError(f"{path}: this is not plain UTF-8 text. Save it again as UTF-8.") from None
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        hint = (
-            ""
-            if error.context == _DUPLICATE
-            else " Indent with spaces, and quote text that holds `: ` or `*`."
-        )
-        raise SetupError(f"{path}{line}: {error.problem}.{hint}") from None
+        raise SetupError(f"{path}{line}: {_explain_syntax(error, text)}") from None
+    except RecursionError:
+        raise SetupError(f"{path}: its values are nested too deeply.") from None
     if len(documents) != 1 or not isinstance(documents[0], dict):
         raise SetupError(f"{path}: expected one set of keys, starting with `instructions: ...`.")
     try:
@@ -60,6 +58,20 @@ def load_agent(path: Path) -> Agent:
         # Pydantic also calls a list too short when one of its items is wrong.
         errors = [error for error in errors if error["type"] != "too_short"] or errors
         raise SetupError("\n".join(f"{path}: {_explain(error)}" for error in errors)) from None
+
+
+def _read(path: Path) -> str:
+    try:
+        if path.stat().st_size > _MAX_BYTES:
+            raise SetupError(f"{path}: an agent file may hold 1 MiB at most.")
+        raw = path.read_bytes()
+        text = raw.decode("utf-16" if raw[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE) else "utf-8-sig")
+    except OSError as error:
+        raise SetupError(f"{path}: {error.strerror}.") from None
+    except UnicodeError:
+        raise SetupError(f"{path}: this is not plain UTF-8 text. Save it again as UTF-8.") from None
+    # Text copied from a page has no-break spaces, which YAML takes for letters.
+    return text.replace("\xa0", " ")
 
 
 _DUPLICATE = "duplicate key"
@@ -78,6 +90,28 @@ class _Loader(yaml.SafeLoader):
                 seen.add(key.value)
         return super().construct_mapping(node, deep)
 
+    def construct_object(self, node: yaml.Node, deep: bool = False) -> Any:
+        # No key takes a date, so what looks like one is text.
+        if node.tag == "tag:yaml.org,2002:timestamp":
+            return node.value
+        try:
+            return super().construct_object(node, deep)
+        except (ValueError, KeyError):
+            raise yaml.MarkedYAMLError(
+                problem="this value is unreadable", problem_mark=node.start_mark
+            ) from None
+
+
+def _explain_syntax(error: yaml.MarkedYAMLError, text: str) -> str:
+    rest = text[error.problem_mark.index :] if error.problem_mark else ""
+    if error.context == _DUPLICATE:
+        return f"{error.problem}."
+    if rest.startswith("```"):
+        return "this is a Markdown fence. Remove the lines with ```."
+    if rest.startswith("\t"):
+        return "YAML allows no tab here. Use spaces."
+    return f"{error.problem}. Indent with spaces, and quote text that holds `: ` or `*`."
+
 
 def _explain(error: ErrorDetails) -> str:
     location = error["loc"]
@@ -90,6 +124,8 @@ def _explain(error: ErrorDetails) -> str:
         return f"`{key}` cannot be {error['input']!r}. " + _suggest(error["input"], known)
     if error["type"] == "missing":
         return f"`{key}` is missing. Add it."
+    if error["type"] == "string_type" and isinstance(error["input"], int | float):
+        return f"`{key}`: YAML reads this as {error['input']}, not as text. Put it in quotes."
     message = {"tuple_type": "expected a list", "model_type": "expected keys and values"}.get(
         error["type"], error["msg"].removeprefix("Value error, ").replace("Input should be", "expected")
     )

@@ -1,0 +1,1 @@
+"""`sureloop chat`: a terminal client that uses only the public HTTP API."""

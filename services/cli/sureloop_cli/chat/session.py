@@ -1,0 +1,134 @@
+"""The conversation: read a line, follow its run, ask for approvals, and again."""
+
+import asyncio
+import io
+import shlex
+import sys
+import uuid
+from contextlib import suppress
+
+from sureloop_cli.chat.api import Api, ChatError, Json
+from sureloop_cli.chat.approvals import decide
+from sureloop_cli.chat.region import machine_region
+from sureloop_cli.chat.run import Run
+from sureloop_cli.chat.screen import Screen, harmless
+from sureloop_cli.chat.transcript import Transcript
+from sureloop_cli.commands import chat_command
+
+
+def run_chat(url: str, agent: str | None, thread: str | None, token: str | None) -> int:
+    """Returns the exit code."""
+    for stream in (sys.stdin, sys.stdout):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="replace")
+    screen = Screen()
+    session = None
+    try:
+        api = Api(url, token)
+        agent = _choose_agent(agent, asyncio.run(api.agents()))
+        session = Session(api, screen, agent, thread or uuid.uuid4().hex[:12])
+        screen.line(f"Talking to {agent}. Ctrl-C cancels a run, and Ctrl-D leaves.", "dim")
+        with suppress(EOFError):
+            session.converse(reopen=bool(thread))
+    except ChatError as error:
+        screen.end_line()
+        print(harmless(str(error)), file=sys.stderr)
+        return 1
+    finally:
+        if session and session.exists:
+            if session.waiting:
+                screen.line("The approval is still waiting for an answer.", "yellow")
+            options = f"--thread {shlex.quote(session.thread)}"
+            options += "" if agent == "assistant" else f" --agent {agent}"
+            again = ", with a token for the same user" if token else ""
+            screen.line(f"To reopen this thread{again}: {chat_command(url)} {options}", "dim")
+    return int(session.failed and not screen.interactive)
+
+
+def _choose_agent(wanted: str | None, offered: list[str]) -> str:
+    name = wanted or (offered[0] if len(offered) == 1 else "assistant")
+    if not offered:
+        raise ChatError("Every agent here needs a scope that your token lacks.")
+    if name not in offered:
+        raise ChatError(f"You have no agent called {name}. Choose one with --agent: {', '.join(offered)}.")
+    return name
+
+
+class Session:
+    def __init__(self, api: Api, screen: Screen, agent: str, thread: str) -> None:
+        self.thread = thread
+        self.exists = False
+        self.failed = False
+        self.waiting: list[Json] = []
+        self._api = api
+        self._screen = screen
+        self._agent = agent
+        self._transcript = Transcript(screen)
+        self._region = machine_region()
+
+    def converse(self, *, reopen: bool) -> None:
+        """Until the end of input, which raises `EOFError`."""
+        if reopen:
+            self._reopen()
+        while True:
+            try:
+                if self.waiting:
+                    self._settle()
+                else:
+                    self._screen.line("")
+                    self._send(self._screen.ask("> "))
+            except ChatError as error:
+                # A person can try again. A script's later lines would make no sense.
+                if not self._screen.interactive:
+                    raise
+                self._screen.line(str(error), "red")
+            except KeyboardInterrupt:
+                if not self._screen.interactive:
+                    raise
+                self._screen.line("Ctrl-D leaves.", "dim")
+
+    def _reopen(self) -> None:
+        page = asyncio.run(self._api.history(self.thread))
+        if page is None:
+            self._screen.line(f"You have no thread {self.thread} yet, so this starts it.", "dim")
+            return
+        self.exists = True
+        if page["nextCursor"]:
+            self._screen.line("Older messages are not shown.", "dim")
+        self._transcript.messages(page["messages"])
+        self.waiting = page["interrupts"]
+        if page["status"] == "running":
+            self._follow(None)
+
+    def _send(self, text: str) -> None:
+        if text:
+            message = {"id": uuid.uuid4().hex, "role": "user", "content": text}
+            self._transcript.sent(message["id"])
+            self._follow({"messages": [message]})
+
+    def _settle(self) -> None:
+        try:
+            resume = decide(self._screen, self.waiting, self._transcript.calls)
+        except KeyboardInterrupt:
+            self.waiting = []
+            asyncio.run(self._api.cancel(self.thread))
+            self._screen.line("Cancelled. Nothing was approved.", "yellow")
+        else:
+            self._follow({"resume": resume})
+
+    def _follow(self, fields: Json | None) -> None:
+        given = {
+            "threadId": self.thread,
+            "runId": uuid.uuid4().hex,
+            "protocolVersion": "1.0",
+            "messages": [],
+            "forwardedProps": self._region,
+        }
+        run = Run(self._api, self.thread, self._screen, self._transcript)
+        try:
+            asyncio.run(run.follow((self._agent, given | fields) if fields else None))
+        finally:
+            # Otherwise our answers never arrived, and the same questions are still open.
+            if run.answered:
+                self.exists, self.waiting = True, run.interrupts
+        self.failed |= run.failed

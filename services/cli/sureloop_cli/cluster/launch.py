@@ -1,0 +1,114 @@
+"""Starts servers, then services, and stops them in the reverse order."""
+
+import fcntl
+import os
+import secrets
+import signal
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+
+from sureloop.facts import EVERY_SCOPE
+from sureloop.process import listen
+from sureloop.settings import Settings, SetupError, load_settings
+from sureloop.testing.servers import Kafka, Postgres, Redis, free_port
+from sureloop_cli.cluster.services import Service, say, watch
+from sureloop_cli.commands import chat_command
+from sureloop_cli.migrate import data_folder, run_migrate
+from sureloop_cli.models import with_a_model
+from sureloop_cli.project import (
+    BUNDLED,
+    mismatches,
+    project_agents,
+    project_folders,
+    project_toolsets,
+    toolsets_for,
+)
+from sureloop_cli.tokens import mint
+
+_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+
+
+def run_cluster(settings: Settings, given: Sequence[Path], data: Path, port: int) -> None:
+    # Whatever can be wrong with the set-up shows before the slow servers start.
+    folders = project_folders(given)
+    agents, own = project_agents(folders), project_toolsets(folders)
+    toolsets = toolsets_for(agents, own)
+    for mismatch in mismatches(agents, toolsets):
+        say(mismatch)
+    listen("127.0.0.1", port).close()
+    if model := with_a_model(settings, agents, say).model:
+        os.environ["SURELOOP_MODEL"] = model
+    if not settings.jwt_secret:
+        os.environ["SURELOOP_JWT_SECRET"] = secrets.token_urlsafe(48)
+    data = data_folder(data_folder(data) / "cluster")
+
+    with _alone_in(data), _until_signalled() as stack:
+        say(f"Starting PostgreSQL, Redis and Kafka in {data}. The first start downloads them.")
+        postgres = stack.enter_context(Postgres(data / "postgres"))
+        redis = stack.enter_context(Redis(data / "redis"))
+        kafka = stack.enter_context(Kafka(data / "kafka"))
+        os.environ.update(
+            SURELOOP_KAFKA_SERVERS=kafka.servers,
+            SURELOOP_DATABASE_URL=postgres.create_database("sureloop"),
+            SURELOOP_TOOLS_DATABASE_URL=postgres.create_database("tools"),
+            SURELOOP_REDIS_URL=redis.url,
+        )
+        # Nobody takes over from these, and whatever is cut off goes on at the next start.
+        os.environ.setdefault("SURELOOP_DRAIN_SECONDS", "2")
+        settings = load_settings()
+        run_migrate(settings, folders, data)
+
+        services: list[Service] = []
+
+        def start(name: str, kind: str, dirs: Sequence[Path], port: int) -> None:
+            arguments = [kind, *(f"--dir={folder}" for folder in dirs)]
+            services.append(Service(name, arguments, port, os.environ, data))
+            stack.callback(services[-1].stop)
+            say(f"Started {name} on port {port}, as process {services[-1].process.pid}.")
+
+        def all_ready() -> bool:
+            return all(service.is_ready() for service in services)
+
+        # Runners first, so that the first run finds every tool in the catalog.
+        if own:
+            start("tool-runner", "tool-runner", folders, free_port())
+        if len(toolsets) > len(own):
+            start("bundled-tools" if own else "tool-runner", "tool-runner", [BUNDLED], free_port())
+        watch(services, (postgres, redis, kafka), until=all_ready)
+        start("agent-loop", "agent-loop", folders, free_port())
+        start("gateway", "gateway", folders, port)
+        watch(services, (postgres, redis, kafka), until=all_ready)
+
+        url = f"http://127.0.0.1:{port}"
+        token = mint(settings, "me", [EVERY_SCOPE], hours=24 * 7)
+        say(f"The cluster is ready at {url}, with the agents: {', '.join(agents)}. Ctrl-C stops it.")
+        say(f"Talk to it from another terminal: {chat_command(url)} --token {token}")
+        watch(services, (postgres, redis, kafka), until=lambda: False)
+
+
+@contextmanager
+def _alone_in(data: Path) -> Iterator[None]:
+    with (data / "lock").open("w") as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise SetupError(f"Another cluster is using {data}. Stop it, or choose another --data.") from None
+        yield
+
+
+@contextmanager
+def _until_signalled() -> Iterator[ExitStack]:
+    """Unwinds the stack on a signal. Another Ctrl-C ends us at once, and each child's watchdog ends it."""
+    for number in _STOP_SIGNALS:
+        signal.signal(number, signal.default_int_handler)
+    with ExitStack() as stack:
+        try:
+            yield stack
+        except KeyboardInterrupt:
+            with suppress(OSError):
+                say("Stopping.")
+        finally:
+            # make passes SIGTERM on, so it can reach us twice.
+            for number in _STOP_SIGNALS:
+                signal.signal(number, signal.SIG_DFL if number == signal.SIGINT else signal.SIG_IGN)

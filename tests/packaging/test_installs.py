@@ -1,0 +1,112 @@
+"""Sureloop as a user gets it: installed in a fresh environment, and run far from the checkout."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import pytest
+
+from sureloop.testing import Call, ScriptedModel
+from tests.harness.sites import Service
+
+ROOT = Path(__file__).parents[2]
+UV = Path(sys.executable).with_name("uv")
+BOOK = Call("create_calendar_event", {"title": "Sam", "start_at": "tomorrow at 3pm"})
+
+# With an empty cache, every dependency is downloaded.
+pytestmark = pytest.mark.timeout(900)
+
+
+def run(*command, cwd, input=None):
+    # No PYTHONPATH may lead back to the checkout, nor a hook's GIT_DIR to its repository.
+    env = {name: value for name, value in os.environ.items() if not name.startswith(("PYTHONPATH", "GIT_"))}
+    result = subprocess.run(command, cwd=cwd, env=env, input=input, capture_output=True, text=True)
+    assert result.returncode == 0, result.stdout + result.stderr
+    return result.stdout
+
+
+@pytest.fixture(scope="module")
+def source(tmp_path_factory):
+    """A repository of the working tree's files, committed or not."""
+    folder = tmp_path_factory.mktemp("source")
+    for name in run("git", "ls-files", "-z", "-co", "--exclude-standard", cwd=ROOT).split("\0"):
+        if (ROOT / name).is_file():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(ROOT / name, folder / name)
+    author = ["-c", "user.name=Test", "-c", "user.email=test@example.com", "-c", "commit.gpgsign=false"]
+    for command in (["init"], ["add", "."], [*author, "commit", "--no-verify", "-m", "Everything"]):
+        run("git", *command, cwd=folder)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def pins(tmp_path_factory):
+    """The lock file without its hashes, which a wheel of our own or a git URL would not have."""
+    path = tmp_path_factory.mktemp("pins") / "constraints.txt"
+    lines = re.findall(r"^\w[^\\\n]*", (ROOT / "requirements/test.txt").read_text(), re.MULTILINE)
+    path.write_text("\n".join(lines))
+    return path
+
+
+@pytest.fixture(scope="module")
+def wheel(source, pins, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("dist")
+    run(UV, "build", source, "--python", sys.executable, "--build-constraints", pins, "-o", ".", cwd=folder)
+    return next(folder.glob("*.whl"))
+
+
+@pytest.fixture
+def install(pins, tmp_path):
+    def install(what):
+        run(UV, "venv", "--python", sys.executable, "venv", cwd=tmp_path)
+        constraints = ["--constraints", pins, "--build-constraints", pins]
+        run(UV, "pip", "install", "--python", "venv", *constraints, what, cwd=tmp_path)
+        return tmp_path / "venv/bin"
+
+    yield install
+    shutil.rmtree(tmp_path / "venv", ignore_errors=True)
+
+
+def test_the_wheel_holds_every_file_of_every_package(source, wheel):
+    packages = [*source.glob("libs/*/sureloop"), *source.glob("services/*/sureloop_*")]
+    files = {str(p.relative_to(top.parent)) for top in packages for p in top.rglob("*") if p.is_file()}
+    assert files >= {
+        "sureloop_cli/bundled/agents/assistant.yaml",
+        "sureloop_cli/local_model/chat_template.jinja",
+        "sureloop/migrations/platform/0001_threads.py",
+    }
+    with zipfile.ZipFile(wheel) as archive:
+        assert {name for name in archive.namelist() if ".dist-info/" not in name} == files
+
+
+@pytest.mark.parametrize("origin", ["wheel", "git"])
+def test_the_main_job_runs_from_an_install(request, origin, source, install, tmp_path):
+    scripts = install(request.getfixturevalue("wheel") if origin == "wheel" else f"git+{source.as_uri()}")
+    elsewhere = tmp_path / "else where"
+    elsewhere.mkdir()
+    with ScriptedModel(BOOK, "You meet Sam tomorrow.") as model:
+        dev = Service("dev", ["dev"], model.env | {"PYTHONPATH": ""}, elsewhere, [scripts / "sureloop"])
+        try:
+            dev.start()
+            output = run(scripts / "sureloop", "chat", "--url", dev.url, cwd=elsewhere, input="book Sam\ny\n")
+        finally:
+            dev.kill()
+    assert re.search(r"Approve\?.*/calendar/events/.*You meet Sam tomorrow\.", output, re.DOTALL)
+
+
+def test_the_sdk_installs_and_works_without_the_platform(source, install, tmp_path):
+    python = install(source / "libs/shared") / "python"
+    installed = set(
+        re.findall(r"^[\w-]+", run(UV, "pip", "freeze", "-p", python, cwd=tmp_path), re.MULTILINE)
+    )
+    assert "sureloop-sdk" in installed
+    assert not installed & {"sureloop", "litellm", "fastapi"}
+    assert "MODULE:TOOLSET" in run(python, "-m", "sureloop.tools", "--help", cwd=tmp_path)
+    script = (
+        "import sureloop.bus.kafka\nfrom sureloop.testing import ScriptedModel\nwith ScriptedModel(): pass"
+    )
+    run(python, "-c", script, cwd=tmp_path)
