@@ -4,17 +4,18 @@ import asyncio
 import sqlite3
 import time
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, nullcontext
+from contextlib import asynccontextmanager, nullcontext, suppress
 from typing import Any
 
 from sqlalchemy import URL, Double, event, make_url
-from sqlalchemy.exc import DBAPIError
+from sqlalchemy.exc import DBAPIError, DisconnectionError
 from sqlalchemy.exc import TimeoutError as PoolTimeout
 from sqlalchemy.ext.asyncio import AsyncConnection, AsyncEngine, create_async_engine
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.functions import FunctionElement
 
 from sureloop.outages import Outage
+from sureloop.tasks import Tasks
 
 _DRIVERS = {
     "sqlite": "sqlite+aiosqlite",
@@ -23,6 +24,7 @@ _DRIVERS = {
 }
 # Connection lost, deadlock, out of resources, shutting down, read-only after a failover, idle too long.
 _PASSING_SQLSTATES = ("08", "40", "53", "57", "25006", "25P03")
+_GOODBYE_SECONDS = 2
 
 
 class DatabaseClock(FunctionElement[float]):
@@ -68,8 +70,12 @@ class Database:
         )
         # SQLite has one writer. Queueing here is fair and prompt; its own busy handler is neither.
         self._writer = asyncio.Lock() if self.is_sqlite else nullcontext()
+        self._closing = Tasks()
         if self.is_sqlite:
             event.listen(self.engine.sync_engine, "connect", _prepare_sqlite)
+        else:
+            event.listen(self.engine.sync_engine, "checkout", _replace_if_closed)
+            self.engine.dialect.do_terminate = self._discard  # type: ignore[method-assign,assignment]
 
     @asynccontextmanager
     async def connect(self) -> AsyncIterator[AsyncConnection]:
@@ -113,6 +119,21 @@ class Database:
 
     async def close(self) -> None:
         await self.engine.dispose()
+        await self._closing.close(grace=_GOODBYE_SECONDS)
+
+    def _discard(self, connection: Any) -> None:
+        """Close in the background, so that a caller who gave up on a frozen server is not kept waiting."""
+
+        async def close() -> None:
+            with suppress(Exception):
+                await connection.driver_connection.close(timeout=_GOODBYE_SECONDS)
+
+        try:
+            asyncio.get_running_loop()
+        except RuntimeError:
+            connection.terminate()  # The garbage collector found it.
+        else:
+            self._closing.spawn(close())
 
     async def _checkout(self) -> AsyncConnection:
         try:
@@ -129,6 +150,12 @@ def _is_passing(error: Exception) -> bool:
         return cause.sqlite_errorname.startswith(("SQLITE_BUSY", "SQLITE_FULL", "SQLITE_IOERR"))
     sqlstate = getattr(cause, "sqlstate", None) or ""
     return getattr(error, "connection_invalidated", False) or sqlstate.startswith(_PASSING_SQLSTATES)
+
+
+def _replace_if_closed(connection: Any, *_: object) -> None:
+    """A server that restarted has hung up on the pool. Unlike a ping, seeing that takes no round trip."""
+    if connection.driver_connection.is_closed():
+        raise DisconnectionError
 
 
 def _prepare_sqlite(connection: Any, _: object) -> None:

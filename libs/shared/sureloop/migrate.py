@@ -4,7 +4,9 @@ The platform, the ledger and each toolset keep their own line of revisions and t
 table, so they can share a database or not.
 """
 
+import asyncio
 from pathlib import Path
+from weakref import WeakKeyDictionary
 
 from alembic import command
 from alembic.config import Config
@@ -20,6 +22,8 @@ _MIGRATIONS = Path(__file__).parent / "migrations"
 _PLATFORM = (_MIGRATIONS / "platform", "sureloop_version")
 _LEDGER = (_MIGRATIONS / "ledger", "sureloop_ledger_version")
 _LOCK_ID = 0x5375726C
+# Alembic's `op` is a global, so two upgrades in one process would write to each other's database.
+_ALEMBIC_LOCKS: WeakKeyDictionary[asyncio.AbstractEventLoop, asyncio.Lock] = WeakKeyDictionary()
 
 
 async def upgrade_platform(database: Database) -> None:
@@ -39,7 +43,8 @@ async def require_platform(database: Database) -> None:
 
 
 async def _upgrade(database: Database, revisions: Path, version_table: str) -> None:
-    async with database.transaction() as connection:
+    alembic = _ALEMBIC_LOCKS.setdefault(asyncio.get_running_loop(), asyncio.Lock())
+    async with alembic, database.transaction() as connection:
         if not database.is_sqlite:
             # Replicas start together.
             await connection.execute(select(func.pg_advisory_xact_lock(_LOCK_ID)))

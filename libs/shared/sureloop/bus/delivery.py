@@ -64,7 +64,14 @@ class Delivery(Generic[E]):
             await asyncio.sleep(0.1 * tried)
             try:
                 await wait_out(lambda: self._handler(event))
-            except Exception as error:
+            except (Exception, asyncio.CancelledError) as error:
+                # A handler that only awaited something cancelled has failed like any other.
+                if (
+                    isinstance(error, asyncio.CancelledError)
+                    and (task := asyncio.current_task())
+                    and task.cancelling()
+                ):
+                    raise
                 logger.exception("Handling an event on %s failed", self._topic.name)
                 failure = type(error).__name__
             else:

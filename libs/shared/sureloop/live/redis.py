@@ -54,7 +54,10 @@ class RedisLive(Live):
 
     async def deltas(self, thread_key: str, attempt_id: str) -> Sequence[Delta]:
         found: Any = await self._try(lambda: self._redis.xrange(_stream(thread_key, attempt_id)))
-        return [Delta.model_validate_json(fields[b"delta"]) for _, fields in found or ()]
+        try:
+            return [Delta.model_validate_json(fields.get(b"delta", b"")) for _, fields in found or ()]
+        except ValidationError:
+            return []
 
     async def cached(self, key: str) -> bytes | None:
         found = await self._try(lambda: self._redis.get(f"sureloop:cache:{key}"))

@@ -83,7 +83,7 @@ class ThreadLog:
             "new_due_at": due_at,
             "new_updated_at": new[-1].at,
             "old_head": state.head - len(new),
-            "not_after": not_after or _NO_DEADLINE,
+            "not_after": _NO_DEADLINE if not_after is None else not_after,
         }
         rows = [_entry_row(entry) for entry in new]
         if self._database.is_sqlite:

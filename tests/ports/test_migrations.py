@@ -1,0 +1,104 @@
+import asyncio
+from functools import partial
+
+import pytest
+from alembic.autogenerate import compare_metadata
+from alembic.runtime.migration import MigrationContext
+from sqlalchemy import inspect
+
+from sureloop import Toolset, tables
+from sureloop.database import Database
+from sureloop.migrate import require_platform, upgrade_platform, upgrade_toolset
+from sureloop.outages import wait_out
+from sureloop.settings import SetupError
+from sureloop.tools import ledger
+
+REVISION = """
+import sqlalchemy as sa
+from alembic import op
+
+revision, down_revision = {revision!r}, {down!r}
+
+def upgrade():
+    op.create_table({table!r}, sa.Column("id", sa.Integer, primary_key=True))
+    {then}
+"""
+
+
+@pytest.fixture
+async def database(empty_url):
+    database = Database(empty_url)
+    yield database
+    await database.close()
+
+
+def write_revision(folder, revision, down, table, then=""):
+    folder.mkdir(exist_ok=True)
+    (folder / f"{revision}.py").write_text(
+        REVISION.format(revision=revision, down=down, table=table, then=then)
+    )
+
+
+async def table_names(database):
+    async with database.connect() as connection:
+        return set(await connection.run_sync(lambda sync: inspect(sync).get_table_names()))
+
+
+async def differences(database):
+    def compare(connection):
+        options = {"include_name": lambda name, *_: not (name or "").endswith("_version")}
+        context = MigrationContext.configure(connection, opts=options)
+        return compare_metadata(context, [tables.metadata, ledger.metadata])
+
+    async with database.connect() as connection:
+        return await connection.run_sync(compare)
+
+
+async def test_migrations_build_the_tables_that_queries_expect_and_may_be_repeated(database):
+    assert await differences(database)
+    with pytest.raises(SetupError, match="sureloop migrate"):
+        await require_platform(database)
+    for _ in range(2):
+        await upgrade_platform(database)
+        await upgrade_toolset(database, Toolset("shop"))
+        assert await differences(database) == []
+    await require_platform(database)
+
+
+async def test_replicas_may_migrate_at_once(empty_url, database):
+    async def replica():
+        own = Database(empty_url)
+        try:
+            await wait_out(partial(upgrade_toolset, own, Toolset("shop")))
+            await wait_out(partial(upgrade_platform, own))
+        finally:
+            await own.close()
+
+    # Each on a loop of its own, so that only the database's lock keeps them apart.
+    await asyncio.gather(*(asyncio.to_thread(asyncio.run, replica()) for _ in range(4)))
+    assert await differences(database) == []
+
+
+async def test_one_process_may_migrate_two_databases_at_once(database, tmp_path):
+    other = Database(f"sqlite:///{tmp_path}/other.db")
+    await asyncio.gather(upgrade_platform(database), upgrade_toolset(other, Toolset("shop")))
+    assert await table_names(database) == {*tables.metadata.tables, "sureloop_version"}
+    assert await table_names(other) == {"sureloop_ledger", "sureloop_ledger_version"}
+    await other.close()
+
+
+async def test_an_older_release_runs_beside_a_newer_ones_tables(database, tmp_path):
+    longest = "a-" * 20
+    for release in ("old", "new"):
+        write_revision(tmp_path / release, "r1", None, "orders")
+    write_revision(tmp_path / "new", "r2", "r1", "refunds")
+    for release in ("old", "new", "old"):
+        await upgrade_toolset(database, Toolset(longest, migrations=tmp_path / release))
+    assert {"orders", "refunds"} <= await table_names(database)
+
+
+async def test_a_revision_that_fails_leaves_nothing(database, tmp_path):
+    write_revision(tmp_path / "shop", "r1", None, "orders", then="1 / 0")
+    with pytest.raises(ZeroDivisionError):
+        await upgrade_toolset(database, Toolset("shop", migrations=tmp_path / "shop"))
+    assert "orders" not in await table_names(database)
