@@ -14,19 +14,21 @@ class Crashed(Exception):
     """The function raised something that would otherwise stop the whole process, such as SystemExit."""
 
 
-async def invoke(function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+async def invoke(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
     try:
         if inspect.iscoroutinefunction(function):
             return await function(*args, **kwargs)
         returned = await _in_thread(lambda: function(*args, **kwargs))
         return await returned if inspect.isawaitable(returned) else returned
-    except (SystemExit, KeyboardInterrupt) as error:
-        raise Crashed from error
+    except (Exception, GeneratorExit):
+        raise
     except asyncio.CancelledError as error:
         task = asyncio.current_task()
         if task and task.cancelling():
             raise
         # Nobody cancelled us: the function awaited something that was.
+        raise Crashed from error
+    except BaseException as error:
         raise Crashed from error
 
 
@@ -37,12 +39,15 @@ async def _in_thread(function: Callable[[], Any]) -> Any:
     keeps the tool's concurrency limit true, and lets a write's real outcome be reported late.
     """
     result: Future[Any] = Future()
+    result.set_running_or_notify_cancel()
 
     def work() -> None:
         try:
             result.set_result(function())
         except BaseException as error:
-            result.set_exception(error if isinstance(error, Exception) else Crashed(repr(error)))
+            # An asyncio future that is given StopIteration never completes.
+            ordinary = isinstance(error, Exception) and not isinstance(error, StopIteration)
+            result.set_exception(error if ordinary else Crashed(repr(error)))
 
     threading.Thread(target=contextvars.copy_context().run, args=(work,), daemon=True).start()
     waiter = asyncio.wrap_future(result)

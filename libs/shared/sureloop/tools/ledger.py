@@ -56,7 +56,7 @@ class Claim:
     first: bool = True
 
     def unrun(self, outcome: Outcome) -> Outcome:
-        """What to say if the holder does not run the call after all. An earlier holder may have."""
+        """What to say if the holder does not run the call, or breaks. An earlier holder may have run it."""
         return outcome if self.first or self.on_crash == "rolls_back" else LOST
 
 
@@ -87,8 +87,9 @@ class Ledger:
                 return outcome
             row = await _read(connection, call_id)
             stored = _REPLY.validate_json(row.reply) if row.phase == "done" else None
-            if isinstance(stored, Outcome) and stored.error == "outcome_unknown" and outcome.settles:
-                # We were only slow, and know better.
+            # We were only slow, and know better. But our failure says nothing of another holder's try.
+            knows_better = outcome.error is None or (outcome.settles and row.starts == 1)
+            if isinstance(stored, Outcome) and stored.error == "outcome_unknown" and knows_better:
                 await connection.execute(_row(call_id).values(reply=outcome.model_dump_json()))
                 return outcome
             return stored
@@ -123,6 +124,8 @@ class Ledger:
                 return replace(wish, first=row.starts == 1)  # An outage swallowed our first answer.
             if not row.lapsed:
                 return None
+            if isinstance(wish, Question) and row.on_crash == "repeatable":
+                return None  # A stale copy, or a changed mind. Asking now would forget that the call began.
             wish = _after_crash(row, wish)
         unchanged = _row(call_id).where(
             ledger.c.phase == row.phase, ledger.c.owner == row.owner, ledger.c.lease_until == row.lease_until
@@ -152,8 +155,9 @@ def _after_crash(row: Row[Any], wish: Claim | Reply) -> Claim | Reply:
     if isinstance(wish, Claim):
         wish = KEEPS_CRASHING if row.starts >= MAX_STARTS else replace(wish, first=False)
     # To say that the call failed or was cancelled would hide an effect that it may have had.
-    safe = row.on_crash == "rolls_back" or (row.on_crash == "repeatable" and isinstance(wish, Claim))
-    return wish if safe else LOST
+    # A repeat is safe only if both releases of the tool say so.
+    repeats = isinstance(wish, Claim) and row.on_crash == wish.on_crash == "repeatable"
+    return wish if repeats or row.on_crash == "rolls_back" else LOST
 
 
 def _row(call_id: str) -> Any:

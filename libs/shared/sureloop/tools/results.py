@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Set
 from datetime import date, time, timedelta
 from decimal import Decimal
 from enum import Enum
-from itertools import islice
+from itertools import takewhile
 from typing import Any
 
 from pydantic import BaseModel
@@ -20,18 +20,28 @@ from sureloop.tools.values import Ask, Card, Result
 MAX_CONTENT_BYTES = 384 * 1024
 MAX_FOR_MODEL_BYTES = 96 * 1024
 MAX_QUESTION_BYTES = 64 * 1024
-# More items than this cannot fit in a result, and an iterator may never end.
-_MAX_ITEMS = MAX_CONTENT_BYTES
+# More values than this cannot fit in a result. An iterator may never end, and shared parts multiply.
+_MAX_VALUES = MAX_CONTENT_BYTES // 2
+
+
+@dataclasses.dataclass
+class _Walk:
+    """How far the cleaning of one result has come."""
+
+    ancestors: list[int] = dataclasses.field(default_factory=list)
+    values: int = 0
+
+    def over(self, items: Iterable[Any]) -> Iterable[Any]:
+        return takewhile(lambda _: self.values <= _MAX_VALUES, items)
 
 
 def outcome_of(returned: object) -> Outcome:
     result = returned if isinstance(returned, Result) else Result(returned)
-    whole = _as_text(result.value)
-    content = _fit(whole, MAX_CONTENT_BYTES)
+    content, whole = _fit(result.value, MAX_CONTENT_BYTES)
     return Outcome(
         content=content,
-        for_model=None if result.for_model is None else _fit(_as_text(result.for_model), MAX_FOR_MODEL_BYTES),
-        card_type=result.value.type if isinstance(result.value, Card) and content is whole else None,
+        for_model=None if result.for_model is None else _fit(result.for_model, MAX_FOR_MODEL_BYTES)[0],
+        card_type=shorten(result.value.type, 200) if isinstance(result.value, Card) and whole else None,
     )
 
 
@@ -41,22 +51,27 @@ def question_of(ask: Ask) -> Question:
     return Question(message=shorten(clean_text(str(ask.message)), 4000), card=card if fits else None)
 
 
-def jsonable(value: Any, ancestors: tuple[int, ...] = ()) -> Any:
+def jsonable(value: Any, walk: _Walk | None = None) -> Any:
     """Plain JSON data for any value. It never raises: by now the tool's effect has happened."""
-    if id(value) in ancestors:
+    walk = walk or _Walk()
+    walk.values += 1
+    if id(value) in walk.ancestors:
         return "<cycle>"
-    if len(ancestors) >= MAX_JSON_DEPTH - 4:
+    if len(walk.ancestors) >= MAX_JSON_DEPTH - 4:
         return "<nested too deeply>"
+    walk.ancestors.append(id(value))
     try:
-        return _convert(value, (*ancestors, id(value)))
+        return _convert(value, walk)
     except Exception:
         return f"<{type(value).__name__}>"
+    finally:
+        walk.ancestors.pop()
 
 
-def _convert(value: Any, path: tuple[int, ...]) -> Any:
+def _convert(value: Any, walk: _Walk) -> Any:
     match value:
         case Enum():
-            return jsonable(value.value, path)
+            return jsonable(value.value, walk)
         case None | bool():
             return value
         case int():
@@ -73,31 +88,31 @@ def _convert(value: Any, path: tuple[int, ...]) -> Any:
             return to_jsonable_python(value)
         case Card():
             card = {"type": value.type, "version": value.version, "data": value.data}
-            return _convert({**card, "actions": value.actions}, path)
+            return _convert({**card, "actions": value.actions}, walk)
         case BaseModel():
-            return _convert(_model_fields(value), path)
+            return _convert(_model_fields(value), walk)
         case Mapping():
-            return {_as_text(key, path): jsonable(item, path) for key, item in value.items()}
+            return {_as_text(key, walk): jsonable(item, walk) for key, item in walk.over(value.items())}
         case Set():
-            items = [jsonable(item, path) for item in value]
+            items = [jsonable(item, walk) for item in walk.over(value)]
             comparable = len({type(item) for item in items}) == 1 and isinstance(items[0], int | float | str)
             return sorted(items) if comparable else sorted(items, key=dump_json)
         case _:
-            return _convert_by_shape(value, path)
+            return _convert_by_shape(value, walk)
 
 
-def _convert_by_shape(value: Any, path: tuple[int, ...]) -> Any:
+def _convert_by_shape(value: Any, walk: _Walk) -> Any:
     if hasattr(value, "shape") and hasattr(value, "dtype") and not hasattr(value, "to_dict"):
         if not value.shape:
-            return jsonable(value.item(), path)
+            return jsonable(value.item(), walk)
         return f"<array of {value.dtype}, shape {tuple(value.shape)}>"
     for method in ("to_dict", "_asdict"):
         if callable(getattr(value, method, None)):
-            return jsonable(getattr(value, method)(), path)
+            return jsonable(getattr(value, method)(), walk)
     if dataclasses.is_dataclass(value):
-        return _convert({f.name: getattr(value, f.name) for f in dataclasses.fields(value)}, path)
+        return _convert({f.name: getattr(value, f.name) for f in dataclasses.fields(value)}, walk)
     if isinstance(value, Iterable):
-        return [jsonable(item, path) for item in islice(value, _MAX_ITEMS)]
+        return [jsonable(item, walk) for item in walk.over(value)]
     # UUIDs, paths, URLs and secrets print themselves as they wish to be shown. A bare repr might leak.
     prints_itself = any("__str__" in vars(kind) for kind in type(value).__mro__[:-1]) and not isinstance(
         value, BaseException
@@ -114,14 +129,19 @@ def _model_fields(model: BaseModel) -> Any:
         return {name: item for name, item in model if name not in fields or not fields[name].exclude}
 
 
-def _as_text(value: object, ancestors: tuple[int, ...] = ()) -> str:
-    plain = jsonable(value, ancestors)
+def _as_text(value: object, walk: _Walk | None = None) -> str:
+    plain = jsonable(value, walk)
     return plain if isinstance(plain, str) else dump_json(plain)
 
 
-def _fit(text: str, limit: int) -> str:
-    """An oversized result is cut, not failed: the model must not think that a write did not happen."""
-    if wire_size(text) <= limit:
-        return text
-    note = f"The call succeeded, but its result of {len(text.encode())} bytes was cut. The limit is {limit}."
-    return dump_json({"truncated": True, "note": note, "preview": text[: limit // 16]})
+def _fit(value: object, limit: int) -> tuple[str, bool]:
+    """The value as text, and whether that is all of it.
+
+    An oversized result is cut, not failed: the model must not think that a write did not happen.
+    """
+    walk = _Walk()
+    text = _as_text(value, walk)
+    if walk.values <= _MAX_VALUES and wire_size(text) <= limit:
+        return text, True
+    note = f"The call succeeded, but its result was cut. The limit is {limit} bytes."
+    return dump_json({"truncated": True, "note": note, "preview": text[: limit // 16]}), False

@@ -15,9 +15,10 @@ from sureloop.migrate import upgrade_toolset
 from sureloop.outages import wait_out
 from sureloop.settings import Settings, SetupError
 from sureloop.tasks import Tasks
-from sureloop.tools.execution import CANCELLED, Execution, Workshop
+from sureloop.tools.execution import CANCELLED, Execution
 from sureloop.tools.ledger import Ledger
 from sureloop.tools.toolset import Toolset
+from sureloop.tools.workshop import CONNECTIONS, Workshop
 
 
 def needs_database(toolset: Toolset) -> bool:
@@ -31,7 +32,7 @@ async def serve_toolset(
     async with AsyncExitStack() as stack:
         database = ledger = None
         if database_url and needs_database(toolset):
-            database = Database(database_url, connections=20)
+            database = Database(database_url, connections=CONNECTIONS)
             stack.push_async_callback(database.close)
             # With its own connections, the ledger can renew leases while tools hold all of theirs.
             ledger_database = Database(database_url, connections=5)
@@ -69,6 +70,7 @@ class Runner:
         return await wait_out(partial(self._bus.subscribe, calls_of(self._name), "runner", self._receive))
 
     async def drain(self) -> None:
+        self._workshop.draining = True
         await self._calls.close(grace=self._settings.drain_seconds)
         await self._workshop.tasks.close()
         await self._chores.close()
@@ -102,10 +104,10 @@ class Runner:
         ]
         for execution in executions:
             execution.cancelled.set()
-        if executions:
+        if any(execution.claim for execution in executions):
             return
-        said: object = CANCELLED
-        if (ledger := self._workshop.ledger) and command.effect != "read":
+        said: object = None if executions else CANCELLED
+        if ledger := self._workshop.ledger_for(command):
             # Taking the call's row stops any copy of it that is still on its way.
             said = await ledger.enter(command.call_id, command.tool, CANCELLED, decided=True)
         if isinstance(said, Outcome):

@@ -48,7 +48,9 @@ class Signature:
             # Fields go by position, since `schema`, `json` or `_id` cannot name a Pydantic field.
             fields[f"field_{len(fields)}"] = _field(parameter, hint, descriptions.get(name))
             self._names.append(name)
-        self._model = create_model("Arguments", __config__=ConfigDict(extra="forbid"), **fields)
+        # NaN is above no threshold, so it would pass any approval function that has one.
+        config = ConfigDict(extra="forbid", allow_inf_nan=False)
+        self._model = create_model("Arguments", __config__=config, **fields)
         self.schema: dict[str, Any] = self._model.model_json_schema(schema_generator=_Untitled)
         del self.schema["title"]
 

@@ -1,5 +1,6 @@
 """Declaring tools."""
 
+import difflib
 import inspect
 import re
 from collections.abc import Awaitable, Callable, Sequence
@@ -76,7 +77,9 @@ class Toolset:
 
     def add(self, tool: Tool | type[Tool] | Callable[..., Any], /, **options: Unpack[ToolOptions]) -> None:
         subject: Any = tool() if isinstance(tool, type) else tool
-        function = subject.run if isinstance(subject, Tool) else subject
+        function: Any = getattr(subject, "run", None) if isinstance(subject, Tool) else subject
+        if not inspect.isroutine(function):
+            raise TypeError(f"Toolset {self.name}: {tool!r} is not a function, or a Tool with a `run` method")
         given: dict[str, Any] = {**_own_options(subject), **options}
         docstring = inspect.getdoc(function) or inspect.cleandoc(subject.__doc__ or "")
         if unknown := given.keys() - ToolOptions.__annotations__.keys():
@@ -94,6 +97,11 @@ class Toolset:
 def _own_options(subject: Any) -> dict[str, Any]:
     if not isinstance(subject, Tool):
         return {"name": subject.__name__}
+    for attribute in dir(subject):
+        # A class may have attributes of its own, but a misspelt safeguard must not pass for one.
+        meant = difflib.get_close_matches(attribute, ("approval", "scopes", "untrusted"), cutoff=0.85)
+        if meant and not hasattr(subject, meant[0]) and not attribute.startswith("_"):
+            raise TypeError(f"Tool {type(subject).__name__}: `{attribute}` is no option. Use `{meant[0]}`.")
     snake_case = re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", type(subject).__name__).lower()
     attributes = {key: getattr(subject, key) for key in ToolOptions.__annotations__ if hasattr(subject, key)}
     return {"name": snake_case, **attributes}
@@ -124,6 +132,8 @@ def _declare(
         "timeout and concurrency must be above 0": timeout <= 0 or concurrency < 1,
         "a transactional tool is an `async def` with effects": transactional
         and (effect == "read" or not inspect.iscoroutinefunction(function)),
+        "a tool returns its result, and cannot yield": inspect.isgeneratorfunction(function)
+        or inspect.isasyncgenfunction(function),
         "only a read tool can be direct": direct and effect != "read",
     }
     for rule, broken in mistakes.items():

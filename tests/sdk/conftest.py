@@ -1,0 +1,23 @@
+import pytest
+
+from tests.ports.support import unique
+from tests.sdk.bench import Bench
+
+
+@pytest.fixture(scope="session")
+def team_postgres_url(postgres):
+    """Shared between tests, which is safe because every call has an id of its own."""
+    return postgres.create_database(f"team_{unique()}")
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def url(request, tmp_path):
+    if request.param == "sqlite":
+        return f"sqlite:///{tmp_path}/tools.db"
+    return request.getfixturevalue("team_postgres_url")
+
+
+@pytest.fixture
+async def bench(url):
+    async with Bench(url) as bench:
+        yield bench
