@@ -25,7 +25,9 @@ class Faults:
         self._down_until = {}
 
     def strikes(self, fault, where=""):
-        hit = self.active and self.random.random() < self._rates[fault]
+        # The moments around a tool's effect are few, and matter most.
+        weight = 8 if where.endswith(("effect", "transaction")) else 1
+        hit = self.active and self.random.random() < weight * self._rates[fault]
         self.counts[f"{fault} {where}".strip()] += hit
         return hit
 

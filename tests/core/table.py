@@ -1,0 +1,135 @@
+"""One thread driven through the pure core, with the test playing every other part."""
+
+import json
+from dataclasses import replace
+
+from sureloop.agents.spec import Agent
+from sureloop.events import CallAnswered, Decision, StartRun, UserMessage
+from sureloop.facts import Caller, Outcome, Thread, ToolSpec
+from sureloop.log import entries as e
+from sureloop.log.state import State
+from sureloop.testing._rules import check as check_request
+from sureloop_agent_loop.core.decide import decide
+from sureloop_agent_loop.core.inputs import ModelAnswered, ModelFailed, Proposal, Requested, Tick, World
+from sureloop_agent_loop.core.pending import due_at
+from sureloop_agent_loop.core.prompt import build_prompt
+
+THREAD = Thread(user_id="ada", id="thread")
+NUMBER = {"type": "object", "properties": {"n": {"type": "integer"}}, "additionalProperties": False}
+TOOLS = {
+    "shop": (
+        ToolSpec(name="look", parameters=NUMBER, effect="read", approval="never"),
+        ToolSpec(name="audit", parameters=NUMBER, effect="read", approval="never"),
+        ToolSpec(name="report", parameters=NUMBER, effect="read", approval="never"),
+        ToolSpec(name="browse", parameters=NUMBER, effect="read", approval="never", untrusted=True),
+        ToolSpec(name="save", parameters=NUMBER),
+        ToolSpec(name="pay", parameters=NUMBER, approval="always"),
+        ToolSpec(name="tip", parameters=NUMBER, runner_asks=True),
+        ToolSpec(name="refund", parameters=NUMBER, approval="always", scopes=("orders:write",)),
+    )
+}
+
+
+class Table:
+    def __init__(self, **agent):
+        self.agent = Agent.model_validate({"instructions": "Help.", "tools": ["shop.*"], **agent})
+        self.world = World(
+            now=1_800_000_000,
+            seed="",
+            user_id="ada",
+            agents={self.agent.version: self.agent},
+            toolsets=TOOLS,
+            default_model="m",
+        )
+        self.state = State()
+        self.log = []
+
+    def change(self, **world):
+        self.world = replace(self.world, **world)
+
+    def take(self, happened):
+        draft = decide(self.state, happened, replace(self.world, seed=str(len(self.log))))
+        # Through JSON, as if the process had restarted.
+        self.state = State.model_validate_json(draft.state.model_dump_json(exclude_none=True))
+        self.log += [e.ENTRY.validate_json(entry.model_dump_json()) for entry in draft.entries]
+        return draft.entries
+
+    def request(self, run_id=None, caller=None, **fields):
+        fields = {"seen_head": self.state.head, **fields}
+        run_id = run_id or f"run{len(self.log)}"
+        request = StartRun(
+            thread=THREAD, run_id=run_id, agent="agent", caller=caller or Caller(), accept_by=0, **fields
+        )
+        run_is_known = any(entry.run_id == run_id for entry in self.of(e.RunOpening))
+        messages = {entry.message_id: entry.turn for entry in self.log if hasattr(entry, "message_id")}
+        return self.take(Requested(request, self.agent, run_is_known, messages))
+
+    def say(self, text="hello", **fields):
+        return self.request(messages=(UserMessage(id=f"m{len(self.log)}", text=text),), **fields)
+
+    def decide_on(self, call_id, approved=True, **fields):
+        return self.request(decisions=(Decision(call_id=call_id, approved=approved, **fields),))
+
+    def prompt(self):
+        """Every prompt that a test builds must satisfy the strict model."""
+        first, last = self.state.window.first_turn, self.state.turn.number
+        entries = sorted(
+            (entry for entry in self.log if first <= entry.turn <= last), key=lambda x: (x.turn, x.seq)
+        )
+        prompt = build_prompt(self.state, entries, self.agent, self.world.toolsets)
+        check_request({"model": "m", "messages": prompt.messages, "tools": prompt.tools or None})
+        return prompt
+
+    def reply(self, text="", *calls, **fields):
+        """A call is a name, or a name and its arguments."""
+        pairs = [(call, {}) if isinstance(call, str) else call for call in calls]
+        proposals = tuple(Proposal(name, a if isinstance(a, str) else json.dumps(a)) for name, a in pairs)
+        prompt, attempt = self.prompt(), self.state.turn.attempt
+        answer = ModelAnswered(
+            attempt.id,
+            e.Usage(model=attempt.model),
+            text,
+            calls=proposals,
+            prompt_tokens=prompt.tokens,
+            window=prompt.window,
+            frontend_tools=prompt.frontend_tools,
+            **fields,
+        )
+        return self.take(answer)
+
+    def fail(self, fault, **fields):
+        prompt = self.prompt()
+        attempt_id = self.state.turn.attempt.id
+        return self.take(
+            ModelFailed(
+                attempt_id, fault, prompt_tokens=prompt.tokens, can_shrink=prompt.can_shrink, **fields
+            )
+        )
+
+    def answer(self, call_id, reply):
+        reply = Outcome(content=reply) if isinstance(reply, str) else reply
+        return self.take(CallAnswered(thread=THREAD, call_id=call_id, reply=reply, at=0))
+
+    def use(self, name, result="ok", **arguments):
+        """One step with one call. Returns the call's error code, or None."""
+        entries = self.reply("", (name, arguments))
+        for sent in (entry for entry in entries if isinstance(entry, e.CallSent)):
+            self.answer(sent.call_id, result)
+        return self.of(e.CallFinished)[-1].outcome.error
+
+    def wait(self, seconds):
+        self.change(now=self.world.now + seconds)
+        return self.take(Tick())
+
+    @property
+    def due_in(self):
+        due = due_at(self.state, self.world.now, lease_until=self.world.now + 6)
+        return None if due is None else due - self.world.now
+
+    @property
+    def ending(self):
+        ended = self.of(e.RunEnded)[-1]
+        return (ended.stop and ended.stop.code) or ended.status
+
+    def of(self, kind):
+        return [entry for entry in self.log if isinstance(entry, kind)]

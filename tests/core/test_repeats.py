@@ -1,0 +1,71 @@
+from sureloop.facts import Outcome
+from sureloop.log import entries as e
+from tests.core.table import Table
+
+FAILURE = Outcome.failure("tool_failed", "No.")
+
+
+def table(**agent):
+    table = Table(limits={"steps": 100}, **agent)
+    table.say()
+    return table
+
+
+def test_polling_whose_answer_changes_is_left_alone():
+    t = table()
+    assert [t.use("look", f"{percent}%") for percent in (0, 0, 10, 10, 30, 50, 90, 100)] == [None] * 8
+
+
+def test_the_same_tool_with_other_arguments_is_left_alone():
+    t = table()
+    assert {t.use("look", FAILURE, n=n) for n in range(10)} == {"tool_failed"}
+
+
+def test_a_failed_call_may_be_tried_again_after_progress():
+    t = table()
+    for n in range(4):
+        assert [t.use("audit", FAILURE), t.use("audit", FAILURE)] == ["tool_failed"] * 2
+        assert t.use("save", n=n) is None
+
+
+def test_an_unchanged_check_after_each_piece_of_work_is_left_alone():
+    t = table()
+    assert {t.use(name, n=n if name == "save" else 0) for n in range(8) for name in ("save", "look")} == {
+        None
+    }
+
+
+def test_failures_are_identical_whatever_they_say_and_however_the_arguments_are_spelt():
+    t = table()
+    for n, arguments in enumerate(['{"n":1}', '{ "n" : 1 }', '[{"n": 1}]']):
+        for sent in t.reply("", ("look", arguments)):
+            if isinstance(sent, e.CallSent):
+                t.answer(sent.call_id, Outcome.failure("tool_failed", f"Request {n} failed."))
+    assert t.of(e.CallFinished)[-1].outcome.error == "repeated_call"
+
+
+def test_many_copies_of_a_failed_call_in_one_reply_run_once_more():
+    t = table()
+    t.use("look", FAILURE)
+    t.reply("", *["look"] * 5)
+    assert len(t.of(e.CallSent)) == 2
+
+
+def test_a_repeat_beside_a_new_call_does_not_end_the_run():
+    t = table()
+    assert [t.use("look", FAILURE) for _ in range(3)][-1] == "repeated_call"
+    t.reply("", "look", "report")
+    assert t.state.turn.stop is None
+
+
+def test_an_agent_may_allow_more_repeats():
+    t = table(guards={"identical_successes": 6})
+    assert [t.use("look", "pending") for _ in range(7)] == [None] * 6 + ["repeated_call"]
+
+
+def test_a_new_turn_may_repeat_the_last_ones_calls():
+    t = table()
+    assert [t.use("look", FAILURE) for _ in range(3)][-1] == "repeated_call"
+    t.reply("It failed.")
+    t.say("try again")
+    assert t.use("look") is None
