@@ -87,19 +87,22 @@ class _KeySet:
         self._url = url
         self._keys: list[jwt.PyJWK] = []
         self._tried_at = -math.inf
+        self._failing = False
         self._fetch: asyncio.Task[None] | None = None
 
     async def find(self, key_id: object) -> jwt.PyJWK:
         age = time.monotonic() - self._tried_at
-        if age > (_KEYS_FRESH_SECONDS if self._match(key_id) else _REFETCH_SECONDS):
+        fetching = self._fetch is not None and not self._fetch.done()
+        if not fetching and age > (_KEYS_FRESH_SECONDS if self._match(key_id) else _REFETCH_SECONDS):
             self._tried_at = time.monotonic()
             self._fetch = asyncio.create_task(self._refresh())
         if self._fetch and not self._match(key_id):
             await asyncio.shield(self._fetch)
-        if not self._keys:
-            raise unavailable("The keys that verify tokens cannot be fetched. Try again shortly.")
         if key := self._match(key_id):
             return key
+        if self._failing:
+            # The key may be a new one, and a 401 would make the app sign its user out.
+            raise unavailable("The keys that verify tokens cannot be fetched. Try again shortly.")
         raise jwt.InvalidTokenError("its key is not in the key set")
 
     def _match(self, key_id: object) -> jwt.PyJWK | None:
@@ -115,7 +118,10 @@ class _KeySet:
             ):
                 found = jwt.PyJWKSet.from_json(await response.text())
             self._keys = [key for key in found.keys if key.public_key_use in (None, "sig")]
-        except (aiohttp.ClientError, TimeoutError, ValueError, AttributeError, jwt.PyJWTError) as error:
+            self._failing = False
+        except Exception as error:
+            # PyJWT raises almost anything for JSON that is not a key set.
+            self._failing = True
             logger.warning("SURELOOP_JWKS_URL gave no keys: %r", error)
 
 

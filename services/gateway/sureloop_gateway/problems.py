@@ -9,6 +9,7 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from pydantic import BaseModel
 from starlette.exceptions import HTTPException
+from starlette.routing import compile_path
 
 from sureloop.outages import Outage
 from sureloop.text import clean_text, shorten
@@ -68,11 +69,20 @@ def no_such_thread() -> Problem:
 
 
 def answer_errors_with_problems(app: FastAPI) -> None:
-    async def answer(_: Request, error: Exception) -> JSONResponse:
-        return _as_problem(error).response()
+    async def answer(request: Request, error: Exception) -> JSONResponse:
+        response = _as_problem(error).response()
+        if response.status_code == 405 and (methods := _methods_at(app, request.scope["path"])):
+            response.headers["Allow"] = ", ".join(methods)
+        return response
 
     for kind in (Problem, Outage, RequestValidationError, HTTPException, Exception):
         app.add_exception_handler(kind, answer)
+
+
+def _methods_at(app: FastAPI, path: str) -> list[str]:
+    """Starlette knows only those of the first route that has this path."""
+    paths = app.openapi()["paths"]
+    return [method.upper() for form in paths if compile_path(form)[0].match(path) for method in paths[form]]
 
 
 def _as_problem(error: Exception) -> Problem:

@@ -2,44 +2,19 @@
 
 Each event has a position that depends only on the log, and a position is sent once. So an attempt's
 text may come as deltas, from its stored reply or from both, and a client that reconnects to any
-gateway with its last position gets exactly the rest.
+gateway with its last event's id gets exactly the rest. What was sent and turns out not to match the
+log, such as a failed attempt's text, is put right with a snapshot.
 """
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from enum import IntEnum
-from typing import NamedTuple
 
 from ag_ui import core as ag
 
 from sureloop.live.port import Delta
 from sureloop.log import entries as e
+from sureloop_gateway.event_ids import EventId, Part, Position
 from sureloop_gateway.messages import plain, reasoning_id, result_metadata, usage_of
-
-
-class Part(IntEnum):
-    """The order of the events that one entry can give."""
-
-    ATTACHED = 0
-    STEP = 1
-    REASONING_START = 2
-    REASONING = 3
-    REASONING_END = 4
-    TEXT_START = 5
-    TEXT = 6
-    TEXT_END = 7
-    CALLS = 8
-    SNAPSHOT = 9
-    RUN = 10
-
-
-class Position(NamedTuple):
-    seq: int
-    part: int = 0
-    offset: int = 0
-
-    def __str__(self) -> str:
-        return f"{self.seq}.{self.part:d}.{self.offset}"
 
 
 @dataclass(frozen=True)
@@ -47,16 +22,25 @@ class Snapshot:
     """Stands for the history as it was at this event's entry."""
 
 
-Placed = tuple[Position, ag.BaseEvent | Snapshot]
+Placed = tuple[EventId, ag.BaseEvent | Snapshot]
+
+
+# A snapshot never reorders what a client has, and spares its reasoning unless it holds some too. So the
+# first of these leaves one reasoning message, and the second turns it into one that a snapshot removes.
+_WIPE = (
+    ag.MessagesSnapshotEvent(messages=[ag.ReasoningMessage(id="clearing", content="")]),
+    ag.MessagesSnapshotEvent(messages=[ag.AssistantMessage(id="clearing", content="")]),
+)
 
 
 class Projection:
-    def __init__(self, cursor: Position) -> None:
-        self.cursor = cursor
+    def __init__(self, last_seen: EventId, *, holds_history: bool) -> None:
+        self.cursor = last_seen.position
+        self.drifted = last_seen.drifted
         self.attempt: e.AttemptStarted | None = None
-        # The client's transcript may differ from the log's, so it gets a snapshot before the run ends.
-        self.drifted = False
         self.spent: list[e.Entry] = []
+        self._reasoned = last_seen.reasoned
+        self._needs_wipe = not holds_history
         self._step: tuple[str, int] | None = None
 
     def fits(self, delta: Delta) -> bool:
@@ -74,6 +58,8 @@ class Projection:
         match entry:
             case e.AttemptStarted():
                 self.attempt = entry
+                if not self._began(entry.seq):
+                    self._reasoned = None
                 yield from self._enter_step(entry.seq, entry.stage_name)
             case e.ModelReplied() | e.AttemptFailed():
                 assert self.attempt is not None
@@ -81,7 +67,7 @@ class Projection:
                 self.spent.append(entry)
                 yield from self._end_attempt(attempt, entry)
             case e.CallApproved() if entry.edited_arguments is not None:
-                yield from self.at(Position(entry.seq, Part.SNAPSHOT), Snapshot())
+                yield from self.snapshot(entry.seq)
             case e.CallFinished() if entry.client_message_id is None:
                 result = ag.ToolCallResultEvent(
                     message_id=entry.message_id,
@@ -103,28 +89,45 @@ class Projection:
         for index, event in enumerate(events):
             if (placed := position._replace(offset=position.offset + index)) > self.cursor:
                 self.cursor = placed
-                yield placed, event
+                yield EventId(placed, self._reasoned, self.drifted), event
+
+    def snapshot(self, seq: int) -> Iterator[Placed]:
+        if self._needs_wipe:
+            yield from self.at(Position(seq, Part.SNAPSHOT), *_WIPE)
+        yield from self.at(Position(seq, Part.SNAPSHOT, len(_WIPE)), Snapshot())
+
+    def _began(self, seq: int) -> bool:
+        return self.cursor >= Position(seq, Part.REASONING_START)
 
     def _end_attempt(
         self, attempt: e.AttemptStarted, end: e.ModelReplied | e.AttemptFailed
     ) -> Iterator[Placed]:
-        seq, message_id = attempt.seq, attempt.attempt_id
-        began = Position(seq, Part.REASONING_START) <= self.cursor < Position(end.seq)
-        if began and not (isinstance(end, e.ModelReplied) and end.shown):
-            # Take back what was streamed. The snapshot holds any calls that were made.
+        seq = attempt.seq
+        streamed = attempt.showing != "hidden" and self._began(seq) and self.cursor < Position(end.seq)
+        if isinstance(end, e.ModelReplied) and end.shown:
+            yield from self._reply(seq, end, end.reasoning, end.text)
+        elif streamed or self.cursor[:2] == (end.seq, Part.SNAPSHOT):
+            # Take it back. The snapshot holds any calls, and assistant-ui needs another at the run's end.
             self.drifted = True
-            yield from self._close(seq, message_id)
-            yield from self.at(Position(end.seq, Part.SNAPSHOT), Snapshot())
-        elif isinstance(end, e.ModelReplied) and (end.shown or end.calls):
-            text, reasoning = (end.text, end.reasoning) if end.shown else ("", "")
-            # A cancel keeps what had been written when it came, and a few more words may have got out.
-            self.drifted |= Position(seq, Part.TEXT, len(text)) < self.cursor < Position(seq, Part.TEXT_END)
-            if reasoning:
-                yield from self._reasoning(seq, message_id, reasoning)
+            self._needs_wipe |= self._reasoned is not None
+            yield from self._close(seq, attempt.attempt_id)
+            yield from self.snapshot(end.seq)
+        elif isinstance(end, e.ModelReplied) and end.calls:
             # Even a message with only calls is opened, or assistant-ui shows its calls twice.
-            yield from self._text(seq, message_id, text)
-            yield from self._close(seq, message_id)
-            yield from self.at(Position(end.seq, Part.CALLS), *_call_events(end))
+            yield from self._reply(seq, end, "", "")
+
+    def _reply(self, seq: int, reply: e.ModelReplied, reasoning: str, text: str) -> Iterator[Placed]:
+        if reasoning:
+            yield from self._reasoning(seq, reply.message_id, reasoning)
+        yield from self._text(seq, reply.message_id, text)
+        if self.cursor < Position(seq, Part.TEXT_END):
+            # A cancel keeps what had been written when it came, and a few more words may have got out.
+            self.drifted |= self.cursor > Position(seq, Part.TEXT, len(text))
+            # Reasoning cannot be added to once the text has begun, and a cancel stores none.
+            if self._reasoned != (len(reasoning) or None):
+                self.drifted = self._needs_wipe = True
+        yield from self._close(seq, reply.message_id)
+        yield from self.at(Position(reply.seq, Part.CALLS), *_call_events(reply))
 
     def _reasoning(self, seq: int, message_id: str, text: str, offset: int = 0) -> Iterator[Placed]:
         id_ = reasoning_id(message_id)
@@ -132,10 +135,13 @@ class Projection:
             ag.ReasoningStartEvent(message_id=id_),
             ag.ReasoningMessageStartEvent(message_id=id_, role="reasoning"),
         )
+        if not self._began(seq):
+            self._reasoned = 0
         yield from self.at(Position(seq, Part.REASONING_START), *starts)
         if unsent := self._unsent(seq, Part.REASONING, text, offset):
             content = ag.ReasoningMessageContentEvent(message_id=id_, delta=unsent)
-            yield from self.at(Position(seq, Part.REASONING, offset + len(text)), content)
+            self._reasoned = offset + len(text)
+            yield from self.at(Position(seq, Part.REASONING, self._reasoned), content)
 
     def _text(self, seq: int, message_id: str, text: str, offset: int = 0) -> Iterator[Placed]:
         if self.cursor < Position(seq, Part.TEXT_START):
@@ -152,13 +158,15 @@ class Projection:
         """End whatever is open of this message."""
         if self.cursor >= Position(seq, Part.TEXT_START):
             yield from self.at(Position(seq, Part.TEXT_END), ag.TextMessageEndEvent(message_id=message_id))
-        elif self.cursor >= Position(seq, Part.REASONING_START):
+        elif self._began(seq):
             id_ = reasoning_id(message_id)
             yield from self._reasoning(seq, message_id, "")
             ends = ag.ReasoningMessageEndEvent(message_id=id_), ag.ReasoningEndEvent(message_id=id_)
             yield from self.at(Position(seq, Part.REASONING_END), *ends)
 
     def _unsent(self, seq: int, part: Part, text: str, offset: int) -> str:
+        if self.cursor[:2] > (seq, part):
+            return ""
         sent = self.cursor.offset if self.cursor[:2] == (seq, part) else 0
         return text[max(0, sent - offset) :]
 

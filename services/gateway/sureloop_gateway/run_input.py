@@ -142,6 +142,13 @@ class RunInput(Wire):
             )
         return tuple(found)
 
+    def answers_too_late(self, state: State, now: float) -> bool:
+        """Whether a question that it answers has been closed, which the client may not have seen."""
+        calls = [state.open_call(entry.interrupt_id) for entry in self.resume or ()]
+        return any(
+            call is None or (isinstance(call.phase, Asked) and call.phase.expires_at <= now) for call in calls
+        )
+
     def frontend_results(self, state: State) -> tuple[FrontendResult, ...]:
         found = []
         for index, message in enumerate(self.messages):

@@ -9,17 +9,18 @@ from ag_ui import core as ag
 
 from sureloop.facts import Thread
 from sureloop.live.port import Delta
-from sureloop.log.entries import Entry, RunAccepted, RunEnded, UserSaid
+from sureloop.log.entries import CallFinished, Entry, RunAccepted, RunEnded, UserSaid
 from sureloop.log.state import State, WithFrontend
 from sureloop.outages import wait_out
 from sureloop.ports import Ports
+from sureloop_gateway.event_ids import EventId, Part, Position
 from sureloop_gateway.feed import Feed
 from sureloop_gateway.history import snapshot
 from sureloop_gateway.messages import interrupts_of, usage_of
-from sureloop_gateway.projection import Part, Placed, Position, Projection, Snapshot
+from sureloop_gateway.projection import Placed, Projection, Snapshot
 
 # None means that nothing happened for a moment.
-Streamed = tuple[Position, ag.BaseEvent] | None
+Streamed = tuple[EventId, ag.BaseEvent] | None
 
 
 @dataclass(frozen=True)
@@ -28,9 +29,10 @@ class Viewer:
 
     # The id to echo, which is not the run's own if the request joined another.
     run_id: str
-    # It did not see the run begin, so it gets the history first.
+    # It did not see the run begin, or missed something before it, so it gets the history first.
     attaching: bool = False
-    last_seen: Position | None = None
+    last_seen: EventId | None = None
+    # It has the thread's messages in their order, so a snapshot need not wipe them first.
     holds_history: bool = False
     # It has put a message of its own where a result belongs.
     drifted: bool = False
@@ -45,17 +47,19 @@ class RunStream:
         self._feed = feed
         self._run = run
         self._viewer = viewer
-        self._projection = Projection(viewer.last_seen or Position(0))
+        last_seen = viewer.last_seen or EventId(Position(0), drifted=viewer.drifted)
+        self._projection = Projection(last_seen, holds_history=viewer.holds_history)
         self._replayed_at = 0.0
 
     async def events(self, pause_seconds: float) -> AsyncIterator[Streamed]:
         """The feed must stand just after the run's first entry."""
         projection, run, viewer = self._projection, self._run, self._viewer
         started = ag.RunStartedEvent(thread_id=self._thread.id, run_id=viewer.run_id, protocol_version="1.0")
-        opening = projection.at(Position(run.seq, Part.ATTACHED if viewer.attaching else Part.RUN), started)
-        for event in await self._filled(opening):
+        # Where RUN_STARTED stands tells a later connection whether a snapshot was to follow it.
+        position = Position(run.seq, Part.ATTACHED if viewer.attaching else Part.RUN)
+        for event in await self._filled(projection.at(position, started)):
             yield event
-        for event in await self._filled(projection.at(Position(run.seq, Part.SNAPSHOT), Snapshot())):
+        for event in await self._filled(projection.snapshot(run.seq)):
             yield event
         behind = viewer.attaching
         while True:
@@ -100,9 +104,8 @@ class RunStream:
             still_waits = state.turn is not None and state.turn.paused_seq == ended.seq and state.turn.waiting
             moved_on = not still_waits if ended.status == "waiting" else state.latest_run_id != ended.run_id
         events: list[Streamed] = []
-        if moved_on or projection.drifted or viewer.drifted:
-            final = projection.at(Position(ended.seq, Part.SNAPSHOT), Snapshot())
-            events += await self._filled(final, whole=state if moved_on else None)
+        if moved_on or projection.drifted:
+            events += await self._filled(projection.snapshot(ended.seq), whole=state if moved_on else None)
         last = self._last_event(ended, State() if moved_on else state)
         return events + await self._filled(projection.at(Position(ended.seq, Part.RUN), last))
 
@@ -125,18 +128,15 @@ class RunStream:
 
     async def _filled(self, placed: Iterable[Placed], whole: State | None = None) -> list[Streamed]:
         events: list[Streamed] = []
-        for position, event in placed:
+        for id_, event in placed:
             if not isinstance(event, Snapshot):
-                events.append((position, event))
+                events.append((id_, event))
                 continue
             last_turn, keep = (
-                (whole.turns, lambda _: True) if whole else (self._run.turn, self._as_of(position.seq))
+                (whole.turns, lambda _: True) if whole else (self._run.turn, self._as_of(id_.position.seq))
             )
             messages = await wait_out(partial(snapshot, self._ports, self._thread, last_turn, keep))
-            if not self._viewer.holds_history:
-                # Just before its snapshot, so that a client cut off between the two is sent both again.
-                events.append((position._replace(offset=-1), _clearing(messages)))
-            events.append((position, ag.MessagesSnapshotEvent(messages=messages)))
+            events.append((id_, ag.MessagesSnapshotEvent(messages=messages)))
         return events
 
     def _as_of(self, seq: int) -> Callable[[Entry], bool]:
@@ -145,15 +145,12 @@ class RunStream:
 
         def keep(entry: Entry) -> bool:
             if entry.run_id == run.run_id:
-                return entry.seq <= seq or isinstance(entry, UserSaid)
+                return entry.seq <= seq or _came_with_request(entry)
             return entry.seq <= seq or entry.turn < run.turn
 
         return keep
 
 
-def _clearing(messages: list[ag.Message]) -> ag.BaseEvent:
-    """A snapshot never reorders what a client has, and spares its reasoning unless it holds some too."""
-    reasons = any(message.role == "reasoning" for message in messages)
-    return ag.MessagesSnapshotEvent(
-        messages=[ag.ReasoningMessage(id="clearing", content="")] if reasons else []
-    )
+def _came_with_request(entry: Entry) -> bool:
+    """The client that sent these has them, so they are never streamed."""
+    return isinstance(entry, UserSaid) or (isinstance(entry, CallFinished) and bool(entry.client_message_id))

@@ -27,9 +27,15 @@ _PROBLEM = {
 
 
 def create_app(ports: Ports, agents: Mapping[str, Agent], settings: Settings) -> ASGIApp:
-    # FastAPI's documentation pages would load scripts from other hosts.
     api = FastAPI(
-        title="Sureloop", version="1", docs_url=None, redoc_url=None, responses={"default": _PROBLEM}
+        title="Sureloop",
+        version="1",
+        responses={"default": _PROBLEM},
+        # FastAPI's documentation pages would load scripts from other hosts.
+        docs_url=None,
+        redoc_url=None,
+        # Behind a proxy, a redirect would name the wrong scheme or host.
+        redirect_slashes=False,
     )
     api.state.gateway = Gateway(
         ports, agents, settings, Authenticator(settings), Profiles(ports.database, settings)

@@ -44,8 +44,8 @@ class EventStream(Response):
         wrote_at = time.monotonic()
         async for item in self._events:
             if item:
-                position, event = item
-                frame = f"id: {position}\ndata: {event.model_dump_json(by_alias=True, exclude_none=True)}\n\n"
+                id_, event = item
+                frame = f"id: {id_}\ndata: {event.model_dump_json(by_alias=True, exclude_none=True)}\n\n"
             elif time.monotonic() - wrote_at >= self._keep_alive_seconds:
                 frame = ": keep-alive\n\n"
             else:

@@ -40,14 +40,17 @@ class ToolList(Wire):
 
 @router.get("/v1/me")
 async def read_profile(gateway: TheGateway, user: TheUser) -> Profile:
-    return await gateway.profiles.get(user.id)
+    async with promptly():
+        return await gateway.profiles.get(user.id)
 
 
 @router.put("/v1/me", openapi_extra=documented(Profile))
 async def change_profile(request: Request, gateway: TheGateway, user: TheUser) -> Profile:
     """A field that is left out stays as it was. One that is null returns to its default."""
-    await gateway.profiles.change(user.id, validated(Profile, await read_json(request)))
-    return await gateway.profiles.get(user.id)
+    changes = validated(Profile, await read_json(request))
+    async with promptly():
+        await gateway.profiles.change(user.id, changes)
+        return await gateway.profiles.get(user.id)
 
 
 @router.get("/v1/agents")

@@ -1,6 +1,5 @@
 """Attaching to a run, and cancelling one."""
 
-import re
 from contextlib import ExitStack
 from typing import Annotated
 
@@ -12,8 +11,8 @@ from sureloop.events import CancelRun
 from sureloop.facts import Thread
 from sureloop.log.entries import RunAccepted, RunEnded
 from sureloop.ports import Ports
+from sureloop_gateway.event_ids import EventId, Part, Position
 from sureloop_gateway.feed import Feed
-from sureloop_gateway.projection import Part, Position
 from sureloop_gateway.routes.needs import OwnThread, TheGateway
 from sureloop_gateway.run_stream import RunStream, Viewer
 from sureloop_gateway.sse import EventStream
@@ -34,7 +33,8 @@ async def attach(
 ) -> Response:
     """Follow the current or latest run: from `Last-Event-ID`, or else from a snapshot."""
     ports, thread, pause = gateway.ports, found.thread, gateway.settings.keep_alive_seconds
-    run, last_seen, is_over = await _interrupted_stream(ports, thread, last_event_id)
+    last_seen = EventId.parse(last_event_id)
+    run, is_over = await _run_at(ports, thread, last_seen.position) if last_seen else (None, False)
     if run and is_over and run.run_id == found.state.latest_run_id:
         return Response(status_code=204)
     if run is None or is_over:
@@ -67,13 +67,14 @@ async def cancel(
     return JSONResponse({"runId": target}, 202 if target else 200)
 
 
-async def _interrupted_stream(
-    ports: Ports, thread: Thread, event_id: str
-) -> tuple[RunAccepted | None, Position | None, bool]:
-    """The run that an event id is from, its position, and whether that was the run's last event."""
-    if match := re.fullmatch(r"([1-9]\d{0,8})\.(\d{1,2})\.(-?\d{1,9})", event_id.strip()):
-        position = Position(*map(int, match.groups()))
-        for entry in await ports.log.after(thread, position.seq - 1, limit=1):
-            if isinstance(run := await ports.log.opening(thread, entry.run_id), RunAccepted):
-                return run, position, isinstance(entry, RunEnded) and position.part >= Part.RUN
-    return None, None, False
+async def _run_at(ports: Ports, thread: Thread, position: Position) -> tuple[RunAccepted | None, bool]:
+    """The run that has an event at this position, and whether that is its last."""
+    found = await ports.log.after(thread, position.seq - 1, limit=1)
+    run = await ports.log.opening(thread, found[0].run_id) if found else None
+    if not isinstance(run, RunAccepted):
+        return None, False
+    for entry in await ports.log.turns(thread, run.turn, run.turn):
+        end = Position(entry.seq, Part.RUN)
+        if isinstance(entry, RunEnded) and entry.run_id == run.run_id and position >= end:
+            return (run, True) if position == end else (None, False)
+    return run, False

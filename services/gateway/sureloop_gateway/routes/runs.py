@@ -12,14 +12,14 @@ from fastapi.responses import JSONResponse
 
 from sureloop.events import StartRun
 from sureloop.facts import Caller, Thread
-from sureloop.log.entries import RunOpening, RunRefused
+from sureloop.log.entries import RunAccepted, RunOpening, RunRefused
 from sureloop.log.store import Head, Known
 from sureloop.tracing import traceparent_from
 from sureloop_gateway.auth import User
 from sureloop_gateway.body import documented, read_json, validated
+from sureloop_gateway.event_ids import EventId, Part, Position
 from sureloop_gateway.feed import Feed
 from sureloop_gateway.problems import Problem, invalid, no_such_thread
-from sureloop_gateway.projection import Part, Position
 from sureloop_gateway.routes.needs import Gateway, TheGateway, TheUser, promptly
 from sureloop_gateway.run_input import RunInput
 from sureloop_gateway.run_stream import RunStream, Streamed, Viewer
@@ -83,26 +83,31 @@ async def _run(gateway: Gateway, user: User, agent: str, given: RunInput, reques
             opening = await ports.log.opening(thread, given.run_id) if known.run else None
             caller = await _caller(gateway, user, given)
         if opening is None:
-            start = _start_run(thread, agent, caller, given, head, known, settings.accept_seconds)
-            traced = start.model_copy(
-                update={"traceparent": traceparent_from(request.headers.get("traceparent"))}
+            start = StartRun(
+                thread=thread,
+                run_id=given.run_id,
+                agent=agent,
+                caller=caller,
+                accept_by=head.database_time + settings.accept_seconds,
+                seen_head=head.state.head,
+                messages=(messages := given.new_messages(known.messages)),
+                repeats=None if messages else given.repeated_message(known.messages),
+                decisions=given.decisions(head.state),
+                results=given.frontend_results(head.state),
+                tools=given.frontend_tools,
+                context=given.app_data,
+                traceparent=traceparent_from(request.headers.get("traceparent")),
             )
-            opening = await submit(ports, feed, traced, settings.accept_seconds)
+            _require_something_to_do(start, head)
+            opening = await submit(ports, feed, start, settings.accept_seconds)
         if "respond-async" in ",".join(request.headers.getlist("prefer")).lower():
             return _accepted(thread, opening)
         if isinstance(opening, RunRefused):
             return EventStream(_refusal(opening), settings.keep_alive_seconds, cleanup.pop_all())
         run = await run_shown_for(ports, thread, opening)
-        attaching = known.run or run is not opening
-        if attaching:
+        viewer = _viewer(given, run, head, known)
+        if viewer.attaching:
             feed.start_after(run.seq, caught_up=False)
-        viewer = Viewer(
-            run_id=given.run_id,
-            attaching=attaching,
-            holds_history=not attaching and (run.turn == 1 or bool(known.messages)),
-            drifted=bool(given.resume and given.messages and given.messages[-1].role == "tool"),
-            modern=given.protocol_version is not None,
-        )
         events = RunStream(ports, thread, feed, run, viewer).events(settings.keep_alive_seconds)
         return EventStream(events, settings.keep_alive_seconds, cleanup.pop_all())
 
@@ -113,35 +118,25 @@ async def _caller(gateway: Gateway, user: User, given: RunInput) -> Caller:
     return Caller(scopes=user.scopes, **chosen)
 
 
-def _start_run(
-    thread: Thread,
-    agent: str,
-    caller: Caller,
-    given: RunInput,
-    head: Head,
-    known: Known,
-    accept_seconds: float,
-) -> StartRun:
-    messages = given.new_messages(known.messages)
-    start = StartRun(
-        thread=thread,
-        run_id=given.run_id,
-        agent=agent,
-        caller=caller,
-        accept_by=head.database_time + accept_seconds,
-        seen_head=head.state.head,
-        messages=messages,
-        repeats=None if messages else given.repeated_message(known.messages),
-        decisions=given.decisions(head.state),
-        results=given.frontend_results(head.state),
-        tools=given.frontend_tools,
-        context=given.app_data,
-    )
-    if start.answers and not (messages or head.exists):
+def _require_something_to_do(start: StartRun, head: Head) -> None:
+    if start.answers and not (start.messages or head.exists):
         raise no_such_thread()
-    if not (messages or start.answers or start.repeats):
+    if not (start.messages or start.answers or start.repeats):
         raise invalid("messages", "End the messages with a new one from the user, or send `resume`.")
-    return start
+
+
+def _viewer(given: RunInput, run: RunAccepted, head: Head, known: Known) -> Viewer:
+    """`head` and `known` are from before the request was submitted."""
+    joins = known.run or run.run_id != given.run_id
+    # A client that asks again may hold none of the first answer, or half of it.
+    attaching = joins or run.purpose == "again" or given.answers_too_late(head.state, run.at)
+    return Viewer(
+        run_id=given.run_id,
+        attaching=attaching,
+        holds_history=not attaching and (run.turn == 1 or bool(known.messages)),
+        drifted=bool(given.resume and given.messages and given.messages[-1].role == "tool"),
+        modern=given.protocol_version is not None,
+    )
 
 
 def _accepted(thread: Thread, opening: RunOpening) -> Response:
@@ -153,4 +148,5 @@ def _accepted(thread: Thread, opening: RunOpening) -> Response:
 
 
 async def _refusal(refused: RunRefused) -> AsyncIterator[Streamed]:
-    yield Position(refused.seq, Part.RUN), ag.RunErrorEvent(code=refused.code, message=refused.message)
+    error = ag.RunErrorEvent(code=refused.code, message=refused.message)
+    yield EventId(Position(refused.seq, Part.RUN)), error

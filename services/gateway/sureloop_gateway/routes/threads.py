@@ -14,7 +14,7 @@ from sureloop_gateway.body import Wire
 from sureloop_gateway.history import history_page
 from sureloop_gateway.messages import messages_of, plain, usage_of
 from sureloop_gateway.problems import Problem, invalid
-from sureloop_gateway.routes.needs import OwnThread, TheGateway, TheUser
+from sureloop_gateway.routes.needs import OwnThread, TheGateway, TheUser, promptly
 from sureloop_gateway.submission import run_shown_for
 from sureloop_gateway.timeline import timeline_of
 
@@ -66,7 +66,8 @@ async def list_threads(
     gateway: TheGateway, user: TheUser, cursor: str = "", limit: Annotated[int, Query(ge=1, le=200)] = 50
 ) -> ThreadPage:
     """The most recently changed first."""
-    rows = await gateway.ports.log.listing(user.id, _list_cursor(cursor) if cursor else None, limit + 1)
+    async with promptly():
+        rows = await gateway.ports.log.listing(user.id, _list_cursor(cursor) if cursor else None, limit + 1)
     threads = [
         ThreadSummary(
             id=row.thread_id,
