@@ -1,0 +1,48 @@
+"""`dev` with no way to verify tokens serves the developer, and not the pages that they visit."""
+
+import pytest
+
+from sureloop.testing import Call
+from tests.gateway.support import PAGE, problem, run_input
+from tests.harness.sites import HTTP, Dev
+
+
+@pytest.fixture(scope="module")
+def url(scripted, tmp_path_factory):
+    env = {
+        "SURELOOP_JWT_SECRET": "",
+        "SURELOOP_CORS_ORIGINS": PAGE,
+        "SURELOOP_DEFAULT_TIMEZONE": "Asia/Shanghai",
+        "SURELOOP_DEFAULT_LOCALE": "zh-CN",
+    }
+    with Dev(tmp_path_factory.mktemp("without-tokens"), scripted.env | env) as site:
+        yield site.gateways[0].url
+
+
+def test_the_caller_is_dev_with_every_scope_and_the_sites_defaults(url, model):
+    model.add(Call("whoami"))
+    HTTP.post(f"{url}/v1/agents/probe/run", json=run_input()).raise_for_status()
+    told = '{"user":"dev","thread":"t","timezone":"Asia/Shanghai","locale":"zh-CN"}'
+    assert model.requests[-1].last["content"] == told
+    assert "members" in [agent["name"] for agent in HTTP.get(f"{url}/v1/agents").json()["agents"]]
+
+
+@pytest.mark.parametrize(
+    ("header", "value"),
+    [
+        ("Host", "other.example"),
+        ("Host", "localhost.other.example:8000"),
+        ("Origin", "https://other.example"),
+        ("Origin", "http://localhost:1"),
+        ("Origin", "null"),
+    ],
+)
+def test_a_foreign_host_or_origin_is_refused(url, model, header, value):
+    response = HTTP.post(f"{url}/runs/foreign/run", json=run_input(), headers={header: value})
+    assert problem(response) == (403, f"foreign_{header.lower()}", header)
+    assert HTTP.get(f"{url}/runs/foreign/history").status_code == 404
+
+
+def test_its_own_and_named_origins_are_served(url):
+    for headers in ({"Origin": url}, {"Origin": PAGE}, {"Host": "localhost:8000"}, {"Host": "[::1]"}):
+        assert HTTP.get(f"{url}/v1/me", headers=headers).status_code == 200
