@@ -9,7 +9,7 @@ import jwt
 import pytest
 
 from tests.cli.support import write
-from tests.harness.sites import SECRET, sureloop
+from tests.harness.sites import SECRET
 
 
 def test_help_imports_no_service_and_no_heavy_library():
@@ -49,6 +49,13 @@ def test_migrating_twice_changes_nothing(cli, tmp_path):
 def test_a_data_folder_that_cannot_be_made_is_named(cli, tmp_path):
     result = cli("migrate", "--data", write(tmp_path / "file", "") / "data")
     assert "Choose a folder with --data" in result.output
+
+
+def test_a_database_that_cannot_be_opened_is_named_without_its_password(cli, postgres):
+    missing = f"postgresql://postgres:hunter2@127.0.0.1:{postgres.port}/missing"
+    result = cli("migrate", database_url=missing)
+    assert result.output.startswith('Cannot open the database: database "missing" does not exist')
+    assert "hunter2" not in result.output
 
 
 @pytest.fixture
@@ -101,7 +108,6 @@ def test_a_port_in_use_is_named(serve, command):
     assert f"127.0.0.1:{port} (Address already in use). Choose another with --port." in refusal
 
 
-def test_a_bad_agent_file_stops_start_up_with_one_line(tmp_path):
+def test_a_bad_agent_file_stops_start_up_with_one_line(serve, tmp_path):
     path = write(tmp_path / "agents/helper.yaml", "instructions: Help.\ntols: [calendar.*]\n")
-    result = sureloop("dev", "--port", 0, cwd=tmp_path)
-    assert (result.returncode, result.stderr) == (1, f"{path}: `tols` is not a key. Did you mean `tools`?\n")
+    assert serve("dev", "--port", 0) == f"{path}: `tols` is not a key. Did you mean `tools`?\n"

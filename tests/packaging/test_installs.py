@@ -67,8 +67,7 @@ def install(pins, tmp_path):
         run(UV, "pip", "install", "--python", "venv", *constraints, what, cwd=tmp_path)
         return tmp_path / "venv/bin"
 
-    yield install
-    shutil.rmtree(tmp_path / "venv", ignore_errors=True)
+    return install
 
 
 def test_the_wheel_holds_every_file_of_every_package(source, wheel):

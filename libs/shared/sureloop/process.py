@@ -7,10 +7,11 @@ import os
 import signal
 import socket
 import sys
-from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, contextmanager, suppress
 
 from aiohttp import web
+from sqlalchemy.exc import DBAPIError
 
 from sureloop.outages import Outage
 from sureloop.settings import Settings, SetupError
@@ -25,10 +26,23 @@ def run_until_stopped(service: AbstractAsyncContextManager[object], settings: Se
         logging.getLogger(package).setLevel(settings.log_level.upper())
     # In an outage aiokafka logs an error every 100 ms. We report it once.
     logging.getLogger("aiokafka").setLevel("INFO" if settings.log_level == "debug" else "CRITICAL")
-    try:
+    with exit_on_mistakes():
         asyncio.run(_serve(service))
-    except SetupError as error:
+
+
+@contextmanager
+def exit_on_mistakes() -> Iterator[None]:
+    """A mistake in the set-up ends the process with its message, not with a stack trace."""
+    try:
+        yield
+    except (SetupError, Outage) as error:
         sys.exit(str(error))
+    except DBAPIError as error:
+        if error.statement is not None:
+            raise
+        # It failed while connecting: a wrong name, password or path.
+        advice = "Check SURELOOP_DATABASE_URL, SURELOOP_TOOLS_DATABASE_URL or --data."
+        sys.exit(f"Cannot open the database: {error.orig}. {advice}")
 
 
 async def _serve(service: AbstractAsyncContextManager[object]) -> None:

@@ -1,6 +1,5 @@
 """The commands. Each imports what it needs when it runs, so that `--help` is quick."""
 
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from enum import StrEnum
@@ -41,14 +40,11 @@ class Service(StrEnum):
 
 @contextmanager
 def checked_settings() -> Iterator["Settings"]:
-    """A mistake in the set-up ends the command with its message, not with a stack trace."""
-    from sureloop.outages import Outage
-    from sureloop.settings import SetupError, load_settings
+    from sureloop.process import exit_on_mistakes
+    from sureloop.settings import load_settings
 
-    try:
+    with exit_on_mistakes():
         yield load_settings()
-    except (SetupError, Outage) as error:
-        sys.exit(str(error))
 
 
 @app.command()
