@@ -4,7 +4,7 @@ BIN := .venv/bin
 INSTALL := $(if $(shell command -v uv),uv pip install --quiet --python $(BIN)/python,$(BIN)/python -m pip install --quiet)
 COMPILE := $(BIN)/uv pip compile --quiet --universal --generate-hashes --python-version 3.11 --no-header pyproject.toml
 
-.PHONY: run setup test lint cluster lock
+.PHONY: run setup test lint cluster chaos simulate lock
 
 run: .venv/.run
 	$(BIN)/sureloop dev $(ARGS)
@@ -22,6 +22,12 @@ lint: .venv/.test
 
 cluster: .venv/.run
 	$(BIN)/python -m sureloop_cli.cluster $(ARGS)
+
+chaos: .venv/.test
+	$(BIN)/python -m tests.proof.chaos $(ARGS)
+
+simulate: .venv/.test
+	$(BIN)/python -m tests.proof.simulation $(ARGS)
 
 lock: .venv/.test
 	$(COMPILE) --all-extras --group build --group test -o requirements/test.txt
