@@ -17,6 +17,7 @@ CleanText = Annotated[str, AfterValidator(clean_text)]
 
 TOOL_NAME = r"^[A-Za-z_][A-Za-z0-9_-]{0,63}$"
 TOOLSET_NAME = r"^[a-z][a-z0-9_-]{0,39}$"
+FILE_ID = r"^file_[0-9a-f]{24}$"
 EVERY_SCOPE = "*"
 
 
@@ -39,6 +40,25 @@ class Caller(Record):
 
     def lacks(self, scopes: Iterable[str]) -> list[str]:
         return [] if EVERY_SCOPE in self.scopes else [s for s in scopes if s not in self.scopes]
+
+
+class FileRef(Record):
+    """A stored file. Events and the log carry this, never the bytes."""
+
+    id: str = Field(pattern=FILE_ID)
+    name: CleanText | None = None
+    mime_type: CleanText
+    size: int
+    sha256: str
+    bucket: CleanText
+    path: CleanText
+    # Set only for an image, which storage has decoded and made safe.
+    width: int | None = None
+    height: int | None = None
+
+    @property
+    def is_image(self) -> bool:
+        return self.width is not None
 
 
 class FrontendTool(Record):

@@ -97,6 +97,21 @@ class Settings(BaseSettings):
     kafka_prefix: str = Field(default="sureloop.", pattern=r"^[A-Za-z0-9._-]+$")
     kafka_partitions: int = Field(default=12, ge=1)
 
+    storage_url: str | None = Field(default=None, pattern=r"^https?://")
+    service_secret: SecretStr | None = Field(default=None, min_length=16)
+    s3_url: str | None = Field(default=None, pattern=r"^https?://")
+    s3_access_key: str | None = None
+    s3_secret_key: SecretStr | None = None
+    s3_bucket: str = "sureloop"
+    s3_region: str = "us-east-1"
+    s3_public_url: str | None = Field(default=None, pattern=r"^https?://")
+    public_url: str | None = Field(default=None, pattern=r"^https?://")
+    inline_result_bytes: int = Field(default=8192, ge=0, le=256 * 1024)
+    image_pixels: int = Field(default=1_000_000, ge=10_000)
+    image_concurrency: int = Field(default=20, ge=1)
+    link_seconds: Seconds = 3600
+    upload_seconds: Seconds = 86_400
+
     jwt_secret: SecretStr | None = None
     jwks_url: HttpUrl | None = None
     jwt_audience: str | None = None

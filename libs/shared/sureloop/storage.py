@@ -1,0 +1,123 @@
+"""The storage service's client.
+
+A *folder* holds one thread's files, and is erased with it. A file in no folder is loose, and expires.
+"""
+
+import hashlib
+from collections.abc import Sequence
+from typing import Any, Literal
+
+import aiohttp
+from pydantic import TypeAdapter
+
+from sureloop.facts import FileRef
+from sureloop.outages import Outage
+from sureloop.text import parse_json
+
+MAX_UPLOAD_BYTES = 20 * 1024 * 1024
+MAX_RESULT_BYTES = 32 * 1024 * 1024
+
+# `image` must be one. `file` is treated as one if it looks like one. `result` is kept byte for byte.
+Kind = Literal["image", "file", "result"]
+
+_REFS = TypeAdapter(list[FileRef])
+
+
+class FileRefused(Exception):
+    """Storage said no, and trying again will not help. The message names the cause, for the user."""
+
+    def __init__(self, status: int, code: str, message: str) -> None:
+        super().__init__(message)
+        self.status = status
+        self.code = code
+
+
+class Storage:
+    """Each call takes a `token`: a call's own, or by default the service secret, which must name the user."""
+
+    def __init__(self, url: str, service_secret: str | None = None) -> None:
+        self.url = url.rstrip("/")
+        self._service_secret = service_secret
+        self._session: aiohttp.ClientSession | None = None
+
+    async def put(
+        self,
+        data: bytes,
+        kind: Kind,
+        *,
+        mime_type: str | None = None,
+        name: str | None = None,
+        user_id: str | None = None,
+        token: str | None = None,
+    ) -> FileRef:
+        """With a call's token the file goes in the call's folder, and a repeat gives the same file."""
+        query = {"kind": kind, "type": mime_type, "name": name, "user": user_id}
+        return FileRef.model_validate_json(await self._ask("POST", "/v1/files", token, query, data=data))
+
+    async def describe(
+        self, file_id: str, *, user_id: str | None = None, token: str | None = None
+    ) -> FileRef:
+        """With the service secret and no user, any user's file is found: that is for signed links."""
+        return FileRef.model_validate_json(
+            await self._ask("GET", f"/v1/files/{file_id}", token, {"user": user_id})
+        )
+
+    async def read(self, file: FileRef, *, user_id: str | None = None, token: str | None = None) -> bytes:
+        data = await self._ask("GET", f"/v1/files/{file.id}/content", token, {"user": user_id})
+        if hashlib.sha256(data).hexdigest() != file.sha256:
+            raise FileRefused(502, "file_damaged", "The stored file does not match its SHA-256.")
+        return data
+
+    async def attach(self, file_ids: Sequence[str], folder: str, user_id: str) -> list[FileRef]:
+        """The same files, in order, as they are in this folder. An id may change."""
+        body = {"ids": list(file_ids)}
+        return _REFS.validate_json(
+            await self._ask("POST", f"/v1/folders/{folder}/files", None, {"user": user_id}, json=body)
+        )
+
+    async def erase(self, folder: str) -> None:
+        """Returns when the folder's objects are gone. Nothing can be put in it afterwards."""
+        await self._ask("DELETE", f"/v1/folders/{folder}")
+
+    async def bucket_links(self, file_ids: Sequence[str], user_id: str) -> dict[str, str]:
+        """Presigned links, by id, for those of the files that exist and are the user's."""
+        links: dict[str, str] = parse_json(
+            await self._ask("POST", "/v1/links", None, {"user": user_id}, json={"ids": list(file_ids)})
+        )
+        return links
+
+    async def check(self) -> None:
+        await self._ask("GET", "/readyz", seconds=3)
+
+    async def close(self) -> None:
+        if self._session:
+            await self._session.close()
+
+    async def _ask(
+        self,
+        method: str,
+        path: str,
+        token: str | None = None,
+        query: dict[str, str | None] | None = None,
+        seconds: float = 60,
+        **body: Any,
+    ) -> bytes:
+        self._session = self._session or aiohttp.ClientSession()
+        try:
+            async with self._session.request(
+                method,
+                self.url + path,
+                params={name: value for name, value in (query or {}).items() if value is not None},
+                headers={"Authorization": f"Bearer {token or self._service_secret}"},
+                timeout=aiohttp.ClientTimeout(total=seconds, sock_connect=3),
+                **body,
+            ) as response:
+                answer = await response.read()
+        except (aiohttp.ClientError, TimeoutError) as error:
+            raise Outage("Storage", error) from error
+        if response.ok:
+            return answer
+        problem = parse_json(answer) if response.content_type == "application/problem+json" else {}
+        if not problem or (response.status >= 500 and problem["code"] != "file_damaged"):
+            raise Outage("Storage", f"it answered {response.status}")
+        raise FileRefused(response.status, problem["code"], problem["detail"])

@@ -1,0 +1,1 @@
+"""The storage service: it makes uploads safe, and keeps, serves and erases bytes."""
