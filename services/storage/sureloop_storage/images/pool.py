@@ -1,0 +1,144 @@
+"""A few decoder processes. Each holds one upload at a time, so losing one loses only that upload."""
+
+import asyncio
+import contextlib
+import logging
+import os
+import sys
+from asyncio.subprocess import PIPE, Process
+
+from sureloop_storage.images import wire
+from sureloop_storage.images.formats import format_of
+from sureloop_storage.images.outcomes import Image, ImageRefused
+
+log = logging.getLogger(__name__)
+
+# All that a worker inherits: what the interpreter may need in order to start.
+INHERITED = ("LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH", "PYTHONHOME")
+
+
+class _NotTaken(Exception):
+    """The worker failed before it started on the upload, so the upload is not to blame."""
+
+
+class ImagePool:
+    """Normalises uploads to at most `max_pixels`. Workers start when they are first needed.
+
+    `seconds` limits one upload, not counting its wait in the queue. `memory_bytes` limits one worker's
+    address space, and its default fits 100 megapixels in every accepted format.
+    """
+
+    def __init__(
+        self, max_pixels: int, *, workers: int = 2, seconds: float = 30, memory_bytes: int = 3 * 2**30
+    ) -> None:
+        if max_pixels < 100:
+            raise ValueError(f"max_pixels is {max_pixels}, but models need 10×10 pixels. Use 100 or more.")
+        self._max_pixels = max_pixels
+        self._size = workers
+        self._seconds = seconds
+        self._memory_bytes = memory_bytes
+        self._slots = asyncio.Semaphore(workers)
+        self._closing = asyncio.Lock()
+        self._closed = False
+        self._workers: list[Process] = []
+        self._idle: list[Process] = []
+
+    @property
+    def pids(self) -> list[int]:
+        """The live workers, oldest first."""
+        return [worker.pid for worker in self._workers if worker.returncode is None]
+
+    async def normalise(self, data: bytes) -> Image:
+        """Return the picture as a model should get it, or raise ImageRefused."""
+        format_of(data)  # these refusals need no worker, so they never queue
+        async with self._slots:
+            while self._idle:
+                with contextlib.suppress(_NotTaken):
+                    return await self._decode(self._idle.pop(), data)
+            try:
+                return await self._decode(await self._start(), data)
+            except (_NotTaken, OSError) as error:
+                log.error("An image decoder did not start: %r", error.__cause__ or error)
+                raise self._failure("could not start") from error
+
+    async def close(self) -> None:
+        """End every worker. Uploads that are running or queued are refused."""
+        self._closed = True
+        for worker in self._workers:
+            _kill(worker)
+        # Once every slot is ours, each caller has cleared away the worker that it held.
+        async with self._closing, contextlib.AsyncExitStack() as held:
+            for _ in range(self._size):
+                await held.enter_async_context(self._slots)
+            while self._idle:
+                await self._discard(self._idle.pop())
+
+    async def _start(self) -> Process:
+        if self._closed:
+            raise self._failure("is shutting down")
+        environment = {name: os.environ[name] for name in INHERITED if name in os.environ}
+        environment["PYTHONPATH"] = os.pathsep.join(filter(None, sys.path))
+        environment["MALLOC_ARENA_MAX"] = "2"  # each arena reserves 64 MB of the limited address space
+        worker = await asyncio.create_subprocess_exec(
+            *(sys.executable, "-P", "-m", "sureloop_storage.images.worker"),
+            *map(str, (os.getpid(), self._max_pixels, self._memory_bytes, self._seconds)),
+            stdin=PIPE,
+            stdout=PIPE,
+            env=environment,
+            start_new_session=True,  # Ctrl-C is for the service, which may want to finish its uploads
+        )
+        self._workers.append(worker)
+        if self._closed:
+            _kill(worker)
+        return worker
+
+    async def _decode(self, worker: Process, data: bytes) -> Image:
+        try:
+            outcome = await self._exchange(worker, data)
+        except BaseException:
+            # Cancellation too: the answer that is on its way must not reach the next caller.
+            await self._discard(worker)
+            raise
+        self._idle.append(worker)
+        if isinstance(outcome, ImageRefused):
+            raise outcome
+        return outcome
+
+    async def _exchange(self, worker: Process, data: bytes) -> Image | ImageRefused:
+        assert worker.stdin
+        assert worker.stdout
+        try:
+            async with asyncio.timeout(self._seconds):
+                worker.stdin.write(wire.LENGTH.pack(len(data)) + data)
+                await worker.stdin.drain()
+                await worker.stdout.readexactly(len(wire.TAKEN))
+        except (OSError, EOFError) as error:
+            raise _NotTaken from error
+        try:
+            async with asyncio.timeout(self._seconds):
+                (length,) = wire.LENGTH.unpack(await worker.stdout.readexactly(wire.LENGTH.size))
+                if length > wire.MAX_ANSWER_BYTES:
+                    raise ValueError("The decoder's answer is too long.")
+                return wire.unpack(await worker.stdout.readexactly(length))
+        except TimeoutError as error:
+            log.warning("Image decoder %d passed its limit of %g s", worker.pid, self._seconds)
+            raise self._failure(f"took more than {self._seconds:g} seconds on this image") from error
+        except (OSError, EOFError, ValueError) as error:
+            log.warning("Image decoder %d ended or broke while it held an upload", worker.pid)
+            raise self._failure("stopped while reading this image") from error
+
+    async def _discard(self, worker: Process) -> None:
+        _kill(worker)
+        self._workers.remove(worker)
+        # Unread output would keep the pipe open, and the process uncollected.
+        await asyncio.shield(worker.communicate())
+
+    def _failure(self, what: str) -> ImageRefused:
+        if self._closed:
+            return ImageRefused("decoder_failed", "The service is shutting down. Send the image again.")
+        return ImageRefused("decoder_failed", f"The image decoder {what}. Try again, or send a smaller copy.")
+
+
+def _kill(worker: Process) -> None:
+    with contextlib.suppress(ProcessLookupError):
+        worker.kill()
