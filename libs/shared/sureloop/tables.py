@@ -1,6 +1,6 @@
 """The platform's tables, as queries see them. Only `migrations/platform` creates or changes them."""
 
-from sqlalchemy import Column, Double, Index, Integer, MetaData, Table, Text, text
+from sqlalchemy import Boolean, Column, Double, Index, Integer, MetaData, Table, Text, text
 
 metadata = MetaData()
 
@@ -55,4 +55,41 @@ profiles = Table(
     Column("name", Text),
     Column("timezone", Text),
     Column("locale", Text),
+)
+
+folders = Table(
+    "folders",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("erased", Boolean, nullable=False),
+)
+
+# A row is there before its object is written, and until after it is deleted.
+objects = Table(
+    "objects",
+    metadata,
+    Column("path", Text, primary_key=True),
+    Column("folder", Text),
+    Column("sha256", Text, nullable=False),
+    # `writing`, `kept` or `doomed`.
+    Column("state", Text, nullable=False),
+    # When the janitor removes it. Null for one that is kept in a folder.
+    Column("due_at", Double),
+    Index("objects_by_folder", "folder", "sha256"),
+    _partial_index("objects_by_due", "due_at", unique=False),
+)
+
+# Files in one folder share an object if they have the same bytes.
+files = Table(
+    "files",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("user_id", Text, nullable=False),
+    Column("path", Text, nullable=False),
+    Column("name", Text),
+    Column("mime_type", Text, nullable=False),
+    Column("size", Integer, nullable=False),
+    Column("width", Integer),
+    Column("height", Integer),
+    Index("files_by_path", "path"),
 )

@@ -1,0 +1,256 @@
+"""Files: their rows and their objects, kept in step.
+
+An object's row is committed before the object is written, and deleted after the object is. Each write
+has a path of its own, so a late write or delete cannot touch another's object. No transaction waits for
+the object store.
+"""
+
+import asyncio
+import hashlib
+import json
+import logging
+import secrets
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager, suppress
+from dataclasses import asdict, replace
+from urllib.parse import quote
+
+from sureloop.call_tokens import Grant
+from sureloop.database import Database
+from sureloop.facts import FileRef
+from sureloop.outages import Outage
+from sureloop.storage import FileRefused
+from sureloop_storage.objects import Objects
+from sureloop_storage.problems import no_such_file
+from sureloop_storage.rows import File, Rows
+from sureloop_storage.uploads import OPAQUE, Upload
+
+logger = logging.getLogger(__name__)
+
+_DELETES_AT_ONCE = 8
+_SWEEP_BATCH = 200
+
+
+class Files:
+    def __init__(self, database: Database, objects: Objects, upload_seconds: float) -> None:
+        self._database = database
+        self._objects = objects
+        self._upload_seconds = upload_seconds
+
+    async def put_loose(self, upload: Upload, user_id: str) -> FileRef:
+        file = _file(f"file_{secrets.token_hex(12)}", user_id, upload, await _sha256(upload.data), None)
+        path = await self._write(upload.data, file.sha256, None)
+        async with self._change() as rows:
+            if kept := await rows.keep(path, None, self._upload_seconds):
+                await rows.add(file := replace(file, path=path))
+        if not kept:
+            await self._discard({path: file.sha256}, None)
+            raise _TooSlow
+        return self._ref(file)
+
+    async def put_for_call(self, upload: Upload, grant: Grant) -> FileRef:
+        sha256 = await _sha256(upload.data)
+        # With the name and type, since one call may return the same bytes as two files.
+        id = _repeatable_id(grant.folder, grant.user_id, grant.call_id, sha256, upload.name, upload.mime_type)
+        file = _file(id, grant.user_id, upload, sha256, grant.folder)
+        return (await self._place([file], grant.folder, upload.data))[0]
+
+    async def attach(self, ids: Sequence[str], folder: str, user_id: str) -> list[FileRef]:
+        async with self._change() as rows:
+            await rows.enter(folder)
+            found = await rows.find([*ids, *(_repeatable_id(folder, id) for id in ids)], user_id)
+        # A copy made earlier still answers a retry when its original has gone.
+        files = [found.get(_repeatable_id(folder, id)) or found.get(id) for id in ids]
+        if None in files:
+            raise no_such_file()
+        return await self._place([file for file in files if file], folder)
+
+    async def describe(self, id: str, user_id: str | None) -> FileRef:
+        return self._ref(await self._find(id, user_id))
+
+    async def read(self, id: str, user_id: str | None) -> bytes:
+        file = await self._find(id, user_id)
+        while (data := await self._objects.read(file.path)) is None:
+            # It may just have been erased, or merged with its like in a folder.
+            before, file = file, await self._find(id, user_id)
+            if file.path == before.path:
+                raise _damaged(file, "its bytes are missing")
+        if await _sha256(data) != file.sha256:
+            raise _damaged(file, "it does not match its SHA-256")
+        return data
+
+    async def links(self, ids: Sequence[str], user_id: str | None) -> dict[str, str]:
+        if not self._objects.signs_links:
+            advice = "Set SURELOOP_S3_URL and SURELOOP_S3_PUBLIC_URL for storage."
+            raise FileRefused(409, "links_not_configured", f"The bucket has no public address. {advice}")
+        async with self._database.connect() as connection:
+            found = await Rows(connection).find(ids, user_id)
+        return {
+            id: self._objects.link(
+                file.path,
+                file.mime_type if file.width else OPAQUE,
+                f"attachment; filename*=UTF-8''{quote(file.name or id, safe='')}",
+            )
+            for id, file in found.items()
+        }
+
+    async def erase(self, folder: str) -> None:
+        async with self._change() as rows:
+            unfinished = await rows.erase(folder)
+            doomed = await rows.doomed_in(folder)
+        await self._delete(doomed)
+        # These may yet land, so their rows stay until their writer, or else the janitor, removes them.
+        for path in unfinished:
+            await self._objects.delete(path)
+
+    async def sweep(self) -> None:
+        """Remove expired uploads, and what a crash left half written or half erased."""
+        while True:
+            async with self._database.connect() as connection:
+                if not await Rows(connection).any_due():
+                    return
+            async with self._change() as rows:
+                paths = await rows.doom_due(_SWEEP_BATCH)
+            await self._delete(paths)
+            if len(paths) < _SWEEP_BATCH:
+                return
+
+    async def _place(self, files: Sequence[File], folder: str, data: bytes | None = None) -> list[FileRef]:
+        """Put all of `files` in the folder, or none. `data` is the content of a file that has no row yet."""
+        written: dict[str, str] = {}
+        try:
+            while True:
+                try:
+                    async with self._change() as rows:
+                        placed, spare = await _settle(rows, files, folder, written)
+                    break
+                except _NeedsBytes as need:
+                    missing = need.file
+                content = await self.read(missing.id, missing.user_id) if data is None else data
+                written[missing.sha256] = await self._write(content, missing.sha256, folder)
+        except (FileRefused, _TooSlow):
+            # Not after any other error, since the transaction may have been committed.
+            await self._discard({path: sha256 for sha256, path in written.items()}, folder)
+            raise
+        # The files are in place, and the janitor deletes what is left over.
+        with suppress(Outage):
+            await self._delete(spare)
+        return [self._ref(file) for file in placed]
+
+    async def _write(self, data: bytes, sha256: str, folder: str | None) -> str:
+        """A write that fails may still land, so its row is left for the janitor."""
+        name = secrets.token_hex(16)
+        path = f"{name[:2]}/{name}"
+        async with self._change() as rows:
+            if folder:
+                await rows.enter(folder)
+            await rows.reserve(path, folder, sha256)
+        await self._objects.write(path, data)
+        return path
+
+    async def _discard(self, sha256_by_path: dict[str, str], folder: str | None) -> None:
+        with suppress(Outage):
+            for path, sha256 in sha256_by_path.items():
+                async with self._change() as rows:
+                    await rows.doom(path, folder, sha256)
+                await self._delete([path])
+
+    async def _delete(self, paths: Sequence[str]) -> None:
+        for start in range(0, len(paths), _DELETES_AT_ONCE):
+            batch = paths[start : start + _DELETES_AT_ONCE]
+            await asyncio.gather(*map(self._objects.delete, batch))
+            async with self._database.write() as connection:
+                await Rows(connection).forget(batch)
+
+    async def _find(self, id: str, user_id: str | None) -> File:
+        async with self._database.connect() as connection:
+            if file := (await Rows(connection).find([id], user_id)).get(id):
+                return file
+        raise no_such_file()
+
+    @asynccontextmanager
+    async def _change(self) -> AsyncIterator[Rows]:
+        async with self._database.transaction() as connection:
+            yield Rows(connection)
+
+    def _ref(self, file: File) -> FileRef:
+        return FileRef(**asdict(file), bucket=self._objects.bucket)
+
+
+class _NeedsBytes(Exception):
+    """Undoes the transaction, so that the file's bytes can be written outside it."""
+
+    def __init__(self, file: File) -> None:
+        self.file = file
+
+
+class _TooSlow(Outage):
+    """The janitor took a write for one that had crashed."""
+
+    def __init__(self) -> None:
+        super().__init__("The object store", "a write took too long")
+
+
+async def _settle(
+    rows: Rows, files: Sequence[File], folder: str, written: dict[str, str]
+) -> tuple[list[File], list[str]]:
+    """The files as they now are in the folder, and the objects that this made spare.
+
+    `written` has the paths, by SHA-256, of the objects that were written for this.
+    """
+    await rows.enter(folder)
+    ids = [id for file in files for id in (file.id, _repeatable_id(folder, file.id))]
+    known = await rows.find(ids, None, lock=True)
+    unused = {path: sha256 for sha256, path in written.items()}
+    placed = []
+    for wanted in files:
+        file = known.get(_repeatable_id(folder, wanted.id)) or known.get(wanted.id)
+        if file and file.folder == folder:
+            placed.append(file)
+            continue
+        if not file and wanted.path:
+            raise no_such_file()
+        path = await rows.path_in(folder, wanted.sha256)
+        if file and file.folder is None:
+            if path:
+                await rows.repoint(file, path)
+                unused[file.path] = file.sha256
+            else:
+                await rows.keep(path := file.path, folder)
+            file = replace(file, path=path, folder=folder)
+        else:
+            if not path:
+                if not (path := written.get(wanted.sha256)):
+                    raise _NeedsBytes(wanted)
+                if not await rows.keep(path, folder):
+                    raise _TooSlow
+                del unused[path]
+            id = _repeatable_id(folder, file.id) if file else wanted.id
+            await rows.add(file := replace(wanted, id=id, path=path, folder=folder))
+        known[file.id] = file
+        placed.append(file)
+    for path, sha256 in unused.items():
+        await rows.doom(path, folder, sha256)
+    return placed, list(unused)
+
+
+def _file(id: str, user_id: str, upload: Upload, sha256: str, folder: str | None) -> File:
+    """It has no path until its bytes are written."""
+    size = len(upload.data)
+    return File(
+        id, user_id, "", upload.name, upload.mime_type, size, upload.width, upload.height, sha256, folder
+    )
+
+
+def _repeatable_id(*parts: str | None) -> str:
+    return "file_" + hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:24]
+
+
+async def _sha256(data: bytes) -> str:
+    digest = await asyncio.to_thread(hashlib.sha256, data) if len(data) > 1 << 18 else hashlib.sha256(data)
+    return digest.hexdigest()
+
+
+def _damaged(file: File, why: str) -> FileRefused:
+    logger.error("The object %s of %s is damaged: %s", file.path, file.id, why)
+    return FileRefused(502, "file_damaged", f"The stored file is damaged: {why}.")

@@ -1,0 +1,19 @@
+"""Where the bytes are: an S3 bucket, or a folder on this machine."""
+
+from pathlib import Path
+
+from sureloop.settings import Settings, SetupError
+from sureloop_storage.objects.folder import FolderObjects
+from sureloop_storage.objects.port import Objects
+
+__all__ = ["Objects", "create_objects"]
+
+
+def create_objects(settings: Settings, folder: Path | None) -> Objects:
+    if settings.s3_url:
+        from sureloop_storage.objects.s3 import S3Objects
+
+        return S3Objects(settings.s3_url, settings)
+    if folder is None:
+        raise SetupError("Storage has nowhere to keep files. Set SURELOOP_S3_URL.")
+    return FolderObjects(folder)

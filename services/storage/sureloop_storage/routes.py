@@ -1,0 +1,138 @@
+"""Storage's HTTP interface. `sureloop.storage` is its client."""
+
+import asyncio
+from dataclasses import dataclass
+from typing import Annotated
+
+from fastapi import APIRouter, Depends, Path, Query, Request, Response
+from pydantic import BaseModel, Field, ValidationError
+
+from sureloop.database import Database
+from sureloop.facts import FileRef
+from sureloop.outages import Outage
+from sureloop.storage import FileRefused, Kind
+from sureloop_storage.callers import Authenticator, Caller
+from sureloop_storage.files import Files
+from sureloop_storage.images import ImagePool
+from sureloop_storage.objects import Objects
+from sureloop_storage.problems import invalid
+from sureloop_storage.uploads import OPAQUE, make_safe, receive
+
+router = APIRouter()
+
+_MAX_IDS = 10_000
+# Less than the client waits, so that it hears which server is slow.
+_READY_SECONDS = 2.5
+_NEVER_A_PAGE = {"Content-Disposition": "attachment", "X-Content-Type-Options": "nosniff"}
+
+
+@dataclass(frozen=True)
+class Parts:
+    database: Database
+    objects: Objects
+    files: Files
+    images: ImagePool
+    authenticator: Authenticator
+
+
+class _Ids(BaseModel):
+    ids: list[str] = Field(max_length=_MAX_IDS)
+
+
+async def _parts(request: Request) -> Parts:
+    parts: Parts = request.app.state.parts
+    return parts
+
+
+Service = Annotated[Parts, Depends(_parts)]
+
+
+async def _anyone(
+    request: Request, service: Service, user: Annotated[str | None, Query(pattern=r"^[^\x00]+$")] = None
+) -> Caller:
+    return service.authenticator.identify(request.headers.get("authorization", ""), user)
+
+
+Anyone = Annotated[Caller, Depends(_anyone)]
+
+
+async def _platform(caller: Anyone) -> Caller:
+    if caller.grant:
+        raise FileRefused(403, "forbidden", "A call's token can only put, describe and read files.")
+    return caller
+
+
+Platform = Annotated[Caller, Depends(_platform)]
+
+
+async def _ids(request: Request, _: Platform) -> list[str]:
+    """Not a body parameter, which FastAPI would read whole before it knew who sent it."""
+    try:
+        return _Ids.model_validate_json(await request.body()).ids
+    except ValidationError:
+        raise invalid("ids", f"expected a list of at most {_MAX_IDS} file ids") from None
+
+
+Ids = Annotated[list[str], Depends(_ids)]
+Folder = Annotated[str, Path(pattern=r"^[0-9a-f]{32}-[0-9]+$", max_length=64)]
+
+
+@router.post("/v1/files", status_code=201)
+async def put(
+    request: Request,
+    service: Service,
+    caller: Anyone,
+    kind: Kind,
+    name: str | None = None,
+    type: str | None = None,
+) -> FileRef:
+    user_id = caller.named_user()
+    upload = await make_safe(await receive(request, kind, name, type), kind, service.images)
+    if caller.grant:
+        return await service.files.put_for_call(upload, caller.grant)
+    return await service.files.put_loose(upload, user_id)
+
+
+@router.get("/v1/files/{id}")
+async def describe(service: Service, caller: Anyone, id: str) -> FileRef:
+    return await service.files.describe(id, caller.user_id)
+
+
+@router.get("/v1/files/{id}/content")
+async def read(service: Service, caller: Anyone, id: str) -> Response:
+    return Response(await service.files.read(id, caller.user_id), headers=_NEVER_A_PAGE, media_type=OPAQUE)
+
+
+@router.post("/v1/folders/{folder}/files")
+async def attach(service: Service, caller: Platform, folder: Folder, ids: Ids) -> list[FileRef]:
+    return await service.files.attach(ids, folder, caller.named_user())
+
+
+@router.delete("/v1/folders/{folder}", status_code=204)
+async def erase(service: Service, _: Platform, folder: Folder) -> None:
+    await service.files.erase(folder)
+
+
+@router.post("/v1/links")
+async def links(service: Service, caller: Platform, ids: Ids) -> dict[str, str]:
+    return await service.files.links(ids, caller.user_id)
+
+
+@router.get("/healthz")
+async def alive() -> dict[str, str]:
+    return {"status": "ok"}
+
+
+@router.get("/readyz")
+async def ready(service: Service) -> dict[str, str]:
+    deadline = asyncio.get_running_loop().time() + _READY_SECONDS
+    for server, check in (
+        ("The database", service.database.check),
+        ("The object store", service.objects.check),
+    ):
+        try:
+            async with asyncio.timeout_at(deadline):
+                await check()
+        except TimeoutError:
+            raise Outage(server, "it did not answer in time") from None
+    return {"status": "ok"}

@@ -1,0 +1,133 @@
+"""Storage's SQL. A transaction that changes a folder locks it first, so changes to one take turns."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass
+
+from sqlalchemy import ColumnElement, Table, delete, insert, or_, select, update
+from sqlalchemy.dialects import postgresql, sqlite
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from sureloop.database import DatabaseClock
+from sureloop.facts import FILE_ID
+from sureloop.storage import FileRefused
+from sureloop.tables import files, folders, objects
+
+# Far longer than a write can take, so that none lands after the janitor has removed its row.
+WRITE_SECONDS = 900
+
+_DOOMED = {"state": "doomed", "due_at": 0}
+
+
+@dataclass(frozen=True)
+class File:
+    id: str
+    user_id: str
+    path: str
+    name: str | None
+    mime_type: str
+    size: int
+    width: int | None
+    height: int | None
+    # These two are its object's.
+    sha256: str
+    folder: str | None
+
+
+class Rows:
+    def __init__(self, connection: AsyncConnection) -> None:
+        self._execute = connection.execute
+        self._is_sqlite = connection.dialect.name == "sqlite"
+
+    async def find(self, ids: Iterable[str], user_id: str | None, *, lock: bool = False) -> dict[str, File]:
+        query = (
+            select(files, objects.c.sha256, objects.c.folder)
+            .join(objects, objects.c.path == files.c.path)
+            .where(files.c.id.in_([id for id in ids if re.fullmatch(FILE_ID, id)]))
+            .where(or_(objects.c.due_at.is_(None), objects.c.due_at > DatabaseClock()))
+        )
+        if user_id is not None:
+            query = query.where(files.c.user_id == user_id)
+        if lock:
+            # Only a loose file can change under a folder's lock. One order for all prevents deadlocks.
+            loose = query.with_only_columns(objects.c.path).where(objects.c.folder.is_(None))
+            await self._execute(loose.order_by(objects.c.path).with_for_update(of=objects))
+        return {row["id"]: File(**row) for row in (await self._execute(query)).mappings()}
+
+    async def add(self, file: File) -> None:
+        values = {name: value for name, value in asdict(file).items() if name in files.c}
+        await self._execute(insert(files).values(values))
+
+    async def repoint(self, file: File, path: str) -> None:
+        await self._execute(update(files).where(files.c.id == file.id).values(path=path))
+
+    async def enter(self, folder: str) -> None:
+        """Lock the folder until the transaction ends, unless it is erased."""
+        row = self._insert(folders).values(name=folder, erased=False)
+        lock = row.on_conflict_do_update(index_elements=["name"], set_={"erased": folders.c.erased})
+        if (await self._execute(lock.returning(folders.c.erased))).scalar_one():
+            raise FileRefused(410, "folder_erased", "The thread was deleted, so it takes no more files.")
+
+    async def erase(self, folder: str) -> list[str]:
+        """Doom what the folder keeps. Returns the paths still being written, whose rows must stay."""
+        row = self._insert(folders).values(name=folder, erased=True)
+        await self._execute(row.on_conflict_do_update(index_elements=["name"], set_={"erased": True}))
+        inside = objects.c.folder == folder
+        await self._execute(update(objects).where(inside, objects.c.state == "kept").values(_DOOMED))
+        await self._execute(delete(files).where(files.c.path.in_(select(objects.c.path).where(inside))))
+        return await self._paths(inside, objects.c.state == "writing")
+
+    async def path_in(self, folder: str, sha256: str) -> str | None:
+        same = await self._paths(
+            objects.c.folder == folder, objects.c.sha256 == sha256, objects.c.state == "kept"
+        )
+        return same[0] if same else None
+
+    async def doomed_in(self, folder: str) -> list[str]:
+        return await self._paths(objects.c.folder == folder, objects.c.state == "doomed")
+
+    async def reserve(self, path: str, folder: str | None, sha256: str) -> None:
+        due_at = DatabaseClock() + WRITE_SECONDS
+        await self._execute(
+            insert(objects).values(path=path, folder=folder, sha256=sha256, state="writing", due_at=due_at)
+        )
+
+    async def keep(self, path: str, folder: str | None, loose_seconds: float = 0) -> bool:
+        """False if the janitor came first."""
+        kept = await self._execute(
+            update(objects)
+            .where(objects.c.path == path, objects.c.state != "doomed")
+            .values(state="kept", folder=folder, due_at=None if folder else DatabaseClock() + loose_seconds)
+        )
+        return kept.rowcount == 1
+
+    async def doom(self, path: str, folder: str | None, sha256: str) -> None:
+        """Makes the row again if the janitor gave up on a write that has landed after all."""
+        row = self._insert(objects).values(path=path, folder=folder, sha256=sha256, **_DOOMED)
+        await self._execute(
+            row.on_conflict_do_update(index_elements=["path"], set_={**_DOOMED, "folder": folder})
+        )
+
+    async def any_due(self) -> bool:
+        query = select(objects.c.path).where(await self._is_due()).limit(1)
+        return (await self._execute(query)).first() is not None
+
+    async def doom_due(self, limit: int) -> list[str]:
+        due = select(objects.c.path).where(await self._is_due()).order_by(objects.c.due_at).limit(limit)
+        paths = list((await self._execute(due.with_for_update(skip_locked=True))).scalars())
+        await self._execute(update(objects).where(objects.c.path.in_(paths)).values(_DOOMED))
+        await self._execute(delete(files).where(files.c.path.in_(paths)))
+        return paths
+
+    async def forget(self, paths: Iterable[str]) -> None:
+        await self._execute(delete(objects).where(objects.c.path.in_(paths), objects.c.state == "doomed"))
+
+    async def _is_due(self) -> ColumnElement[bool]:
+        # The index cannot be searched with a clock that moves during the statement.
+        return objects.c.due_at <= (await self._execute(select(DatabaseClock()))).scalar_one()
+
+    async def _paths(self, *conditions: ColumnElement[bool]) -> list[str]:
+        return list((await self._execute(select(objects.c.path).where(*conditions))).scalars())
+
+    def _insert(self, table: Table) -> sqlite.Insert | postgresql.Insert:
+        return sqlite.insert(table) if self._is_sqlite else postgresql.insert(table)

@@ -1,0 +1,74 @@
+"""From what a caller sent to what is safe to keep."""
+
+import re
+import unicodedata
+from dataclasses import dataclass, field
+
+from fastapi import Request
+from starlette.requests import ClientDisconnect
+
+from sureloop.storage import MAX_RESULT_BYTES, MAX_UPLOAD_BYTES, FileRefused, Kind
+from sureloop_storage.images import ImagePool, ImageRefused, looks_like_image
+
+OPAQUE = "application/octet-stream"
+
+_MAX_NAME_CHARS = 120
+_MIME_TYPE = re.compile(r"[a-z0-9][a-z0-9.+_-]{0,63}/[a-z0-9][a-z0-9.+_-]{0,126}")
+# Invisible too, but Persian and emoji are spelled with them.
+_JOINERS = "\u200c\u200d"
+
+
+@dataclass(frozen=True)
+class Upload:
+    data: bytes = field(repr=False)
+    name: str | None
+    mime_type: str
+    width: int | None = None
+    height: int | None = None
+
+
+async def receive(request: Request, kind: Kind, name: str | None, mime_type: str | None) -> Upload:
+    limit = MAX_RESULT_BYTES if kind == "result" else MAX_UPLOAD_BYTES
+    too_large = FileRefused(413, "file_too_large", f"The {kind} is larger than {limit >> 20} MiB.")
+    if int(request.headers.get("content-length", 0)) > limit:
+        raise too_large
+    body = bytearray()
+    try:
+        async for chunk in request.stream():
+            body += chunk
+            if len(body) > limit:
+                raise too_large
+    except ClientDisconnect:
+        raise FileRefused(400, "upload_incomplete", "The upload stopped before its end.") from None
+    if not body and kind != "result":
+        raise FileRefused(422, "file_empty", f"The {kind} is empty: it has no bytes.")
+    return Upload(bytes(body), clean_name(name or ""), clean_type(mime_type or ""))
+
+
+async def make_safe(upload: Upload, kind: Kind, images: ImagePool) -> Upload:
+    # An SVG is a document, which may hold scripts.
+    declared = upload.mime_type.startswith("image/") and not upload.mime_type.startswith("image/svg")
+    if kind == "result" or (kind == "file" and not declared and not looks_like_image(upload.data)):
+        return upload
+    try:
+        image = await images.normalise(upload.data)
+    except ImageRefused as refusal:
+        status = 413 if refusal.code == "image_too_large" else 422
+        raise FileRefused(status, refusal.code, str(refusal)) from None
+    return Upload(image.data, upload.name, image.mime_type, image.width, image.height)
+
+
+def clean_type(declared: str) -> str:
+    bare = declared.partition(";")[0].strip().lower()
+    return bare if _MIME_TYPE.fullmatch(bare) else OPAQUE
+
+
+def clean_name(given: str) -> str | None:
+    """One short line with no folders, and no hidden characters that could disguise its extension."""
+    last = " ".join(re.split(r"[/\\]", given)[-1].split())
+    shown = (c for c in last if c in _JOINERS or unicodedata.category(c) not in ("Cc", "Cf", "Cs"))
+    name = unicodedata.normalize("NFC", "".join(shown)).strip()
+    if len(name) > _MAX_NAME_CHARS:
+        # The end has the extension.
+        name = f"{name[: _MAX_NAME_CHARS - 16]}…{name[-15:]}"
+    return name if name.strip(".") else None
