@@ -8,8 +8,8 @@ from PIL import Image, ImageChops, ImageCms, ImageFilter
 
 # Grey levels to put behind transparent areas, the most natural first.
 BACKDROPS = (255, 0, 128, 192, 64)
-# A level closer than this to the backdrop is hard to read.
-MIN_CONTRAST = 48
+# The further a level's distance from the backdrop falls short of this, the harder it is to read.
+GOOD_CONTRAST = 96
 
 
 def eight_bit(picture: Image.Image) -> Image.Image:
@@ -76,6 +76,6 @@ def _backdrop(colours: Image.Image, alpha: Image.Image) -> int:
     counts = colours.convert("L").histogram(ImageChops.darker(visible, near_clear))
 
     def hidden(backdrop: int) -> int:
-        return sum(count for level, count in enumerate(counts) if abs(level - backdrop) < MIN_CONTRAST)
+        return sum(counts[level] * max(0, GOOD_CONTRAST - abs(level - backdrop)) ** 2 for level in range(256))
 
     return min(BACKDROPS, key=hidden)

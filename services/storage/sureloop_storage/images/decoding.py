@@ -1,9 +1,10 @@
 """Read an upload's pixels, all of them or none. Only workers import this."""
 
 import io
+import re
 from dataclasses import dataclass
 
-import pi_heif
+import pi_heif  # type: ignore[import-untyped]
 from PIL import AvifImagePlugin, ExifTags, Image
 
 from sureloop_storage.images.formats import format_of
@@ -12,6 +13,8 @@ from sureloop_storage.images.sizes import Size, scaled
 
 MAX_SOURCE_PIXELS = 100_000_000
 DISPLAY_NAMES = {"HEIF": "HEIC", "WEBP": "WebP"}
+# The entry that gives an item of an AVIF file the type "Exif".
+AVIF_EXIF_ITEM = re.compile(rb"(infe(?:\x02.{7}|\x03.{9}))Exif", re.DOTALL)
 TURNS = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
     3: Image.Transpose.ROTATE_180,
@@ -53,21 +56,39 @@ def decode(data: bytes, max_pixels: int) -> Decoded:
 
 
 def _read(data: bytes, name: str, max_pixels: int) -> Decoded:
+    if name == "AVIF":
+        # Broken EXIF would stop the decoder, and the container has its own record of the orientation.
+        data = AVIF_EXIF_ITEM.sub(rb"\1skip", data)
     picture = _open(data, name)
     if picture.width * picture.height > MAX_SOURCE_PIXELS:
         raise _too_large()
     if name == "JPEG":
         size = picture.size
         return Decoded(_read_jpeg(data, scaled(size, max_pixels)), name, size, _turn(picture))
-    if name == "PNG":
-        _open(data, name).verify()  # loading skips the checksums of the pixel data
     picture.load()
+    if name == "PNG":
+        _check_png(data, picture)
     # libheif has already turned the pixels, and the EXIF tag only repeats what it did.
     return Decoded(picture, name, picture.size, None if name == "HEIF" else _turn(picture))
 
 
 def _open(data: bytes, name: str) -> Image.Image:
     return Image.open(io.BytesIO(data), formats=[name])
+
+
+def _check_png(data: bytes, picture: Image.Image) -> None:
+    """Loading skips the checksums of the pixel data, and leaves rows black if that data ends early.
+
+    Decoding again onto another colour tells a missing row from a black one.
+    """
+    _open(data, "PNG").verify()
+    # Interlacing stores the odd rows last, so either of the bottom two can be the final one.
+    rows = [(0, y, picture.width, y + 1) for y in range(picture.height)[-2:]]
+    if any(picture.crop(row).getbbox(alpha_only=False) is None for row in rows):
+        again = _open(data, "PNG")
+        again.im = Image.new(again.mode, again.size, 255).im
+        if any(again.crop(row).tobytes() != picture.crop(row).tobytes() for row in rows):
+            raise EOFError("The PNG's data ends before its last row.")
 
 
 def _read_jpeg(data: bytes, at_least: Size) -> Image.Image:

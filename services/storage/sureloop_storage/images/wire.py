@@ -34,4 +34,5 @@ def unpack(answer: bytes) -> Image | ImageRefused:
             return ImageRefused(code, message)
         case {"mime_type": "image/jpeg" | "image/png" as kind, "width": int(width), "height": int(height)}:
             return Image(data, kind, width, height)
-    raise ValueError("The decoder's answer is malformed.")
+        case _:
+            raise ValueError("The decoder's answer is malformed.")
