@@ -2,6 +2,6 @@
 
 from sureloop.tools.context import ToolContext
 from sureloop.tools.toolset import Tool, Toolset
-from sureloop.tools.values import Ask, Card, Link, Message, Result, ToolError
+from sureloop.tools.values import Ask, Card, File, Link, Message, Result, ToolError
 
-__all__ = ["Ask", "Card", "Link", "Message", "Result", "Tool", "ToolContext", "ToolError", "Toolset"]
+__all__ = ["Ask", "Card", "File", "Link", "Message", "Result", "Tool", "ToolContext", "ToolError", "Toolset"]

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from sureloop.facts import Caller, Effect, FrontendTool, Reply, Thread, ToolSpec
+from sureloop.facts import Caller, Effect, FileRef, FrontendTool, Reply, Thread, ToolSpec
 from sureloop.record import Record
 
 
@@ -19,6 +19,7 @@ class Event(Record):
 class UserMessage(Record):
     id: str
     text: str
+    files: tuple[FileRef, ...] = ()
 
 
 class Decision(Record):
@@ -64,6 +65,19 @@ class CancelRun(Event):
     run_id: str
 
 
+class DeleteThread(Event):
+    kind: Literal["delete_thread"] = "delete_thread"
+    thread: Thread
+    # Which of the conversations that have had this id is meant.
+    epoch: int
+
+
+class StorageAccess(Record):
+    url: str
+    token: str = Field(repr=False)
+    inline_bytes: int
+
+
 class RunCall(Event):
     kind: Literal["run_call"] = "run_call"
     thread: Thread
@@ -76,6 +90,7 @@ class RunCall(Event):
     deadline: float
     approved: bool = False
     tainted: bool = False
+    storage: StorageAccess | None = None
 
 
 class CancelCall(Event):
@@ -84,6 +99,8 @@ class CancelCall(Event):
     call_id: str
     tool: str
     effect: Effect
+    # The call may have finished already, with a result to store.
+    storage: StorageAccess | None = None
 
 
 class CallAnswered(Event):
@@ -114,6 +131,14 @@ class RunOver(Event):
     at: float
 
 
+class ThreadGone(Event):
+    """For a team that keeps data by thread. Sent at most once."""
+
+    kind: Literal["thread_gone"] = "thread_gone"
+    thread: Thread
+    at: float
+
+
 class EventAbandoned(Event):
     kind: Literal["event_abandoned"] = "event_abandoned"
     id: str
@@ -125,5 +150,6 @@ class EventAbandoned(Event):
     at: float
 
 
-Request = Annotated[StartRun | CancelRun, Field(discriminator="kind")]
+Request = Annotated[StartRun | CancelRun | DeleteThread, Field(discriminator="kind")]
+Lifecycle = Annotated[RunOver | ThreadGone, Field(discriminator="kind")]
 CallCommand = Annotated[RunCall | CancelCall, Field(discriminator="kind")]

@@ -31,6 +31,14 @@ class Thread(Record):
     def key(self) -> str:
         return hashlib.sha256(json.dumps([self.user_id, self.id]).encode()).hexdigest()[:32]
 
+    @property
+    def history_key(self) -> str:
+        return f"history:{self.key}"
+
+    def folder(self, epoch: int) -> str:
+        """Where storage keeps its files. A deleted thread's id may be used again, in a new epoch."""
+        return f"{self.key}-{epoch}"
+
 
 class Caller(Record):
     scopes: tuple[str, ...] = ()
@@ -83,6 +91,14 @@ class ToolSpec(Record):
     direct: bool = False
 
 
+class Attachment(Record):
+    """A file that a tool returned, as its ledger keeps it until storage has it. It is never sent."""
+
+    name: CleanText | None = None
+    mime_type: CleanText | None = None
+    base64: str
+
+
 class Outcome(Record):
     """How a call ended. `content` is what the client gets."""
 
@@ -93,6 +109,20 @@ class Outcome(Record):
     error: CallCode | None = None
     # The tool broke or hung, as opposed to refusing. Only faults open its circuit.
     fault: bool = False
+    # Where the whole text is, if `content` or `for_model` is only its start.
+    stored: FileRef | None = None
+    stored_for_model: FileRef | None = None
+    files: tuple[FileRef, ...] = ()
+    attachments: tuple[Attachment, ...] = ()
+
+    @property
+    def rest(self) -> FileRef | None:
+        """The stored result, unless `content` holds all of it anyway."""
+        return self.stored if self.stored and self.stored.size != len(self.content.encode()) else None
+
+    @property
+    def rest_for_model(self) -> FileRef | None:
+        return self.rest if self.for_model is None else self.stored_for_model
 
     @property
     def settles(self) -> bool:

@@ -14,7 +14,8 @@ from sureloop.live.port import Live
 from sureloop.log.store import ThreadLog
 from sureloop.migrate import require_platform
 from sureloop.outages import wait_out
-from sureloop.settings import Settings
+from sureloop.settings import Settings, SetupError
+from sureloop.storage import Storage
 
 
 @dataclass(frozen=True)
@@ -24,9 +25,11 @@ class Ports:
     log: ThreadLog
     live: Live
     catalog: Catalog
+    # Without it, results stay in the log and files are refused.
+    storage: Storage | None = None
 
     async def check(self) -> None:
-        """Redis is left out: runs finish without it."""
+        """Redis and storage are left out: most runs finish without them."""
         await self.database.check()
         await self.bus.check()
 
@@ -51,4 +54,10 @@ async def open_ports(settings: Settings, bus: Bus, database_url: str) -> AsyncIt
         stack.push_async_callback(live.close)
         catalog = Catalog()
         stack.push_async_callback(await wait_out(partial(bus.watch_manifests, catalog.hear)))
-        yield Ports(bus, database, ThreadLog(database), live, catalog)
+        storage = None
+        if settings.storage_url:
+            if settings.service_secret is None:
+                raise SetupError("With SURELOOP_STORAGE_URL, set SURELOOP_SERVICE_SECRET as storage has it.")
+            storage = Storage(settings.storage_url, settings.service_secret.get_secret_value())
+            stack.push_async_callback(storage.close)
+        yield Ports(bus, database, ThreadLog(database), live, catalog, storage)

@@ -22,7 +22,13 @@ Check = Callable[[], Awaitable[None]]
 def run_until_stopped(service: AbstractAsyncContextManager[object], settings: Settings) -> None:
     """Enter `service`, and leave it on SIGTERM or Ctrl-C. Leaving is where it drains."""
     logging.basicConfig(level="WARNING", format="%(asctime)s %(levelname)s %(name)s: %(message)s")
-    for package in ("sureloop", "sureloop_agent_loop", "sureloop_cli", "sureloop_gateway"):
+    for package in (
+        "sureloop",
+        "sureloop_agent_loop",
+        "sureloop_cli",
+        "sureloop_gateway",
+        "sureloop_storage",
+    ):
         logging.getLogger(package).setLevel(settings.log_level.upper())
     # In an outage aiokafka logs an error every 100 ms. We report it once.
     logging.getLogger("aiokafka").setLevel("INFO" if settings.log_level == "debug" else "CRITICAL")

@@ -4,7 +4,7 @@ import asyncio
 import logging
 import time
 from collections.abc import Awaitable, Callable
-from contextlib import aclosing
+from contextlib import aclosing, nullcontext
 from dataclasses import dataclass
 from functools import partial
 
@@ -17,10 +17,11 @@ from sureloop.settings import Settings
 from sureloop.tasks import Tasks
 from sureloop_agent_loop.core.inputs import ModelAnswered, ModelFailed, Tick
 from sureloop_agent_loop.core.pending import seconds_left
-from sureloop_agent_loop.core.prompt import build_prompt
-from sureloop_agent_loop.core.retries import model_chain
+from sureloop_agent_loop.core.prompt import Prompt, build_prompt
+from sureloop_agent_loop.core.vision import model_chain
 from sureloop_agent_loop.models.port import Finished, ModelError
 from sureloop_agent_loop.providers import Providers
+from sureloop_agent_loop.stored import Stored
 from sureloop_agent_loop.transcript import Transcript
 
 logger = logging.getLogger(__name__)
@@ -46,6 +47,7 @@ class Attempts:
     ) -> None:
         self._ports = ports
         self._providers = providers
+        self._stored = Stored(ports, settings)
         self._report = report
         self._settings = settings
         self._claimed: dict[str, _Claimed] = {}
@@ -122,7 +124,21 @@ class Attempts:
         prompt = build_prompt(
             state, [e for e in entries if e.seq <= state.head], agent, self._ports.catalog.toolsets
         )
-        choice = model_chain(agent.plan[turn.stage])[turn.retry.model_index]
+        async with self._providers.image_queue.slot(thread.user_id) if prompt.images else nullcontext():
+            if prompt.images:
+                prompt = await wait_out(partial(self._stored.with_images, thread, prompt))
+            return await self._ask_model(thread, turn, attempt, agent, prompt, transcript)
+
+    async def _ask_model(
+        self,
+        thread: Thread,
+        turn: Turn,
+        attempt: Attempt,
+        agent: Agent,
+        prompt: Prompt,
+        transcript: Transcript,
+    ) -> Report:
+        choice = model_chain(agent, turn.stage, for_images=attempt.vision_model)[turn.retry.model_index]
         request = self._providers.request(attempt.model, choice, prompt, agent.guards.stall_seconds)
         stream = self._providers.stream(request, thread.user_id, use_breaker=agent.guards.circuit_breaker)
         finished = Finished("length")
@@ -138,7 +154,13 @@ class Attempts:
         except ModelError as error:
             logger.warning("Model %s failed (%s): %s", attempt.model, error.fault, error)
             return ModelFailed(
-                attempt.id, error.fault, str(error), error.retry_after, prompt.tokens, prompt.can_shrink
+                attempt.id,
+                error.fault,
+                str(error),
+                error.retry_after,
+                prompt.tokens,
+                prompt.can_shrink,
+                had_images=bool(prompt.images),
             )
         return transcript.answer(finished, prompt)
 

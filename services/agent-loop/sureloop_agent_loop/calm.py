@@ -1,5 +1,9 @@
 import time
+from collections.abc import Awaitable, Callable
 
+from sureloop.outages import Outage
+
+PULSE_SECONDS = 1
 # Long enough for a consumer group to form again after a broker or a member returns.
 _SETTLE_SECONDS = 12
 
@@ -15,13 +19,15 @@ class Calm:
         since = max(self._troubled_at, self._backlog_at)
         return time.time() - self._well_at < _SETTLE_SECONDS <= time.time() - since
 
-    def all_is_well(self) -> None:
+    async def take_pulse(self, check: Callable[[], Awaitable[None]]) -> None:
+        try:
+            await check()
+        except Outage:
+            self._troubled_at = time.time()
+            return
         if time.time() - self._well_at >= _SETTLE_SECONDS:
-            self.trouble()
+            self._troubled_at = time.time()
         self._well_at = time.time()
-
-    def trouble(self) -> None:
-        self._troubled_at = time.time()
 
     def read_result(self, sent_at: float) -> None:
         """While results from before the trouble ended keep coming, more may follow."""

@@ -22,6 +22,8 @@ class Providers:
         self._model = model
         self._settings = settings
         self._queue = FairQueue(settings.model_concurrency)
+        # Taken before a slot in the queue above, so that slow image requests cannot fill it.
+        self.image_queue = FairQueue(min(settings.image_concurrency, max(1, settings.model_concurrency // 2)))
         self._breaker = Breaker(faults=10, rest_seconds=5)
 
     def request(self, name: str, choice: ModelChoice, prompt: Prompt, stall_seconds: float) -> ModelRequest:

@@ -12,8 +12,9 @@ from sureloop.ports import Ports
 from sureloop.process import Check
 from sureloop.settings import Settings
 from sureloop.tasks import Tasks
-from sureloop_agent_loop.core.retries import model_chain
+from sureloop_agent_loop.calm import PULSE_SECONDS
 from sureloop_agent_loop.models.port import Model
+from sureloop_agent_loop.models.vision import known_vision
 from sureloop_agent_loop.providers import Providers
 from sureloop_agent_loop.sweeper import Sweeper
 from sureloop_agent_loop.worker import Worker
@@ -23,7 +24,10 @@ _GROUP = "agent-loop"
 
 def model_names(agents: Mapping[str, Agent]) -> set[str | None]:
     """Every model that these agents may call. None stands for the default one."""
-    return {choice.name for agent in agents.values() for stage in agent.plan for choice in model_chain(stage)}
+    models = [
+        model for agent in agents.values() for model in (agent.vision_model, *(s.model for s in agent.plan))
+    ]
+    return {choice.name for model in models if model for choice in model.chain}
 
 
 @asynccontextmanager
@@ -31,7 +35,7 @@ async def serve_loop(
     ports: Ports, agents: Mapping[str, Agent], model: Model, settings: Settings
 ) -> AsyncIterator[Check]:
     worker = Worker(ports, agents, Providers(model, settings), settings)
-    sweeper = Sweeper(ports, worker.calm, worker.handle)
+    sweeper = Sweeper(ports, worker.handle)
     chores = Tasks()
 
     async def on_request(request: Request) -> None:
@@ -48,6 +52,10 @@ async def serve_loop(
         stack.push_async_callback(worker.sends.close, grace=1)
         stack.push_async_callback(chores.close)
         chores.repeat(settings.lease_seconds / 4, worker.attempts.renew_leases)
+        if ports.storage:
+            worker.vision = known_vision(name or settings.model or "" for name in model_names(agents))
+            chores.repeat(PULSE_SECONDS, partial(worker.storage_calm.take_pulse, ports.storage.check))
+        chores.repeat(PULSE_SECONDS, partial(worker.calm.take_pulse, ports.check))
         stack.push_async_callback(worker.attempts.drain)
         stack.push_async_callback(sweeper.stop)
         sweeper.start()

@@ -8,20 +8,17 @@ from sureloop.facts import Thread
 from sureloop.outages import Outage
 from sureloop.ports import Ports
 from sureloop.tasks import Tasks
-from sureloop_agent_loop.calm import Calm
 from sureloop_agent_loop.core.inputs import Tick
 
 _SWEEP_SECONDS = 0.25
-_PULSE_SECONDS = 1
 _BATCH = 200
 # A thread whose tick keeps failing stays the most overdue, and must not crowd out the others.
 _FAILED_REST_SECONDS = 30
 
 
 class Sweeper:
-    def __init__(self, ports: Ports, calm: Calm, handle: Callable[[Thread, Tick], Awaitable[None]]) -> None:
+    def __init__(self, ports: Ports, handle: Callable[[Thread, Tick], Awaitable[None]]) -> None:
         self._ports = ports
-        self._calm = calm
         self._handle = handle
         self._busy_until: dict[str, float] = {}
         self._chores = Tasks()
@@ -29,19 +26,10 @@ class Sweeper:
 
     def start(self) -> None:
         self._chores.repeat(_SWEEP_SECONDS, self._sweep)
-        self._chores.repeat(_PULSE_SECONDS, self._take_pulse)
 
     async def stop(self) -> None:
         await self._chores.close()
         await self._ticks.close(grace=1)
-
-    async def _take_pulse(self) -> None:
-        try:
-            await self._ports.check()
-        except Outage:
-            self._calm.trouble()
-        else:
-            self._calm.all_is_well()
 
     async def _sweep(self) -> None:
         now = time.time()

@@ -11,10 +11,10 @@ from weakref import WeakValueDictionary
 from sureloop.agents.spec import Agent
 from sureloop.agents.versions import AgentVersions
 from sureloop.bus.topics import LIFECYCLE, E, Topic, calls_of
-from sureloop.events import CallAnswered, CancelRun, RunOver, StartRun
-from sureloop.facts import Thread
+from sureloop.events import CallAnswered, CallCommand, CancelRun, DeleteThread, RunOver, StartRun, ThreadGone
+from sureloop.facts import Outcome, Thread
 from sureloop.live.port import Appended
-from sureloop.log.entries import AttemptStarted, CallFinished, CallSent, RunEnded, StopDecided
+from sureloop.log.entries import AttemptStarted, CallFinished, CallSent, RunEnded, StopDecided, ThreadDeleted
 from sureloop.log.state import Sent, State
 from sureloop.log.store import Head
 from sureloop.outages import Outage
@@ -27,13 +27,36 @@ from sureloop_agent_loop.core.admission import mentioned_ids
 from sureloop_agent_loop.core.breaker import ToolBreakers
 from sureloop_agent_loop.core.decide import decide
 from sureloop_agent_loop.core.draft import Draft
-from sureloop_agent_loop.core.inputs import Input, ModelAnswered, ModelFailed, Requested, Tick, World
-from sureloop_agent_loop.core.pending import due_at, pending_calls
+from sureloop_agent_loop.core.finish import conditions_on
+from sureloop_agent_loop.core.inputs import (
+    FolderErased,
+    Input,
+    LogErased,
+    ModelAnswered,
+    ModelFailed,
+    Requested,
+    Tick,
+    World,
+)
+from sureloop_agent_loop.core.pending import due_at, has_erasure_to_do, pending_calls
+from sureloop_agent_loop.core.reading import PLATFORM
+from sureloop_agent_loop.eraser import erase_next
 from sureloop_agent_loop.providers import Providers
+from sureloop_agent_loop.stored import Stored
 
 logger = logging.getLogger(__name__)
 
-Arrival = StartRun | CancelRun | CallAnswered | ModelAnswered | ModelFailed | Tick
+Arrival = (
+    StartRun
+    | CancelRun
+    | DeleteThread
+    | CallAnswered
+    | ModelAnswered
+    | ModelFailed
+    | Tick
+    | LogErased
+    | FolderErased
+)
 
 
 class Worker:
@@ -43,9 +66,12 @@ class Worker:
         self.versions = AgentVersions(ports.database)
         self.attempts = Attempts(ports, providers, self.handle, settings)
         self.calm = Calm()
+        self.storage_calm = Calm()
+        self.vision: Mapping[str, bool] = {}
         self.draining = False
         self.sends = Tasks()
         self._ports = ports
+        self._stored = Stored(ports, settings)
         self._agents = agents
         self._settings = settings
         self._default_model = providers.default_model
@@ -96,6 +122,7 @@ class Worker:
         may_stop_attempt = isinstance(happened, Requested | CancelRun | Tick)
         return World(
             partial_text=await self.attempts.shown_so_far(thread, state) if may_stop_attempt else "",
+            whole_result=await self._whole_result(thread, state, happened, agents),
             now=time.time(),
             seed=secrets.token_hex(16),
             user_id=thread.user_id,
@@ -107,7 +134,18 @@ class Worker:
             call_allowance=self._settings.call_allowance_seconds,
             takes_attempts=not self.draining,
             calm=self.calm.holds(),
+            storage_calm=self._ports.storage is None or self.storage_calm.holds(),
+            vision=self.vision,
         )
+
+    async def _whole_result(
+        self, thread: Thread, state: State, happened: Input, agents: Mapping[str, Agent]
+    ) -> str | None:
+        if not (isinstance(happened, CallAnswered) and isinstance(happened.reply, Outcome) and state.turn):
+            return None
+        call, rest = state.open_call(happened.call_id), happened.reply.rest
+        judged = call and conditions_on(agents[state.turn.agent_version], call.name)
+        return await self._stored.text_of(thread, rest) if rest and judged else None
 
     def _lease_until(self, head: Head, draft: Draft) -> float:
         claims = any(isinstance(entry, AttemptStarted) for entry in draft.entries)
@@ -129,10 +167,14 @@ class Worker:
             if command.call_id in fresh:
                 self._breakers.tried(toolset, command.tool, thread.user_id, draft.world.now)
             if resend or command.call_id in fresh:
-                self.sends.spawn(self._send(calls_of(toolset), thread, command))
+                self.sends.spawn(self._send_call(toolset, command, state))
+        if has_erasure_to_do(state):
+            self.sends.spawn(self._erase(thread, state))
         for entry in entries:
             if isinstance(entry, CallFinished):
                 self._tell_breakers(thread, before, entry)
+            elif isinstance(entry, ThreadDeleted):
+                self.sends.spawn(self._send(LIFECYCLE, thread, ThreadGone(thread=thread, at=entry.at)))
             elif isinstance(entry, RunEnded):
                 over = RunOver(
                     thread=thread,
@@ -155,6 +197,19 @@ class Worker:
                 sent_at=sent.sent_at,
                 now=finished.at,
             )
+
+    async def _send_call(self, toolset: str, command: CallCommand, state: State) -> None:
+        if toolset != PLATFORM:
+            await self._send(
+                calls_of(toolset), command.thread, self._stored.with_access(toolset, command, state)
+            )
+            return
+        with suppress(Outage):
+            await self.handle(command.thread, await self._stored.read_result(command))
+
+    async def _erase(self, thread: Thread, state: State) -> None:
+        with suppress(Outage):
+            await self.handle(thread, await erase_next(self._ports, thread, state))
 
     async def _send(self, topic: Topic[E], thread: Thread, event: E) -> None:
         with suppress(Outage):

@@ -15,9 +15,10 @@ from sureloop.tools.runner import serve_toolset
 from sureloop.tools.toolset import Toolset
 from sureloop_agent_loop.service import serve_loop
 from sureloop_cli.commands import chat_command, command
-from sureloop_cli.migrate import embedded_database, migrate_platform
+from sureloop_cli.migrate import data_folder, embedded_database, migrate_platform
 from sureloop_cli.models import open_model, with_a_model
 from sureloop_cli.project import mismatches, project_agents, project_folders, project_toolsets, toolsets_for
+from sureloop_cli.storage import embedded_storage
 from sureloop_gateway.auth import verifies_tokens
 from sureloop_gateway.service import serve_gateway
 
@@ -51,6 +52,9 @@ async def _everything(
             open_model(agents, lambda: toolsets, settings, say, wait=False)
         )
         await wait_out(partial(migrate_platform, database_url))
+        settings = await stack.enter_async_context(
+            embedded_storage(settings, database_url, data_folder(data))
+        )
         bus = await stack.enter_async_context(open_bus(settings))
         if settings.kafka_servers and not settings.tools_database_url:
             logger.warning("The tools' ledger is a local file, so run no other runner of them on this Kafka.")

@@ -36,6 +36,7 @@ class Service(StrEnum):
     GATEWAY = "gateway"
     AGENT_LOOP = "agent-loop"
     TOOL_RUNNER = "tool-runner"
+    STORAGE = "storage"
 
 
 @contextmanager
@@ -74,9 +75,7 @@ def serve(
     service: Service,
     folders: Folders = None,
     host: Annotated[str, typer.Option(help="Use 0.0.0.0 in a container.")] = "127.0.0.1",
-    port: Annotated[
-        int | None, typer.Option(help="By default 8000, 8001 and 8002, in the order above.")
-    ] = None,
+    port: Annotated[int | None, typer.Option(help="By default 8000 to 8003, in the order above.")] = None,
 ) -> None:
     """Run one service of a cluster."""
     from sureloop_cli.serve import run_service
@@ -93,7 +92,7 @@ def serve(
 
 @app.command()
 def migrate(folders: Folders = None, data: Data = DEFAULT_DATA) -> None:
-    """Create or upgrade tables and topics. Safe to repeat."""
+    """Create or upgrade tables, topics and the bucket. Safe to repeat."""
     from sureloop_cli.migrate import run_migrate
 
     with checked_settings() as settings:

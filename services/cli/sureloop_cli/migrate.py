@@ -13,6 +13,7 @@ from sureloop.migrate import upgrade_platform, upgrade_toolset
 from sureloop.settings import Settings, SetupError
 from sureloop.tools.toolset import Toolset
 from sureloop_cli.project import bundled_toolsets, project_folders, project_toolsets
+from sureloop_storage.objects import create_objects
 
 
 def data_folder(data: Path) -> Path:
@@ -55,6 +56,9 @@ async def _migrate(settings: Settings, toolsets: Sequence[Toolset], data: Path) 
                 print(f"The tables of toolset {toolset.name} are up to date.")
         finally:
             await database.close()
+    if settings.s3_url:
+        await create_objects(settings, None).prepare()
+        print("The bucket exists.")
     if settings.kafka_servers:
         bus = create_bus(settings)
         await bus.start()

@@ -33,6 +33,8 @@ def run_service(name: str, settings: Settings, given: Sequence[Path], host: str,
         service = _gateway(project_agents(folders), settings, host, port)
     elif name == "agent-loop":
         service = with_health_routes(_agent_loop(project_agents(folders), folders, settings), host, port)
+    elif name == "storage":
+        service = _storage(settings, host, port)
     else:
         toolsets = project_toolsets(folders) or bundled_toolsets()
         service = with_health_routes(serve_toolsets(toolsets, settings), host, port)
@@ -74,6 +76,17 @@ async def _agent_loop(
     ):
         logger.info("The agent loop is serving %s", ", ".join(agents))
         yield check
+
+
+@asynccontextmanager
+async def _storage(settings: Settings, host: str, port: int) -> AsyncIterator[None]:
+    from sureloop_cli.storage import open_storage
+
+    if not settings.database_url:
+        raise SetupError("Storage needs SURELOOP_DATABASE_URL. To run without it, use: sureloop dev")
+    async with open_storage(settings, settings.database_url, None, listen(host, port)):
+        logger.info("Storage is serving on %s:%s", host, port)
+        yield
 
 
 @asynccontextmanager

@@ -11,7 +11,7 @@ from sureloop.log.entries import Entry
 from sureloop.log.state import State
 from sureloop.ports import Ports
 from sureloop.text import dump_json
-from sureloop_gateway.messages import interrupts_of, messages_of, plain
+from sureloop_gateway.messages import interrupts_of, messages_of, plain, size_when_read
 
 # A turn's number, and a message's place in that turn.
 Place = tuple[int, int]
@@ -23,8 +23,9 @@ _MAX_BYTES = 6 * 1024 * 1024
 
 
 async def history_page(ports: Ports, thread: Thread, state: State, before: Place | None, limit: int) -> bytes:
-    key = f"history:{thread.key}:{before}:{limit}"
-    version = dump_json([state.head, state.latest_run_id]).encode() + b"\n"
+    """A thread has one place in the cache, so that deleting it can clear that."""
+    key = thread.history_key
+    version = dump_json([state.head, state.latest_run_id, before, limit]).encode() + b"\n"
     if (cached := await ports.live.cached(key)) and cached.startswith(version):
         return cached.removeprefix(version)
     messages, older = await newest_messages(
@@ -56,7 +57,7 @@ async def newest_messages(
     size = 0
     async with aclosing(_backwards(ports, thread, before, keep)) as older:
         async for place, message in older:
-            size += len(message.model_dump_json().encode())
+            size += size_when_read(message)
             if found and (len(found) == limit or size > _MAX_BYTES):
                 return found[::-1], before
             found.append(message)

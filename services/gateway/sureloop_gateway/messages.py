@@ -6,9 +6,15 @@ from typing import Any
 
 from ag_ui import core as ag
 
+from sureloop.facts import FileRef
 from sureloop.log import entries as e
 from sureloop.log.state import Asked, State
 from sureloop.regions import iso_time
+
+# Keys in a message's metadata that hold file references. `Presenter` replaces them for each reader.
+STORED, FILES = "_stored", "_files"
+# Clients get a stored result whole up to this size.
+WHOLE_BYTES = 256 * 1024
 
 _COUNTS = ("input_tokens", "output_tokens", "reasoning_tokens", "cached_input_tokens")
 # Without `additionalProperties`, which would turn off assistant-ui's own approval buttons.
@@ -34,9 +40,8 @@ def messages_of(entries: Sequence[e.Entry]) -> list[ag.Message]:
     messages: list[ag.Message] = []
     for entry in entries:
         if isinstance(entry, e.UserSaid):
-            messages.append(
-                ag.UserMessage(id=entry.message_id, content=entry.text, metadata=_metadata(entry))
-            )
+            metadata = _metadata(entry) | _references(FILES, entry.files)
+            messages.append(ag.UserMessage(id=entry.message_id, content=entry.text, metadata=metadata))
         elif isinstance(entry, e.NoticeGiven):
             messages.append(
                 ag.AssistantMessage(id=entry.message_id, content=entry.text, metadata=_metadata(entry))
@@ -49,7 +54,18 @@ def messages_of(entries: Sequence[e.Entry]) -> list[ag.Message]:
 
 
 def result_metadata(result: e.CallFinished) -> dict[str, Any]:
-    return {"ui_schema": result.outcome.card_type} if result.outcome.card_type else {}
+    outcome = result.outcome
+    card = {"ui_schema": outcome.card_type} if outcome.card_type else {}
+    return (
+        card
+        | _references(STORED, [outcome.stored] if outcome.stored else [])
+        | _references(FILES, outcome.files)
+    )
+
+
+def size_when_read(message: ag.Message) -> int:
+    stored = [ref["size"] for ref in (message.metadata or {}).get(STORED, ()) if ref["size"] <= WHOLE_BYTES]
+    return len(message.model_dump_json().encode()) + sum(stored)
 
 
 def interrupts_of(state: State) -> list[ag.Interrupt]:
@@ -122,6 +138,10 @@ def _result(result: e.CallFinished) -> ag.Message:
         content=result.outcome.content,
         metadata=_metadata(result) | result_metadata(result),
     )
+
+
+def _references(key: str, files: Sequence[FileRef]) -> dict[str, Any]:
+    return {key: [file.model_dump() for file in files]} if files else {}
 
 
 def _metadata(entry: e.Entry) -> dict[str, Any]:

@@ -10,15 +10,15 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, Field, StrictBool
 
-from sureloop.events import Decision, FrontendResult, UserMessage
+from sureloop.events import Decision, FrontendResult
 from sureloop.facts import TOOL_NAME, FrontendTool
 from sureloop.log.state import Asked, State, WithFrontend
 from sureloop.regions import Locale, Timezone
 from sureloop.text import dump_json, wire_size
 from sureloop_gateway.body import Wire, validated
-from sureloop_gateway.problems import Problem, invalid
+from sureloop_gateway.content import bounded, text_only
+from sureloop_gateway.problems import invalid
 
-MAX_MESSAGE_CHARACTERS = 100_000
 MAX_NEW_MESSAGES = 100
 _MAX_EDIT_BYTES = 256 * 1024
 _OUR_IDS = re.compile(r"(msg|call)_[0-9a-f]{24}(-result|-reasoning)?")
@@ -97,26 +97,24 @@ class RunInput(Wire):
     @property
     def app_data(self) -> str | None:
         given = {name: value for name in ("context", "state") if (value := getattr(self, name))}
-        return _bounded(dump_json(given), " and ".join(given)) if given else None
+        return bounded(dump_json(given), " and ".join(given)) if given else None
 
     @property
     def ids_to_look_up(self) -> list[str]:
         return [message.id for message in self.messages if message.role == "user"][-MAX_NEW_MESSAGES - 1 :]
 
-    def new_messages(self, stored: Container[str]) -> tuple[UserMessage, ...]:
+    def new_messages(self, stored: Container[str]) -> list[tuple[int, ClientMessage]]:
+        """Each with its place in `messages`."""
         from_the_end = reversed(list(enumerate(self.messages)))
         new = list(takewhile(lambda pair: pair[1].role == "user" and pair[1].id not in stored, from_the_end))
         if len(new) > MAX_NEW_MESSAGES:
             raise invalid("messages", f"A run takes {MAX_NEW_MESSAGES} new messages at most.")
-        found: dict[str, UserMessage] = {}
+        seen = set()
         for index, message in reversed(new):
-            if message.id in found or _OUR_IDS.fullmatch(message.id):
+            if message.id in seen or _OUR_IDS.fullmatch(message.id):
                 raise invalid(f"messages[{index}].id", "This id is taken. Give each message a new one.")
-            text = _text(message.content, f"messages[{index}].content")
-            if not text.strip():
-                raise invalid(f"messages[{index}].content", "The message is empty.")
-            found[message.id] = UserMessage(id=message.id, text=text)
-        return tuple(found.values())
+            seen.add(message.id)
+        return new[::-1]
 
     def repeated_message(self, stored: Container[str]) -> str | None:
         return next((id_ for id_ in self.ids_to_look_up[-1:] if id_ in stored), None)
@@ -155,8 +153,8 @@ class RunInput(Wire):
             if message.role != "tool" or not (call_id := message.tool_call_id):
                 continue
             if _is_open(state, call_id, WithFrontend):
-                content = _text(message.content or "", f"messages[{index}].content")
-                error = _bounded(message.error or "", f"messages[{index}].error") or None
+                content = text_only(message.content or "", f"messages[{index}].content")
+                error = bounded(message.error or "", f"messages[{index}].error") or None
                 found.append(
                     FrontendResult(call_id=call_id, message_id=message.id, content=content, error=error)
                 )
@@ -169,23 +167,3 @@ class RunInput(Wire):
 def _is_open(state: State, call_id: str, phase: type[Asked | WithFrontend]) -> bool:
     call = state.open_call(call_id)
     return call is not None and isinstance(call.phase, phase)
-
-
-def _text(content: Any, field: str) -> str:
-    if isinstance(content, str):
-        return _bounded(content, field)
-    if not isinstance(content, list):
-        raise invalid(field, "Expected a string, or a list of text parts.")
-    for index, part in enumerate(content):
-        if not (isinstance(part, dict) and part.get("type") == "text" and isinstance(part.get("text"), str)):
-            raise Problem(
-                422, "unsupported_content", "Only text parts are supported.", field=f"{field}[{index}]"
-            )
-    return _bounded("\n".join(part["text"] for part in content), field)
-
-
-def _bounded(text: str, field: str) -> str:
-    if len(text) > MAX_MESSAGE_CHARACTERS:
-        detail = f"This is {len(text):,} characters long. The limit is {MAX_MESSAGE_CHARACTERS:,}."
-        raise Problem(413, "message_too_long", detail, field=field)
-    return text

@@ -9,7 +9,7 @@ from ag_ui import core as ag
 
 from sureloop.facts import Thread
 from sureloop.live.port import Delta
-from sureloop.log.entries import CallFinished, Entry, RunAccepted, RunEnded, UserSaid
+from sureloop.log.entries import DELETED, CallFinished, Entry, RunAccepted, RunEnded, ThreadDeleted, UserSaid
 from sureloop.log.state import State, WithFrontend
 from sureloop.outages import wait_out
 from sureloop.ports import Ports
@@ -72,6 +72,11 @@ class RunStream:
             elif isinstance(item, Delta):
                 for event in await self._filled(await self._take_delta(item)):
                     yield event
+            elif isinstance(item, ThreadDeleted):
+                # The run's own ending was erased before we read it.
+                gone = ag.RunErrorEvent(code="invalid_input", message=DELETED)
+                yield EventId(Position(item.seq, Part.RUN)), gone
+                return
             elif item.run_id == run.run_id:
                 for event in await self._filled(projection.entry(item)):
                     yield event

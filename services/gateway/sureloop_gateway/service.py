@@ -17,7 +17,7 @@ from sureloop_gateway.auth import Authenticator, verifies_tokens
 from sureloop_gateway.local_only import LocalOnly
 from sureloop_gateway.problems import MEDIA_TYPE, ProblemDocument, answer_errors_with_problems
 from sureloop_gateway.profiles import Profiles
-from sureloop_gateway.routes import about, control, runs, threads
+from sureloop_gateway.routes import about, control, files, runs, threads
 from sureloop_gateway.routes.needs import Gateway
 
 _PROBLEM = {
@@ -40,7 +40,7 @@ def create_app(ports: Ports, agents: Mapping[str, Agent], settings: Settings) ->
     api.state.gateway = Gateway(
         ports, agents, settings, Authenticator(settings), Profiles(ports.database, settings)
     )
-    for routes in (runs, control, threads, about):
+    for routes in (runs, control, threads, files, about):
         api.include_router(routes.router)
     answer_errors_with_problems(api)
     origins = [origin.rstrip("/") for origin in settings.cors_origins]

@@ -49,6 +49,8 @@ class ModelChoice(Section):
     parameters: dict[str, Any] = {}
     base_url: str | None = Field(default=None, pattern=r"^https?://")
     api_key_env: str | None = None
+    # Whether it sees images, where litellm's table does not know or is wrong.
+    vision: bool | None = None
     fallbacks: Annotated[tuple["ModelChoice", ...], BeforeValidator(_listed)] = ()
 
     @model_validator(mode="before")
@@ -73,6 +75,7 @@ class Limits(Section):
     seconds: Seconds = 300
     context_tokens: Count = 24_000
     approval_seconds: Seconds = 86_400
+    images: int = Field(default=3, ge=0, le=20)
 
 
 class Guards(Section):
@@ -105,6 +108,7 @@ class Stage(Section):
     model: ModelChoice | None = None
     tools: ToolPatterns | None = None
     may_answer: bool = False
+    images: bool = True
     finish: Finish | None = None
 
 
@@ -115,6 +119,7 @@ class Agent(Section):
     goal: CleanText = ""
     backstory: CleanText = ""
     model: ModelChoice = ModelChoice()
+    vision_model: ModelChoice | None = None
     tools: ToolPatterns = ()
     scopes: Names = ()
     on_busy: Literal["queue", "interrupt", "reject"] = "queue"

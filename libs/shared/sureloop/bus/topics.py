@@ -6,7 +6,7 @@ from typing import Generic, TypeVar
 
 from pydantic import TypeAdapter
 
-from sureloop.events import CallAnswered, CallCommand, EventAbandoned, Request, RunOver, ToolsAnnounced
+from sureloop.events import CallAnswered, CallCommand, EventAbandoned, Lifecycle, Request, ToolsAnnounced
 
 E = TypeVar("E")
 
@@ -20,7 +20,7 @@ class Topic(Generic[E]):
 
 REQUESTS: Topic[Request] = Topic("requests", TypeAdapter(Request))
 RESULTS = Topic("results", TypeAdapter(CallAnswered))
-LIFECYCLE = Topic("lifecycle", TypeAdapter(RunOver))
+LIFECYCLE: Topic[Lifecycle] = Topic("lifecycle", TypeAdapter(Lifecycle))
 DEAD_LETTERS = Topic("dead-letters", TypeAdapter(EventAbandoned))
 PLATFORM_TOPICS = (REQUESTS, RESULTS, LIFECYCLE, DEAD_LETTERS)
 

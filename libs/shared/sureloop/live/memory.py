@@ -35,6 +35,9 @@ class MemoryLive(Live):
         while self._cached_bytes > _CACHE_BYTES:
             self._cached_bytes -= len(self._cache.popitem(last=False)[1])
 
+    async def forget(self, key: str) -> None:
+        self._cached_bytes -= len(self._cache.pop(key, b""))
+
     async def throttle(self, key: str, per_minute: int) -> float:
         now = time.time()
         while self._minutes and next(iter(self._minutes.values()))[0] <= now:

@@ -80,6 +80,9 @@ class Live(ABC):
     async def cache(self, key: str, value: bytes) -> None: ...
 
     @abstractmethod
+    async def forget(self, key: str) -> None: ...
+
+    @abstractmethod
     async def throttle(self, key: str, per_minute: int) -> float:
         """Count one use and return 0, or return the seconds to wait if the minute's uses are spent."""
 

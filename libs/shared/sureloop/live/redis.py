@@ -66,6 +66,9 @@ class RedisLive(Live):
     async def cache(self, key: str, value: bytes) -> None:
         await self._try(lambda: self._redis.set(f"sureloop:cache:{key}", value, ex=CACHE_SECONDS))
 
+    async def forget(self, key: str) -> None:
+        await self._try(lambda: self._redis.unlink(f"sureloop:cache:{key}"))
+
     async def throttle(self, key: str, per_minute: int) -> float:
         counter = f"sureloop:rate:{key}"
         pipeline = self._redis.pipeline()

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, TypeAdapter
 
-from sureloop.facts import Caller, Effect, FrontendTool, Outcome, Question
+from sureloop.facts import Caller, Effect, FileRef, FrontendTool, Outcome, Question
 from sureloop.failures import ModelFault, RefusalCode, StopCode
 from sureloop.record import Record
 
@@ -90,6 +90,7 @@ class UserSaid(Fact):
     kind: Literal["user_said"] = "user_said"
     message_id: str
     text: str
+    files: tuple[FileRef, ...] = ()
 
 
 class TurnBegan(Fact):
@@ -110,6 +111,8 @@ class AttemptStarted(Fact):
     model: str
     stage_name: str | None = None
     showing: Showing = "shown"
+    vision_model: bool = False
+    images: bool = False
 
 
 class Retry(Record):
@@ -124,6 +127,7 @@ class Retry(Record):
     token_cap: int | None = None
     wrote_call_as_text: bool = False
     without_history: bool = False
+    without_images: bool = False
 
 
 class AttemptFailed(Fact):
@@ -226,6 +230,8 @@ class NoticeGiven(Fact):
     kind: Literal["notice_given"] = "notice_given"
     message_id: str
     text: str
+    # It says that the model cannot see, and the turn goes on.
+    about_images: bool = False
 
 
 class RunEnded(Fact):
@@ -238,6 +244,21 @@ class TurnEnded(Fact):
     kind: Literal["turn_ended"] = "turn_ended"
     status: Ending
     refused: bool = False
+
+
+class DeletionAsked(Fact):
+    kind: Literal["deletion_asked"] = "deletion_asked"
+
+
+class ThreadDeleted(Fact):
+    """The tombstone. Of the entries before it, only run ids remain."""
+
+    kind: Literal["thread_deleted"] = "thread_deleted"
+
+
+class FilesErased(Fact):
+    kind: Literal["files_erased"] = "files_erased"
+    epoch: int
 
 
 Entry = Annotated[
@@ -260,10 +281,14 @@ Entry = Annotated[
     | StopDecided
     | NoticeGiven
     | RunEnded
-    | TurnEnded,
+    | TurnEnded
+    | DeletionAsked
+    | ThreadDeleted
+    | FilesErased,
     Field(discriminator="kind"),
 ]
 ENTRY: TypeAdapter[Entry] = TypeAdapter(Entry)
+DELETED = "This thread was deleted."
 RunOpening = RunAccepted | RunJoined | RunRefused
 
 

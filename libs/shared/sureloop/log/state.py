@@ -53,6 +53,8 @@ class Attempt(Record):
     id: str
     model: str
     showing: Showing
+    vision_model: bool = False
+    images: bool = False
 
 
 class PastCall(Record):
@@ -105,6 +107,8 @@ class Turn(Record):
     past_calls: tuple[PastCall, ...] = ()
     doubted_tools: tuple[str, ...] = ()
     had_effects: bool = False
+    # `unseen` once the user has been told that the model cannot see them.
+    images: Literal["none", "new", "unseen"] = "none"
     stop: Stop | None = None
     stop_at: float = 0
 
@@ -141,6 +145,17 @@ class State(Record):
     window: Window = Window()
     evidence: tuple[Evidence, ...] = ()
     doubts: tuple[Doubt, ...] = ()
+    # The latest turn that ended with images in it.
+    image_turn: int = 0
+    has_stored_results: bool = False
+    deleting: bool = False
+    # The entry of the latest deletion, and the epochs whose files are yet to be erased.
+    epoch: int = 0
+    unerased: tuple[int, ...] = ()
+
+    @property
+    def exists(self) -> bool:
+        return self.turns > 0 and not self.deleting
 
     @property
     def status(self) -> Status:

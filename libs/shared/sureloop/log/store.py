@@ -11,6 +11,7 @@ from sqlalchemy import (
     Double,
     Executable,
     bindparam,
+    delete,
     func,
     literal,
     select,
@@ -23,7 +24,7 @@ from sqlalchemy.dialects import postgresql, sqlite
 
 from sureloop.database import Database, DatabaseClock
 from sureloop.facts import Thread
-from sureloop.log.entries import ENTRY, Entry, RunOpening
+from sureloop.log.entries import DELETED, ENTRY, Entry, RunOpening, RunRefused
 from sureloop.log.state import State
 from sureloop.tables import entries, threads
 
@@ -41,7 +42,7 @@ class Head:
 
     @property
     def exists(self) -> bool:
-        return self.state.turns > 0
+        return self.state.exists
 
 
 @dataclass(frozen=True)
@@ -96,6 +97,30 @@ class ThreadLog:
         async with self._database.write() as connection:
             return (await connection.execute(_append_at_once(), row | columns)).first() is not None
 
+    async def erase(self, thread: Thread, through: int) -> None:
+        """Leave only each run's id, so that a request which comes again starts nothing."""
+        old = (entries.c.thread == thread.key, entries.c.seq <= through)
+        runs = await self._rows(
+            select(entries.c.seq, entries.c.opens_run).where(*old, entries.c.opens_run.is_not(None))
+        )
+        markers = [
+            {
+                "at": seq,
+                "marker": RunRefused(
+                    seq=seq, run_id=run_id, code="invalid_input", message=DELETED
+                ).model_dump_json(),
+            }
+            for seq, run_id in runs
+        ]
+        blank = (
+            update(entries)
+            .where(*old, entries.c.seq == bindparam("at"))
+            .values(turn=0, body=bindparam("marker"))
+        )
+        async with self._database.transaction() as connection:
+            await connection.execute(delete(entries).where(*old, entries.c.opens_run.is_(None)))
+            await connection.execute(blank, markers)
+
     async def reschedule(self, thread: Thread, seen: Head, due_at: float | None) -> bool:
         """Move an unchanged thread's due time. Of several sweepers, one gets True."""
         unchanged = (threads.c.head == seen.state.head, threads.c.due_at == seen.due_at)
@@ -129,6 +154,9 @@ class ThreadLog:
     async def opening(self, thread: Thread, run_id: str) -> RunOpening | None:
         found = await self._entries(thread, entries.c.opens_run == run_id)
         return found[0] if found and isinstance(found[0], RunOpening) else None
+
+    async def message(self, thread: Thread, message_id: str) -> Entry | None:
+        return next(iter(await self._entries(thread, entries.c.message_id == message_id)), None)
 
     async def after(self, thread: Thread, seq: int, limit: int = 500) -> list[Entry]:
         return await self._entries(thread, entries.c.seq > seq, limit=limit)

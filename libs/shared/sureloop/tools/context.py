@@ -19,6 +19,8 @@ class ToolContext:
     call_id: str = ""
     # When the user asked. An approval may come a day later, and "tomorrow" must not move.
     requested_at: datetime = field(default_factory=lambda: datetime.now(UTC))
+    # A short-lived JWT for this user, toolset and call. None where the platform runs without storage.
+    token: str | None = field(default=None, repr=False)
     connection: "AsyncConnection | None" = field(default=None, repr=False)
 
     @property

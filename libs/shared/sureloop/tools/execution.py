@@ -19,10 +19,10 @@ from sureloop.text import clean_text, shorten
 from sureloop.tools.context import ToolContext
 from sureloop.tools.invoke import invoke
 from sureloop.tools.ledger import Claim, OnCrash
-from sureloop.tools.results import outcome_of, question_of
+from sureloop.tools.results import MAX_FILES, outcome_of, question_of
 from sureloop.tools.signature import Arguments, InvalidArguments
 from sureloop.tools.toolset import DeclaredTool
-from sureloop.tools.values import Ask, ToolError
+from sureloop.tools.values import Ask, File, ToolError
 from sureloop.tools.workshop import Slots, Workshop
 
 logger = logging.getLogger(__name__)
@@ -30,6 +30,7 @@ logger = logging.getLogger(__name__)
 CANCELLED = Outcome.failure("cancelled", "The call was cancelled.")
 _TOO_LATE = Outcome.failure("timeout", "The call did not reach a runner in time, and was not run.")
 _BUSY = Outcome.failure("unavailable", "The tool is too busy, and the call was not run.")
+_NO_STORAGE = Outcome.failure("unavailable", "Files cannot be read just now, so the call was not run.")
 _FAILED = Outcome.failure("tool_failed", "The tool failed.", fault=True)
 
 
@@ -66,9 +67,11 @@ class Execution:
         if lacking := call.caller.lacks(tool.spec.scopes):
             return Outcome.failure("not_allowed", f"The user lacks the permission {', '.join(lacking)}.")
         try:
-            arguments = tool.signature.parse(call.arguments)
+            arguments = await self._read_arguments(tool)
         except InvalidArguments as invalid:
             return Outcome.failure("invalid_arguments", str(invalid))
+        except Outage:
+            return _NO_STORAGE
         except Exception as error:
             return self._failure(error)  # The team's own validator broke.
         if call.approved:
@@ -79,6 +82,14 @@ class Execution:
             return Question()
         if tool.spec.approval == "if_untrusted" and call.tainted:
             return Question(why="untrusted")
+        return arguments
+
+    async def _read_arguments(self, tool: DeclaredTool) -> Arguments:
+        files: list[File] = []
+        arguments = tool.signature.parse(self.call.arguments, files)
+        if len(files) > MAX_FILES:
+            raise InvalidArguments(f"A call takes {MAX_FILES} files at most.")
+        await self._workshop.files.load(files, self.call.storage)
         return arguments
 
     async def _ask(self, tool: DeclaredTool, ask: Callable[..., Any], arguments: Arguments) -> Reply | None:
@@ -159,7 +170,7 @@ class Execution:
                 self._started = True
                 context = tool.signature.context_parameter
                 given = {**arguments, context: self._context(connection)} if context else arguments
-                outcome = outcome_of(await invoke(tool.function, **given))
+                outcome = await _cleaned(await invoke(tool.function, **given))
                 if tool.transactional and not await self._record_within(connection, claim, outcome):
                     raise _ClaimLost
                 return outcome
@@ -237,8 +248,16 @@ class Execution:
             thread_id=call.thread.id,
             call_id=call.call_id,
             requested_at=datetime.fromtimestamp(call.requested_at, UTC),
+            token=call.storage.token if call.storage else None,
             connection=connection,
         )
+
+
+async def _cleaned(returned: object) -> Outcome:
+    """A large result takes seconds to clean, in which leases must still be renewed."""
+    if returned is None or isinstance(returned, str | int | float):
+        return outcome_of(returned)
+    return await asyncio.to_thread(outcome_of, returned)
 
 
 def _on_crash(tool: DeclaredTool) -> OnCrash:

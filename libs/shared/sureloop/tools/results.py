@@ -1,5 +1,6 @@
 """The one cleaner: whatever a tool returns becomes text that can be stored, sent and read."""
 
+import base64
 import dataclasses
 import math
 from collections.abc import Iterable, Mapping, Set
@@ -12,16 +13,16 @@ from typing import Any
 from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
 
-from sureloop.facts import Outcome, Question
-from sureloop.text import MAX_JSON_DEPTH, clean_text, dump_json, shorten, wire_size
-from sureloop.tools.values import Ask, Card, Result
+from sureloop.facts import Attachment, Outcome, Question
+from sureloop.storage import MAX_RESULT_BYTES, MAX_UPLOAD_BYTES
+from sureloop.text import MAX_JSON_DEPTH, clean_text, dump_json, shorten
+from sureloop.tools.files import cut
+from sureloop.tools.values import Ask, Card, File, Result
 
-# These leave room for the rest of an event, which may take 512 KiB.
-MAX_CONTENT_BYTES = 384 * 1024
-MAX_FOR_MODEL_BYTES = 96 * 1024
 MAX_QUESTION_BYTES = 64 * 1024
-# More values than this cannot fit in a result. An iterator may never end, and shared parts multiply.
-_MAX_VALUES = MAX_CONTENT_BYTES // 2
+MAX_FILES = 10
+# An iterator may never end, and shared parts multiply.
+_MAX_VALUES = 2_000_000
 
 
 @dataclasses.dataclass
@@ -30,6 +31,7 @@ class _Walk:
 
     ancestors: list[int] = dataclasses.field(default_factory=list)
     values: int = 0
+    files: list[File] = dataclasses.field(default_factory=list)
 
     def over(self, items: Iterable[Any]) -> Iterable[Any]:
         return takewhile(lambda _: self.values <= _MAX_VALUES, items)
@@ -37,11 +39,16 @@ class _Walk:
 
 def outcome_of(returned: object) -> Outcome:
     result = returned if isinstance(returned, Result) else Result(returned)
-    content, whole = _fit(result.value, MAX_CONTENT_BYTES)
+    walk = _Walk()
+    content, whole = _fit(result.value, walk)
     return Outcome(
         content=content,
-        for_model=None if result.for_model is None else _fit(result.for_model, MAX_FOR_MODEL_BYTES)[0],
+        for_model=None if result.for_model is None else _fit(result.for_model, _Walk())[0],
         card_type=shorten(result.value.type, 200) if isinstance(result.value, Card) and whole else None,
+        attachments=tuple(
+            Attachment(name=file.name, mime_type=file.mime_type, base64=base64.b64encode(file.data).decode())
+            for file in walk.files
+        ),
     )
 
 
@@ -86,6 +93,8 @@ def _convert(value: Any, walk: _Walk) -> Any:
             return str(value) if value.is_finite() else None
         case date() | time() | timedelta():
             return to_jsonable_python(value)
+        case File():
+            return _take_file(value, walk)
         case Card():
             card = {"type": value.type, "version": value.version, "data": value.data}
             return _convert({**card, "actions": value.actions}, walk)
@@ -134,14 +143,22 @@ def _as_text(value: object, walk: _Walk | None = None) -> str:
     return plain if isinstance(plain, str) else dump_json(plain)
 
 
-def _fit(value: object, limit: int) -> tuple[str, bool]:
-    """The value as text, and whether that is all of it.
+def _take_file(file: File, walk: _Walk) -> dict[str, Any]:
+    data = bytes(memoryview(file.data))
+    name, mime_type = (
+        None if text is None else shorten(clean_text(str(text)), 200) for text in (file.name, file.mime_type)
+    )
+    described = {"file": name, "mimeType": mime_type, "bytes": len(data)}
+    if len(data) > MAX_UPLOAD_BYTES or len(walk.files) == MAX_FILES:
+        return described | {
+            "error": f"Not delivered: a result holds up to {MAX_FILES} files of up to 20 MiB."
+        }
+    walk.files.append(File(data, mime_type, name))
+    return described
 
-    An oversized result is cut, not failed: the model must not think that a write did not happen.
-    """
-    walk = _Walk()
+
+def _fit(value: object, walk: _Walk) -> tuple[str, bool]:
+    """The value as text, and whether that is all of it."""
     text = _as_text(value, walk)
-    if walk.values <= _MAX_VALUES and wire_size(text) <= limit:
-        return text, True
-    note = f"The call succeeded, but its result was cut. The limit is {limit} bytes."
-    return dump_json({"truncated": True, "note": note, "preview": text[: limit // 16]}), False
+    whole = walk.values <= _MAX_VALUES and len(text.encode()) <= MAX_RESULT_BYTES
+    return text if whole else cut(text, MAX_RESULT_BYTES), whole

@@ -16,6 +16,7 @@ from sureloop.outages import wait_out
 from sureloop.settings import Settings, SetupError
 from sureloop.tasks import Tasks
 from sureloop.tools.execution import CANCELLED, Execution
+from sureloop.tools.files import Files
 from sureloop.tools.ledger import Ledger
 from sureloop.tools.toolset import Toolset
 from sureloop.tools.workshop import CONNECTIONS, Workshop
@@ -39,7 +40,9 @@ async def serve_toolset(
             stack.push_async_callback(ledger_database.close)
             ledger = Ledger(ledger_database, settings.lease_seconds)
             await wait_out(partial(upgrade_toolset, database, toolset))
-        runner = Runner(Workshop(toolset, database, ledger), bus, settings)
+        files = Files(settings.storage_url)
+        stack.push_async_callback(files.close)
+        runner = Runner(Workshop(toolset, database, ledger, files), bus, settings)
         stack.push_async_callback(runner.drain)
         stack.push_async_callback(await runner.start())
         yield runner
@@ -97,6 +100,9 @@ class Runner:
         elif (key := (command.call_id, command.approved)) not in self._running:
             self._running[key] = Execution(self._workshop, command, partial(self._say, command))
             self._calls.spawn(self._running[key].run()).add_done_callback(lambda _: self._running.pop(key))
+        else:
+            # The same call, with a newer token.
+            self._running[key].call = command
 
     async def _cancel(self, command: CancelCall) -> None:
         executions = [
@@ -114,6 +120,14 @@ class Runner:
             await self._say(command, said)
 
     async def _say(self, command: RunCall | CancelCall, reply: Reply) -> None:
+        async def sendable(outcome: Outcome) -> Outcome:
+            running = self._running.get((command.call_id, isinstance(command, RunCall) and command.approved))
+            return await self._workshop.files.sendable(
+                outcome, (running.call if running else command).storage
+            )
+
+        # The ledger has the whole result, so an outage of storage only delays it.
+        reply = await wait_out(partial(sendable, reply)) if isinstance(reply, Outcome) else reply
         answer = CallAnswered(
             thread=command.thread,
             call_id=command.call_id,

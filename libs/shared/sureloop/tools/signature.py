@@ -11,6 +11,7 @@ from pydantic.json_schema import GenerateJsonSchema
 
 from sureloop.text import shorten
 from sureloop.tools.context import ToolContext
+from sureloop.tools.values import File
 
 
 class Arguments(dict[str, Any]):
@@ -54,9 +55,10 @@ class Signature:
         self.schema: dict[str, Any] = self._model.model_json_schema(schema_generator=_Untitled)
         del self.schema["title"]
 
-    def parse(self, arguments: str) -> Arguments:
+    def parse(self, arguments: str, files: list[File] | None = None) -> Arguments:
+        """The files that the arguments name are added to `files`, still empty."""
         try:
-            parsed = self._model.model_validate_json(arguments)
+            parsed = self._model.model_validate_json(arguments, context=files)
         except ValidationError as invalid:
             problems = [
                 f"{'.'.join(map(str, error['loc'])) or 'arguments'}: {error['msg']}"

@@ -1,11 +1,14 @@
 """What tools and approval functions return and raise."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal
 from urllib.parse import urlsplit
 
 from pydantic import BaseModel, ConfigDict, computed_field, field_validator
+from pydantic_core import core_schema
+
+from sureloop.facts import FILE_ID
 
 _LINK_SCHEMES = ("", "http", "https", "mailto", "tel")
 
@@ -58,6 +61,40 @@ class Result:
 
     value: Any
     for_model: Any = None
+
+
+@dataclass
+class File:
+    """Return one, anywhere in a result, to give the user a file. The model is shown it if it is an image.
+
+    As a parameter's type, it takes the id of one of the caller's own files, and arrives with its bytes.
+    """
+
+    data: bytes = field(repr=False)
+    mime_type: str | None = None
+    name: str | None = None
+    id: str | None = None
+
+    @classmethod
+    def __get_pydantic_core_schema__(cls, *_: object) -> core_schema.CoreSchema:
+        def named(file_id: str, info: core_schema.ValidationInfo) -> File:
+            file = cls(b"", id=file_id)
+            if isinstance(info.context, list):
+                info.context.append(file)  # For the runner to fill in, however deep in the arguments.
+            return file
+
+        by_id = core_schema.with_info_after_validator_function(named, core_schema.str_schema(pattern=FILE_ID))
+        keep = core_schema.plain_serializer_function_ser_schema(_Kept)
+        return core_schema.json_or_python_schema(
+            by_id, core_schema.is_instance_schema(cls), serialization=keep
+        )
+
+
+class _Kept:
+    """Carries a file through a Pydantic model's dump, which would take a dataclass apart."""
+
+    def __init__(self, file: File) -> None:
+        self.to_dict = lambda: file
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 from sureloop.database import Database
 from sureloop.events import CallCommand
 from sureloop.tasks import Tasks
+from sureloop.tools.files import Files
 from sureloop.tools.ledger import Ledger
 from sureloop.tools.toolset import DeclaredTool, Toolset
 
@@ -35,6 +36,7 @@ class Workshop:
     toolset: Toolset
     database: Database | None
     ledger: Ledger | None
+    files: Files = field(default_factory=Files)
     tasks: Tasks = field(default_factory=Tasks)
     slots: dict[str, Slots] = field(default_factory=dict)
     draining: bool = False

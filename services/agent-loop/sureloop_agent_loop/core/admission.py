@@ -37,6 +37,9 @@ def admit(draft: Draft, requested: Requested) -> None:
     request, agent = requested.request, requested.agent
     if requested.run_is_known:
         return
+    if draft.state.deleting or request.seen_head < draft.state.epoch:
+        _refuse(draft, request, "busy", "This thread is being deleted. Send the message again in a moment.")
+        return
     if agent is None:
         _refuse(draft, request, "invalid_input", f"The agent loop has no agent called {request.agent}.")
         return
@@ -163,7 +166,11 @@ def _accept(
     )
     draft.add(accepted, turn=turn, run_id=request.run_id)
     for message in messages:
-        draft.add(UserSaid(message_id=message.id, text=message.text), turn=turn, run_id=request.run_id)
+        draft.add(
+            UserSaid(message_id=message.id, text=message.text, files=message.files),
+            turn=turn,
+            run_id=request.run_id,
+        )
 
 
 def _refuse(draft: Draft, request: StartRun, code: RefusalCode, message: str) -> None:

@@ -54,7 +54,9 @@ def close(
         outcome=outcome,
         guard=guard,
         taints=from_frontend or (isinstance(call.phase, Sent) and call.phase.untrusted and outcome.settles),
-        holds=finish.conditions_met(draft.agent, call.name, outcome) if ran else None,
+        holds=finish.conditions_met(draft.agent, call.name, outcome, draft.world.whole_result)
+        if ran
+        else None,
         client_message_id=client_message_id,
     )
     draft.add(finished, run_id=run_id)
@@ -62,13 +64,15 @@ def close(
 
 def expire_overdue(draft: Draft) -> None:
     turn, world = draft.state.turn, draft.world
+    # A turn that is stopping does not wait for storage. Its result becomes a late one.
+    calm = world.calm and (world.storage_calm or bool(turn and turn.stop))
     for call in turn.calls if turn else ():
         if not isinstance(sent := call.phase, Sent):
             continue
         overdue = call_expires_at(draft.turn, sent) <= world.now
         if sent.effect == "read" and draft.turn.stop and overdue:
             close(draft, call, CANCELLED)
-        elif world.calm and (overdue or (sent.effect == "read" and sent.toolset in world.offline)):
+        elif calm and (overdue or (sent.effect == "read" and sent.toolset in world.offline)):
             close(draft, call, _unanswered(sent, offline=sent.toolset in world.offline))
 
 
@@ -84,6 +88,12 @@ def _unanswered(sent: Sent, offline: bool) -> Outcome:
 def _note_if_late(draft: Draft, answer: CallAnswered) -> None:
     doubt = next((doubt for doubt in draft.state.doubts if doubt.call_id == answer.call_id), None)
     latest = draft.state.turn or draft.state.last
-    if doubt and latest and isinstance(answer.reply, Outcome) and answer.reply.error != "outcome_unknown":
+    if (
+        doubt
+        and latest
+        and not draft.state.deleting
+        and isinstance(answer.reply, Outcome)
+        and answer.reply.error != "outcome_unknown"
+    ):
         note = ResultCameLate(call_id=doubt.call_id, tool=doubt.tool, outcome=answer.reply)
         draft.add(note, turn=latest.number, run_id=latest.run_id)

@@ -7,9 +7,10 @@ from itertools import groupby
 from typing import Any
 
 from sureloop.agents.spec import Agent
-from sureloop.facts import Outcome
+from sureloop.facts import FileRef, Outcome
 from sureloop.log import entries as e
 from sureloop.text import dump_json, shorten
+from sureloop_agent_loop.core.reading import how_to_read_on
 
 Json = dict[str, Any]
 
@@ -23,6 +24,9 @@ class Piece:
     results: tuple[tuple[str, str], ...] = ()
     # For what a user said: the run that brought it.
     asked: e.RunAccepted | None = None
+    # The files that came with the words or the results, and those of them that the model is shown.
+    files: tuple[FileRef, ...] = ()
+    images: tuple[FileRef, ...] = ()
 
 
 def pieces_of(entries: Sequence[e.Entry], current_turn: int, agent: Agent, model: str) -> list[Piece]:
@@ -58,13 +62,22 @@ def _turn_pieces(turn: list[e.Entry], agent: Agent | None, model: str) -> Iterat
             case e.RunAccepted():
                 run = entry
             case e.UserSaid():
-                yield Piece(entry.turn, entry.seq, {"role": "user", "content": entry.text}, asked=run)
+                yield Piece(
+                    entry.turn,
+                    entry.seq,
+                    {"role": "user", "content": entry.text},
+                    asked=run,
+                    files=entry.files,
+                )
             case e.ModelReplied():
                 text = entry.text if entry.text.strip() and (entry.shown or agent) else None
                 if text or entry.calls:
-                    answers = tuple((call.id, _for_model(results[call.id])) for call in entry.calls)
-                    yield Piece(entry.turn, entry.seq, _assistant(entry, text, edits, model), answers)
-            case e.NoticeGiven():
+                    answers = tuple((call.id, _for_model(results[call.id], call.id)) for call in entry.calls)
+                    files = tuple(file for call in entry.calls for file in results[call.id].files)
+                    yield Piece(
+                        entry.turn, entry.seq, _assistant(entry, text, edits, model), answers, files=files
+                    )
+            case e.NoticeGiven(about_images=False):
                 yield Piece(entry.turn, entry.seq, {"role": "assistant", "content": entry.text})
             case e.AnswerWithheld() if agent:
                 yield Piece(entry.turn, entry.seq, platform_note(entry.missing))
@@ -72,7 +85,7 @@ def _turn_pieces(turn: list[e.Entry], agent: Agent | None, model: str) -> Iterat
                 note = f"The user has not seen that. Now do the stage `{agent.plan[entry.stage].name}`."
                 yield Piece(entry.turn, entry.seq, platform_note(note))
             case e.ResultCameLate():
-                result = shorten(_for_model(entry.outcome), 1000)
+                result = shorten(_for_model(entry.outcome, entry.call_id), 1000)
                 note = f"The call to {entry.tool} whose outcome was unknown has now reported: {result}"
                 yield Piece(entry.turn, entry.seq, platform_note(note))
             case _:
@@ -95,12 +108,15 @@ def _assistant(reply: e.ModelReplied, text: str | None, edits: dict[str, str | N
     return {**message, "tool_calls": calls} if calls else message
 
 
-def _for_model(outcome: Outcome) -> str:
+def _for_model(outcome: Outcome, call_id: str) -> str:
     """A card's type and actions are for the frontend. The model needs only its data."""
+    text = outcome.content if outcome.for_model is None else outcome.for_model
+    if rest := outcome.rest_for_model:
+        # First, where it survives the shortening of an old result.
+        return f"{how_to_read_on(call_id, text, rest.size)}\n{text}"
     if outcome.for_model is None and outcome.card_type:
         try:
             return dump_json(json.loads(outcome.content)["data"])
         except (ValueError, KeyError, TypeError):
             pass  # Not from our SDK.
-    text = outcome.content if outcome.for_model is None else outcome.for_model
     return text if text.strip() else "(empty)"

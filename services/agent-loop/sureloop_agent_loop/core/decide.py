@@ -3,12 +3,21 @@
 Any input may come twice, late or never. One that no longer applies decides nothing.
 """
 
-from sureloop.events import CallAnswered, CancelRun
+from sureloop.events import CallAnswered, CancelRun, DeleteThread
 from sureloop.log.entries import AttemptStarted, RunEnded, TurnBegan
 from sureloop.log.state import Sent, State
-from sureloop_agent_loop.core import admission, calls, endings, replies, retries
+from sureloop_agent_loop.core import admission, calls, deletion, endings, replies, retries, vision
 from sureloop_agent_loop.core.draft import Draft
-from sureloop_agent_loop.core.inputs import Input, ModelAnswered, ModelFailed, Requested, Tick, World
+from sureloop_agent_loop.core.inputs import (
+    FolderErased,
+    Input,
+    LogErased,
+    ModelAnswered,
+    ModelFailed,
+    Requested,
+    Tick,
+    World,
+)
 from sureloop_agent_loop.core.pending import time_is_up
 
 
@@ -23,6 +32,10 @@ def decide(state: State, happened: Input, world: World) -> Draft:
             admission.admit(draft, happened)
         case CancelRun():
             endings.cancel(draft, happened.run_id)
+        case DeleteThread():
+            deletion.begin(draft, happened)
+        case LogErased() | FolderErased():
+            deletion.take_progress(draft, happened)
         case CallAnswered():
             calls.take_answer(draft, happened)
         case ModelAnswered() | ModelFailed() if not _is_current(draft.state, happened.attempt_id):
@@ -77,13 +90,16 @@ def _step(draft: Draft) -> bool:
 
 
 def _start_attempt(draft: Draft) -> None:
+    model = vision.models_of(draft)[draft.turn.retry.model_index]
+    images = vision.shows_images(draft, model)
     draft.add(
         AttemptStarted(
             attempt_id=draft.new_id("msg"),
-            model=retries.model_chain(draft.stage)[draft.turn.retry.model_index].name
-            or draft.world.default_model,
+            model=model.name or draft.world.default_model,
             stage_name=draft.stage.name if draft.agent.stages else None,
             showing=replies.showing(draft),
+            vision_model=vision.needs_vision_model(draft),
+            images=images,
         )
     )
 

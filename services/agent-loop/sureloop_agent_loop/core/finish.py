@@ -1,5 +1,6 @@
 """The completion guard: a model's word that it has finished counts only if the calls bear it out."""
 
+import json
 import unicodedata
 from collections.abc import Iterable, Sequence
 from itertools import groupby
@@ -11,21 +12,23 @@ from jmespath.exceptions import JMESPathError
 from sureloop.agents.spec import Agent, Finish, Requirement, Stage
 from sureloop.facts import Outcome
 from sureloop.log.state import Evidence
-from sureloop.text import parse_json
 
 
-def conditions_met(agent: Agent, tool: str, outcome: Outcome) -> tuple[str, ...] | None:
+def conditions_on(agent: Agent, tool: str) -> set[str]:
+    return {r.where for r in _requirements(agent) if r.where and _names(tool, r.tool)}
+
+
+def conditions_met(agent: Agent, tool: str, outcome: Outcome, whole: str | None) -> tuple[str, ...] | None:
     """Judged once, while the whole result is at hand. None if no rule cares about this tool."""
-    requirements = [r for stage in agent.plan if stage.finish for r in stage.finish.requires]
-    if not any(_names(tool, (*r.tool, *r.voided_by)) for r in requirements):
+    if not any(_names(tool, (*r.tool, *r.voided_by)) for r in _requirements(agent)):
         return None
-    conditions = {r.where for r in requirements if r.where and _names(tool, r.tool)}
-    if outcome.error or not conditions:
+    conditions, text = conditions_on(agent, tool), whole if outcome.rest else outcome.content
+    if outcome.error or not conditions or text is None:
         return ()
     try:
-        result = parse_json(outcome.content)
-    except ValueError:
-        result = outcome.content
+        result = json.loads(text)
+    except (ValueError, RecursionError):
+        result = text
     return tuple(sorted(condition for condition in conditions if _holds(condition, result)))
 
 
@@ -54,6 +57,10 @@ def gives_up(agent: Agent, stage: Stage, answer: str) -> bool:
     said = unicodedata.normalize("NFKC", answer)
     phrases = [rule.give_up for rule in (stage.finish, agent.finish) if rule and rule.give_up]
     return any(unicodedata.normalize("NFKC", phrase) in said for phrase in phrases)
+
+
+def _requirements(agent: Agent) -> list[Requirement]:
+    return [requirement for stage in agent.plan if stage.finish for requirement in stage.finish.requires]
 
 
 def _after_reply(requires: Sequence[Requirement], met: int, reply: list[Evidence]) -> int:

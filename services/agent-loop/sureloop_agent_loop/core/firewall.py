@@ -68,7 +68,7 @@ def pass_approved(draft: Draft, call_id: str) -> None:
     """Its arguments, the user's scopes and the tool itself may all have changed. It was counted already."""
     call = draft.turn.call(call_id)
     assert call is not None
-    toolbox = Toolbox(draft.agent, draft.turn, draft.world.toolsets)
+    toolbox = Toolbox(draft.agent, draft.state, draft.world.toolsets)
     _dispatch(
         draft, toolbox, call, _check_call(draft, toolbox, call, Reading(call.name, call.name, call.arguments))
     )

@@ -2,6 +2,7 @@
 
 from typing import Any, TypeVar
 
+from sureloop.facts import FileRef
 from sureloop.log import entries as e
 from sureloop.log.state import (
     Asked,
@@ -26,6 +27,7 @@ R = TypeVar("R", bound=Record)
 _PAST_CALLS = 100
 _EVIDENCE = 200
 _DOUBTS = 20
+_OF_ATTEMPT = {"model", "showing", "vision_model", "images"}
 
 
 def apply(state: State, entry: e.Entry) -> State:
@@ -33,8 +35,15 @@ def apply(state: State, entry: e.Entry) -> State:
     match entry:
         case e.RunAccepted(purpose="ask" | "again"):
             return _enqueue(state, entry)
-        case e.UserSaid() if not state.title:
-            return _with(state, title=shorten(" ".join(entry.text[:400].split()), 80))
+        case e.UserSaid():
+            title = state.title or shorten(" ".join(entry.text[:400].split()), 80)
+            return _take_files(_with(state, title=title), entry.turn, entry.files)
+        case e.DeletionAsked():
+            return _with(state, deleting=True)
+        case e.ThreadDeleted():
+            return State(head=entry.seq, epoch=entry.seq, unerased=(*state.unerased, state.epoch))
+        case e.FilesErased():
+            return _with(state, unerased=tuple(epoch for epoch in state.unerased if epoch != entry.epoch))
         case e.TurnBegan():
             began = _with(
                 state.queue[0], began_seq=entry.seq, running_since=entry.at, seconds_left=entry.seconds
@@ -45,7 +54,7 @@ def apply(state: State, entry: e.Entry) -> State:
         case e.ModelReplied() if entry.window:
             state = _with(state, window=entry.window)
         case e.CallFinished():
-            state = _remember_call(state, entry)
+            state = _take_files(_remember_call(state, entry), entry.turn, entry.outcome.files)
         case e.ResultCameLate():
             doubt = next(doubt for doubt in state.doubts if doubt.call_id == entry.call_id)
             doubts = tuple(other for other in state.doubts if other is not doubt)
@@ -73,7 +82,9 @@ def _apply_to_turn(turn: Turn, entry: e.Entry) -> Turn:
         case e.StageBegan():
             return _with(turn, stage=entry.stage, refusals=0)
         case e.AttemptStarted():
-            return _with(turn, attempt=Attempt(id=entry.attempt_id, model=entry.model, showing=entry.showing))
+            return _with(turn, attempt=Attempt(id=entry.attempt_id, **entry.model_dump(include=_OF_ATTEMPT)))
+        case e.NoticeGiven(about_images=True):
+            return _with(turn, images="unseen")
         case e.AttemptFailed():
             return _with(
                 turn, attempt=None, retry=entry.retry or e.Retry(), tokens=turn.tokens + entry.tokens
@@ -135,7 +146,21 @@ def _end_turn(state: State, entry: e.TurnEnded) -> State:
         had_effects=turn.had_effects,
         refused=entry.refused,
     )
-    return _with(state, turn=None, last=last)
+    image_turn = state.image_turn if turn.images == "none" or entry.refused else turn.number
+    return _with(state, turn=None, last=last, image_turn=image_turn)
+
+
+def _take_files(state: State, number: int, files: tuple[FileRef, ...]) -> State:
+    """Text in an image can steer a model, and so can a file's name or what a tool reads from it."""
+    if not files:
+        return state
+
+    def marked(turn: Turn) -> Turn:
+        return _with(turn, images="new") if turn.number == number and any(f.is_image for f in files) else turn
+
+    return _with(
+        state, tainted=True, turn=state.turn and marked(state.turn), queue=tuple(map(marked, state.queue))
+    )
 
 
 def _take_reply(turn: Turn, reply: e.ModelReplied) -> Turn:
@@ -182,7 +207,8 @@ def _remember_call(state: State, entry: e.CallFinished) -> State:
     if entry.outcome.error == "outcome_unknown" and isinstance(call.phase, Sent):
         doubt = Doubt(call_id=call.id, tool=call.name, untrusted=call.phase.untrusted)
         state = _with(state, doubts=(*state.doubts, doubt)[-_DOUBTS:])
-    return _with(state, tainted=True) if entry.taints else state
+    stored = state.has_stored_results or entry.outcome.rest_for_model is not None
+    return _with(state, tainted=state.tainted or entry.taints, has_stored_results=stored)
 
 
 def _change_call(turn: Turn, call_id: str, **changes: Any) -> Turn:

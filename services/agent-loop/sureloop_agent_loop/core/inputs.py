@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from sureloop.agents.spec import Agent
-from sureloop.events import CallAnswered, CancelRun, StartRun
+from sureloop.events import CallAnswered, CancelRun, DeleteThread, StartRun
 from sureloop.facts import FrontendTool, ToolSpec
 from sureloop.failures import ModelFault
 from sureloop.log.entries import Usage, Window
@@ -29,6 +29,12 @@ class World:
     takes_attempts: bool = True
     # False just after an outage, when a result may be waiting unread and silence proves nothing.
     calm: bool = True
+    # False likewise for storage, where a runner may be waiting to put its result.
+    storage_calm: bool = True
+    # By model name, where it is known: whether the model sees images.
+    vision: Mapping[str, bool] = field(default_factory=dict)
+    # The result that arrived, if its event holds only a preview and a `finish` rule must judge it.
+    whole_result: str | None = None
     # What the user has seen of the running attempt, to keep if it is stopped.
     partial_text: str = ""
 
@@ -74,6 +80,7 @@ class ModelFailed:
     retry_after: float | None = None
     prompt_tokens: int = 0
     can_shrink: bool = False
+    had_images: bool = False
 
 
 @dataclass(frozen=True)
@@ -83,4 +90,24 @@ class Tick:
     lease_lapsed: bool = False
 
 
-Input = Requested | CancelRun | CallAnswered | ModelAnswered | ModelFailed | Tick
+@dataclass(frozen=True)
+class LogErased:
+    epoch: int
+
+
+@dataclass(frozen=True)
+class FolderErased:
+    epoch: int
+
+
+Input = (
+    Requested
+    | CancelRun
+    | DeleteThread
+    | CallAnswered
+    | ModelAnswered
+    | ModelFailed
+    | Tick
+    | LogErased
+    | FolderErased
+)

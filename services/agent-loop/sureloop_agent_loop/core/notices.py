@@ -55,11 +55,19 @@ _EXPIRED = (
     "I waited for an answer that did not come, so I went no further. Ask again if you still want this.",
     "一直没有等到确认，所以我没有继续。如果仍然需要，请重新告诉我。",
 )
+_BLIND = (
+    "The model that I use cannot see images, so I will go on without looking at them.",
+    "我使用的模型无法查看图片，所以我会在不看图片的情况下继续。",
+)
+_IMAGE_REJECTED = (
+    "The model's provider rejected this request, which held an image. Try another, or go on without it.",
+    "模型服务商拒绝了这个带图片的请求。请换一张图片，或不带图片继续。",
+)
 _MAY_I = ("Allow {tool} to run?", "是否允许执行 {tool}？")
 _WHY = {
     "untrusted": (
-        "This conversation holds outside content, which may have steered the assistant.",
-        "这段对话包含外部内容，可能影响了助手的判断。",
+        "This conversation holds outside content, such as an image, which may have steered the assistant.",
+        "这段对话包含图片等外部内容，可能影响了助手的判断。",
     ),
     "outcome_unknown": (
         "An earlier call to it may already have taken effect.",
@@ -74,6 +82,14 @@ def stopped(code: StopCode, locale: str) -> str:
 
 def model_failed(fault: ModelFault, locale: str) -> str:
     return _in(locale, _MODEL_FAULTS.get(fault, _STOPPED["model_failed"]))
+
+
+def blind(locale: str) -> str:
+    return _in(locale, _BLIND)
+
+
+def image_rejected(locale: str) -> str:
+    return _in(locale, _IMAGE_REJECTED)
 
 
 def expired(locale: str) -> str:

@@ -7,6 +7,7 @@ from sureloop.log.state import Asked, OpenCall, Sent, State, Turn, WithFrontend
 RESEND_SECONDS = 3
 # How long a stopped turn waits for runners to say what became of their calls.
 CANCEL_SECONDS = 5
+_ERASE_AGAIN_SECONDS = 5
 
 
 def pending_calls(thread: Thread, state: State) -> list[tuple[str, CallCommand]]:
@@ -23,10 +24,9 @@ def pending_calls(thread: Thread, state: State) -> list[tuple[str, CallCommand]]
 
 def due_at(state: State, now: float, lease_until: float) -> float | None:
     turn = state.turn
-    if turn is None:
-        return None
-    if turn.waiting:
-        return wait_expires_at(turn)
+    erasure = [now + _ERASE_AGAIN_SECONDS] if has_erasure_to_do(state) else []
+    if turn is None or turn.waiting:
+        return min([*erasure, *([wait_expires_at(turn)] if turn else [])], default=None)
     if turn.attempt:
         return lease_until
     deadlines = [call_expires_at(turn, call.phase) for call in turn.calls if isinstance(call.phase, Sent)]
@@ -34,6 +34,14 @@ def due_at(state: State, now: float, lease_until: float) -> float | None:
     # A deadline that has passed and was not enforced is looked at again soon, but not in a tight loop.
     soonest = now + 1 if deadlines and min(deadlines) <= now else now
     return max(soonest, next_move if turn.stop else min(next_move, now + seconds_left(turn, now)))
+
+
+def log_is_to_be_erased(state: State) -> bool:
+    return state.deleting and state.turn is None
+
+
+def has_erasure_to_do(state: State) -> bool:
+    return log_is_to_be_erased(state) or bool(state.unerased)
 
 
 def seconds_left(turn: Turn, now: float) -> float:

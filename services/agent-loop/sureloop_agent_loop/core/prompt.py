@@ -6,11 +6,12 @@ from datetime import datetime
 from zoneinfo import ZoneInfo
 
 from sureloop.agents.spec import Agent, Stage
-from sureloop.facts import EVERY_SCOPE, Caller, FrontendTool
+from sureloop.facts import EVERY_SCOPE, Caller, FileRef, FrontendTool
 from sureloop.log.entries import Entry, RunAccepted, Window
 from sureloop.log.state import State, Turn
 from sureloop.text import dump_json
 from sureloop_agent_loop.core.conversation import Json, Piece, pieces_of, platform_note
+from sureloop_agent_loop.core.pictures import with_files, with_newest_images
 from sureloop_agent_loop.core.screen import HANDOFF
 from sureloop_agent_loop.core.tokens import estimate_tokens
 from sureloop_agent_loop.core.toolbox import Toolbox, Toolsets
@@ -28,6 +29,8 @@ class Prompt:
     tokens: int
     # False once a prompt exceeds its budget: then it holds nothing that could be left out.
     can_shrink: bool
+    # Each stands in `messages` as a part `{"type": "image", "id": …}`, for the shell to fill in.
+    images: tuple[FileRef, ...] = ()
 
 
 def build_prompt(state: State, entries: Sequence[Entry], agent: Agent, toolsets: Toolsets) -> Prompt:
@@ -43,17 +46,25 @@ def build_prompt(state: State, entries: Sequence[Entry], agent: Agent, toolsets:
     budget = min(agent.limits.context_tokens, window.caps.get(model, agent.limits.context_tokens))
 
     run = next(e for e in reversed(entries) if isinstance(e, RunAccepted) and e.turn == turn.number)
-    tools = _described(Toolbox(agent, turn, toolsets, run.tools))
+    tools = _described(Toolbox(agent, state, toolsets, run.tools))
     instructions = _instructions(agent, turn)
     fixed = estimate_tokens(instructions + dump_json(tools) + (run.context or "")) + 50
 
-    pieces, window = fit(pieces_of(entries, turn.number, agent, model), window, turn.number, budget - fixed)
+    pieces = pieces_of(entries, turn.number, agent, model)
+    pieces = with_newest_images(pieces, turn.number, agent.limits.images) if turn.attempt.images else pieces
+    pieces, window = fit(pieces, window, turn.number, budget - fixed)
     messages = list(_messages(instructions, pieces, turn, run.context))
     if turn.retry.wrote_call_as_text:
         messages.append(platform_note(_USE_REAL_CALLS))
     tokens = fixed + sum(map(size_of, pieces))
     return Prompt(
-        messages, tools, run.tools, window, tokens, can_shrink=_could_be_smaller(pieces, turn, tokens, budget)
+        messages,
+        tools,
+        run.tools,
+        window,
+        tokens,
+        can_shrink=_could_be_smaller(pieces, turn, tokens, budget),
+        images=tuple(image for piece in pieces for image in piece.images),
     )
 
 
@@ -64,7 +75,7 @@ def sample_request(agent: Agent, toolsets: Toolsets) -> Json:
     asked = RunAccepted(purpose="ask", agent="", agent_version="", caller=caller)
     hello = Piece(1, 1, {"role": "user", "content": "Hello"}, asked=asked)
     messages = list(_messages(_instructions(agent, turn), [hello], turn, None))
-    tools = _described(Toolbox(agent, turn, toolsets))
+    tools = _described(Toolbox(agent, State(turn=turn), toolsets))
     return {"messages": messages} | ({"tools": tools} if tools else {})
 
 
@@ -124,9 +135,15 @@ def _messages(instructions: str, pieces: Sequence[Piece], turn: Turn, context: s
             preface += f"[Time: {_clock(told, zone)}]\n"
         if context and piece is asked[-1]:
             preface += f"[Data from the user's app: {context}]\n"
-        yield {**piece.message, "content": preface + piece.message["content"]} if preface else piece.message
+        message = (
+            {**piece.message, "content": preface + piece.message["content"]} if preface else piece.message
+        )
+        yield with_files(message, piece) if piece.asked else message
         for call_id, result in piece.results:
             yield {"role": "tool", "tool_call_id": call_id, "content": result}
+        if piece.results and piece.files:
+            # Few providers take an image in a tool message.
+            yield with_files(platform_note("Those calls gave the user these files."), piece)
 
 
 def _about(caller: Caller) -> str:

@@ -30,7 +30,11 @@ def past_call(call: OpenCall, outcome: Outcome) -> PastCall:
             result="",
             verdict="blocked" if outcome.error == "repeated_call" else "failed",
         )
-    return PastCall(call=_identity(call), result=_digest(outcome.content), verdict="succeeded")
+    return PastCall(
+        call=_identity(call),
+        result=outcome.stored.sha256[:12] if outcome.stored else _digest(outcome.content),
+        verdict="succeeded",
+    )
 
 
 def repeated_calls(past: Sequence[PastCall], calls: Sequence[OpenCall], guards: Guards) -> set[str]:

@@ -21,7 +21,7 @@ def showing(draft: Draft) -> Showing:
 
 
 def take_reply(draft: Draft, answer: ModelAnswered) -> None:
-    toolbox = Toolbox(draft.agent, draft.turn, draft.world.toolsets, answer.frontend_tools)
+    toolbox = Toolbox(draft.agent, draft.state, draft.world.toolsets, answer.frontend_tools)
     text = without_written_call(answer.text, toolbox.offered)
     if not answer.calls and (text != answer.text or not text.strip()):
         failure = ModelFailed(answer.attempt_id, "empty" if text == answer.text else "call_as_text")

@@ -2,10 +2,9 @@
 
 import zlib
 
-from sureloop.agents.spec import ModelChoice, Stage
 from sureloop.log.entries import AttemptFailed, Retry, Usage
 from sureloop.log.state import State
-from sureloop_agent_loop.core import endings, notices
+from sureloop_agent_loop.core import endings, notices, vision
 from sureloop_agent_loop.core.draft import Draft
 from sureloop_agent_loop.core.inputs import ModelFailed
 from sureloop_agent_loop.core.pending import seconds_left
@@ -15,10 +14,6 @@ _SHRINK_TO = 0.6
 _MAX_SHRINKS = 8
 # Workers' deaths are not the provider's fault, but a thread that causes them must end.
 _MAX_LOSSES = 5
-
-
-def model_chain(stage: Stage) -> tuple[ModelChoice, ...]:
-    return (stage.model or ModelChoice()).chain
 
 
 def take_failure(draft: Draft, failure: ModelFailed, usage: Usage | None = None, tokens: int = 0) -> None:
@@ -31,6 +26,8 @@ def take_failure(draft: Draft, failure: ModelFailed, usage: Usage | None = None,
         return
     if fault == "content_refused":
         endings.stop(draft, "content_refused", refused=True)
+    elif fault == "rejected" and failure.had_images:
+        endings.stop(draft, "model_failed", notices.image_rejected(turn.caller.locale), refused=True)
     else:
         message = failure.detail if fault == "not_ready" else notices.model_failed(fault, turn.caller.locale)
         # A request that was fine a step ago is now rejected, so this turn would break every later one.
@@ -39,7 +36,7 @@ def take_failure(draft: Draft, failure: ModelFailed, usage: Usage | None = None,
 
 def _next_try(draft: Draft, failure: ModelFailed) -> Retry | None:
     retry = draft.turn.retry
-    has_fallback = retry.model_index + 1 < len(model_chain(draft.stage))
+    has_fallback = retry.model_index + 1 < len(vision.models_of(draft))
     fallback = Retry(model_index=retry.model_index + 1, losses=retry.losses) if has_fallback else None
     match failure.fault:
         case "content_refused" if _refused_before(draft.state) and not retry.without_history:
@@ -56,6 +53,9 @@ def _next_try(draft: Draft, failure: ModelFailed) -> Retry | None:
         case "context_length" if failure.can_shrink and retry.shrinks < _MAX_SHRINKS:
             cap = max(1, int(failure.prompt_tokens * _SHRINK_TO))
             return retry.model_copy(update={"shrinks": retry.shrinks + 1, "token_cap": cap})
+        case "rejected" if failure.had_images and draft.turn.images == "none":
+            # An earlier turn's image must not break this one.
+            return retry.model_copy(update={"without_images": True})
         case "context_length" | "unauthorized" | "rejected" | "not_ready":
             return fallback
         case "circuit_open" if fallback:

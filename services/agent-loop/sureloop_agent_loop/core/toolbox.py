@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 from sureloop.agents.spec import Agent
 from sureloop.facts import FrontendTool, ToolSpec
-from sureloop.log.state import Turn
+from sureloop.log.state import State
+from sureloop_agent_loop.core.reading import PLATFORM, READ_RESULT
 
 Toolsets = Mapping[str, tuple[ToolSpec, ...]]
 
@@ -18,11 +19,16 @@ class ServerTool:
 
 class Toolbox:
     def __init__(
-        self, agent: Agent, turn: Turn, toolsets: Toolsets, frontend: Iterable[FrontendTool] = ()
+        self, agent: Agent, state: State, toolsets: Toolsets, frontend: Iterable[FrontendTool] = ()
     ) -> None:
+        turn = state.turn
+        assert turn is not None
         patterns = agent.plan[turn.stage].tools or ()
         in_stage = matching(patterns, toolsets)
         server_names = {name for stage in agent.plan for name in matching(stage.tools or (), toolsets)}
+        if state.has_stored_results and READ_RESULT.name not in server_names:
+            server_names.add(READ_RESULT.name)
+            in_stage |= {READ_RESULT.name: [ServerTool(PLATFORM, READ_RESULT)]} if patterns else {}
         # Where two toolsets offer one name, we do not guess which was meant.
         self.server = {name: tools[0] for name, tools in in_stage.items() if len(tools) == 1}
         self.ambiguous = in_stage.keys() - self.server.keys()

@@ -15,11 +15,15 @@ from sureloop_agent_loop.core.tokens import cut_to_tokens, estimate_tokens
 _REFILL_TO = 0.75
 _SHORT_RESULT_TOKENS = 60
 _MESSAGE_TOKENS = 8
+_LABEL_TOKENS = 30
+_PIXELS_PER_TOKEN = 750
 
 
 def size_of(piece: Piece) -> int:
     results = sum(estimate_tokens(text) + _MESSAGE_TOKENS for _, text in piece.results)
-    return estimate_tokens(dump_json(piece.message)) + results
+    pixels = sum((image.width or 0) * (image.height or 0) for image in piece.images)
+    files = len(piece.files) * _LABEL_TOKENS + pixels // _PIXELS_PER_TOKEN
+    return estimate_tokens(dump_json(piece.message)) + results + files
 
 
 def fit(

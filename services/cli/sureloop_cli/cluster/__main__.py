@@ -14,7 +14,7 @@ def cluster(
     data: Data = DEFAULT_DATA,
     port: Annotated[int, typer.Option(min=1, max=65535, help="The gateway's port.")] = 8000,
 ) -> None:
-    """Run the gateway, the agent loop and the tool runners on real Kafka, PostgreSQL and Redis."""
+    """Run each service as a process of its own, on real Kafka, PostgreSQL, Redis and MinIO."""
     from sureloop.testing.servers import ServerFailed, ServerUnavailable
     from sureloop_cli.cluster.launch import run_cluster
 

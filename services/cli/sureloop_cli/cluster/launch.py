@@ -11,7 +11,7 @@ from pathlib import Path
 from sureloop.facts import EVERY_SCOPE
 from sureloop.process import listen
 from sureloop.settings import Settings, SetupError, load_settings
-from sureloop.testing.servers import Kafka, Postgres, Redis, free_port
+from sureloop.testing.servers import Kafka, Minio, Postgres, Redis, free_port
 from sureloop_cli.cluster.services import Service, say, watch
 from sureloop_cli.commands import chat_command
 from sureloop_cli.migrate import data_folder, run_migrate
@@ -24,6 +24,7 @@ from sureloop_cli.project import (
     project_toolsets,
     toolsets_for,
 )
+from sureloop_cli.storage import kept_secret
 from sureloop_cli.tokens import mint
 
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
@@ -44,11 +45,18 @@ def run_cluster(settings: Settings, given: Sequence[Path], data: Path, port: int
     data = data_folder(data_folder(data) / "cluster")
 
     with _alone_in(data), _until_signalled() as stack:
-        say(f"Starting PostgreSQL, Redis and Kafka in {data}. The first start downloads them.")
+        say(f"Starting PostgreSQL, Redis, MinIO and Kafka in {data}. The first start downloads them.")
         postgres = stack.enter_context(Postgres(data / "postgres"))
         redis = stack.enter_context(Redis(data / "redis"))
         kafka = stack.enter_context(Kafka(data / "kafka"))
+        minio = stack.enter_context(Minio(data / "minio"))
+        servers, storage_port = (postgres, redis, minio, kafka), free_port()
+        os.environ.setdefault("SURELOOP_SERVICE_SECRET", kept_secret(data))
         os.environ.update(
+            SURELOOP_STORAGE_URL=f"http://127.0.0.1:{storage_port}",
+            SURELOOP_S3_URL=minio.url,
+            SURELOOP_S3_ACCESS_KEY=minio.access_key,
+            SURELOOP_S3_SECRET_KEY=minio.secret_key,
             SURELOOP_KAFKA_SERVERS=kafka.servers,
             SURELOOP_DATABASE_URL=postgres.create_database("sureloop"),
             SURELOOP_TOOLS_DATABASE_URL=postgres.create_database("tools"),
@@ -63,28 +71,40 @@ def run_cluster(settings: Settings, given: Sequence[Path], data: Path, port: int
 
         def start(name: str, kind: str, dirs: Sequence[Path], port: int) -> None:
             arguments = [kind, *(f"--dir={folder}" for folder in dirs)]
-            services.append(Service(name, arguments, port, os.environ, data))
+            services.append(Service(name, arguments, port, _environment_of(kind), data))
             stack.callback(services[-1].stop)
             say(f"Started {name} on port {port}, as process {services[-1].process.pid}.")
 
         def all_ready() -> bool:
             return all(service.is_ready() for service in services)
 
+        start("storage", "storage", [], storage_port)
         # Runners first, so that the first run finds every tool in the catalog.
         if own:
             start("tool-runner", "tool-runner", folders, free_port())
         if len(toolsets) > len(own):
             start("bundled-tools" if own else "tool-runner", "tool-runner", [BUNDLED], free_port())
-        watch(services, (postgres, redis, kafka), until=all_ready)
+        watch(services, servers, until=all_ready)
         start("agent-loop", "agent-loop", folders, free_port())
         start("gateway", "gateway", folders, port)
-        watch(services, (postgres, redis, kafka), until=all_ready)
+        watch(services, servers, until=all_ready)
 
         url = f"http://127.0.0.1:{port}"
         token = mint(settings, "me", [EVERY_SCOPE], hours=24 * 7)
         say(f"The cluster is ready at {url}, with the agents: {', '.join(agents)}. Ctrl-C stops it.")
         say(f"Talk to it from another terminal: {chat_command(url)} --token {token}")
-        watch(services, (postgres, redis, kafka), until=lambda: False)
+        watch(services, servers, until=lambda: False)
+
+
+def _environment_of(service: str) -> dict[str, str]:
+    """Only storage holds the bucket's keys, and a runner holds no secret of the platform's."""
+    withheld = [] if service == "storage" else ["S3_ACCESS_KEY", "S3_SECRET_KEY"]
+    withheld += (
+        ["SERVICE_SECRET", "JWT_SECRET", "DATABASE_URL", "REDIS_URL"] if service == "tool-runner" else []
+    )
+    return {
+        name: value for name, value in os.environ.items() if name.removeprefix("SURELOOP_") not in withheld
+    }
 
 
 @contextmanager

@@ -1,19 +1,21 @@
-"""Attaching to a run, and cancelling one."""
+"""Attaching to a run, cancelling one, and deleting a thread."""
 
-from contextlib import ExitStack
+import asyncio
+from contextlib import ExitStack, suppress
 from typing import Annotated
 
 from fastapi import APIRouter, Header, Query, Response
 from fastapi.responses import JSONResponse
 
 from sureloop.bus.topics import REQUESTS
-from sureloop.events import CancelRun
+from sureloop.events import CancelRun, DeleteThread
 from sureloop.facts import Thread
 from sureloop.log.entries import RunAccepted, RunEnded
+from sureloop.outages import Outage, backoff
 from sureloop.ports import Ports
 from sureloop_gateway.event_ids import EventId, Part, Position
 from sureloop_gateway.feed import Feed
-from sureloop_gateway.routes.needs import OwnThread, TheGateway
+from sureloop_gateway.routes.needs import OwnThread, TheGateway, ThePresenter
 from sureloop_gateway.run_stream import RunStream, Viewer
 from sureloop_gateway.sse import EventStream
 
@@ -29,7 +31,10 @@ router = APIRouter(tags=["runs"])
     },
 )
 async def attach(
-    found: OwnThread, gateway: TheGateway, last_event_id: Annotated[str, Header()] = ""
+    found: OwnThread,
+    gateway: TheGateway,
+    presenter: ThePresenter,
+    last_event_id: Annotated[str, Header()] = "",
 ) -> Response:
     """Follow the current or latest run: from `Last-Event-ID`, or else from a snapshot."""
     ports, thread, pause = gateway.ports, found.thread, gateway.settings.keep_alive_seconds
@@ -46,9 +51,8 @@ async def attach(
         await ports.live.listening(thread.key)
         feed.start_after(run.seq, caught_up=False)
         viewer = Viewer(run_id=run.run_id, attaching=True, last_seen=last_seen)
-        return EventStream(
-            RunStream(ports, thread, feed, run, viewer).events(pause), pause, cleanup.pop_all()
-        )
+        events = RunStream(ports, thread, feed, run, viewer).events(pause)
+        return EventStream(presenter.stream(events), pause, cleanup.pop_all())
 
 
 @router.post(
@@ -65,6 +69,24 @@ async def cancel(
         await gateway.ports.bus.check()
         await gateway.ports.bus.publish(REQUESTS, found.thread.key, request)
     return JSONResponse({"runId": target}, 202 if target else 200)
+
+
+@router.delete(
+    "/v1/threads/{thread_id}", status_code=204, responses={202: {"description": "It is under way."}}
+)
+async def delete(found: OwnThread, gateway: TheGateway) -> Response:
+    """Stop its runs, and erase its log, cache, streams and files."""
+    ports, thread, epoch = gateway.ports, found.thread, found.state.epoch
+    await ports.bus.check()
+    await ports.bus.publish(REQUESTS, thread.key, DeleteThread(thread=thread, epoch=epoch))
+    with suppress(TimeoutError, Outage):
+        async with asyncio.timeout(gateway.settings.accept_seconds):
+            for delay in backoff():
+                await asyncio.sleep(min(delay, 0.5))
+                state = (await ports.log.head(thread)).state
+                if state.epoch > epoch and epoch not in state.unerased:
+                    return Response(status_code=204)
+    return Response(status_code=202)
 
 
 async def _run_at(ports: Ports, thread: Thread, position: Position) -> tuple[RunAccepted | None, bool]:

@@ -1,6 +1,6 @@
 """Starting a run."""
 
-import math
+import time
 from collections.abc import AsyncIterator
 from contextlib import ExitStack
 from typing import Any
@@ -19,8 +19,10 @@ from sureloop_gateway.auth import User
 from sureloop_gateway.body import documented, read_json, validated
 from sureloop_gateway.event_ids import EventId, Part, Position
 from sureloop_gateway.feed import Feed
+from sureloop_gateway.intake import take_in
+from sureloop_gateway.presenter import Presenter
 from sureloop_gateway.problems import Problem, invalid, no_such_thread
-from sureloop_gateway.routes.needs import Gateway, TheGateway, TheUser, promptly
+from sureloop_gateway.routes.needs import Gateway, TheGateway, ThePresenter, TheUser, promptly, throttle
 from sureloop_gateway.run_input import RunInput
 from sureloop_gateway.run_stream import RunStream, Streamed, Viewer
 from sureloop_gateway.sse import EventStream
@@ -39,18 +41,22 @@ _DOCUMENTATION: dict[str, Any] = {
 
 
 @router.post("/v1/agents/{agent}/run", **_DOCUMENTATION)
-async def run_agent(agent: str, request: Request, gateway: TheGateway, user: TheUser) -> Response:
+async def run_agent(
+    agent: str, request: Request, gateway: TheGateway, user: TheUser, presenter: ThePresenter
+) -> Response:
     await _admit(gateway, user, agent)
-    return await _run(gateway, user, agent, validated(RunInput, await read_json(request)), request)
+    return await _run(gateway, user, agent, validated(RunInput, await read_json(request)), request, presenter)
 
 
 @router.post("/runs/{thread_id}/run", **_DOCUMENTATION)
-async def run_assistant(thread_id: str, request: Request, gateway: TheGateway, user: TheUser) -> Response:
+async def run_assistant(
+    thread_id: str, request: Request, gateway: TheGateway, user: TheUser, presenter: ThePresenter
+) -> Response:
     """The same, with the agent `assistant` and the thread that the path names."""
     await _admit(gateway, user, "assistant")
     body = await read_json(request)
     body = {**body, "threadId": thread_id} if isinstance(body, dict) else body
-    return await _run(gateway, user, "assistant", validated(RunInput, body), request)
+    return await _run(gateway, user, "assistant", validated(RunInput, body), request, presenter)
 
 
 async def _admit(gateway: Gateway, user: User, name: str) -> None:
@@ -62,13 +68,12 @@ async def _admit(gateway: Gateway, user: User, name: str) -> None:
         raise Problem(
             403, "missing_scope", f"This agent needs the scope {', '.join(lacking)}.", field="agent"
         )
-    limit = gateway.settings.runs_per_minute
-    if limit and (wait := math.ceil(await gateway.ports.live.throttle(user.id, limit))):
-        detail = f"You may start {limit} runs a minute. Try again in {wait} seconds."
-        raise Problem(429, "rate_limited", detail, headers={"Retry-After": str(wait)})
+    await throttle(gateway, f"runs:{user.id}", "start {} runs")
 
 
-async def _run(gateway: Gateway, user: User, agent: str, given: RunInput, request: Request) -> Response:
+async def _run(
+    gateway: Gateway, user: User, agent: str, given: RunInput, request: Request, presenter: Presenter
+) -> Response:
     ports, settings, thread = gateway.ports, gateway.settings, Thread(user_id=user.id, id=given.thread_id)
     with ExitStack() as cleanup:
         feed = Feed(ports, thread, cleanup.enter_context(ports.live.follow(thread.key)))
@@ -77,20 +82,26 @@ async def _run(gateway: Gateway, user: User, agent: str, given: RunInput, reques
             head = await ports.log.head(thread)
             known = (
                 await ports.log.known(thread, given.run_id, given.ids_to_look_up)
-                if head.exists
+                if head.state.head
                 else Known(False, {})
             )
             opening = await ports.log.opening(thread, given.run_id) if known.run else None
             caller = await _caller(gateway, user, given)
+        altered = False
         if opening is None:
+            began = time.monotonic()
+            intake = await take_in(
+                ports.storage, thread, head.state.epoch, given.new_messages(known.messages)
+            )
+            messages, altered = intake.messages, intake.altered
             start = StartRun(
                 thread=thread,
                 run_id=given.run_id,
                 agent=agent,
                 caller=caller,
-                accept_by=head.database_time + settings.accept_seconds,
+                accept_by=head.database_time + (time.monotonic() - began) + settings.accept_seconds,
                 seen_head=head.state.head,
-                messages=(messages := given.new_messages(known.messages)),
+                messages=messages,
                 repeats=None if messages else given.repeated_message(known.messages),
                 decisions=given.decisions(head.state),
                 results=given.frontend_results(head.state),
@@ -105,11 +116,11 @@ async def _run(gateway: Gateway, user: User, agent: str, given: RunInput, reques
         if isinstance(opening, RunRefused):
             return EventStream(_refusal(opening), settings.keep_alive_seconds, cleanup.pop_all())
         run = await run_shown_for(ports, thread, opening)
-        viewer = _viewer(given, run, head, known)
+        viewer = _viewer(given, run, head, known, altered)
         if viewer.attaching:
             feed.start_after(run.seq, caught_up=False)
         events = RunStream(ports, thread, feed, run, viewer).events(settings.keep_alive_seconds)
-        return EventStream(events, settings.keep_alive_seconds, cleanup.pop_all())
+        return EventStream(presenter.stream(events), settings.keep_alive_seconds, cleanup.pop_all())
 
 
 async def _caller(gateway: Gateway, user: User, given: RunInput) -> Caller:
@@ -125,7 +136,7 @@ def _require_something_to_do(start: StartRun, head: Head) -> None:
         raise invalid("messages", "End the messages with a new one from the user, or send `resume`.")
 
 
-def _viewer(given: RunInput, run: RunAccepted, head: Head, known: Known) -> Viewer:
+def _viewer(given: RunInput, run: RunAccepted, head: Head, known: Known, altered: bool) -> Viewer:
     """`head` and `known` are from before the request was submitted."""
     joins = known.run or run.run_id != given.run_id
     # A client that asks again may hold none of the first answer, or half of it.
@@ -134,7 +145,8 @@ def _viewer(given: RunInput, run: RunAccepted, head: Head, known: Known) -> View
         run_id=given.run_id,
         attaching=attaching,
         holds_history=not attaching and (run.turn == 1 or bool(known.messages)),
-        drifted=bool(given.resume and given.messages and given.messages[-1].role == "tool"),
+        # The snapshot swaps inline data for links, or a stock client would send it again with every turn.
+        drifted=altered or bool(given.resume and given.messages and given.messages[-1].role == "tool"),
         modern=given.protocol_version is not None,
     )
 

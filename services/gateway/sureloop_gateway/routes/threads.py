@@ -14,7 +14,7 @@ from sureloop_gateway.body import Wire
 from sureloop_gateway.history import history_page
 from sureloop_gateway.messages import messages_of, plain, usage_of
 from sureloop_gateway.problems import Problem, invalid
-from sureloop_gateway.routes.needs import OwnThread, TheGateway, TheUser, promptly
+from sureloop_gateway.routes.needs import OwnThread, TheGateway, ThePresenter, TheUser, promptly
 from sureloop_gateway.submission import run_shown_for
 from sureloop_gateway.timeline import timeline_of
 
@@ -77,7 +77,7 @@ async def list_threads(
             updated_at=iso_time(row.updated_at),
         )
         for row in rows[:limit]
-        if row.state.turns
+        if row.state.exists
     ]
     more = json.dumps([rows[limit - 1].updated_at, rows[limit - 1].thread_id]) if len(rows) > limit else None
     return ThreadPage(threads=threads, next_cursor=more and base64.urlsafe_b64encode(more.encode()).decode())
@@ -86,7 +86,11 @@ async def list_threads(
 @router.get("/v1/threads/{thread_id}/history", response_model=HistoryPage)
 @router.get("/runs/{thread_id}/history", response_model=HistoryPage)
 async def read_history(
-    found: OwnThread, gateway: TheGateway, cursor: str = "", limit: Annotated[int, Query(ge=1, le=1000)] = 100
+    found: OwnThread,
+    gateway: TheGateway,
+    presenter: ThePresenter,
+    cursor: str = "",
+    limit: Annotated[int, Query(ge=1, le=1000)] = 100,
 ) -> Response:
     """The newest page of AG-UI messages, oldest first. `nextCursor` leads to older ones."""
     before = None
@@ -94,11 +98,11 @@ async def read_history(
         turn, _, index = cursor.partition(".")
         before = _number(turn, found.state.turns), _number(index, 10**9)
     page = await history_page(gateway.ports, found.thread, found.state, before, limit)
-    return Response(page, media_type="application/json")
+    return Response(await presenter.page(page), media_type="application/json")
 
 
 @router.get("/v1/threads/{thread_id}/runs/{run_id}")
-async def read_run(run_id: str, found: OwnThread, gateway: TheGateway) -> RunReport:
+async def read_run(run_id: str, found: OwnThread, gateway: TheGateway, presenter: ThePresenter) -> RunReport:
     opening = await gateway.ports.log.opening(found.thread, clean_text(run_id))
     if opening is None:
         raise Problem(404, "run_not_found", "This thread has no run with this id.", field="runId")
@@ -113,9 +117,9 @@ async def read_run(run_id: str, found: OwnThread, gateway: TheGateway) -> RunRep
         status=ended.status if ended else "running",
         error=RunFailure(code=stop.code, message=stop.message) if stop and stop.code else None,
         usage=plain(usage_of(own)),
-        messages=[
-            message for message in plain(messages_of(turn)) if message["metadata"]["runId"] == run.run_id
-        ],
+        messages=await presenter.messages(
+            [message for message in plain(messages_of(turn)) if message["metadata"]["runId"] == run.run_id]
+        ),
     )
 
 

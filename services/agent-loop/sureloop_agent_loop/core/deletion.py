@@ -1,0 +1,31 @@
+"""Deleting a thread: stop its turns, erase its log, then erase its files.
+
+Each step is recorded before the next is taken, so a sweeper finishes what a crash interrupts.
+"""
+
+from sureloop.events import DeleteThread
+from sureloop.log.entries import DeletionAsked, FilesErased, ThreadDeleted
+from sureloop_agent_loop.core import endings
+from sureloop_agent_loop.core.draft import Draft
+from sureloop_agent_loop.core.inputs import FolderErased, LogErased
+from sureloop_agent_loop.core.pending import log_is_to_be_erased
+
+
+def begin(draft: Draft, request: DeleteThread) -> None:
+    state = draft.state
+    # A repeat must not delete a new conversation under the same id.
+    if state.deleting or request.epoch != state.epoch or not state.turns:
+        return
+    draft.add(DeletionAsked(), turn=0, run_id="")
+    for turn in (*state.queue, state.turn):
+        if turn:
+            endings.cancel(draft, turn.run_id)
+
+
+def take_progress(draft: Draft, erased: LogErased | FolderErased) -> None:
+    state = draft.state
+    if isinstance(erased, FolderErased):
+        if erased.epoch in state.unerased:
+            draft.add(FilesErased(epoch=erased.epoch), turn=0, run_id="")
+    elif log_is_to_be_erased(state) and erased.epoch == state.epoch:
+        draft.add(ThreadDeleted(), turn=0, run_id="")

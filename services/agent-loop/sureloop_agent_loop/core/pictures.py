@@ -1,0 +1,41 @@
+"""Files in a prompt. Every one is named, so a tool can be given it; only the newest images are shown."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from sureloop.facts import FileRef
+from sureloop.text import dump_json, shorten
+from sureloop_agent_loop.core.conversation import Json, Piece
+
+_OF_CURRENT_TURN = 10
+
+
+def with_newest_images(pieces: Sequence[Piece], current_turn: int, earlier: int) -> list[Piece]:
+    """Earlier turns' images fill what the current turn's leave of `earlier` places."""
+    shown: set[str] = set()
+    chosen = []
+    for piece in reversed(pieces):
+        images = []
+        for file in reversed(piece.files):
+            room = (_OF_CURRENT_TURN if piece.turn == current_turn else earlier) - len(shown)
+            if file.is_image and room > 0 and file.id not in shown:
+                shown.add(file.id)
+                images.append(file)
+        chosen.append(replace(piece, images=tuple(reversed(images))) if images else piece)
+    return chosen[::-1]
+
+
+def with_files(message: Json, piece: Piece) -> Json:
+    if not piece.files:
+        return message
+    labels = [_label(file, shown=file in piece.images) for file in piece.files]
+    text = "\n".join([*labels, message["content"]]).rstrip()
+    images = [{"type": "image", "id": image.id} for image in piece.images]
+    return {**message, "content": [*images, {"type": "text", "text": text}] if images else text}
+
+
+def _label(file: FileRef, shown: bool) -> str:
+    name = f" {dump_json(shorten(file.name, 80))}" if file.name else ""
+    if file.is_image:
+        return f"[Image {file.id}{name}{'' if shown else ', not shown to you here'}]"
+    return f"[File {file.id}{name}, {file.mime_type}, {file.size} bytes, which only a tool can read]"

@@ -1,0 +1,87 @@
+"""What the loop needs from storage: images for prompts, whole results, erasure, and tokens for runners."""
+
+import base64
+import json
+import time
+from contextlib import suppress
+from dataclasses import replace
+
+from sureloop.call_tokens import CallTokens, Grant
+from sureloop.events import CallAnswered, CallCommand, RunCall, StorageAccess
+from sureloop.facts import FileRef, Outcome, Thread
+from sureloop.log.entries import CallFinished, result_id
+from sureloop.log.state import State
+from sureloop.ports import Ports
+from sureloop.settings import Settings
+from sureloop.storage import FileRefused
+from sureloop_agent_loop.core.calls import CANCELLED
+from sureloop_agent_loop.core.conversation import Json
+from sureloop_agent_loop.core.prompt import Prompt
+from sureloop_agent_loop.core.reading import page_of
+
+
+class Stored:
+    def __init__(self, ports: Ports, settings: Settings) -> None:
+        self._ports = ports
+        self._inline_bytes = settings.inline_result_bytes
+        secret = settings.service_secret
+        self._tokens = CallTokens(secret.get_secret_value()) if secret else None
+
+    def with_access(self, toolset: str, command: CallCommand, state: State) -> CallCommand:
+        if self._ports.storage is None or self._tokens is None:
+            return command
+        thread = command.thread
+        token = self._tokens.mint(Grant(thread.user_id, toolset, command.call_id, thread.folder(state.epoch)))
+        access = StorageAccess(url=self._ports.storage.url, token=token, inline_bytes=self._inline_bytes)
+        return command.model_copy(update={"storage": access})
+
+    async def text_of(self, thread: Thread, file: FileRef) -> str | None:
+        data = await self._read(thread, file)
+        return None if data is None else data.decode(errors="replace")
+
+    async def with_images(self, thread: Thread, prompt: Prompt) -> Prompt:
+        """The core names each image by its id. Providers get the bytes, never a link to fetch."""
+        parts: dict[str, Json] = {}
+        for image in prompt.images:
+            if (data := await self._read(thread, image)) is None:
+                parts[image.id] = {"type": "text", "text": "[This image is lost. Tell the user so.]"}
+            else:
+                url = f"data:{image.mime_type};base64,{base64.b64encode(data).decode()}"
+                parts[image.id] = {"type": "image_url", "image_url": {"url": url}}
+
+        def filled(message: Json) -> Json:
+            if not isinstance(content := message["content"], list):
+                return message
+            return {
+                **message,
+                "content": [parts[part["id"]] if part["type"] == "image" else part for part in content],
+            }
+
+        return replace(prompt, messages=[filled(message) for message in prompt.messages])
+
+    async def read_result(self, command: CallCommand) -> CallAnswered:
+        """The platform's own tool. It reads only what this thread's model was meant to see."""
+        outcome = CANCELLED
+        if isinstance(command, RunCall):
+            given = json.loads(command.arguments)
+            result = await self._ports.log.message(command.thread, result_id(given["call_id"]))
+            if not isinstance(result, CallFinished):
+                outcome = Outcome.failure(
+                    "invalid_arguments", "call_id: no result in this conversation has it."
+                )
+            elif (text := await self._model_text(command.thread, result.outcome)) is None:
+                outcome = Outcome.failure("tool_failed", "The stored result is lost or damaged.")
+            else:
+                outcome = Outcome(content=page_of(text, int(given.get("offset", 0)), given.get("search")))
+        return CallAnswered(thread=command.thread, call_id=command.call_id, reply=outcome, at=time.time())
+
+    async def _model_text(self, thread: Thread, outcome: Outcome) -> str | None:
+        if file := outcome.rest_for_model:
+            return await self.text_of(thread, file)
+        return outcome.content if outcome.for_model is None else outcome.for_model
+
+    async def _read(self, thread: Thread, file: FileRef) -> bytes | None:
+        if self._ports.storage:
+            with suppress(FileRefused):
+                return await self._ports.storage.read(file, user_id=thread.user_id)
+        return None

@@ -1,0 +1,93 @@
+"""A request's new messages, with their files made safe and put in the thread's folder."""
+
+import asyncio
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from sureloop.events import UserMessage
+from sureloop.facts import FileRef, Thread
+from sureloop.storage import FileRefused, Storage
+from sureloop_gateway.content import FilePart, read_content
+from sureloop_gateway.problems import Problem, invalid
+from sureloop_gateway.run_input import ClientMessage
+
+_MAX_FILES_PER_RUN = 20
+
+
+@dataclass(frozen=True)
+class Intake:
+    messages: tuple[UserMessage, ...]
+    # What we keep differs from the client's copy, as a link does from inline data.
+    altered: bool
+
+
+def require_storage(storage: Storage | None, field: str) -> Storage:
+    if storage is None:
+        detail = "This server takes no files. Its operator must set SURELOOP_STORAGE_URL."
+        raise Problem(422, "unsupported_content", detail, field=field)
+    return storage
+
+
+@contextmanager
+def refusals_as_problems(field: str) -> Iterator[None]:
+    try:
+        yield
+    except FileRefused as refusal:
+        # Storage's 401 is about our own secret, and would make a client throw its good token away.
+        status = 502 if refusal.status in (401, 403) else refusal.status
+        raise Problem(status, refusal.code, str(refusal), field=field) from None
+
+
+async def take_in(
+    storage: Storage | None, thread: Thread, epoch: int, new: Sequence[tuple[int, ClientMessage]]
+) -> Intake:
+    """`new` holds each message with its place in the request. Refused messages' files are left to expire."""
+    taken: list[UserMessage] = []
+    altered = False
+    for index, message in reversed(new):
+        try:
+            room = _MAX_FILES_PER_RUN - sum(len(other.files) for other in taken)
+            taken.append(await _take(storage, thread.user_id, message, f"messages[{index}].content", room))
+        except Problem as refusal:
+            if not taken:
+                raise
+            # Stock clients keep a message that we refused, and send it again before each later one.
+            cause = refusal.document.detail.partition(": ")[2]
+            taken.append(UserMessage(id=message.id, text=f"[This message was refused. {cause}]"))
+            altered = True
+    for place, kept in enumerate(taken):
+        if kept.files and storage:
+            with refusals_as_problems("messages"):
+                files = await storage.attach(
+                    [file.id for file in kept.files], thread.folder(epoch), thread.user_id
+                )
+            taken[place], altered = kept.model_copy(update={"files": tuple(files)}), True
+    return Intake(tuple(reversed(taken)), altered)
+
+
+async def _take(
+    storage: Storage | None, user_id: str, message: ClientMessage, field: str, room: int
+) -> UserMessage:
+    text, parts = read_content(message.content, field)
+    if not (text.strip() or parts):
+        raise invalid(field, "The message is empty.")
+    if len(parts) > room:
+        raise Problem(422, "too_many_files", f"A run takes {_MAX_FILES_PER_RUN} files at most.", field=field)
+    files = [await _stored(require_storage(storage, part.field), user_id, part) for part in parts]
+    return UserMessage(id=message.id, text=text, files=tuple(files))
+
+
+async def _stored(storage: Storage, user_id: str, part: FilePart) -> FileRef:
+    with refusals_as_problems(part.field):
+        if part.id is None:
+            data = await asyncio.to_thread(part.decoded)
+            return await storage.put(
+                data, part.kind, mime_type=part.mime_type, name=part.name, user_id=user_id
+            )
+        file = await storage.describe(part.id, user_id=user_id)
+    if part.kind == "image" and not file.is_image:
+        raise Problem(
+            422, "not_an_image", "This file is not an image. Send it as a document.", field=part.field
+        )
+    return file
