@@ -41,7 +41,7 @@ async def receive(request: Request, kind: Kind, name: str | None, mime_type: str
     except ClientDisconnect:
         raise FileRefused(400, "upload_incomplete", "The upload stopped before its end.") from None
     if not body and kind != "result":
-        raise FileRefused(422, "file_empty", f"The {kind} is empty: it has no bytes.")
+        raise FileRefused(422, "empty_file", f"The {kind} is empty: it has no bytes.")
     return Upload(bytes(body), clean_name(name or ""), clean_type(mime_type or ""))
 
 
