@@ -6,6 +6,8 @@ from sureloop.outages import Outage
 from sureloop_storage.rows import WRITE_SECONDS
 from tests.storage.support import HERE, THERE, UNKNOWN, fail, refused, token
 
+pytestmark = pytest.mark.asyncio(loop_scope="module")
+
 
 def upload(storage, data=b"notes", name=None):
     return storage.put(data, "file", name=name, user_id="ann")

@@ -12,6 +12,7 @@ from sureloop.settings import Settings, SetupError
 from sureloop_storage.objects import create_objects
 from tests.storage.support import HERE, SECRET, UNKNOWN, Site, picture, refused, s3_settings, token
 
+pytestmark = pytest.mark.asyncio(loop_scope="module")
 with_a_bucket = pytest.mark.parametrize("settings", ["minio-postgres"], indirect=True)
 with_a_folder = pytest.mark.parametrize("settings", ["folder-sqlite"], indirect=True)
 
@@ -114,6 +115,6 @@ async def test_a_mistake_in_the_set_up_names_its_setting(minio, mistake, named):
         await create_objects(Settings(service_secret=SECRET, **s3_settings(minio) | mistake), None).prepare()
 
 
-def test_importing_the_service_loads_no_decoder_and_no_bucket_client():
+async def test_importing_the_service_loads_no_decoder_and_no_bucket_client():
     code = "import sys, sureloop_storage.service; print(*{'PIL', 'minio'} & set(sys.modules))"
-    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == ""
+    assert (await asyncio.to_thread(subprocess.check_output, [sys.executable, "-c", code])).strip() == b""
