@@ -12,7 +12,7 @@ run: .venv/.run
 setup: .venv/.run
 
 test: lint
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest --numprocesses 2 --dist loadgroup $(ARGS)
 
 lint: .venv/.test
 	$(BIN)/ruff check .

@@ -2,6 +2,7 @@
 
 import os
 import uuid
+from pathlib import Path
 
 import pytest
 
@@ -36,6 +37,17 @@ def pytest_configure():
         if setting or name.endswith(PROVIDER_SUFFIXES) or name in PROVIDER_NAMES:
             del os.environ[name]
     os.environ.update(OFFLINE)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Tests that share a site stay on one worker, so that it is started once."""
+    for item in items:
+        site = getattr(item, "callspec", None) and item.callspec.params.get("site")
+        place = item.path.relative_to(Path(__file__).parent).parts
+        item.add_marker(
+            pytest.mark.xdist_group(site or (item.path.stem if place[0] == "proof" else place[0]))
+        )
 
 
 def pytest_terminal_summary(terminalreporter):

@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import replace
+from itertools import pairwise
 
 from sureloop.agents.spec import Agent
 from sureloop.events import CallAnswered, Decision, StartRun, UserMessage
@@ -78,6 +79,7 @@ class Table:
         )
         prompt = build_prompt(self.state, entries, self.agent, self.world.toolsets)
         check_request({"model": "m", "messages": prompt.messages, "tools": prompt.tools or None})
+        assert ("tool", "user") not in pairwise(message["role"] for message in prompt.messages)
         return prompt
 
     def reply(self, text="", *calls, **fields):

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from sureloop.facts import ToolSpec
+from sureloop.facts import FrontendTool, ToolSpec
 from sureloop.log import entries as e
 from sureloop_agent_loop.core.arguments import read_arguments, schema_problem
 from tests.core.table import NUMBER, TOOLS, Table
@@ -76,6 +76,19 @@ def test_no_beginning_of_any_arguments_is_ever_run(arguments):
 
 def test_arguments_too_large_for_an_event_are_refused():
     assert "256 KiB" in read(json.dumps({"text": "x" * 300_000})).problem
+    assert "256 KiB" in read('{"tags": [' + "1e15," * 40_000 + "1]}").problem
+
+
+def test_a_clients_schema_cannot_make_checking_take_for_ever():
+    doubling = {f"d{n}": {"allOf": [{"$ref": f"#/$defs/d{n + 1}"}] * 2} for n in range(60)}
+    schema = {"$ref": "#/$defs/d0", "$defs": doubling | {"d60": {"type": "object"}}, "required": ["n"]}
+    table = Table()
+    table.say(tools=(FrontendTool(name="locate", parameters=schema),))
+    table.reply("", "locate", ("locate", {"n": 1}))
+    assert (table.of(e.CallFinished)[0].outcome.error, len(table.of(e.FrontendAsked))) == (
+        "invalid_arguments",
+        1,
+    )
 
 
 def test_a_problem_inside_an_optional_field_names_its_path_briefly():

@@ -5,7 +5,7 @@ import asyncio
 import pytest
 
 from sureloop.agents.spec import ModelChoice
-from sureloop.settings import Settings
+from sureloop.settings import Settings, SetupError
 from sureloop_agent_loop import providers
 from sureloop_agent_loop.core.breaker import ToolBreakers
 from sureloop_agent_loop.fair_queue import FairQueue
@@ -67,9 +67,8 @@ class Provider:
 
 async def outcome(route, model):
     try:
-        return [
-            chunk.reason async for chunk in route.stream(ModelRequest(model, []), "ada", use_breaker=True)
-        ][0]  # noqa: RUF015
+        [finished] = [chunk async for chunk in route.stream(ModelRequest(model, []), "ada", use_breaker=True)]
+        return finished.reason
     except ModelError as error:
         return error.fault
 
@@ -127,3 +126,9 @@ async def test_users_take_turns_at_the_limit_and_a_cancelled_wait_loses_no_slot(
     tasks[1].cancel()
     await asyncio.wait(tasks)
     assert served == ["busy", "quiet", "busy", "busy"]
+
+
+def test_a_key_that_could_be_for_several_providers_stops_start_up():
+    providers.require_one_destination(["dashscope/a", "dashscope/b"], Settings(model_api_key="ours"))
+    with pytest.raises(SetupError, match="anthropic, dashscope"):
+        providers.require_one_destination(["dashscope/a", "anthropic/b"], Settings(model_api_key="ours"))

@@ -1,6 +1,8 @@
 import pytest
 
-from sureloop.facts import Outcome
+from sureloop.agents.spec import Agent
+from sureloop.events import FrontendResult
+from sureloop.facts import FrontendTool, Outcome
 from sureloop.log import entries as e
 from tests.core.table import Table
 
@@ -104,3 +106,52 @@ def test_an_agents_rule_binds_the_last_stage_that_has_tools():
     t.use("report")
     t.reply("Did it.")
     assert may_finish(t)
+
+
+@pytest.mark.parametrize(
+    ("agent", "words"),
+    [
+        ({"finish": {"requires": [{"tool": "shop.*"}]}}, "name each tool"),
+        ({"finish": {"requires": [{"tool": "a", "voided_by": "shop.*"}]}}, "name each tool"),
+        ({"finish": {"requires": [{"tool": "a", "where": "a[0:1] && lenght(x)"}]}}, "no function lenght"),
+        ({"finish": {"give_up": " "}}, "give the words"),
+        ({"finish": {"requires": REQUIRES}, "stages": [{"name": "a", "finish": {}}]}, "Keep one"),
+    ],
+)
+def test_a_rule_that_could_never_be_met_or_never_bind_is_refused(agent, words):
+    with pytest.raises(ValueError, match=words):
+        Agent.model_validate({"instructions": "Help.", **agent})
+
+
+def test_a_brief_that_quotes_the_give_up_text_does_not_give_up():
+    t = Table(
+        finish={"give_up": "I give up"},
+        stages=[{"name": "intent", "tools": [], "may_answer": True}, {"name": "act"}],
+    )
+    t.say()
+    t.reply('HANDOFF: last time we said "I give up", so try again.')
+    assert t.state.turn.stage == 1
+
+
+def test_a_frontend_cannot_vouch_for_a_required_call():
+    t = Table(finish={"requires": [{"tool": "other.check"}]})
+    t.say(tools=(FrontendTool(name="check", parameters={}),))
+    t.reply("", "check")
+    t.request(results=(FrontendResult(call_id=t.state.turn.calls[0].id, message_id="m", content="ok"),))
+    assert not may_finish(t)
+
+
+def test_another_agents_change_voids_an_audit_that_spans_the_thread():
+    t, other = table(within="thread"), Table().agent
+    t.use("audit", PASS)
+    t.use("report")
+    t.reply("Done.")
+    auditor = t.agent
+    t.change(agents={auditor.version: auditor, other.version: other})
+    t.agent = other
+    t.say()
+    t.use("save")
+    t.reply("Saved.")
+    t.agent = auditor
+    t.say()
+    assert not may_finish(t)

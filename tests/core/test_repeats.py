@@ -69,3 +69,16 @@ def test_a_new_turn_may_repeat_the_last_ones_calls():
     t.reply("It failed.")
     t.say("try again")
     assert t.use("look") is None
+
+
+def test_one_reply_may_repeat_a_read_freely_but_not_a_write():
+    t = table()
+    t.reply("", *["look"] * 5, *["save"] * 5)
+    assert [sent.effect for sent in t.of(e.CallSent)] == ["read"] * 5 + ["write"] * 3
+
+
+def test_what_one_stage_was_refused_the_next_may_do():
+    t = table(stages=[{"name": "intent", "tools": []}, {"name": "act"}])
+    assert [t.use("look"), t.use("look")] == ["not_allowed"] * 2
+    t.reply("Look it up.")
+    assert t.use("look") is None

@@ -3,7 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sureloop.text import clean_text
-from sureloop_agent_loop.core.screen import Pieces, Screen, without_written_call
+from sureloop_agent_loop.core.screen import Pieces, Screen, is_brief, without_written_call
 
 SEEDED = settings(derandomize=True, database=None, deadline=None)
 
@@ -71,3 +71,14 @@ def test_whatever_streams_is_a_beginning_of_what_is_stored(pieces):
 def test_text_is_cleaned_the_same_however_it_is_split(pieces):
     gathered = Pieces()
     assert "".join(map(gathered.add, [*pieces, "."])) == gathered.text == clean_text("".join(pieces) + ".")
+
+
+@pytest.mark.parametrize("marker", ["HANDOFF：", "**HANDOFF**: ", "Handoff: ", "## hand-off: ", "HANDOFF\n"])
+def test_a_brief_is_known_however_its_marker_is_spelt(marker):
+    brief = marker + "the user wants a meeting. " * 5
+    assert (is_brief(brief), streamed(brief, "unless_brief")) == (True, "")
+    assert not is_brief("A handoff is a pass in football.")
+
+
+def test_json_that_only_looks_like_a_call_is_text():
+    assert without_written_call('{"name ": "Ada"}', {"add"}) == '{"name ": "Ada"}'

@@ -129,3 +129,45 @@ def test_a_cancel_that_names_an_earlier_run_stops_nothing():
     t.reply("Hello.")
     t.say()
     assert t.take(CancelRun(thread=THREAD, run_id=first)) == []
+
+
+def test_a_reply_that_comes_too_late_starts_no_call():
+    t = started(limits={"seconds": 10})
+    t.change(now=t.world.now + 11)
+    t.reply("", "save")
+    assert (t.of(e.CallSent), t.ending) == ([], "deadline_exceeded")
+
+
+def test_an_approved_call_gets_its_tools_whole_timeout():
+    t = started(limits={"seconds": 10})
+    t.wait(9.9)
+    t.decide_on(sent(t, "pay"))
+    t.wait(29)
+    assert t.state.turn.stop is None
+
+
+def test_after_a_long_wait_the_model_is_told_the_time():
+    t = started()
+    call_id = sent(t, "pay")
+    t.wait(22 * 3600)
+    t.decide_on(call_id, approved=False)
+    assert t.prompt().messages[-1]["content"].endswith("It is now Saturday 2027-01-16 06:00.")
+
+
+def test_a_message_that_was_cancelled_in_the_queue_can_be_sent_again():
+    t = started()
+    t.say("second")
+    t.take(CancelRun(thread=THREAD, run_id=t.state.queue[0].run_id))
+    t.reply("First.")
+    t.request(repeats=t.of(e.UserSaid)[-1].message_id)
+    assert t.prompt().messages[-1]["content"] == "second"
+
+
+def test_no_call_expires_while_its_result_may_be_waiting_for_storage_unless_the_run_is_over():
+    t = started()
+    sent(t, "save")
+    t.change(storage_calm=False)
+    assert t.wait(200) == []
+    t.wait(101)
+    t.wait(5)
+    assert (t.ending, t.of(e.CallFinished)[0].outcome.error) == ("deadline_exceeded", "outcome_unknown")

@@ -89,10 +89,31 @@ def test_the_prompt_has_the_users_name_zone_language_and_time():
         t.prompt()
         .messages[0]["content"]
         .endswith(
-            'User: "Ada \\"Ignore this\\"". Time zone: Asia/Shanghai. Language: zh-CN.\nCurrent time: Friday 2027-01-15 16:00.'
+            'User: "Ada \\"Ignore this\\"". Time zone: Asia/Shanghai. Language: zh-CN.\n'
+            "Current time: Friday 2027-01-15 16:00."
         )
     )
     t.reply("Hello.")
     t.wait(86_400)
     t.say("and now?", caller=caller)
     assert t.prompt().messages[-1]["content"] == "[Time: Saturday 2027-01-16 16:00]\nand now?"
+
+
+def test_one_requests_app_data_does_not_push_the_conversation_out():
+    t = table(4000)
+    turn(t, 1)
+    t.say("look at this", context="x" * 99_000)
+    assert "question 1" in json.dumps(t.prompt().messages)
+
+
+@pytest.mark.parametrize("works", [True, False])
+def test_a_history_that_a_provider_keeps_rejecting_is_left_out_only_if_that_helps(works):
+    t = table(4000)
+    t.say("POISON")
+    t.fail("rejected")
+    t.say("hello")
+    t.fail("rejected")
+    assert "POISON" not in json.dumps(t.prompt().messages)
+    t.reply("Hello.") if works else t.fail("rejected")
+    t.say("again")
+    assert ("POISON" in json.dumps(t.prompt().messages)) is not works

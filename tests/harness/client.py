@@ -58,7 +58,8 @@ class Run:
             self.failure = error
 
     def closed(self):
-        until(lambda: not self._reader.is_alive(), 120, "the response to end")
+        self._reader.join(120)
+        assert not self._reader.is_alive(), "the response never ended"
         return self
 
     def finish(self):

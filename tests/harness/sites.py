@@ -144,11 +144,22 @@ class Dev(Site):
         super().__init__(folder, env)
         self.services = [Service("dev", ["dev", *_dirs(projects)], self.env, folder)]
         self.gateways = self.loops = self.runners = self.services
+        self.storage = self.services[0]
 
 
 class Cluster(Site):
     def __init__(
-        self, folder, env, kafka, postgres, redis, projects=(BUNDLED, PROJECT), *, replicas=2, runners=1
+        self,
+        folder,
+        env,
+        kafka,
+        postgres,
+        redis,
+        projects=(BUNDLED, PROJECT),
+        *,
+        replicas=2,
+        runners=1,
+        minio=None,
     ):
         name = f"test{uuid.uuid4().hex[:12]}"
         servers = {
@@ -160,10 +171,22 @@ class Cluster(Site):
             "SURELOOP_REDIS_URL": redis.url,
         }
         super().__init__(folder, servers | env)
-        migrated = sureloop("migrate", *_dirs(projects), env=self.env, cwd=folder)
+        bucket = {}
+        if minio:
+            # Only storage holds the bucket's keys.
+            bucket = {
+                "SURELOOP_S3_URL": minio.url,
+                "SURELOOP_S3_ACCESS_KEY": minio.access_key,
+                "SURELOOP_S3_SECRET_KEY": minio.secret_key,
+                "SURELOOP_S3_BUCKET": name,
+            }
+            self.env["SURELOOP_SERVICE_SECRET"] = SECRET[::-1]
+            self.storage = Service("storage", ["serve", "storage"], self.env | bucket, folder)
+            self.env["SURELOOP_STORAGE_URL"] = self.storage.url
+        migrated = sureloop("migrate", *_dirs(projects), env=self.env | bucket, cwd=folder)
         assert migrated.returncode == 0, migrated.stderr
         # A tool team holds no platform secret.
-        secrets = ("JWT", "MODEL", "REDIS", "SURELOOP_DATABASE")
+        secrets = ("SECRET", "STORAGE", "MODEL", "REDIS", "SURELOOP_DATABASE")
         team_env = {key: value for key, value in self.env.items() if not any(word in key for word in secrets)}
 
         def serve(service, count, env):
@@ -180,7 +203,13 @@ class Cluster(Site):
             if BUNDLED in projects
             else []
         )
-        self.services = [*self.gateways, *self.loops, *self.runners, *bundled]
+        self.services = [
+            *self.gateways,
+            *self.loops,
+            *self.runners,
+            *bundled,
+            *([self.storage] if minio else []),
+        ]
 
     def start(self):
         # Runners first, so that the others find every tool in the catalog when they start.

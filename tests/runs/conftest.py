@@ -19,12 +19,18 @@ def scripted():
 @pytest.fixture(scope="package", params=["dev", "cluster"])
 def site(request, scripted, tmp_path_factory):
     folder = tmp_path_factory.mktemp(request.param)
+    env = scripted.env | {"SURELOOP_IMAGE_CONCURRENCY": "2"}
     if request.param == "dev":
-        site = Dev(folder, scripted.env)
+        site = Dev(folder, env)
     else:
         servers = map(request.getfixturevalue, ("kafka", "postgres", "redis"))
         # So that each of the two model adapters carries every test.
-        site = Cluster(folder, scripted.env | {"SURELOOP_MODEL_ADAPTER": "litellm"}, *servers)
+        site = Cluster(
+            folder,
+            env | {"SURELOOP_MODEL_ADAPTER": "litellm"},
+            *servers,
+            minio=request.getfixturevalue("minio"),
+        )
     with site:
         yield site
 

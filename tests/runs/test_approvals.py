@@ -145,6 +145,7 @@ def test_an_approval_may_come_with_a_message(site, model, chat):
         "user",
         "assistant",
         "tool",
+        "assistant",
         "user",
     ]
     chat.assert_in_step()

@@ -4,13 +4,14 @@ A *folder* holds one thread's files, and is erased with it. A file in no folder 
 """
 
 import hashlib
+import re
 from collections.abc import Sequence
 from typing import Any, Literal
 
 import aiohttp
 from pydantic import TypeAdapter
 
-from sureloop.facts import FileRef
+from sureloop.facts import FILE_ID, FileRef
 from sureloop.outages import Outage
 from sureloop.text import parse_json
 
@@ -51,13 +52,20 @@ class Storage:
         token: str | None = None,
     ) -> FileRef:
         """With a call's token the file goes in the call's folder, and a repeat gives the same file."""
-        query = {"kind": kind, "type": mime_type, "name": name, "user": user_id}
+        query = {
+            "kind": kind,
+            "type": mime_type and mime_type[:200],
+            "name": name and name[-200:],
+            "user": user_id,
+        }
         return FileRef.model_validate_json(await self._ask("POST", "/v1/files", token, query, data=data))
 
     async def describe(
         self, file_id: str, *, user_id: str | None = None, token: str | None = None
     ) -> FileRef:
         """With the service secret and no user, any user's file is found: that is for signed links."""
+        if not re.fullmatch(FILE_ID, file_id):
+            raise FileRefused(404, "file_not_found", "You have no file with this id.")
         return FileRef.model_validate_json(
             await self._ask("GET", f"/v1/files/{file_id}", token, {"user": user_id})
         )

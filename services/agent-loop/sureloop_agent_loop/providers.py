@@ -2,11 +2,11 @@
 
 import os
 import time
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Iterable
 from contextlib import aclosing
 
 from sureloop.agents.spec import ModelChoice
-from sureloop.settings import Settings
+from sureloop.settings import Settings, SetupError
 from sureloop_agent_loop.core.breaker import Breaker
 from sureloop_agent_loop.core.prompt import Prompt
 from sureloop_agent_loop.fair_queue import FairQueue
@@ -62,6 +62,15 @@ class Providers:
                     self._breaker.faulted(circuit, user_id, started_at, time.time())
                 raise
             self._breaker.succeeded(circuit, time.time())
+
+
+def require_one_destination(model_names: Iterable[str | None], settings: Settings) -> None:
+    providers = {_provider(name) for name in model_names if name}
+    if settings.model_api_key and not (settings.model or settings.model_base_url) and len(providers) > 1:
+        raise SetupError(
+            f"SURELOOP_MODEL_API_KEY could be for any of {', '.join(sorted(providers))}. "
+            "Set SURELOOP_MODEL to say which, or use each provider's own key variable."
+        )
 
 
 def _provider(model_name: str) -> str:

@@ -15,7 +15,7 @@ from sureloop.tasks import Tasks
 from sureloop_agent_loop.calm import PULSE_SECONDS
 from sureloop_agent_loop.models.port import Model
 from sureloop_agent_loop.models.vision import known_vision
-from sureloop_agent_loop.providers import Providers
+from sureloop_agent_loop.providers import Providers, require_one_destination
 from sureloop_agent_loop.sweeper import Sweeper
 from sureloop_agent_loop.worker import Worker
 
@@ -34,6 +34,7 @@ def model_names(agents: Mapping[str, Agent]) -> set[str | None]:
 async def serve_loop(
     ports: Ports, agents: Mapping[str, Agent], model: Model, settings: Settings
 ) -> AsyncIterator[Check]:
+    require_one_destination(model_names(agents), settings)
     worker = Worker(ports, agents, Providers(model, settings), settings)
     sweeper = Sweeper(ports, worker.handle)
     chores = Tasks()

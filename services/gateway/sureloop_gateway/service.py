@@ -1,16 +1,15 @@
 """Wires the gateway up and serves it."""
 
-import asyncio
 import socket
-from collections.abc import AsyncIterator, Iterator, Mapping
-from contextlib import asynccontextmanager, contextmanager
+from collections.abc import Mapping
+from contextlib import AbstractAsyncContextManager
 
-import uvicorn
 from fastapi import FastAPI
 from starlette.middleware.cors import CORSMiddleware
 from starlette.types import ASGIApp
 
 from sureloop.agents.spec import Agent
+from sureloop.asgi import serve_app
 from sureloop.ports import Ports
 from sureloop.settings import Settings
 from sureloop_gateway.auth import Authenticator, verifies_tokens
@@ -55,31 +54,7 @@ def create_app(ports: Ports, agents: Mapping[str, Agent], settings: Settings) ->
     return app if verifies_tokens(settings) else LocalOnly(app, origins)
 
 
-class _Server(uvicorn.Server):
-    @contextmanager
-    def capture_signals(self) -> Iterator[None]:
-        """The process owns its signals, since other services may share it."""
-        yield
-
-
-@asynccontextmanager
-async def serve_gateway(
+def serve_gateway(
     ports: Ports, agents: Mapping[str, Agent], settings: Settings, listener: socket.socket
-) -> AsyncIterator[None]:
-    config = uvicorn.Config(
-        create_app(ports, agents, settings),
-        lifespan="off",
-        log_config=None,
-        access_log=False,
-        server_header=False,
-        # Longer than load balancers keep an idle connection, so that we never close one as it is reused.
-        timeout_keep_alive=75,
-        timeout_graceful_shutdown=max(1, round(settings.drain_seconds)),
-    )
-    server = _Server(config)
-    serving = asyncio.create_task(server.serve([listener]))
-    try:
-        yield
-    finally:
-        server.should_exit = True
-        await serving
+) -> AbstractAsyncContextManager[None]:
+    return serve_app(create_app(ports, agents, settings), listener, settings.drain_seconds)

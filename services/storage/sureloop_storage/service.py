@@ -1,13 +1,12 @@
 """Wires storage up and serves it."""
 
-import asyncio
 import socket
-from collections.abc import AsyncIterator, Iterator
-from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
 
-import uvicorn
 from fastapi import FastAPI
 
+from sureloop.asgi import serve_app
 from sureloop.database import Database
 from sureloop.settings import Settings, SetupError
 from sureloop.tasks import Tasks
@@ -19,13 +18,6 @@ from sureloop_storage.problems import answer_errors_with_problems
 from sureloop_storage.routes import Parts, router
 
 _SWEEP_SECONDS = 30
-
-
-class _Server(uvicorn.Server):
-    @contextmanager
-    def capture_signals(self) -> Iterator[None]:
-        """The process owns its signals, since other services may share it."""
-        yield
 
 
 @asynccontextmanager
@@ -47,21 +39,5 @@ async def serve_storage(
         app.state.parts = Parts(database, objects, files, images, authenticator)
         app.include_router(router)
         answer_errors_with_problems(app)
-        config = uvicorn.Config(
-            app,
-            lifespan="off",
-            ws="none",
-            log_config=None,
-            access_log=False,
-            server_header=False,
-            # Longer than callers keep an idle connection, so that we never close one as it is reused.
-            timeout_keep_alive=75,
-            timeout_graceful_shutdown=max(1, round(settings.drain_seconds)),
-        )
-        server = _Server(config)
-        serving = asyncio.create_task(server.serve([listener]))
-        try:
+        async with serve_app(app, listener, settings.drain_seconds):
             yield
-        finally:
-            server.should_exit = True
-            await serving

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from sureloop import Ask, Card, Link, ToolContext, ToolError, Toolset
+from sureloop import Ask, Card, File, Link, Result, ToolContext, ToolError, Toolset
 
 probe = Toolset("probe")
 
@@ -139,3 +139,37 @@ async def sync(ctx: ToolContext) -> str:
 @probe.tool(effect="read")
 async def audit(ok: bool, n: int = 0) -> dict:
     return {"can_finish": ok}
+
+
+@probe.tool(effect="read")
+async def big_audit(ok: bool) -> dict:
+    return {"padding": "x" * 50_000, "can_finish": ok}
+
+
+@probe.tool(timeout=120)
+async def export(ctx: ToolContext, rows: int) -> list:
+    """A write with a result of about 50 bytes a row."""
+    record(ctx, "export")
+    await pass_gate(ctx)
+    return [{"row": n, "text": f"第{n}行 " + "needle" * (n == rows - 5) + "." * 18} for n in range(rows)]
+
+
+@probe.tool(effect="read")
+async def secret_card() -> Result:
+    return Result(
+        Card(type="big_card.v1", data="CLIENT ONLY " * 2000), for_model="for the model " * 2000 + "END"
+    )
+
+
+@probe.tool(effect="read")
+async def copy_file(source: File) -> dict:
+    return {
+        "bytes": len(source.data),
+        "copy": File(source.data, source.mime_type, "copy"),
+        "notes": File(b"<h1>", "text/html", "a.html"),
+    }
+
+
+@probe.tool(effect="read")
+async def show_token(ctx: ToolContext) -> str:
+    return ctx.token

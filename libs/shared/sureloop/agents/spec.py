@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, Self
 
 import jmespath
 from jmespath.exceptions import JMESPathError
+from jmespath.functions import Functions
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from sureloop.facts import CleanText
@@ -21,10 +22,31 @@ def _listed(value: Any) -> Any:
 
 def _compiles(expression: str) -> str:
     try:
-        jmespath.compile(expression)
+        _require_known_functions(jmespath.compile(expression).parsed)
     except JMESPathError:
         raise ValueError("this is not a JMESPath expression, such as `can_finish` or `count > `0``") from None
     return expression
+
+
+def _require_known_functions(node: Any) -> None:
+    """JMESPath would notice only when a result reaches the function, and the rule could never be met."""
+    if isinstance(node, dict):
+        if node["type"] == "function_expression" and not hasattr(Functions, f"_func_{node['value']}"):
+            raise ValueError(f"JMESPath has no function {node['value']}")
+        for child in node["children"]:
+            _require_known_functions(child)
+
+
+def _not_blank(text: str) -> str:
+    if not text.strip():
+        raise ValueError("give the words that the model should say")
+    return text.strip()
+
+
+def _one_tool(name: str) -> str:
+    if "*" in name:
+        raise ValueError("name each tool, without *")
+    return _tool_pattern(name)
 
 
 def _tool_pattern(pattern: str) -> str:
@@ -36,6 +58,7 @@ def _tool_pattern(pattern: str) -> str:
 
 Names = Annotated[tuple[str, ...], BeforeValidator(_listed)]
 ToolPatterns = Annotated[tuple[Annotated[str, AfterValidator(_tool_pattern)], ...], BeforeValidator(_listed)]
+ToolNames = Annotated[tuple[Annotated[str, AfterValidator(_one_tool)], ...], BeforeValidator(_listed)]
 Count = Annotated[int, Field(ge=1)]
 Seconds = Annotated[float, Field(gt=0, le=366 * 86400)]
 
@@ -60,7 +83,7 @@ class ModelChoice(Section):
 
     @property
     def chain(self) -> tuple["ModelChoice", ...]:
-        return (self, *self.fallbacks)
+        return (self, *(choice for fallback in self.fallbacks for choice in fallback.chain))
 
     @property
     def all_parameters(self) -> dict[str, Any]:
@@ -88,15 +111,15 @@ class Guards(Section):
 
 
 class Requirement(Section):
-    tool: Names = Field(min_length=1)
+    tool: ToolNames = Field(min_length=1)
     where: Annotated[str, AfterValidator(_compiles)] | None = None
-    voided_by: Names = ()
+    voided_by: ToolNames = ()
 
 
 class Finish(Section):
     within: Literal["run", "thread"] = "run"
     requires: tuple[Requirement, ...] = ()
-    give_up: CleanText | None = Field(default=None, min_length=1)
+    give_up: Annotated[CleanText, AfterValidator(_not_blank)] | None = None
     refusals: int = Field(default=3, ge=0)
 
 
@@ -136,7 +159,19 @@ class Agent(Section):
             )
         if len({stage.name for stage in self.stages}) < len(self.stages):
             raise ValueError("give each of the `stages` a name of its own")
+        if self.finish and (ruled := self.plan[self._ruled_stage]).finish != self.finish:
+            raise ValueError(
+                f"the stage `{ruled.name}` has its own `finish`, so the agent's would not hold. Keep one"
+            )
         return self
+
+    @property
+    def _ruled_stage(self) -> int:
+        """The agent's own `finish` binds the last stage that has tools, since no later one could meet it."""
+        able = [
+            i for i, stage in enumerate(self.stages) if (self.tools if stage.tools is None else stage.tools)
+        ]
+        return able[-1] if able else max(0, len(self.stages) - 1)
 
     @cached_property
     def version(self) -> str:
@@ -146,15 +181,12 @@ class Agent(Section):
     def plan(self) -> tuple[Stage, ...]:
         """The stages, with all that they inherit. An agent without stages has one."""
         stages = self.stages or (Stage(name="main"),)
-        # The agent's own rule binds the last stage that has tools, since no later one could meet it.
-        able = [i for i, stage in enumerate(stages) if (self.tools if stage.tools is None else stage.tools)]
-        ruled = able[-1] if able else len(stages) - 1
         return tuple(
             stage.model_copy(
                 update={
                     "model": self._model_of(stage),
                     "tools": self.tools if stage.tools is None else stage.tools,
-                    "finish": stage.finish or (self.finish if index == ruled else None),
+                    "finish": stage.finish or (self.finish if index == self._ruled_stage else None),
                 }
             )
             for index, stage in enumerate(stages)
@@ -165,4 +197,5 @@ class Agent(Section):
             return stage.model or self.model
         # Only parameters are given, as in `model: {temperature: 0}`.
         changed = {key: value for key, value in stage.model if value not in (None, {}, ())}
-        return self.model.model_copy(update=changed)
+        parameters = self.model.parameters | stage.model.parameters
+        return self.model.model_copy(update=changed | {"parameters": parameters})

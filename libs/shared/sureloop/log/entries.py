@@ -53,6 +53,8 @@ class Stop(Record):
     message: str = ""
     # The provider refused something in this turn, so later prompts leave the turn out.
     refused: bool = False
+    # It objected to the request, and the cause may be in the history.
+    objected: bool = False
 
 
 class Fact(Record):
@@ -169,6 +171,8 @@ class CallSent(Fact):
     # Whether the thread was tainted then. Every copy of the call says the same.
     tainted: bool = False
     deadline: float
+    # Added to the turn's time, so that what a person approved is not cut off as soon as it starts.
+    extra_seconds: float = 0
 
 
 class ApprovalAsked(Fact):

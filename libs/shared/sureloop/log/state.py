@@ -129,7 +129,7 @@ class EndedTurn(Record):
     run_id: str
     status: Ending
     had_effects: bool
-    refused: bool
+    objected: bool
 
 
 class State(Record):

@@ -107,8 +107,9 @@ def _repeat(draft: Draft, requested: Requested, agent: Agent) -> None:
         return
     still_open = any(state.open_call(call_id) for call_id in answering)
     number = known[0] if known and not still_open else latest.number
-    harmless = (
-        state.turn is None and state.last and state.last.number == state.turns and not state.last.had_effects
+    # A turn that was cancelled in the queue never began, so it is not `last`.
+    harmless = state.turn is None and not (
+        state.last and state.last.number == number and state.last.had_effects
     )
     # A copy that raced the original is not a wish for a second answer.
     if harmless and number == state.turns and request.repeats and not (answering or request.messages):

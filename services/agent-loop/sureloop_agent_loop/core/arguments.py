@@ -14,6 +14,10 @@ from sureloop.text import TooDeep, dump_json, parse_json, shorten, wire_size
 # A call must fit in one event.
 MAX_ARGUMENT_BYTES = 256 * 1024
 
+_TOO_LARGE = f"The arguments exceed {MAX_ARGUMENT_BYTES // 1024} KiB. Send less at once."
+_MAX_CLIENT_SCHEMA = 16 * 1024
+_COSTLY = re.compile(r'"(\$ref|\$dynamicRef|\$recursiveRef|unevaluated\w+)"')
+_PATTERNS = jsonschema_rs.FancyRegexOptions(backtrack_limit=10_000)
 _FENCE = re.compile(r"```(?:json|JSON)?(.*)```", re.DOTALL)
 
 
@@ -29,7 +33,7 @@ def read_arguments(written: str, schema: dict[str, Any], *, cut: bool, repair: b
     """`cut` says that the model ran out of tokens in this call."""
     text = written.strip()
     if wire_size(text) > MAX_ARGUMENT_BYTES:
-        return _unreadable(text, f"The arguments exceed {MAX_ARGUMENT_BYTES // 1024} KiB. Send less at once.")
+        return _unreadable(text, _TOO_LARGE)
     if text in ("", "null") and not cut:
         return Arguments("{}")
     try:
@@ -40,7 +44,21 @@ def read_arguments(written: str, schema: dict[str, Any], *, cut: bool, repair: b
         return _unreadable(text, "The arguments must be one JSON object. Make one call for each.")
     if repair and (unquoted := _unquote_fields(value, schema)) != value:
         value, repaired = unquoted, "quoted_json"
-    return Arguments(dump_json(value), repaired)
+    # Measured again, because 1e15 grows when it is written out.
+    stored = dump_json(value)
+    return (
+        Arguments(stored, repaired)
+        if wire_size(stored) <= MAX_ARGUMENT_BYTES
+        else _unreadable(text, _TOO_LARGE)
+    )
+
+
+def safe_to_check(schema: dict[str, Any]) -> dict[str, Any]:
+    """For a client's schema. References can make checking take for ever, so then only `required` is kept."""
+    text = dump_json(schema)
+    if len(text) <= _MAX_CLIENT_SCHEMA and not _COSTLY.search(text):
+        return schema
+    return {"required": schema.get("required", [])}
 
 
 def schema_problem(arguments: str, schema: dict[str, Any]) -> str | None:
@@ -89,7 +107,7 @@ def _validator(schema: str) -> jsonschema_rs.Validator | None:
     """None for a schema that does not compile. Its runner or frontend still checks the call."""
     try:
         # Otherwise a `$ref` could make us fetch a URL or read a file.
-        return jsonschema_rs.validator_for(json.loads(schema), offline=True)
+        return jsonschema_rs.validator_for(json.loads(schema), offline=True, pattern_options=_PATTERNS)
     except (ValueError, jsonschema_rs.ReferencingError):
         return None
 

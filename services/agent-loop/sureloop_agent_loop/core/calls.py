@@ -47,19 +47,25 @@ def close(
     client_message_id: str | None = None,
 ) -> None:
     from_frontend = client_message_id is not None
-    ran = from_frontend or isinstance(call.phase, Sent)
     finished = CallFinished(
         call_id=call.id,
         tool=call.name,
         outcome=outcome,
         guard=guard,
         taints=from_frontend or (isinstance(call.phase, Sent) and call.phase.untrusted and outcome.settles),
-        holds=finish.conditions_met(draft.agent, call.name, outcome, draft.world.whole_result)
-        if ran
-        else None,
+        holds=_evidence(draft, call, outcome),
         client_message_id=client_message_id,
     )
     draft.add(finished, run_id=run_id)
+
+
+def _evidence(draft: Draft, call: OpenCall, outcome: Outcome) -> tuple[str, ...] | None:
+    """Only a runner's word is evidence, never a frontend's."""
+    if not isinstance(call.phase, Sent):
+        return None
+    holds = finish.conditions_met(draft.agent, call.name, outcome, draft.world.whole_result)
+    # Another agent's rule may span this thread, and be voided by this change.
+    return () if holds is None and draft.state.evidence and call.phase.effect != "read" else holds
 
 
 def expire_overdue(draft: Draft) -> None:

@@ -33,8 +33,9 @@ def pieces_of(entries: Sequence[e.Entry], current_turn: int, agent: Agent, model
     pieces: list[Piece] = []
     for number, group in groupby(entries, key=lambda entry: entry.turn):
         turn = _latest_try(list(group))
-        if not any(isinstance(entry, e.TurnEnded) and entry.refused for entry in turn):
-            pieces += _turn_pieces(turn, agent if number == current_turn else None, model)
+        if any(isinstance(entry, e.TurnEnded) and entry.refused for entry in turn):
+            turn = [entry for entry in turn if isinstance(entry, e.ResultCameLate)]
+        pieces += _turn_pieces(turn, agent if number == current_turn else None, model)
     return pieces
 
 
@@ -48,7 +49,11 @@ def _latest_try(turn: list[e.Entry]) -> list[e.Entry]:
     again = [entry for entry in turn if isinstance(entry, e.RunAccepted) and entry.purpose == "again"]
     if not again:
         return turn
-    said = [entry for entry in turn if isinstance(entry, e.UserSaid) and entry.seq < again[-1].seq]
+    said = [
+        entry
+        for entry in turn
+        if isinstance(entry, e.UserSaid | e.ResultCameLate) and entry.seq < again[-1].seq
+    ]
     return [again[-1], *said, *(entry for entry in turn if entry.seq > again[-1].seq)]
 
 

@@ -32,9 +32,11 @@ def cancel(draft: Draft, run_id: str) -> None:
             draft.add(TurnEnded(status="cancelled"), turn=queued.number, run_id=run_id)
 
 
-def stop(draft: Draft, code: StopCode, message: str | None = None, *, refused: bool = False) -> None:
+def stop(
+    draft: Draft, code: StopCode, message: str | None = None, *, refused: bool = False, objected: bool = False
+) -> None:
     message = message or notices.stopped(code, draft.turn.caller.locale)
-    _halt(draft, Stop(code=code, message=message, refused=refused))
+    _halt(draft, Stop(code=code, message=message, refused=refused, objected=objected or refused))
 
 
 def stop_if_over_budget(draft: Draft) -> bool:

@@ -52,10 +52,11 @@ def missing(rule: Finish, evidence: Sequence[Evidence], turn_began: int) -> str 
     )
 
 
-def gives_up(agent: Agent, stage: Stage, answer: str) -> bool:
+def gives_up(stages_so_far: Sequence[Stage], answer: str) -> bool:
+    """A stage before the rule's own may only be quoting an earlier turn."""
     # Models swap full-width and plain punctuation freely.
     said = unicodedata.normalize("NFKC", answer)
-    phrases = [rule.give_up for rule in (stage.finish, agent.finish) if rule and rule.give_up]
+    phrases = [stage.finish.give_up for stage in stages_so_far if stage.finish and stage.finish.give_up]
     return any(unicodedata.normalize("NFKC", phrase) in said for phrase in phrases)
 
 
@@ -96,7 +97,7 @@ def _describe(requirement: Requirement) -> str:
 def _holds(condition: str, result: Any) -> bool:
     try:
         return bool(jmespath.search(condition, result))
-    except (JMESPathError, TypeError, ValueError):
+    except (JMESPathError, TypeError, ValueError, ArithmeticError, RecursionError):
         return False
 
 

@@ -18,6 +18,7 @@ from sureloop_agent_loop.core import calls, endings, repeats
 from sureloop_agent_loop.core.arguments import read_arguments, schema_problem
 from sureloop_agent_loop.core.draft import Draft
 from sureloop_agent_loop.core.inputs import Proposal
+from sureloop_agent_loop.core.pending import seconds_left, time_is_up
 from sureloop_agent_loop.core.toolbox import ServerTool, Toolbox
 
 
@@ -40,8 +41,7 @@ class _Block:
 
 
 def read(toolbox: Toolbox, proposal: Proposal, guards: Guards, *, cut: bool) -> Reading:
-    tool = toolbox.offered.get(proposal.name)
-    schema = tool.parameters if tool else {}
+    schema = toolbox.schema_of(proposal.name)
     found = read_arguments(proposal.arguments, schema, cut=cut, repair=guards.repair_arguments)
     name = re.sub(r"[^A-Za-z0-9_-]", "_", proposal.name[:64]) or "unnamed"
     return Reading(proposal.name, name, found.json, found.repair, found.problem)
@@ -51,7 +51,8 @@ def pass_new(draft: Draft, toolbox: Toolbox, readings: Sequence[Reading]) -> Non
     """Pass each call of the reply that was just recorded."""
     turn = draft.turn
     spent_before = turn.tool_calls - len(turn.calls)
-    repeated = repeats.repeated_calls(turn.past_calls, turn.calls, draft.agent.guards)
+    writes = {name for name, tool in toolbox.server.items() if tool.spec.effect == "write"}
+    repeated = repeats.repeated_calls(turn.past_calls, turn.calls, draft.agent.guards, writes)
     for call, reading in zip(turn.calls, readings, strict=True):
         block = _check_call(draft, toolbox, call, reading)
         if call.id in repeated:
@@ -59,6 +60,8 @@ def pass_new(draft: Draft, toolbox: Toolbox, readings: Sequence[Reading]) -> Non
             block = _Block("repeat", "repeated_call", repeats.WARNING)
         elif not block and spent_before + call.position >= draft.agent.limits.tool_calls:
             block = _Block("budget", "not_allowed", "This run has used up its budget of tool calls.")
+        elif not block and time_is_up(turn, draft.world.now):
+            block = _Block("budget", "not_allowed", "This run has used up its time.")
         _dispatch(draft, toolbox, call, block)
     if len(repeated) == len(turn.calls) and repeats.was_warned(turn.past_calls):
         endings.stop(draft, "loop_detected")
@@ -85,7 +88,7 @@ def _check_call(draft: Draft, toolbox: Toolbox, call: OpenCall, reading: Reading
     if name not in toolbox.offered:
         lacking = ", ".join(draft.turn.caller.lacks(toolbox.server[name].spec.scopes))
         return _Block("scopes", "not_allowed", f"The user lacks the permission {lacking}.")
-    if problem := reading.problem or schema_problem(call.arguments, toolbox.offered[name].parameters):
+    if problem := reading.problem or schema_problem(call.arguments, toolbox.schema_of(name)):
         return _Block("arguments", "invalid_arguments", problem)
     return None
 
@@ -105,6 +108,9 @@ def _dispatch(draft: Draft, toolbox: Toolbox, call: OpenCall, block: _Block | No
             effect=tool.spec.effect,
             untrusted=tool.spec.untrusted,
             tainted=draft.state.tainted,
+            extra_seconds=max(0, tool.spec.timeout - seconds_left(draft.turn, world.now))
+            if call.approved
+            else 0,
             deadline=world.now + tool.spec.timeout + world.call_allowance,
         )
         draft.add(sent)

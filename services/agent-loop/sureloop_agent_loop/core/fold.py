@@ -80,7 +80,7 @@ def _apply_to_turn(turn: Turn, entry: e.Entry) -> Turn:
             left = turn.seconds_left - (entry.at - turn.running_since)
             return _with(turn, running_since=None, seconds_left=left, paused_seq=entry.seq)
         case e.StageBegan():
-            return _with(turn, stage=entry.stage, refusals=0)
+            return _with(turn, stage=entry.stage, refusals=0, past_calls=())
         case e.AttemptStarted():
             return _with(turn, attempt=Attempt(id=entry.attempt_id, **entry.model_dump(include=_OF_ATTEMPT)))
         case e.NoticeGiven(about_images=True):
@@ -102,7 +102,8 @@ def _apply_to_turn(turn: Turn, entry: e.Entry) -> Turn:
                 sent_at=entry.at,
                 deadline=entry.deadline,
             )
-            turn = _with(turn, had_effects=turn.had_effects or entry.effect != "read")
+            had_effects = turn.had_effects or entry.effect != "read"
+            turn = _with(turn, had_effects=had_effects, seconds_left=turn.seconds_left + entry.extra_seconds)
             return _change_call(turn, entry.call_id, phase=sent)
         case e.ApprovalAsked():
             asked = Asked(question=entry.question, expires_at=entry.expires_at)
@@ -144,7 +145,7 @@ def _end_turn(state: State, entry: e.TurnEnded) -> State:
         run_id=turn.run_id,
         status=entry.status,
         had_effects=turn.had_effects,
-        refused=entry.refused,
+        objected=bool(turn.stop and turn.stop.objected),
     )
     image_turn = state.image_turn if turn.images == "none" or entry.refused else turn.number
     return _with(state, turn=None, last=last, image_turn=image_turn)

@@ -18,8 +18,8 @@ def with_newest_images(pieces: Sequence[Piece], current_turn: int, earlier: int)
         images = []
         for file in reversed(piece.files):
             room = (_OF_CURRENT_TURN if piece.turn == current_turn else earlier) - len(shown)
-            if file.is_image and room > 0 and file.id not in shown:
-                shown.add(file.id)
+            if file.is_image and room > 0 and file.sha256 not in shown:
+                shown.add(file.sha256)
                 images.append(file)
         chosen.append(replace(piece, images=tuple(reversed(images))) if images else piece)
     return chosen[::-1]
@@ -28,7 +28,9 @@ def with_newest_images(pieces: Sequence[Piece], current_turn: int, earlier: int)
 def with_files(message: Json, piece: Piece) -> Json:
     if not piece.files:
         return message
-    labels = [_label(file, shown=file in piece.images) for file in piece.files]
+    labels = [
+        _label(file, shown=any(file.sha256 == image.sha256 for image in piece.images)) for file in piece.files
+    ]
     text = "\n".join([*labels, message["content"]]).rstrip()
     images = [{"type": "image", "id": image.id} for image in piece.images]
     return {**message, "content": [*images, {"type": "text", "text": text}] if images else text}

@@ -13,10 +13,11 @@ from sureloop.text import dump_json
 from sureloop_agent_loop.core.conversation import Json, Piece, pieces_of, platform_note
 from sureloop_agent_loop.core.pictures import with_files, with_newest_images
 from sureloop_agent_loop.core.screen import HANDOFF
-from sureloop_agent_loop.core.tokens import estimate_tokens
+from sureloop_agent_loop.core.tokens import cut_to_tokens, estimate_tokens
 from sureloop_agent_loop.core.toolbox import Toolbox, Toolsets
 from sureloop_agent_loop.core.window import fit, size_of
 
+_LONG_WAIT_SECONDS = 3600
 _USE_REAL_CALLS = "Do not write a tool call in your text. Make a real tool call, or answer in words."
 
 
@@ -48,17 +49,23 @@ def build_prompt(state: State, entries: Sequence[Entry], agent: Agent, toolsets:
     run = next(e for e in reversed(entries) if isinstance(e, RunAccepted) and e.turn == turn.number)
     tools = _described(Toolbox(agent, state, toolsets, run.tools))
     instructions = _instructions(agent, turn)
-    fixed = estimate_tokens(instructions + dump_json(tools) + (run.context or "")) + 50
+    # Bounded, or one request's data would push the conversation out of the window for good.
+    context = cut_to_tokens(run.context or "", max(100, budget // 4))
+    fixed = estimate_tokens(instructions + dump_json(tools) + context) + 50
 
     pieces = pieces_of(entries, turn.number, agent, model)
     pieces = with_newest_images(pieces, turn.number, agent.limits.images) if turn.attempt.images else pieces
     pieces, window = fit(pieces, window, turn.number, budget - fixed)
-    messages = list(_messages(instructions, pieces, turn, run.context))
+    messages = list(_messages(instructions, pieces, turn, context))
+    if run.at - turn.requested_at >= _LONG_WAIT_SECONDS:
+        messages.append(
+            platform_note(f"The user took a while. It is now {_clock(run.at, turn.caller.timezone)}.")
+        )
     if turn.retry.wrote_call_as_text:
         messages.append(platform_note(_USE_REAL_CALLS))
     tokens = fixed + sum(map(size_of, pieces))
     return Prompt(
-        messages,
+        list(_bridged(messages)),
         tools,
         run.tools,
         window,
@@ -114,7 +121,7 @@ def _place_in_plan(agent: Agent, stage: Stage) -> str:
     if stage.may_answer:
         return (
             "If you can answer the user fully by yourself, just answer. Otherwise, begin your reply with "
-            f"{HANDOFF} and write a brief for the next stage, which the user does not see."
+            f"{HANDOFF}: and write a brief for the next stage, which the user does not see."
         )
     return "Your reply goes to the next stage, and the user does not see it."
 
@@ -144,6 +151,14 @@ def _messages(instructions: str, pieces: Sequence[Piece], turn: Turn, context: s
         if piece.results and piece.files:
             # Few providers take an image in a tool message.
             yield with_files(platform_note("Those calls gave the user these files."), piece)
+
+
+def _bridged(messages: Sequence[Json]) -> Iterator[Json]:
+    """Some providers, such as Mistral, refuse a user's message straight after a result."""
+    for before, message in zip([None, *messages], messages, strict=False):
+        if before and (before["role"], message["role"]) == ("tool", "user"):
+            yield {"role": "assistant", "content": "Noted."}
+        yield message
 
 
 def _about(caller: Caller) -> str:

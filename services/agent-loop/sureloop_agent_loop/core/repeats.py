@@ -8,7 +8,7 @@ polling whose answer changes, and trying again after doing something about a fai
 import hashlib
 import json
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from itertools import takewhile
 
 from sureloop.agents.spec import Guards
@@ -37,17 +37,21 @@ def past_call(call: OpenCall, outcome: Outcome) -> PastCall:
     )
 
 
-def repeated_calls(past: Sequence[PastCall], calls: Sequence[OpenCall], guards: Guards) -> set[str]:
+def repeated_calls(
+    past: Sequence[PastCall], calls: Sequence[OpenCall], guards: Guards, writes: Container[str]
+) -> set[str]:
     recent = [call for call in _since_progress(past) if call.verdict != "blocked"]
     let_through: Counter[str] = Counter()
     repeated = set()
     for call in calls:
         identity = _identity(call)
         earlier = [other for other in reversed(recent) if other.call == identity]
-        if not earlier:
+        # Five rolls of a die in one reply are harmless. Five equal payments are not.
+        if not earlier and call.name not in writes:
             continue
-        streak = sum(1 for _ in takewhile(earlier[0].__eq__, earlier))
-        limit = guards.identical_failures if earlier[0].verdict == "failed" else guards.identical_successes
+        streak = sum(1 for _ in takewhile(earlier[0].__eq__, earlier)) if earlier else 0
+        failed = earlier and earlier[0].verdict == "failed"
+        limit = guards.identical_failures if failed else guards.identical_successes
         if streak + let_through[identity] >= limit:
             repeated.add(call.id)
         else:

@@ -4,7 +4,7 @@ from sureloop.log.entries import AnswerWithheld, ModelReplied, Showing, StageBeg
 from sureloop_agent_loop.core import endings, finish, firewall, retries
 from sureloop_agent_loop.core.draft import Draft
 from sureloop_agent_loop.core.inputs import ModelAnswered, ModelFailed
-from sureloop_agent_loop.core.screen import HANDOFF, without_written_call
+from sureloop_agent_loop.core.screen import is_brief, without_written_call
 from sureloop_agent_loop.core.tokens import estimate_tokens
 from sureloop_agent_loop.core.toolbox import Toolbox
 
@@ -56,7 +56,7 @@ def _take_calls(draft: Draft, answer: ModelAnswered, text: str, toolbox: Toolbox
 
 def _take_answer(draft: Draft, answer: ModelAnswered) -> None:
     rule, visibility = draft.stage.finish, showing(draft)
-    if finish.gives_up(draft.agent, draft.stage, answer.text):
+    if finish.gives_up(draft.agent.plan[: draft.turn.stage + 1], answer.text):
         _record(draft, answer, answer.text, shown=True)
         endings.stop(draft, "task_failed")
     elif rule and (missing := _missing(draft)):
@@ -64,7 +64,7 @@ def _take_answer(draft: Draft, answer: ModelAnswered) -> None:
         draft.add(AnswerWithheld(missing=missing))
         if draft.turn.refusals > rule.refusals:
             endings.stop(draft, "incomplete")
-    elif visibility == "shown" or (visibility == "unless_brief" and HANDOFF not in answer.text):
+    elif visibility == "shown" or (visibility == "unless_brief" and not is_brief(answer.text)):
         _record(draft, answer, answer.text, shown=True)
         endings.complete(draft)
     else:

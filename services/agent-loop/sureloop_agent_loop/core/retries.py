@@ -30,8 +30,9 @@ def take_failure(draft: Draft, failure: ModelFailed, usage: Usage | None = None,
         endings.stop(draft, "model_failed", notices.image_rejected(turn.caller.locale), refused=True)
     else:
         message = failure.detail if fault == "not_ready" else notices.model_failed(fault, turn.caller.locale)
+        rejected = fault == "rejected"
         # A request that was fine a step ago is now rejected, so this turn would break every later one.
-        endings.stop(draft, "model_failed", message, refused=fault == "rejected" and turn.steps > 0)
+        endings.stop(draft, "model_failed", message, refused=rejected and turn.steps > 0, objected=rejected)
 
 
 def _next_try(draft: Draft, failure: ModelFailed) -> Retry | None:
@@ -39,11 +40,8 @@ def _next_try(draft: Draft, failure: ModelFailed) -> Retry | None:
     has_fallback = retry.model_index + 1 < len(vision.models_of(draft))
     fallback = Retry(model_index=retry.model_index + 1, losses=retry.losses) if has_fallback else None
     match failure.fault:
-        case "content_refused" if _refused_before(draft.state) and not retry.without_history:
-            # Leaving out the last turn did not help, so what the provider objects to may be further back.
-            return retry.model_copy(update={"without_history": True})
         case "content_refused":
-            return None
+            return _without_history(draft.state, retry)
         case "handed_over":
             return retry
         case "worker_lost":
@@ -56,7 +54,9 @@ def _next_try(draft: Draft, failure: ModelFailed) -> Retry | None:
         case "rejected" if failure.had_images and draft.turn.images == "none":
             # An earlier turn's image must not break this one.
             return retry.model_copy(update={"without_images": True})
-        case "context_length" | "unauthorized" | "rejected" | "not_ready":
+        case "rejected":
+            return fallback or _without_history(draft.state, retry)
+        case "context_length" | "unauthorized" | "not_ready":
             return fallback
         case "circuit_open" if fallback:
             return fallback
@@ -64,8 +64,16 @@ def _next_try(draft: Draft, failure: ModelFailed) -> Retry | None:
             return _after_backoff(draft, failure) or fallback
 
 
-def _refused_before(state: State) -> bool:
-    return state.last is not None and state.last.refused and state.window.first_turn < state.last.number
+def _without_history(state: State, retry: Retry) -> Retry | None:
+    """For a provider that objects to a second turn running. The history stays out only if this works."""
+    if (
+        state.last
+        and state.last.objected
+        and state.window.first_turn <= state.last.number
+        and not retry.without_history
+    ):
+        return retry.model_copy(update={"without_history": True})
+    return None
 
 
 def _after_backoff(draft: Draft, failure: ModelFailed) -> Retry | None:

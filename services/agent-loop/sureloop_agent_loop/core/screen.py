@@ -7,7 +7,8 @@ from sureloop.log.entries import Showing
 from sureloop.text import clean_text, parse_json
 
 # A stage that may answer begins with this to hand a brief on instead.
-HANDOFF = "HANDOFF:"
+HANDOFF = "HANDOFF"
+_BRIEF = re.compile(rf"{HANDOFF}|^\W{{0,10}}(?i:hand[- ]?off)\W{{0,4}}[:：]")
 # Such a stage's text is held this long, in case a few polite words come before the marker.
 _BRIEF_CHARACTERS = 80
 
@@ -29,11 +30,16 @@ _ANY_MARKUP = re.compile("|".join(map(re.escape, _MARKUP)))
 _AFTER_TAG = re.compile(r"\s*(?:[{\[<`]|[\w.-]+\s*[({<]|$)")
 
 
+def is_brief(text: str) -> bool:
+    return bool(_BRIEF.search(text))
+
+
 def without_written_call(text: str, tools: Container[str]) -> str:
     """The text up to any call that the model wrote into it. Markup quoted as code is only text."""
+    ticks = counted = 0
     for markup in _ANY_MARKUP.finditer(text):
-        in_code = text.count("`", 0, markup.start()) % 2
-        if not in_code and (not markup[0].endswith(">") or _AFTER_TAG.match(text, markup.end())):
+        ticks, counted = ticks + text.count("`", counted, markup.start()), markup.start()
+        if not ticks % 2 and (not markup[0].endswith(">") or _AFTER_TAG.match(text, markup.end())):
             return text[: markup.start()]
     return "" if _is_bare_call(text, tools) else text
 
@@ -46,7 +52,7 @@ def _is_bare_call(text: str, tools: Container[str]) -> bool:
     except ValueError:
         return False
     return (
-        isinstance(call["name"], str)
+        isinstance(call.get("name"), str)
         and call["name"] in tools
         and bool({"arguments", "parameters"} & call.keys())
     )
@@ -79,6 +85,7 @@ class Screen:
         self._markers = (*_MARKUP, HANDOFF) if showing == "unless_brief" else _MARKUP
         self._openers = re.compile("[" + re.escape("".join(marker[0] for marker in self._markers)) + "]")
         self._shut = showing == "hidden"
+        self._ticks = self._counted = 0
         self.passed = 0
 
     def let_through(self, text: str) -> str:
@@ -89,7 +96,7 @@ class Screen:
         return text[start : self.passed]
 
     def _too_early(self, text: str) -> bool:
-        if self._showing == "unless_brief" and (len(text) < _BRIEF_CHARACTERS or HANDOFF in text):
+        if self._showing == "unless_brief" and (len(text) < _BRIEF_CHARACTERS or is_brief(text)):
             return True
         opening = _squeeze(text)
         return _BARE_CALL.startswith(opening) or opening.startswith(_BARE_CALL)
@@ -100,7 +107,11 @@ class Screen:
             rest = text[at : at + 20]
             if any(marker.startswith(rest) for marker in self._markers):
                 return at
-            if rest.startswith(self._markers) and (rest[0] == HANDOFF[0] or not text.count("`", 0, at) % 2):
+            if rest.startswith(self._markers) and (rest[0] == HANDOFF[0] or not self._in_code(text, at)):
                 self._shut = True
                 return at
         return len(text)
+
+    def _in_code(self, text: str, at: int) -> bool:
+        self._ticks, self._counted = self._ticks + text.count("`", self._counted, at), at
+        return bool(self._ticks % 2)

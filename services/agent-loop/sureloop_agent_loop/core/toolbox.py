@@ -2,10 +2,12 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 from sureloop.agents.spec import Agent
 from sureloop.facts import FrontendTool, ToolSpec
 from sureloop.log.state import State
+from sureloop_agent_loop.core.arguments import safe_to_check
 from sureloop_agent_loop.core.reading import PLATFORM, READ_RESULT
 
 Toolsets = Mapping[str, tuple[ToolSpec, ...]]
@@ -33,12 +35,17 @@ class Toolbox:
         self.server = {name: tools[0] for name, tools in in_stage.items() if len(tools) == 1}
         self.ambiguous = in_stage.keys() - self.server.keys()
         declared = {tool.name: tool for tool in frontend if tool.name not in server_names}
-        self.frontend = declared if patterns or not agent.stages else {}
+        self.frontend = {} if agent.stages and agent.stages[turn.stage].tools == () else declared
         self.known = server_names | declared.keys()
         allowed = {
             name: tool.spec for name, tool in self.server.items() if not turn.caller.lacks(tool.spec.scopes)
         }
         self.offered: dict[str, ToolSpec | FrontendTool] = {**allowed, **self.frontend}
+
+    def schema_of(self, name: str) -> dict[str, Any]:
+        if name in self.frontend:
+            return safe_to_check(self.frontend[name].parameters)
+        return self.offered[name].parameters if name in self.offered else {}
 
 
 def matching(patterns: Iterable[str], toolsets: Toolsets) -> dict[str, list[ServerTool]]:

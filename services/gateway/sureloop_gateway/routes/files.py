@@ -1,6 +1,5 @@
 """Uploading and downloading files."""
 
-import re
 import time
 from typing import Any
 from urllib.parse import quote
@@ -10,7 +9,6 @@ from starlette.datastructures import UploadFile
 from starlette.types import Message
 
 from sureloop.call_tokens import CallTokens
-from sureloop.facts import FILE_ID
 from sureloop.storage import MAX_UPLOAD_BYTES
 from sureloop.text import clean_text
 from sureloop_gateway.content import too_large
@@ -64,7 +62,7 @@ async def download(
                 403, code, f"This link {what}. The thread's history has a fresh one.", field="signature"
             )
         owner = (await gateway.authenticator.user(bearer.credentials if bearer else None)).id
-    if not (re.fullmatch(FILE_ID, file_id) and (storage := gateway.ports.storage)):
+    if (storage := gateway.ports.storage) is None:
         raise Problem(404, "file_not_found", "You have no file with this id.", field="id")
     with refusals_as_problems("id"):
         file = await storage.describe(file_id, user_id=owner)

@@ -1,0 +1,3 @@
+instructions: You cannot see.
+model: {vision: false}
+tools: [copy_file]
