@@ -1,0 +1,197 @@
+"""An app that keeps trying, as the HTTP API tells it to, and notes what it was promised."""
+
+import copy
+import itertools
+import json
+import time
+from contextlib import suppress
+
+import httpx
+
+from sureloop.facts import Thread
+from tests.harness import transcript
+from tests.harness.client import new_id
+from tests.harness.sites import HTTP, token
+
+_PATIENCE_SECONDS = 150
+_RETRY_SECONDS = 0.5
+
+
+class GaveUp(AssertionError):
+    pass
+
+
+class Hangup(Exception):
+    """Raised by `on_event` to drop the connection."""
+
+
+class Client:
+    """One thread of one user. Each request goes to the next gateway."""
+
+    def __init__(self, rig, first_gateway=0):
+        self.rig, self.user, self.thread = rig, new_id(), new_id()
+        self.key = Thread(user_id=self.user, id=self.thread).key
+        self.messages, self.events = [], []
+        self.run_id = None
+        self.reattachments = 0
+        self._gateways = itertools.count(first_gateway)
+        rig.clients.append(self)
+
+    @property
+    def text(self):
+        return self.messages[-1]["content"]
+
+    @property
+    def results(self):
+        """Each tool result's text, or its error's code."""
+        contents = [message["content"] for message in self.messages if message["role"] == "tool"]
+        return [json.loads(c)["error"]["code"] if c.startswith('{"error"') else c for c in contents]
+
+    def stream(self, text=None, resume=(), on_event=lambda event: None):
+        """Follow one run to its ending, over as many connections as that takes. Returns its interrupts."""
+        self.events, last_id = [], None
+        sending = _Sending(self, text, resume)
+        for keep_waiting in self._tries("the run's ending"):
+            if last_id:
+                self.reattachments += 1
+                request = self._request("GET", self._path("events"), {"Last-Event-ID": last_id})
+            else:
+                request = sending.request()
+            with suppress(httpx.TransportError, Hangup), HTTP.stream(**request) as response:
+                if not (_succeeded(response) if last_id else sending.was_accepted(response)):
+                    continue
+                for id_, event in _events_in(response, keep_waiting):
+                    last_id = id_
+                    transcript.apply(self.messages, event)
+                    self.events.append(event)
+                    on_event(event)
+                assert self._ended, "The stream closed cleanly before its run's ending"
+            if self._ended:
+                break
+        transcript.verify(self.events)
+        return self.events[-1].get("outcome", {}).get("interrupts", [])
+
+    def run_in_background(self, text=None, resume=()):
+        """Start a run without a stream, and poll it to its ending. Returns its interrupts."""
+        sending = _Sending(self, text, resume)
+        for _ in self._tries("the run to be accepted"):
+            with suppress(httpx.TransportError):
+                response = HTTP.request(**sending.request({"Prefer": "respond-async"}))
+                if sending.was_accepted(response):
+                    break
+        for _ in self._tries("the background run's ending"):
+            if self._ask("GET", response.headers["location"])["status"] != "running":
+                break
+        return self.reload()["interrupts"]
+
+    def send_once(self, text):
+        """One try at a background run, on a message that this client then forgets."""
+        sending = _Sending(self, text, ())
+        response = HTTP.request(**sending.request({"Prefer": "respond-async"}))
+        sending.was_accepted(response)
+        self.messages.pop()
+        return response
+
+    def cancel(self):
+        self._ask("POST", self._path(f"cancel?runId={self.run_id}"))
+
+    def history(self):
+        return self._ask("GET", self._path("history?limit=1000"))
+
+    def reload(self):
+        page = self.history()
+        self.messages = transcript.bare(page["messages"])
+        return page
+
+    def wait_until_idle(self):
+        for _ in self._tries("the thread to be idle"):
+            if self.history()["status"] not in ("running", "waiting"):
+                return
+
+    def assert_in_step(self):
+        built, stored = transcript.bare(self.messages), transcript.bare(self.history()["messages"])
+        assert built == stored, f"The client built {built}, but history holds {stored}"
+
+    @property
+    def _ended(self):
+        return bool(self.events) and self.events[-1]["type"] in transcript.ENDINGS
+
+    def _ask(self, method, path):
+        for _ in self._tries(f"an answer to {method} {path}"):
+            with suppress(httpx.TransportError):
+                if _succeeded(response := HTTP.request(**self._request(method, path))):
+                    break
+        return response.json()
+
+    def _path(self, what):
+        return f"/v1/threads/{self.thread}/{what}"
+
+    def _request(self, method, path, headers=None):
+        gateways = self.rig.site.gateways
+        url = gateways[next(self._gateways) % len(gateways)].url + path
+        headers = {"Authorization": f"Bearer {token(self.user)}", **(headers or {})}
+        return {"method": method, "url": url, "headers": headers}
+
+    def _tries(self, what):
+        """Each yields a function that raises once it is time to give up."""
+        deadline = time.monotonic() + _PATIENCE_SECONDS
+
+        def keep_waiting():
+            if self.rig.closing.is_set() or time.monotonic() > deadline:
+                raise GaveUp(f"Gave up waiting for {what}")
+
+        while True:
+            keep_waiting()
+            yield keep_waiting
+            time.sleep(_RETRY_SECONDS)
+
+
+class _Sending:
+    """The tries at starting one run."""
+
+    def __init__(self, client, text, resume):
+        self._client = client
+        if text is not None:
+            client.messages.append({"id": new_id(), "role": "user", "content": text})
+        self._body = {
+            "threadId": client.thread,
+            "protocolVersion": "1.0",
+            "messages": copy.deepcopy(client.messages),
+            **({"resume": list(resume)} if resume else {}),
+        }
+        self._tries = 0
+
+    def request(self, headers=None):
+        if not self._tries:
+            self._client.run_id = new_id()
+        self._tries += 1
+        request = self._client._request("POST", "/v1/agents/clerk/run", headers)
+        return request | {"json": self._body | {"runId": self._client.run_id}}
+
+    def was_accepted(self, response):
+        witnessed, run = self._client.rig.witnessed, (self._client.key, self._client.run_id)
+        if _succeeded(response):
+            witnessed.accepted.add(run)
+        # A 503 speaks only for its own try. An earlier one that broke off may still have got through.
+        elif response.status_code == 503 and self._tries == 1:
+            witnessed.turned_away.add(run)
+            self._tries = 0
+        return response.is_success
+
+
+def _succeeded(response):
+    """False if it is worth trying again."""
+    if response.status_code in (503, 504):
+        assert "retry-after" in response.headers, f"A {response.status_code} had no Retry-After"
+        return False
+    assert response.status_code in (200, 202), f"{response.url.path}: {response} {response.read()}"
+    return True
+
+
+def _events_in(response, keep_waiting):
+    for line in response.iter_lines():
+        keep_waiting()
+        if line.startswith("id: "):
+            id_ = line[4:]
+        elif line.startswith("data: "):
+            yield id_, json.loads(line[6:])

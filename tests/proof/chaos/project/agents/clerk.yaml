@@ -1,0 +1,2 @@
+instructions: You look after a shop.
+tools: [shop.*]

@@ -1,0 +1,84 @@
+"""A tool for each kind of effect. Each notes its start in a file, then is slow enough to be hit."""
+
+import asyncio
+import json
+import os
+import signal
+import time
+from pathlib import Path
+
+from sqlalchemy import text
+
+from sureloop import ToolContext, Toolset
+
+shop = Toolset("shop", migrations=Path(__file__).parents[1] / "migrations")
+
+
+def note(ctx, tool):
+    start = {"call_id": ctx.call_id, "tool": tool, "user": ctx.user_id, "pid": os.getpid(), "at": time.time()}
+    # One short append is atomic, so runners can share the file and a kill leaves no half line.
+    with Path(os.environ["PROBE_FOLDER"], "starts.jsonl").open("a") as file:
+        file.write(json.dumps(start) + "\n")
+
+
+def gate_is_open(ctx):
+    return Path(os.environ["PROBE_FOLDER"], f"{ctx.user_id}.gate").exists()
+
+
+async def work(ctx, tool, seconds):
+    """Without `seconds`, it takes until the user's gate opens."""
+    note(ctx, tool)
+    await asyncio.sleep(seconds or 0)
+    while seconds is None and not gate_is_open(ctx):  # noqa: ASYNC110
+        await asyncio.sleep(0.02)
+    return "done"
+
+
+@shop.tool(effect="read")
+async def look(ctx: ToolContext, seconds: float | None = None) -> str:
+    return await work(ctx, "look", seconds)
+
+
+@shop.tool(effect="idempotent")
+async def sync(ctx: ToolContext, seconds: float | None = None) -> str:
+    return await work(ctx, "sync", seconds)
+
+
+@shop.tool(timeout=90)
+async def ship(ctx: ToolContext, seconds: float | None = None) -> str:
+    return await work(ctx, "ship", seconds)
+
+
+@shop.tool(approval="always")
+async def pay(ctx: ToolContext, seconds: float | None = None) -> str:
+    return await work(ctx, "pay", seconds)
+
+
+@shop.tool(transactional=True, timeout=90)
+async def book(ctx: ToolContext, seconds: float | None = None) -> str:
+    await ctx.db.execute(text("INSERT INTO bookings VALUES (:id)"), {"id": ctx.call_id})
+    return await work(ctx, "book", seconds)
+
+
+@shop.tool(timeout=5)
+async def stamp(ctx: ToolContext) -> str:
+    """A write whose deadline a short outage outlasts."""
+    return await work(ctx, "stamp", None)
+
+
+@shop.tool(effect="read", timeout=float(os.environ.get("FETCH_TIMEOUT", "5")), concurrency=100)
+def fetch(seconds: float) -> str:
+    """A plain function, so a call that is cut goes on holding its thread."""
+    time.sleep(seconds)
+    return "done"
+
+
+@shop.tool(effect="read")
+async def dump(kilobytes: int, label: int) -> str:
+    return f"{label:1023d}\n" * kilobytes
+
+
+@shop.tool(effect="idempotent", timeout=150)
+async def explode(ctx: ToolContext) -> None:
+    note(ctx, "explode")
+    os.kill(os.getpid(), signal.SIGKILL)
