@@ -7,6 +7,7 @@ from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager, suppress
 from typing import Any
 
+from aiokafka import AIOKafkaClient
 from aiokafka.admin import NewTopic
 from aiokafka.errors import AuthenticationFailedError, KafkaError, TopicAlreadyExistsError, for_code
 from faststream.kafka import KafkaBroker
@@ -21,6 +22,7 @@ from sureloop.settings import SetupError
 
 _SEND_SECONDS = 5
 _PING_SECONDS = 2
+_REQUEST_SECONDS = 15
 # A manifest is repeated every few seconds, and only closed segments are compacted.
 _COMPACTED = {"cleanup.policy": "compact", "segment.ms": "600000"}
 
@@ -34,8 +36,10 @@ class KafkaBus(Bus):
         self._ping: asyncio.Task[bool] | None = None
         self._broker = KafkaBroker(
             self._servers,
-            enable_idempotence=True,
-            request_timeout_ms=15_000,
+            # Not idempotent, since handlers expect repeats. aiokafka's idempotent producer skips a sequence
+            # number when a batch expires in an outage, and the broker then refuses that partition for ever.
+            acks="all",
+            request_timeout_ms=_REQUEST_SECONDS * 1000,
             logger=None,
             apply_types=False,
             allow_auto_create_topics=False,
@@ -44,6 +48,12 @@ class KafkaBus(Bus):
     async def start(self) -> None:
         try:
             async with self._asking(seconds=20):
+                # FastStream loses hold of a producer that fails to connect, which is logged as an error.
+                probe = AIOKafkaClient(bootstrap_servers=self._servers)
+                try:
+                    await probe.bootstrap()
+                finally:
+                    await probe.close()
                 await self._broker.connect()
         except Outage:
             with suppress(Exception):

@@ -1,0 +1,1 @@
+"""Directed faults, one at a time, on one cluster with servers of its own."""
