@@ -76,6 +76,7 @@ class Database:
         else:
             event.listen(self.engine.sync_engine, "checkout", _replace_if_closed)
             self.engine.dialect.do_terminate = self._discard  # type: ignore[method-assign,assignment]
+            self.engine.dialect.do_close = self._discard  # type: ignore[method-assign,assignment]
 
     @asynccontextmanager
     async def connect(self) -> AsyncIterator[AsyncConnection]:

@@ -1,4 +1,4 @@
-"""The Kafka client itself, in an outage that outlasts its requests."""
+"""Our clients for Kafka and PostgreSQL by themselves, in outages that outlast their requests."""
 
 import asyncio
 import gc
@@ -8,9 +8,11 @@ import pytest
 
 from sureloop.bus import kafka
 from sureloop.bus.topics import LIFECYCLE
+from sureloop.database import Database
 from sureloop.outages import Outage, wait_out
 from sureloop.testing.servers import free_port
 from tests.harness.client import new_id
+from tests.ports.support import frozen
 
 
 async def test_a_producer_whose_events_expired_in_an_outage_sends_again_afterwards(servers, monkeypatch):
@@ -44,6 +46,16 @@ async def test_waiting_for_a_broker_leaves_no_producer_unclosed():
             await kafka.KafkaBus([f"127.0.0.1:{free_port()}"], "unused.", partitions=1).start()
         gc.collect()
     assert [warning for warning in warned if "AIOKafkaProducer" in str(warning.message)] == []
+
+
+async def test_a_frozen_database_does_not_hold_up_a_shutdown(servers):
+    database = Database(servers["postgres"].url)
+    async with database.connect() as connection:
+        backend = (await connection.exec_driver_sql("SELECT pg_backend_pid()")).scalar()
+    with frozen(backend):
+        closing = asyncio.create_task(database.close())
+        await asyncio.wait([closing], timeout=30)
+        assert closing.done()
 
 
 async def _for_ever(action):
