@@ -7,6 +7,9 @@ import pytest
 import yaml
 
 from sureloop.agents.spec import Agent, Guards, Limits
+from sureloop.testing import Call, ScriptedModel
+from tests.harness.client import Chat, approve
+from tests.harness.sites import Dev
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -35,4 +38,18 @@ def test_links_lead_to_a_page_and_a_heading(page):
         assert anchor in [
             "",
             *(re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings),
+        ]
+
+
+def test_the_readmes_project_refunds_after_approval(tmp_path):
+    for name, source in re.findall(r"```\w+\n# (shop/\S+)\n(.*?)```", PAGES[0].read_text(), re.S):
+        (tmp_path / name).parent.mkdir(parents=True)
+        (tmp_path / name).write_text(source)
+    with (
+        ScriptedModel(Call("refund", {"order_id": "7", "cents": 50}), "Done.") as model,
+        Dev(tmp_path, model.env, [tmp_path / "shop"]) as site,
+    ):
+        chat = Chat(site, "support")
+        assert chat.resume(approve(chat.say("refund").interrupts[0])).results == [
+            "Refunded 50 cents of order 7."
         ]

@@ -75,7 +75,7 @@ def test_a_folder_with_only_tools_gets_the_bundled_agents_and_a_hint(tmp_path):
     bundled = project_agents(folders)
     toolsets = toolsets_for(bundled, project_toolsets(folders))
     assert "assistant" in bundled
-    assert names(toolsets) == ["shop", "calendar"]
+    assert names(toolsets) == ["shop", "calendar", "tables"]
     assert list(mismatches(bundled, toolsets)) == [
         "No agent uses toolset shop. Add `shop.*` to an agent's `tools`."
     ]

@@ -90,12 +90,12 @@ def test_resuming_needs_a_thread(refused):
 @pytest.mark.parametrize(
     "part",
     [
-        {"type": "image", "source": {"type": "data", "value": "AAAA", "mimeType": "image/png"}},
-        {"type": "binary", "mimeType": "image/png", "data": "AAAA"},
+        {"type": "video", "source": {"type": "data", "value": "AAAA", "mimeType": "video/mp4"}},
+        "text",
         {"type": "text", "text": 7},
     ],
 )
-def test_only_text_parts_are_taken(refused, part):
+def test_other_parts_than_text_images_and_documents_are_refused(refused, part):
     body = run_input(messages=[said([{"type": "text", "text": "look"}, part])])
     assert refused(body) == (422, "unsupported_content", "messages[0].content[1]")
 

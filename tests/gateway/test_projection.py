@@ -43,7 +43,7 @@ class Story:
         return [entry for entry in self.entries if first <= entry.turn <= last]
 
     async def head(self, _):
-        last = EndedTurn(number=2, run_id="run 2", status="completed", had_effects=False, refused=False)
+        last = EndedTurn(number=2, run_id="run 2", status="completed", had_effects=False, objected=False)
         return SimpleNamespace(state=State(turns=2, last=last))
 
     def _open_turn(self):

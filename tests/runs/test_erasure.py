@@ -1,5 +1,9 @@
+import asyncio
+
 import redis as redis_client
 
+from sureloop.bus.kafka import KafkaBus
+from sureloop.bus.topics import REQUESTS
 from sureloop.facts import Thread
 from sureloop.testing import Call, Hold, Reply
 from tests.harness.sites import HTTP
@@ -11,6 +15,20 @@ from tests.runs.test_images import inline, named, words
 
 def delete(chat):
     return chat.request("DELETE", f"/v1/threads/{chat.thread}")
+
+
+async def redeliver_requests(chat):
+    """They share a partition with the thread's later requests, so they are handled first."""
+    env, key = chat.site.env, Thread(user_id=chat.user, id=chat.thread).key
+    bus = KafkaBus([env["SURELOOP_KAFKA_SERVERS"]], env["SURELOOP_KAFKA_PREFIX"], 1)
+    await bus.start()
+    try:
+        bodies = [body for body in await bus.read_all(REQUESTS) if chat.thread.encode() in body]
+        for body in bodies:
+            await bus.send(REQUESTS.name, key, body)
+        return len(bodies)
+    finally:
+        await bus.close()
 
 
 def test_deleting_a_thread_in_mid_run_leaves_nothing_and_nothing_comes_back(site, model, chat):
@@ -38,6 +56,8 @@ def test_deleting_a_thread_in_mid_run_leaves_nothing_and_nothing_comes_back(site
         with redis_client.Redis.from_url(url) as client:
             until(lambda: not client.keys(f"*{Thread(user_id=chat.user, id=chat.thread).key}*"))
 
+    if "SURELOOP_KAFKA_SERVERS" in site.env:
+        assert asyncio.run(redeliver_requests(chat)) == 4
     assert chat.other_device().say(**first.body).events[0]["message"] == "This thread was deleted."
     assert chat.request("GET", f"/v1/threads/{chat.thread}/history").status_code == 404
     assert len(model.requests) == 3

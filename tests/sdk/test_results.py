@@ -22,6 +22,7 @@ from sureloop import Ask, Card, Link, Message, Result
 from sureloop.bus.port import MAX_EVENT_BYTES
 from sureloop.facts import Outcome
 from sureloop.text import parse_json
+from sureloop.tools.files import Files
 from sureloop.tools.results import outcome_of, question_of
 
 
@@ -134,9 +135,9 @@ def test_a_card_names_its_renderer():
 
 
 @pytest.mark.parametrize("character", ["x", "会", '"', "\x01"])
-def test_whatever_is_oversized_is_cut_to_fit_an_event(character):
+async def test_without_storage_whatever_is_oversized_is_cut_to_fit_an_event(character):
     card = Card(type="big.v1", data=character * 400_000)
-    outcome = outcome_of(Result(card, for_model=card))
+    outcome = await Files().sendable(outcome_of(Result(card, for_model=card)), None)
     assert (outcome.error, outcome.card_type) == (None, None)
     assert "succeeded" in json.loads(outcome.content)["note"]
     question = question_of(Ask(card.data, card))

@@ -81,6 +81,9 @@ class Transcript:
 
     def _message(self, message: Json) -> None:
         match message["role"], message.get("content"):
+            case "user", list(parts):
+                words = [part.get("text") or f"[{part['type']}]" for part in parts]
+                self._screen.line(f"\n> {' '.join(words)}", "bold")
             case "user", text:
                 self._screen.line(f"\n> {text}", "bold")
             case "tool", _:
@@ -114,6 +117,10 @@ class Transcript:
                 self._screen.line(f"← {name}: {_preview(str(message))} ({code})", "yellow")
             case _:
                 self._screen.line(f"← {name}: {_preview(result['content'])}", "dim")
+        metadata = result.get("metadata", {})
+        links = [metadata["url"]] if metadata.get("truncated") else []
+        for link in [*links, *(file["url"] for file in metadata.get("files", ()))]:
+            self._screen.line(f"  {link}", "dim")
 
 
 def _parsed(content: str) -> Any:

@@ -1,5 +1,6 @@
 """Loopback ports that stay free while their server is down."""
 
+import os
 import secrets
 import socket
 import threading
@@ -18,7 +19,9 @@ def free_port() -> int:
     reconnecting could take the port of the very server it is waiting for.
     """
     ephemeral = _ephemeral_ports()
-    candidates = [port for port in range(12000, 65536) if port not in ephemeral] or list(ephemeral)
+    # Parallel test workers start together, so their ids differ here, and they cannot pick the same port.
+    ours = range(12000 + os.getpid() % 17, 65536, 17)
+    candidates = [port for port in ours if port not in ephemeral] or list(ephemeral)
     with _lock:
         for _ in range(1000):
             # Not `random`: processes that seed it alike would all choose the same port.
