@@ -18,7 +18,8 @@ def log_of(chat):
             site.env.get("SURELOOP_DATABASE_URL", f"sqlite:///{site.folder}/.sureloop/sureloop.db")
         )
         query = text(
-            "SELECT body FROM entries WHERE thread = :key UNION ALL SELECT state FROM threads WHERE key = :key"
+            "SELECT body FROM entries WHERE thread = :key "
+            "UNION ALL SELECT state FROM threads WHERE key = :key"
         )
         try:
             async with database.connect() as connection:

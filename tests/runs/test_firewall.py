@@ -5,7 +5,6 @@ import json
 import pytest
 
 from sureloop.testing import Call, Reply
-from tests.harness.waiting import until
 
 
 def test_empty_arguments_mean_none(model, chat):
@@ -94,13 +93,14 @@ def test_a_blocking_tool_that_hangs_is_cut_and_starves_no_other(site, model, cha
 
 def test_a_tool_that_keeps_crashing_for_one_user_fails_fast_only_for_them(site, model, open_chat):
     unlucky, other = open_chat(), open_chat()
-    # Each worker has its own breaker, and one thread's results may be shared between two workers.
     model.respond = lambda request: (
-        Call("crash", {"n": len(model.requests)}) if request.last["role"] == "user" else "Oh."
+        Call("crash", {"n": len(model.requests)}) if len(model.requests) < 12 else "Oh."
     )
-    until(lambda: unlucky.say("crash").error_codes == ["unavailable"])
-    assert 5 <= len(site.effects(unlucky.user)) <= 10
+    codes = unlucky.say("crash").error_codes
+    assert (codes[:5], codes[-1]) == (["tool_failed"] * 5, "unavailable")
+    assert len(site.effects(unlucky.user)) == codes.count("tool_failed")
     assert unlucky.guards()[-1] == ("circuit", "unavailable")
+    model.add(Call("crash"))
     assert other.say("crash").error_codes == ["tool_failed"]
 
 

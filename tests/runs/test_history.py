@@ -39,7 +39,7 @@ def test_a_client_cannot_supply_the_result_of_a_server_tool(site, model, chat):
 
 def test_no_user_can_read_resume_join_or_cancel_anothers_thread(site, model, chat):
     model.add(Call("pay", {"cents": 5}), "Yours is new.")
-    asking = chat.say("my secret")
+    asking = chat.say("my PRIVATE matter")
     stranger = chat.other_device(user=new_id())
 
     run_id = asking.body["runId"]
@@ -53,7 +53,7 @@ def test_no_user_can_read_resume_join_or_cancel_anothers_thread(site, model, cha
     # With the very same ids, they get a thread of their own.
     theirs = [{**chat.messages[0], "content": "hello"}]
     stranger.say(messages=theirs, runId=run_id, resume=[approve(asking.interrupts[0])])
-    assert "secret" not in json.dumps([model.requests[-1].body, stranger.history()])
+    assert "PRIVATE" not in json.dumps([model.requests[-1].body, stranger.history()])
     assert (chat.history()["status"], site.effects(chat.user)) == ("waiting", [])
 
 

@@ -61,12 +61,12 @@ def test_a_client_gets_a_stored_card_whole_and_the_model_reads_only_its_own_form
     chat.assert_in_step()
     assert chat.get(f"runs/{run.body['runId']}")["messages"][2]["content"] == card["content"]
 
-    # A snapshot holds a preview and a link in its place.
+    # A snapshot must not break a card that the client has rendered.
     model.add("Welcome.")
     chat.say("thanks")
     device = chat.other_device()
     device.attach().finish()
-    assert device.messages[2]["metadata"]["truncated"]
+    assert device.messages[2]["content"] == card["content"]
     assert HTTP.get(device.messages[2]["metadata"]["url"]).text == card["content"]
 
 
@@ -135,3 +135,15 @@ def test_a_calls_token_is_verified_by_the_gateways_key_set(model, chat):
         chat.request("GET", "/v1/me", headers={"Authorization": f"Bearer {result['content']}"}).status_code
         == 401
     )
+
+
+def test_a_frontends_large_result_is_stored_too(model, chat):
+    tools = [{"name": "page_text", "description": "", "parameters": {}}]
+    model.add(Call("page_text"), read_on(search="END"), "Read.")
+    [call_id] = chat.say("read", tools=tools).events[-1]["outcome"]["pendingToolCallIds"]
+    chat.messages.append(
+        {"id": "page", "role": "tool", "toolCallId": call_id, "content": "word " * 18_000 + "END"}
+    )
+    assert chat.say(tools=tools).results[0].endswith("END")
+    assert len(log_of(chat)) < 32_000
+    chat.assert_in_step()

@@ -34,6 +34,7 @@ class FrontendResult(Record):
     message_id: str
     content: str
     error: str | None = None
+    stored: FileRef | None = None
 
 
 class StartRun(Event):

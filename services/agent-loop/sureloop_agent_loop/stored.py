@@ -5,11 +5,12 @@ import json
 import time
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
 from sureloop.call_tokens import CallTokens, Grant
 from sureloop.events import CallAnswered, CallCommand, RunCall, StorageAccess
 from sureloop.facts import FileRef, Outcome, Thread
-from sureloop.log.entries import CallFinished, result_id
+from sureloop.log.entries import CallFinished, ResultCameLate, late_id, result_id
 from sureloop.log.state import State
 from sureloop.ports import Ports
 from sureloop.settings import Settings
@@ -64,8 +65,9 @@ class Stored:
         outcome = CANCELLED
         if isinstance(command, RunCall):
             given = json.loads(command.arguments)
-            result = await self._ports.log.message(command.thread, result_id(given["call_id"]))
-            if not isinstance(result, CallFinished):
+            find = partial(self._ports.log.message, command.thread)
+            result = await find(late_id(given["call_id"])) or await find(result_id(given["call_id"]))
+            if not isinstance(result, CallFinished | ResultCameLate):
                 outcome = Outcome.failure(
                     "invalid_arguments", "call_id: no result in this conversation has it."
                 )

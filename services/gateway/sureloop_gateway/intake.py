@@ -5,14 +5,13 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from sureloop.events import UserMessage
+from sureloop.events import FrontendResult, UserMessage
 from sureloop.facts import FileRef, Thread
 from sureloop.storage import FileRefused, Storage
-from sureloop_gateway.content import FilePart, read_content
+from sureloop.tools.files import preview_of
+from sureloop_gateway.content import MAX_FILES, FilePart, read_content
 from sureloop_gateway.problems import Problem, invalid
 from sureloop_gateway.run_input import ClientMessage
-
-_MAX_FILES_PER_RUN = 20
 
 
 @dataclass(frozen=True)
@@ -47,7 +46,7 @@ async def take_in(
     altered = False
     for index, message in reversed(new):
         try:
-            room = _MAX_FILES_PER_RUN - sum(len(other.files) for other in taken)
+            room = MAX_FILES - sum(len(other.files) for other in taken)
             taken.append(await _take(storage, thread.user_id, message, f"messages[{index}].content", room))
         except Problem as refusal:
             if not taken:
@@ -66,6 +65,19 @@ async def take_in(
     return Intake(tuple(reversed(taken)), altered)
 
 
+async def keep_result(
+    storage: Storage | None, thread: Thread, epoch: int, result: FrontendResult, inline_bytes: int
+) -> FrontendResult:
+    """A frontend's large result is stored, as a runner's would be."""
+    data = result.content.encode()
+    if storage is None or result.error or len(data) <= inline_bytes:
+        return result
+    with refusals_as_problems("messages"):
+        loose = await storage.put(data, "result", mime_type="text/plain", user_id=thread.user_id)
+        [stored] = await storage.attach([loose.id], thread.folder(epoch), thread.user_id)
+    return result.model_copy(update={"content": preview_of(result.content), "stored": stored})
+
+
 async def _take(
     storage: Storage | None, user_id: str, message: ClientMessage, field: str, room: int
 ) -> UserMessage:
@@ -73,7 +85,7 @@ async def _take(
     if not (text.strip() or parts):
         raise invalid(field, "The message is empty.")
     if len(parts) > room:
-        raise Problem(422, "too_many_files", f"A run takes {_MAX_FILES_PER_RUN} files at most.", field=field)
+        raise Problem(422, "too_many_files", f"A run takes {MAX_FILES} files at most.", field=field)
     files = [await _stored(require_storage(storage, part.field), user_id, part) for part in parts]
     return UserMessage(id=message.id, text=text, files=tuple(files))
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from ag_ui import core as ag
 
-from sureloop.facts import FileRef
+from sureloop.facts import FileRef, Outcome
 from sureloop.log import entries as e
 from sureloop.log.state import Asked, State
 from sureloop.regions import iso_time
@@ -37,6 +37,7 @@ def messages_of(entries: Sequence[e.Entry]) -> list[ag.Message]:
     """Takes whole turns. A result follows its call, and a call shows the arguments that really ran."""
     edits = {entry.call_id: entry.edited_arguments for entry in entries if isinstance(entry, e.CallApproved)}
     results = {entry.call_id: entry for entry in entries if isinstance(entry, e.CallFinished)}
+    late = {entry.call_id: entry.outcome for entry in entries if isinstance(entry, e.ResultCameLate)}
     messages: list[ag.Message] = []
     for entry in entries:
         if isinstance(entry, e.UserSaid):
@@ -49,7 +50,7 @@ def messages_of(entries: Sequence[e.Entry]) -> list[ag.Message]:
         elif isinstance(entry, e.ModelReplied):
             messages += _reply(entry, edits)
             finished = [results[call.id] for call in entry.calls if call.id in results]
-            messages += map(_result, sorted(finished, key=lambda result: result.seq))
+            messages += (_result(r, late.get(r.call_id)) for r in sorted(finished, key=lambda r: r.seq))
     return messages
 
 
@@ -131,12 +132,17 @@ def _reply(reply: e.ModelReplied, edits: dict[str, str | None]) -> Iterator[ag.M
         )
 
 
-def _result(result: e.CallFinished) -> ag.Message:
+def _result(result: e.CallFinished, late: Outcome | None) -> ag.Message:
+    metadata = _metadata(result) | result_metadata(result)
+    if late:
+        metadata |= {"lateResult": late.content} | _references(
+            FILES, [*filter(None, [late.rest]), *late.files]
+        )
     return ag.ToolMessage(
         id=result.client_message_id or result.message_id,
         tool_call_id=result.call_id,
         content=result.outcome.content,
-        metadata=_metadata(result) | result_metadata(result),
+        metadata=metadata,
     )
 
 

@@ -26,12 +26,12 @@ class Presenter:
         self._links = links
         self._user_id = user_id
 
-    async def messages(self, messages: list[Json], *, whole: bool = True) -> list[Json]:
-        """Changes them in place. Without `whole`, stored results stay previews."""
+    async def messages(self, messages: list[Json]) -> list[Json]:
+        """Changes them in place."""
         marked = [message for message in messages if _is_marked(message.get("metadata"))]
         ids = [ref["id"] for m in marked for key in (STORED, FILES) for ref in m["metadata"].get(key, ())]
         links = await self._links.to(ids, self._user_id)
-        await asyncio.gather(*(self._present(message, links, whole) for message in marked))
+        await asyncio.gather(*(self._present(message, links) for message in marked))
         return messages
 
     async def page(self, body: bytes) -> bytes:
@@ -50,12 +50,12 @@ class Presenter:
                 case (id_, ag.MessagesSnapshotEvent() as event) if any(
                     _is_marked(m.metadata) for m in event.messages
                 ):
-                    messages = await self.messages(plain(event.messages), whole=False)
+                    messages = await self.messages(plain(event.messages))
                     yield id_, ag.MessagesSnapshotEvent.model_validate({"messages": messages})
                 case _:
                     yield item
 
-    async def _present(self, message: Json, links: dict[str, str], whole: bool) -> None:
+    async def _present(self, message: Json, links: dict[str, str]) -> None:
         metadata = message["metadata"]
         files = [FileRef.model_validate(ref) for ref in metadata.pop(FILES, ())]
         if files:
@@ -72,7 +72,7 @@ class Presenter:
                 url=links[stored.id],
             )
             if len(message["content"].encode()) != stored.size:
-                text = await self._read(stored) if whole and stored.size <= WHOLE_BYTES else None
+                text = await self._read(stored) if stored.size <= WHOLE_BYTES else None
                 message["content"] = text or message["content"]
                 metadata.update({} if text else {"truncated": True})
 

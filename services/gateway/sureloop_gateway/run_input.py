@@ -21,7 +21,7 @@ from sureloop_gateway.problems import invalid
 
 MAX_NEW_MESSAGES = 100
 _MAX_EDIT_BYTES = 256 * 1024
-_OUR_IDS = re.compile(r"(msg|call)_[0-9a-f]{24}(-result|-reasoning)?")
+_OUR_IDS = re.compile(r"(msg|call)_[0-9a-f]{24}(-result|-late|-reasoning)?")
 
 
 def _fits_a_path(value: str) -> str:

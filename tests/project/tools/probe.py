@@ -173,3 +173,8 @@ async def copy_file(source: File) -> dict:
 @probe.tool(effect="read")
 async def show_token(ctx: ToolContext) -> str:
     return ctx.token
+
+
+@probe.tool(effect="read")
+async def measure_file(source: File) -> int:
+    return len(source.data)

@@ -220,6 +220,10 @@ class ResultCameLate(Fact):
     tool: str
     outcome: Outcome
 
+    @property
+    def message_id(self) -> str:
+        return late_id(self.call_id)
+
 
 class StopDecided(Fact):
     """The turn ends as soon as its runners have said what became of their calls."""
@@ -298,3 +302,7 @@ RunOpening = RunAccepted | RunJoined | RunRefused
 
 def result_id(call_id: str) -> str:
     return f"{call_id}-result"
+
+
+def late_id(call_id: str) -> str:
+    return f"{call_id}-late"

@@ -130,6 +130,7 @@ class EndedTurn(Record):
     status: Ending
     had_effects: bool
     objected: bool
+    had_images: bool = False
 
 
 class State(Record):

@@ -56,9 +56,9 @@ class Files:
             try:
                 stored.append(await self._store_attachment(attachment, access))
             except FileRefused as refusal:
-                refusals.append(f"\n[The file {attachment.name or ''} was not delivered: {refusal}]")
+                refusals.append(f"[The file {attachment.name or ''} was not delivered: {refusal}]\n")
         for_model = (
-            (outcome.for_model or outcome.content) + "".join(refusals) if refusals else outcome.for_model
+            "".join(refusals) + (outcome.for_model or outcome.content) if refusals else outcome.for_model
         )
         return outcome.model_copy(update={"attachments": (), "files": tuple(stored), "for_model": for_model})
 

@@ -43,7 +43,7 @@ def outcome_of(returned: object) -> Outcome:
     content, whole = _fit(result.value, walk)
     return Outcome(
         content=content,
-        for_model=None if result.for_model is None else _fit(result.for_model, _Walk())[0],
+        for_model=None if result.for_model is None else _fit(result.for_model, _Walk(files=walk.files))[0],
         card_type=shorten(result.value.type, 200) if isinstance(result.value, Card) and whole else None,
         attachments=tuple(
             Attachment(name=file.name, mime_type=file.mime_type, base64=base64.b64encode(file.data).decode())

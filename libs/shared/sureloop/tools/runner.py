@@ -117,7 +117,8 @@ class Runner:
             # Taking the call's row stops any copy of it that is still on its way.
             said = await ledger.enter(command.call_id, command.tool, CANCELLED, decided=True)
         if isinstance(said, Outcome):
-            await self._say(command, said)
+            # Storing its result may have to wait, and this thread's other calls must not.
+            self._calls.spawn(self._say(command, said))
 
     async def _say(self, command: RunCall | CancelCall, reply: Reply) -> None:
         async def sendable(outcome: Outcome) -> Outcome:

@@ -9,7 +9,8 @@ from pydantic import ConfigDict, Field, ValidationError, create_model
 from pydantic.fields import FieldInfo
 from pydantic.json_schema import GenerateJsonSchema
 
-from sureloop.text import shorten
+from sureloop.facts import FILE_ID
+from sureloop.text import dump_json, shorten
 from sureloop.tools.context import ToolContext
 from sureloop.tools.values import File
 
@@ -54,6 +55,7 @@ class Signature:
         self._model = create_model("Arguments", __config__=config, **fields)
         self.schema: dict[str, Any] = self._model.model_json_schema(schema_generator=_Untitled)
         del self.schema["title"]
+        self.takes_files = FILE_ID in dump_json(self.schema)
 
     def parse(self, arguments: str, files: list[File] | None = None) -> Arguments:
         """The files that the arguments name are added to `files`, still empty."""

@@ -149,7 +149,8 @@ def _declare(
         runner_asks=callable(approval),
         scopes=tuple(scopes),
         timeout=timeout,
-        untrusted=untrusted,
+        # What it reads from a file is outside content, wherever the id came from.
+        untrusted=untrusted or signature.takes_files,
         direct=direct,
     )
     ask = approval if callable(approval) else None

@@ -134,7 +134,7 @@ def _settle(
             outcome = (
                 Outcome.failure("tool_failed", answer.error)
                 if answer.error
-                else Outcome(content=answer.content)
+                else Outcome(content=answer.content, stored=answer.stored)
             )
             calls.close(draft, call, outcome, run_id=request.run_id, client_message_id=answer.message_id)
             return

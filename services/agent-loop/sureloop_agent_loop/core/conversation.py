@@ -92,7 +92,7 @@ def _turn_pieces(turn: list[e.Entry], agent: Agent | None, model: str) -> Iterat
             case e.ResultCameLate():
                 result = shorten(_for_model(entry.outcome, entry.call_id), 1000)
                 note = f"The call to {entry.tool} whose outcome was unknown has now reported: {result}"
-                yield Piece(entry.turn, entry.seq, platform_note(note))
+                yield Piece(entry.turn, entry.seq, platform_note(note), files=entry.outcome.files)
             case _:
                 pass
 

@@ -54,11 +54,11 @@ def apply(state: State, entry: e.Entry) -> State:
         case e.ModelReplied() if entry.window:
             state = _with(state, window=entry.window)
         case e.CallFinished():
-            state = _take_files(_remember_call(state, entry), entry.turn, entry.outcome.files)
+            state = _take_outcome(_remember_call(state, entry), entry, taints=entry.taints)
         case e.ResultCameLate():
             doubt = next(doubt for doubt in state.doubts if doubt.call_id == entry.call_id)
             doubts = tuple(other for other in state.doubts if other is not doubt)
-            return _with(state, doubts=doubts, tainted=state.tainted or doubt.untrusted)
+            return _take_outcome(_with(state, doubts=doubts), entry, taints=doubt.untrusted)
         case _:
             pass
     if state.turn and state.turn.number == entry.turn:
@@ -132,6 +132,7 @@ def _enqueue(state: State, entry: e.RunAccepted) -> State:
         caller=entry.caller,
         requested_at=entry.at,
         traceparent=entry.traceparent,
+        images="new" if entry.purpose == "again" and state.last and state.last.had_images else "none",
     )
     return _with(state, turns=max(state.turns, entry.turn), queue=(*state.queue, turn))
 
@@ -139,15 +140,20 @@ def _enqueue(state: State, entry: e.RunAccepted) -> State:
 def _end_turn(state: State, entry: e.TurnEnded) -> State:
     turn = state.turn
     if turn is None or turn.number != entry.turn:
-        return _with(state, queue=tuple(queued for queued in state.queue if queued.number != entry.turn))
+        with_images = [q.number for q in state.queue if q.number == entry.turn and q.images != "none"]
+        queue = tuple(queued for queued in state.queue if queued.number != entry.turn)
+        return _with(state, queue=queue, image_turn=max([state.image_turn, *with_images]))
     last = EndedTurn(
         number=turn.number,
         run_id=turn.run_id,
         status=entry.status,
         had_effects=turn.had_effects,
+        had_images=turn.images != "none",
         objected=bool(turn.stop and turn.stop.objected),
     )
-    image_turn = state.image_turn if turn.images == "none" or entry.refused else turn.number
+    image_turn = (
+        state.image_turn if turn.images == "none" or entry.refused else max(state.image_turn, turn.number)
+    )
     return _with(state, turn=None, last=last, image_turn=image_turn)
 
 
@@ -208,8 +214,13 @@ def _remember_call(state: State, entry: e.CallFinished) -> State:
     if entry.outcome.error == "outcome_unknown" and isinstance(call.phase, Sent):
         doubt = Doubt(call_id=call.id, tool=call.name, untrusted=call.phase.untrusted)
         state = _with(state, doubts=(*state.doubts, doubt)[-_DOUBTS:])
+    return state
+
+
+def _take_outcome(state: State, entry: e.CallFinished | e.ResultCameLate, taints: bool) -> State:
     stored = state.has_stored_results or entry.outcome.rest_for_model is not None
-    return _with(state, tainted=state.tainted or entry.taints, has_stored_results=stored)
+    state = _with(state, tainted=state.tainted or taints, has_stored_results=stored)
+    return _take_files(state, entry.turn, entry.outcome.files)
 
 
 def _change_call(turn: Turn, call_id: str, **changes: Any) -> Turn:

@@ -145,7 +145,7 @@ def _messages(instructions: str, pieces: Sequence[Piece], turn: Turn, context: s
         message = (
             {**piece.message, "content": preface + piece.message["content"]} if preface else piece.message
         )
-        yield with_files(message, piece) if piece.asked else message
+        yield message if piece.results else with_files(message, piece)
         for call_id, result in piece.results:
             yield {"role": "tool", "tool_call_id": call_id, "content": result}
         if piece.results and piece.files:

@@ -51,8 +51,8 @@ def _next_try(draft: Draft, failure: ModelFailed) -> Retry | None:
         case "context_length" if failure.can_shrink and retry.shrinks < _MAX_SHRINKS:
             cap = max(1, int(failure.prompt_tokens * _SHRINK_TO))
             return retry.model_copy(update={"shrinks": retry.shrinks + 1, "token_cap": cap})
-        case "rejected" if failure.had_images and draft.turn.images == "none":
-            # An earlier turn's image must not break this one.
+        case "rejected" if failure.had_images and (draft.turn.images == "none" or draft.turn.tool_calls):
+            # An earlier turn's image must not break this one, and the model must not forget what it did.
             return retry.model_copy(update={"without_images": True})
         case "rejected":
             return fallback or _without_history(draft.state, retry)

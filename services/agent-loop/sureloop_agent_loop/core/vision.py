@@ -22,9 +22,10 @@ def models_of(draft: Draft) -> tuple[ModelChoice, ...]:
 
 def shows_images(draft: Draft, model: ModelChoice) -> bool:
     """A user is told, once, when a new image cannot be shown. A tool may still be able to read it."""
-    if not _wants_images(draft) or draft.turn.retry.without_images:
+    if not _wants_images(draft):
         return False
-    if needs_vision_model(draft) or _sees(draft, model) is not False:
+    may_see = needs_vision_model(draft) or _sees(draft, model) is not False
+    if may_see and not draft.turn.retry.without_images:
         return True
     if draft.turn.images == "new":
         text = notices.blind(draft.turn.caller.locale)

@@ -19,7 +19,7 @@ from sureloop_gateway.auth import User
 from sureloop_gateway.body import documented, read_json, validated
 from sureloop_gateway.event_ids import EventId, Part, Position
 from sureloop_gateway.feed import Feed
-from sureloop_gateway.intake import take_in
+from sureloop_gateway.intake import keep_result, take_in
 from sureloop_gateway.presenter import Presenter
 from sureloop_gateway.problems import Problem, invalid, no_such_thread
 from sureloop_gateway.routes.needs import Gateway, TheGateway, ThePresenter, TheUser, promptly, throttle
@@ -89,27 +89,8 @@ async def _run(
             caller = await _caller(gateway, user, given)
         altered = False
         if opening is None:
-            began = time.monotonic()
-            intake = await take_in(
-                ports.storage, thread, head.state.epoch, given.new_messages(known.messages)
-            )
-            messages, altered = intake.messages, intake.altered
-            start = StartRun(
-                thread=thread,
-                run_id=given.run_id,
-                agent=agent,
-                caller=caller,
-                accept_by=head.database_time + (time.monotonic() - began) + settings.accept_seconds,
-                seen_head=head.state.head,
-                messages=messages,
-                repeats=None if messages else given.repeated_message(known.messages),
-                decisions=given.decisions(head.state),
-                results=given.frontend_results(head.state),
-                tools=given.frontend_tools,
-                context=given.app_data,
-                traceparent=traceparent_from(request.headers.get("traceparent")),
-            )
-            _require_something_to_do(start, head)
+            traceparent = traceparent_from(request.headers.get("traceparent"))
+            start, altered = await _start_run(gateway, thread, agent, caller, given, head, known, traceparent)
             opening = await submit(ports, feed, start, settings.accept_seconds)
         if "respond-async" in ",".join(request.headers.getlist("prefer")).lower():
             return _accepted(thread, opening)
@@ -127,6 +108,41 @@ async def _caller(gateway: Gateway, user: User, given: RunInput) -> Caller:
     profile = await gateway.profiles.get(user.id)
     chosen = profile.model_dump(exclude_none=True) | given.region.model_dump(exclude_none=True)
     return Caller(scopes=user.scopes, **chosen)
+
+
+async def _start_run(
+    gateway: Gateway,
+    thread: Thread,
+    agent: str,
+    caller: Caller,
+    given: RunInput,
+    head: Head,
+    known: Known,
+    traceparent: str,
+) -> tuple[StartRun, bool]:
+    """Also says whether we keep the messages in another form than the client's."""
+    storage, settings, state, began = gateway.ports.storage, gateway.settings, head.state, time.monotonic()
+    # All that can be refused without storage is read first, so that a refusal leaves no file behind.
+    decisions, results, context = given.decisions(state), given.frontend_results(state), given.app_data
+    intake = await take_in(storage, thread, state.epoch, given.new_messages(known.messages))
+    kept = [await keep_result(storage, thread, state.epoch, r, settings.inline_result_bytes) for r in results]
+    start = StartRun(
+        thread=thread,
+        run_id=given.run_id,
+        agent=agent,
+        caller=caller,
+        accept_by=head.database_time + (time.monotonic() - began) + settings.accept_seconds,
+        seen_head=state.head,
+        messages=intake.messages,
+        repeats=None if intake.messages else given.repeated_message(known.messages),
+        decisions=decisions,
+        results=tuple(kept),
+        tools=given.frontend_tools,
+        context=context,
+        traceparent=traceparent,
+    )
+    _require_something_to_do(start, head)
+    return start, intake.altered
 
 
 def _require_something_to_do(start: StartRun, head: Head) -> None:
