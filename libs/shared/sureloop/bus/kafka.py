@@ -66,6 +66,9 @@ class KafkaBus(Bus):
             await asyncio.wait_for(self._broker.stop(), _SEND_SECONDS)
 
     async def send(self, topic_name: str, key: str, body: bytes) -> None:
+        if self._answered_at == -math.inf:
+            # While it holds an event for a broker that is down, the producer may reconnect without a pause.
+            await self.check()
         async with self._asking(_SEND_SECONDS):
             await self._broker.publish(
                 body,
