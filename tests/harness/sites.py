@@ -19,6 +19,11 @@ from tests.harness.waiting import until
 PROJECT = Path(__file__).parents[1] / "project"
 SECRET = "a secret that only these tests know, long enough for HS256"
 SURELOOP = [sys.executable, "-m", "sureloop_cli"]
+# Where bytecode is switched off, as in many containers, compiling takes most of each process's start.
+_BYTECODE = {
+    "PYTHONDONTWRITEBYTECODE": "",
+    "PYTHONPYCACHEPREFIX": str(Path(__file__).parents[1] / "__pycache__" / "services"),
+}
 HTTP = httpx.Client(
     timeout=90, trust_env=False, limits=httpx.Limits(max_connections=None, max_keepalive_connections=0)
 )
@@ -32,7 +37,12 @@ def sureloop(*arguments, env=None, cwd):
     """Run the command to its end. `cwd` keeps a developer's `.env` out of it."""
     command = [*SURELOOP, *map(str, arguments)]
     return subprocess.run(
-        command, env=os.environ | (env or {}), cwd=cwd, capture_output=True, text=True, timeout=120
+        command,
+        env=os.environ | _BYTECODE | (env or {}),
+        cwd=cwd,
+        capture_output=True,
+        text=True,
+        timeout=120,
     )
 
 
@@ -53,7 +63,11 @@ class Service:
         if not self.running:
             with self.log.open("ab") as log:
                 self.process = subprocess.Popen(
-                    self.command, env=os.environ | self.env, cwd=self.folder, stdout=log, stderr=log
+                    self.command,
+                    env=os.environ | _BYTECODE | self.env,
+                    cwd=self.folder,
+                    stdout=log,
+                    stderr=log,
                 )
 
     def is_ready(self):

@@ -29,7 +29,8 @@ def test_a_seed_fixes_the_schedule_and_every_kind_of_fault_is_in_it():
 
 class TestASoundCluster:
     @pytest.fixture(scope="class")
-    def rig(self, servers, tmp_path_factory):
+    @classmethod
+    def rig(cls, servers, tmp_path_factory):
         with open_rig(tmp_path_factory.mktemp("sound"), servers, QUICK | convergence.settings(SCALE)) as rig:
             yield rig
 
@@ -55,7 +56,8 @@ class TestASoundCluster:
 
 class TestABrokenCluster:
     @pytest.fixture(scope="class")
-    def rig(self, servers, tmp_path_factory):
+    @classmethod
+    def rig(cls, servers, tmp_path_factory):
         breakages = {"tool-runner": "ledger", "agent-loop": "fencing"}
         with open_rig(tmp_path_factory.mktemp("broken"), servers, QUICK, breakages) as rig:
             yield rig
