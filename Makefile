@@ -11,8 +11,10 @@ run: .venv/.run
 
 setup: .venv/.run
 
+# The tests start hundreds of processes, each of which would otherwise compile every library again.
+test: export PYTHONDONTWRITEBYTECODE :=
 test: lint
-	$(BIN)/pytest --numprocesses 2 --dist loadgroup $(ARGS)
+	$(BIN)/pytest --numprocesses 2 --dist loadgroup --no-loadscope-reorder $(ARGS)
 
 lint: .venv/.test
 	$(BIN)/ruff check .

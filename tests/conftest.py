@@ -16,6 +16,7 @@ OFFLINE = {
     "MAX_IMAGE_URL_DOWNLOAD_SIZE_MB": "0",
     "HF_HUB_DISABLE_TELEMETRY": "1",
 }
+SLOWEST = ("cluster", "test_chaos", "outages", "dev", "cli", "test_simulation")
 PROVIDER_SUFFIXES = ("_API_KEY", "_API_TOKEN", "_API_BASE", "_BASE_URL")
 PROVIDER_NAMES = {
     "ANTHROPIC_AUTH_TOKEN",
@@ -39,15 +40,19 @@ def pytest_configure():
     os.environ.update(OFFLINE)
 
 
-@pytest.hookimpl(tryfirst=True)
+def group_of(item):
+    site = getattr(item, "callspec", None) and item.callspec.params.get("site")
+    folder = item.path.relative_to(Path(__file__).parent).parts[0]
+    return site or (item.path.stem if folder == "proof" else folder)
+
+
+@pytest.hookimpl(wrapper=True)
 def pytest_collection_modifyitems(items):
-    """Tests that share a site stay on one worker, so that it is started once."""
+    """Tests that share a site stay on one worker, and the slowest groups go first."""
     for item in items:
-        site = getattr(item, "callspec", None) and item.callspec.params.get("site")
-        place = item.path.relative_to(Path(__file__).parent).parts
-        item.add_marker(
-            pytest.mark.xdist_group(site or (item.path.stem if place[0] == "proof" else place[0]))
-        )
+        item.add_marker(pytest.mark.xdist_group(group_of(item)))
+    yield
+    items.sort(key=lambda item: (*SLOWEST, group_of(item)).index(group_of(item)))
 
 
 def pytest_terminal_summary(terminalreporter):

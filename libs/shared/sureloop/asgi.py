@@ -1,6 +1,7 @@
 """Serving a FastAPI app, for the services that have one. A runner never imports this."""
 
 import asyncio
+import logging
 import socket
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import asynccontextmanager, contextmanager
@@ -14,6 +15,11 @@ class _Server(uvicorn.Server):
     def capture_signals(self) -> Iterator[None]:
         """The process owns its signals, since other services may share it."""
         yield
+
+
+def _is_not_a_drained_stream(record: logging.LogRecord) -> bool:
+    """Streams that outlast the drain are cut, and their clients attach elsewhere. That needs no trace."""
+    return not (record.exc_info and isinstance(record.exc_info[1], asyncio.CancelledError))
 
 
 @asynccontextmanager
@@ -30,6 +36,7 @@ async def serve_app(
         timeout_keep_alive=75,
         timeout_graceful_shutdown=max(1, round(drain_seconds)),
     )
+    logging.getLogger("uvicorn.error").addFilter(_is_not_a_drained_stream)
     server = _Server(config)
     serving = asyncio.create_task(server.serve([listener]))
     try:

@@ -16,6 +16,8 @@ from sqlalchemy.exc import DBAPIError
 from sureloop.outages import Outage
 from sureloop.settings import Settings, SetupError
 
+_CLOSING_SECONDS = 15
+
 Check = Callable[[], Awaitable[None]]
 
 
@@ -33,7 +35,7 @@ def run_until_stopped(service: AbstractAsyncContextManager[object], settings: Se
     # In an outage aiokafka logs an error every 100 ms. We report it once.
     logging.getLogger("aiokafka").setLevel("INFO" if settings.log_level == "debug" else "CRITICAL")
     with exit_on_mistakes():
-        asyncio.run(_serve(service))
+        asyncio.run(_serve(service, settings.drain_seconds + _CLOSING_SECONDS))
 
 
 @contextmanager
@@ -51,7 +53,12 @@ def exit_on_mistakes() -> Iterator[None]:
         sys.exit(f"Cannot open the database: {error.orig}. {advice}")
 
 
-async def _serve(service: AbstractAsyncContextManager[object]) -> None:
+def _give_up() -> None:
+    logging.getLogger(__name__).warning("A server is not answering, so we exit without closing connections.")
+    os._exit(1)
+
+
+async def _serve(service: AbstractAsyncContextManager[object], stop_seconds: float) -> None:
     async def hold() -> None:
         async with service:
             with suppress(asyncio.CancelledError):
@@ -66,6 +73,7 @@ async def _serve(service: AbstractAsyncContextManager[object]) -> None:
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, signal.SIG_DFL)
         task.cancel()
+        loop.call_later(stop_seconds, _give_up)
 
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: loop.call_soon_threadsafe(stop))
