@@ -2,7 +2,6 @@
 
 import os
 import uuid
-from pathlib import Path
 
 import pytest
 
@@ -42,8 +41,8 @@ def pytest_configure():
 
 def group_of(item):
     site = getattr(item, "callspec", None) and item.callspec.params.get("site")
-    folder = item.path.relative_to(Path(__file__).parent).parts[0]
-    return site or (item.path.stem if folder == "proof" else folder)
+    folder = item.path.parent.name
+    return site or (item.path.stem if folder in ("proof", "tests") else folder)
 
 
 @pytest.hookimpl(wrapper=True)
