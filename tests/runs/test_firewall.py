@@ -94,13 +94,13 @@ def test_a_blocking_tool_that_hangs_is_cut_and_starves_no_other(site, model, cha
 def test_a_tool_that_keeps_crashing_for_one_user_fails_fast_only_for_them(site, model, open_chat):
     unlucky, other = open_chat(), open_chat()
     model.respond = lambda request: (
-        Call("crash", {"n": len(model.requests)}) if len(model.requests) < 12 else "Oh."
+        Call("flaky", {"n": len(model.requests)}) if len(model.requests) < 12 else "Oh."
     )
     codes = unlucky.say("crash").error_codes
     assert (codes[:5], codes[-1]) == (["tool_failed"] * 5, "unavailable")
     assert len(site.effects(unlucky.user)) == codes.count("tool_failed")
     assert unlucky.guards()[-1] == ("circuit", "unavailable")
-    model.add(Call("crash"))
+    model.add(Call("flaky"))
     assert other.say("crash").error_codes == ["tool_failed"]
 
 
