@@ -28,8 +28,10 @@ _STOP_SECONDS = 20
 class DevServer:
     """Serves project folders with empty data. It reads no `.env` and no settings but those in `env`."""
 
-    def __init__(self, *folders: str | Path, env: Mapping[str, str] | None = None) -> None:
-        self.model = ScriptedModel()
+    def __init__(
+        self, *folders: str | Path, env: Mapping[str, str] | None = None, like: str | None = None
+    ) -> None:
+        self.model = ScriptedModel(like=like)
         self.url = ""
         self._folders = [Path(folder).resolve() for folder in folders or (".",)]
         self._env = dict(env or {})

@@ -17,23 +17,29 @@ def text_of(message: Json) -> str:
 
 @dataclass(eq=False)
 class Request:
+    """`body` is as it was sent. The properties show it as chat completions, whatever its wire format."""
+
     body: Json
     headers: Mapping[str, str] = field(repr=False)
     abandoned: bool = False
     """True once the client has hung up before the reply ended."""
+    _chat: Json = field(default_factory=dict, repr=False)
+
+    def __post_init__(self) -> None:
+        self._chat = self._chat or self.body
 
     @property
     def model(self) -> str:
-        return str(self.body["model"])
+        return str(self._chat["model"])
 
     @property
     def messages(self) -> list[Json]:
-        messages: list[Json] = self.body["messages"]
+        messages: list[Json] = self._chat["messages"]
         return messages
 
     @property
     def tool_names(self) -> list[str]:
-        return [tool["function"]["name"] for tool in self.body.get("tools") or ()]
+        return [tool["function"]["name"] for tool in self._chat.get("tools") or ()]
 
     @property
     def system(self) -> str:

@@ -1,4 +1,4 @@
-"""The rules that a request must keep. Each is one that some real provider enforces with a 400."""
+"""The rules that every conversation must keep. Each is one that some real provider enforces with a 400."""
 
 import json
 from typing import Any, NoReturn
@@ -7,7 +7,9 @@ from sureloop.testing._request import Json, text_of
 
 
 class Malformed(Exception):
-    pass
+    def __init__(self, message: str, status: int = 400) -> None:
+        super().__init__(message)
+        self.status = status
 
 
 def check(body: Json) -> None:

@@ -1,4 +1,4 @@
-"""An OpenAI-compatible server that answers from a script."""
+"""A model provider's server that answers from a script."""
 
 import asyncio
 import json
@@ -6,23 +6,36 @@ import threading
 from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future
+from functools import partial
 from typing import Self
 from weakref import WeakSet
 
 from aiohttp import web
 
-from sureloop.testing import _rules, _wire
+from sureloop.testing import _rules
 from sureloop.testing._request import Request
+from sureloop.testing._rules import Malformed
+from sureloop.testing._scripted import apis, family_rules
+from sureloop.testing._scripted.cache import PromptCache
+from sureloop.testing._scripted.errors import error_response
+from sureloop.testing._scripted.incoming import Api, Incoming
+from sureloop.testing._scripted.outgoing import Usage, usage_of
 from sureloop.testing._steps import Call, Hold, HttpError, Reply, Step
 
 
 class ScriptedModel:
-    """Serves `POST /v1/chat/completions` on a free loopback port, taking one step per request.
+    """Serves a model on a free loopback port, taking one step per request.
+
+    It is a plain OpenAI-compatible server, unless `like` names a model such as "anthropic/claude-sonnet-5".
+    Then it speaks that provider's wire format, and refuses what that provider and model refuse.
 
     It has its own thread and event loop, so sync tests, async tests and other processes can all call it.
     """
 
-    def __init__(self, *steps: Step) -> None:
+    def __init__(self, *steps: Step, like: str | None = None) -> None:
+        self._name = like or "openai/scripted"
+        self._path = apis.base_path(like) if like else "/v1"
+        self._cache = PromptCache()
         self.respond: Callable[[Request], Step] | None = None
         self.requests: list[Request] = []
         self.rejections: list[str] = []
@@ -34,15 +47,23 @@ class ScriptedModel:
 
     @property
     def url(self) -> str:
+        return self._origin + self._path
+
+    def url_for(self, model: str) -> str:
+        """The base URL at which this server, with the same script, plays the provider of `model`."""
+        return self._origin + apis.base_path(model)
+
+    @property
+    def _origin(self) -> str:
         if self._port is None:
             raise RuntimeError("The scripted model has not started. Use `with ScriptedModel(...) as model:`.")
-        return f"http://127.0.0.1:{self._port}/v1"
+        return f"http://127.0.0.1:{self._port}"
 
     @property
     def env(self) -> dict[str, str]:
         """The settings that point Sureloop at this model."""
         return {
-            "SURELOOP_MODEL": "openai/scripted",
+            "SURELOOP_MODEL": self._name,
             "SURELOOP_MODEL_BASE_URL": self.url,
             "SURELOOP_MODEL_API_KEY": "scripted-key",
         }
@@ -55,12 +76,13 @@ class ScriptedModel:
                     self._holds.update(step.holds)
 
     def reset(self) -> None:
-        """Forget the steps, `respond`, the requests and the rejections, and release every hold."""
+        """Forget the steps, `respond`, the requests, the rejections and the cache, and release every hold."""
         with self._lock:
             self.respond = None
             self._steps.clear()
             self.requests.clear()
             self.rejections.clear()
+            self._cache = PromptCache()
             self._release_holds()
 
     def verify(self) -> None:
@@ -96,7 +118,8 @@ class ScriptedModel:
 
     async def _serve(self, started: Future[int]) -> None:
         app = web.Application(client_max_size=2**30)
-        app.router.add_post("/v1/chat/completions", self._handle)
+        for path, api in apis.ROUTES.items():
+            app.router.add_post(path, partial(self._handle, api))
         # Cancellation is how a held stream learns that its client has gone.
         runner = web.AppRunner(app, access_log=None, handler_cancellation=True, shutdown_timeout=0.5)
         await runner.setup()
@@ -110,21 +133,19 @@ class ScriptedModel:
         finally:
             await runner.cleanup()
 
-    async def _handle(self, http: web.Request) -> web.StreamResponse:
-        try:
-            body = json.loads(await http.read())
-        except ValueError:
-            body = None
-        if not isinstance(body, dict):
-            return _error_response(self._reject("The request's body is not a JSON object."))
-        request = Request(body, http.headers)
+    async def _handle(self, api: Api, http: web.Request) -> web.StreamResponse:
+        provider, data = http.match_info.get("provider", ""), await http.read()
         with self._lock:
-            self.requests.append(request)
-            step = self._choose(request)
-        if isinstance(step, HttpError):
-            return _error_response(step)
+            try:
+                incoming, request = self._admit(api, http, data)
+                step = self._choose(request)
+            except Malformed as error:
+                step = self._reject(str(error), error.status)
+            if isinstance(step, HttpError):
+                return error_response(step, provider)
+            usage = usage_of(step, incoming.chat, self._cache.use(incoming))
         try:
-            return await (_stream if body.get("stream") else _answer)(step, request, http)
+            return await (_stream if incoming.streams else _answer)(step, incoming, usage, http)
         except asyncio.CancelledError:
             request.abandoned = True
             raise
@@ -132,11 +153,26 @@ class ScriptedModel:
             request.abandoned = True
             return web.Response()
 
-    def _choose(self, request: Request) -> Reply | HttpError:
+    def _admit(self, api: Api, http: web.Request, data: bytes) -> tuple[Incoming, Request]:
+        """Record the request, and raise `Malformed` if it breaks a rule."""
         try:
-            _rules.check(request.body)
-        except _rules.Malformed as error:
-            return self._reject(str(error))
+            body = json.loads(data)
+        except ValueError:
+            body = None
+        if not isinstance(body, dict):
+            raise Malformed("The request's body is not a JSON object.")
+        request = Request(body, http.headers)
+        self.requests.append(request)
+        try:
+            incoming = apis.read(api, http, body)
+            request._chat = incoming.chat
+            _rules.check(incoming.chat)
+            family_rules.check(incoming)
+        except (AttributeError, LookupError, TypeError, ValueError) as error:
+            raise Malformed(f"The request is not in the {api} format: {error!r}.") from error
+        return incoming, request
+
+    def _choose(self, request: Request) -> Reply | HttpError:
         step = self._steps.popleft() if self._steps else self.respond
         if step is None:
             return self._reject(f"There is no step for the request that ends with {request.last!r:.200}.")
@@ -154,31 +190,30 @@ class ScriptedModel:
             self._holds.update(step.holds)
         return step
 
-    def _reject(self, message: str) -> HttpError:
+    def _reject(self, message: str, status: int = 400) -> HttpError:
         self.rejections.append(message)
-        return HttpError(400, message)
+        return HttpError(status, message)
 
 
-def _error_response(error: HttpError) -> web.Response:
-    return web.json_response(_wire.error_body(error), status=error.status, headers=error.headers)
-
-
-async def _stream(reply: Reply, request: Request, http: web.Request) -> web.StreamResponse:
+async def _stream(
+    reply: Reply, request: Incoming, usage: Usage | None, http: web.Request
+) -> web.StreamResponse:
     response = web.StreamResponse(headers={"Content-Type": "text/event-stream", "Cache-Control": "no-cache"})
     await response.prepare(http)
-    for position, chunk in enumerate(_wire.chunks(reply, request)):
-        if isinstance(chunk, Hold):
-            await chunk._wait()
+    for position, event in enumerate(apis.FORMATS[request.api].events(reply, request, usage)):
+        if isinstance(event, Hold):
+            await event._wait()
             continue
         if position and reply.delay:
             await asyncio.sleep(reply.delay)
-        await response.write(f"data: {json.dumps(chunk)}\n\n".encode())
-    await response.write_eof(b"" if reply.cut else b"data: [DONE]\n\n")
+        await response.write(apis.frame(event, request.api))
+    await response.write_eof(b"data: [DONE]\n\n" if request.api == "chat" and not reply.cut else b"")
     return response
 
 
-async def _answer(reply: Reply, request: Request, http: web.Request) -> web.StreamResponse:
-    for chunk in _wire.chunks(reply, request):
-        await (chunk._wait() if isinstance(chunk, Hold) else asyncio.sleep(reply.delay))
-    body = json.dumps(_wire.completion(reply, request))
+async def _answer(reply: Reply, request: Incoming, usage: Usage | None, _: web.Request) -> web.StreamResponse:
+    wire = apis.FORMATS[request.api]
+    for event in wire.events(reply, request, usage):
+        await (event._wait() if isinstance(event, Hold) else asyncio.sleep(reply.delay))
+    body = json.dumps(wire.whole(reply, request, usage))
     return web.Response(text=body[: len(body) // 2] if reply.cut else body, content_type="application/json")

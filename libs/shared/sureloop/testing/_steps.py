@@ -23,7 +23,7 @@ class Call:
 
 @dataclass(frozen=True)
 class Thought:
-    """Reasoning, sent as `reasoning_content`."""
+    """Reasoning, sent and signed in the provider's way."""
 
     text: str
 
@@ -94,7 +94,7 @@ class Reply:
 
 @dataclass(frozen=True)
 class HttpError:
-    """An error status, with a body in OpenAI's shape."""
+    """An error status, with a body in the provider's shape."""
 
     status: int
     message: str = ""
