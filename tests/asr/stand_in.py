@@ -19,7 +19,6 @@ from websockets.sync.server import serve
 
 KEY = "sk-stand-in"
 PATH = "/api-ws/v1/inference"
-BYTES_PER_MS = 32
 
 
 class StandIn:
@@ -27,9 +26,12 @@ class StandIn:
         self.sentences = deque(sentences)
         self.tasks = []
         self.handshakes = 0
+        # The HTTP status and body with which the next handshakes are refused.
+        self.rejections = deque()
         # The real one fails a task after 23 seconds without a frame.
         self.patience = 23
         # What the next tasks do instead of starting: fail with this error code, or "drop" the socket.
+        # A code may be paired with its message.
         self.refusals = deque()
         # What the next tasks do instead of finishing: fail with this error code, "drop" or "hang".
         self.endings = deque()
@@ -63,6 +65,8 @@ class StandIn:
 
     def _admit(self, connection, request):
         self.handshakes += 1
+        if self.rejections:
+            return connection.respond(*self.rejections.popleft())
         if request.path != PATH:
             return connection.respond(404, "")
         if request.headers.get("Authorization") != f"Bearer {KEY}":
@@ -83,6 +87,7 @@ class Task:
     def __init__(self, stand_in, connection, request):
         self.request = request
         self.parameters = request["payload"]["parameters"]
+        self._bytes_per_ms = 2 * self.parameters["sample_rate"] // 1000
         self.audio = bytearray()
         self.frame_sizes = []
         self.finished = self.closed = False
@@ -96,7 +101,7 @@ class Task:
         self._result({"text": text, "end_time": None, "sentence_end": False} | fields)
 
     def final(self, text, **fields):
-        usage = {"duration": len(self.audio) // BYTES_PER_MS // 1000 + 1}
+        usage = {"duration": len(self.audio) // self._bytes_per_ms // 1000 + 1}
         self._result({"text": text, "end_time": self._last_sound, "sentence_end": True} | fields, usage)
         self._sentence_id += 1
 
@@ -145,15 +150,17 @@ class Task:
                 self.drop()
             case "hang":
                 self._connection.recv()
+            case (code, message):
+                self.fail(code, message)
             case code:
                 self.fail(code)
         return True
 
     def _hear(self, frame):
-        before = len(self.audio) // BYTES_PER_MS
+        before = len(self.audio) // self._bytes_per_ms
         self.audio += frame
         self.frame_sizes.append(len(frame))
-        now = len(self.audio) // BYTES_PER_MS
+        now = len(self.audio) // self._bytes_per_ms
         # A sample's high byte is 0 or 255 while it is near zero.
         if frame[1::2].strip(b"\x00\xff"):
             self._last_sound = now

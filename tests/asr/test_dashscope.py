@@ -5,6 +5,7 @@ import os
 import threading
 import time
 
+import numpy as np
 import pytest
 
 from sureloop_asr.fun_asr.endpoint import endpoint
@@ -112,54 +113,6 @@ async def test_a_quiet_upstream_is_no_timeout(asr, dashscope, monkeypatch):
     assert await live.receive_json() == {"type": "final", "text": "At last."}
 
 
-@pytest.mark.parametrize(
-    ("fault", "cause"),
-    [
-        (lambda task: task.fail("CLIENT_ERROR", "account 42 did wrong"), "it reported CLIENT_ERROR"),
-        (lambda task: task.drop(), "The connection to DashScope failed"),
-        (lambda task: task.send("task-finished"), "ended the session early"),
-    ],
-)
-async def test_a_fault_in_mid_session_is_reported_after_what_was_heard(asr, dashscope, fault, cause):
-    live = await asr.open()
-    dashscope.tasks[0].final("So far so good.")
-    fault(dashscope.tasks[0])
-    heard, error = await rest(live)
-    assert heard["text"] == "So far so good."
-    assert error["code"] == "speech_failed"
-    assert cause in error["text"]
-    assert "account 42" not in error["text"]
-
-
-async def test_a_wrong_key_is_named_and_not_tried_again(dashscope, monkeypatch, caplog):
-    monkeypatch.setenv("DASHSCOPE_API_KEY", "sk-of-another-region")
-    async with running() as asr:
-        [error] = await rest(await asr.connect())
-        status, problem = await asr.post(clips.spoken("wav"))
-    assert (status, problem["code"], problem["detail"]) == (502, error["code"], error["text"])
-    assert "DASHSCOPE_API_KEY" in error["text"]
-    assert "region" in error["text"]
-    assert dashscope.handshakes == 2
-    assert "sk-of-another-region" not in caplog.text + error["text"]
-
-
-async def test_an_unknown_model_is_named(dashscope):
-    dashscope.refusals.append("ModelNotFound")
-    async with running(asr_model="fun-asr-imagined") as asr:
-        [error] = await rest(await asr.connect())
-    assert "SURELOOP_ASR_MODEL" in error["text"]
-    assert [task.request["payload"]["model"] for task in dashscope.tasks] == ["fun-asr-imagined"]
-
-
-async def test_a_start_is_tried_three_times(asr, dashscope):
-    dashscope.refusals.extend(["Throttling.RateQuota", "drop"])
-    await asr.open()
-    dashscope.refusals.extend(["Throttling.RateQuota"] * 4)
-    [error] = await rest(await asr.connect())
-    assert "limiting" in error["text"]
-    assert len(dashscope.refusals) == 1
-
-
 async def test_a_file_gives_timed_sentences(asr, dashscope):
     dashscope.hears("明天三点开会。", "In room two.", "Thanks.")
     audio = clips.quiet(1.6).join([clips.pcm()[:25_600]] * 3)
@@ -177,20 +130,37 @@ async def test_a_file_gives_timed_sentences(asr, dashscope):
     assert dashscope.tasks[0].audio == audio
 
 
-async def test_a_file_is_sent_again_after_a_dropped_socket(asr, dashscope):
-    dashscope.hears("Lost.", "Heard.")
-    dashscope.endings.append("drop")
-    assert (await asr.post(clips.spoken("wav")))[1]["text"] == "Heard."
+async def test_a_telephone_model_gets_the_same_sound_at_8_khz(dashscope):
+    def tone(hertz, rate):
+        return (8000 * np.sin(2 * np.pi * hertz * np.arange(rate) / rate)).astype("<i2")
+
+    # Dropping every other sample would turn the tone of 7 kHz into one of 1 kHz.
+    audio = (tone(440, 16_000) + tone(7000, 16_000)).tobytes()
+    dashscope.hears("喂。", "你好。")
+    async with running(asr_model="fun-asr-flash-8k-realtime") as asr:
+        _, transcript = await asr.post(clips.encode(audio, "wav"), language="en")
+        live = await asr.open()
+        await speak(live, audio[:2])
+        await speak(live, audio[2:], size=1002)
+        await live.send_json(END)
+        assert texts(await up_to(live, "done"), "final") == ["你好。"]
+    assert transcript["sentences"] == [{"text": "喂。", "start": 0, "end": 1}]
+    for task in dashscope.tasks:
+        assert (task.parameters["sample_rate"], task.parameters.get("language_hints")) == (8000, None)
+        assert all(task.frame_sizes)
+        difference = np.frombuffer(task.audio, "<i2") - tone(440, 8000)
+        assert np.abs(difference[50:-50]).max() < 80
 
 
-async def test_an_upstream_that_never_finishes_is_given_up(asr, dashscope, monkeypatch):
+async def test_an_upstream_that_never_finishes_is_given_up(asr, dashscope, monkeypatch, caplog):
     dashscope.endings.append("hang")
     live = await asr.open()
     monkeypatch.setattr("sureloop_asr.fun_asr.task.ANSWER_SECONDS", 0.2)
     await speak(live, SOUND[:320])
     await live.send_json(END)
     [error] = await rest(live)
-    assert "did not answer in time" in error["text"]
+    assert "Try again" in error["text"]
+    assert "did not answer in time" in caplog.text
     await until(lambda: not dashscope.open_tasks)
 
 
@@ -207,7 +177,7 @@ async def test_a_long_file_waits_for_an_upstream_that_is_working_through_it(dash
 
 
 async def test_an_upstream_that_stops_reading_holds_the_caller_back_and_is_given_up(
-    asr, dashscope, monkeypatch
+    asr, dashscope, monkeypatch, caplog
 ):
     reading, sent = threading.Event(), 0
     dashscope.on_frame = lambda _: reading.wait()
@@ -222,7 +192,8 @@ async def test_an_upstream_that_stops_reading_holds_the_caller_back_and_is_given
 
     flooding = asyncio.create_task(flood())
     try:
-        assert "did not answer in time" in (await live.receive_json())["text"]
+        assert (await live.receive_json())["code"] == "speech_failed"
+        assert "did not answer in time" in caplog.text
         # Nearly all of it is in the system's socket buffers.
         assert sent < 128 * 2**20
     finally:

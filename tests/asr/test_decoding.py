@@ -128,15 +128,19 @@ async def test_a_playlist_opens_no_file_and_no_url(tmp_path, monkeypatch):
             server.accept()
 
 
-async def test_a_decoder_that_crashes_loses_only_its_recording():
+@pytest.mark.parametrize(
+    ("ended_by", "code"), [(signal.SIGSEGV, "audio_unreadable"), (signal.SIGKILL, "speech_failed")]
+)
+async def test_a_decoder_that_dies_loses_only_its_recording_which_is_blamed_only_for_a_crash(ended_by, code):
     decoder = Decoder(processes=1)
     first, second = (asyncio.create_task(decoder.decode(clips.spoken("wav"))) for _ in range(2))
     # It is found before the event loop has had the turns that it needs to send the recording.
     while not (found := children("sureloop_asr.decoder")):  # noqa: ASYNC110
         await asyncio.sleep(0)
-    os.kill(found[0], signal.SIGKILL)
-    with pytest.raises(SpeechRefused, match="the decoder stopped"):
+    os.kill(found[0], ended_by)
+    with pytest.raises(SpeechRefused, match="decoder") as raised:
         await first
+    assert raised.value.code == code
     assert await second == clips.pcm()
 
 

@@ -91,6 +91,15 @@ async def test_each_failure_has_its_code(dashscope, storage):
         }
 
 
+async def test_a_file_that_storage_has_damaged_is_not_the_recordings_fault(dashscope, storage, tmp_path):
+    async with looped(storage) as loop:
+        clip = await loop.clip("a")
+        [stored] = [path for path in (tmp_path / "files").rglob("*") if path.is_file()]
+        stored.write_bytes(bytes(clip.file.size))
+        await loop.send(clip)
+        assert await loop.answered(1) == [("a", "speech_failed")]
+
+
 async def test_without_storage_a_clip_fails_and_the_log_says_why(dashscope, storage, caplog):
     async with looped(storage, reachable=False) as loop:
         await loop.send(await loop.clip("a"))

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import os
+import signal
 
 from sureloop.speech import MAX_AUDIO_BYTES, MAX_AUDIO_SECONDS, SAMPLE_RATE, SpeechRefused
 from sureloop_asr.children import end_child, start_child
@@ -53,6 +54,9 @@ class Decoder:
                 raise _unreadable("it is damaged, or is not audio")
             case _ if verdict < 0:
                 logger.warning("An audio decoder was ended by signal %d", -verdict)
+                # These come from outside, as when the machine is short of memory or is shutting down.
+                if -verdict in (signal.SIGKILL, signal.SIGTERM):
+                    raise failed("The audio decoder was interrupted. Try again shortly.", passing=True)
                 raise _unreadable("the decoder stopped while reading it")
             case _:
                 raise failed("The audio decoder failed. The asr service's log has the cause.")

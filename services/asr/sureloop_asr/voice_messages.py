@@ -136,7 +136,8 @@ class VoiceMessages:
         try:
             return await self._storage.read(clip.file, user_id=clip.thread.user_id)
         except FileRefused as refusal:
-            code = "speech_failed" if refusal.status == 401 else "audio_unreadable"
+            ours = refusal.status == 401 or refusal.status >= 500
+            code = "speech_failed" if ours else "audio_unreadable"
             raise SpeechRefused(refusal.status, code, str(refusal)) from refusal
 
     async def _publish(self, key: _Key, answer: Transcribed) -> None:

@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager, closing
 from functools import partial
 from typing import Any, TypeVar
 
-from sureloop.speech import Sentence, SpeechRefused
+from sureloop.speech import SAMPLE_RATE, Sentence, SpeechRefused
 from sureloop_asr.engine import Engine, Status
 from sureloop_asr.fun_asr.endpoint import endpoint
 from sureloop_asr.fun_asr.task import ANSWER_SECONDS, Task
@@ -68,8 +68,12 @@ class DashScopeEngine(Engine):
         recognize = partial(
             self._client.audio.asr.recognize, model=self._model, ws_url=self._url, timeout=ANSWER_SECONDS
         )
-        hint = language_of(language)
-        task = Task(recognize, hint if hint in _LANGUAGES else None)
+        if "8k" in self._model.split("-"):
+            # The models for telephone audio take only that rate, and only Chinese.
+            task = Task(recognize, 8000, None)
+        else:
+            hint = language_of(language)
+            task = Task(recognize, SAMPLE_RATE, hint if hint in _LANGUAGES else None)
         try:
             await task.start()
         except BaseException:

@@ -5,7 +5,6 @@ back whenever the audio pauses.
 """
 
 import asyncio
-import logging
 import socket
 import threading
 from collections.abc import AsyncIterator, Callable
@@ -14,10 +13,10 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from sureloop.speech import SAMPLE_RATE, Heard, SpeechRefused
-from sureloop_asr.engine import BYTES_PER_SECOND, PAUSE_SECONDS, Session, failed, silence
-
-logger = logging.getLogger(__name__)
+from sureloop.speech import SAMPLE_RATE, Heard
+from sureloop_asr.engine import BYTES_PER_SECOND, PAUSE_SECONDS, Session, silence
+from sureloop_asr.fun_asr.failures import explain
+from sureloop_asr.fun_asr.resampling import Resampler
 
 # DashScope fails a task that gets no frame for 23 seconds.
 KEEP_ALIVE_SECONDS = 5.0
@@ -35,13 +34,15 @@ class Result:
 
 
 class Task(Session):
-    def __init__(self, recognize: Callable[..., Any], language: str | None) -> None:
+    def __init__(self, recognize: Callable[..., Any], rate: int, language: str | None) -> None:
         parameters: dict[str, Any] = {"heartbeat": True, "max_sentence_silence": round(PAUSE_SECONDS * 1000)}
         if language:
             parameters["language_hints"] = [language]
         self._recognition = recognize(
-            format="pcm", sample_rate=SAMPLE_RATE, parameters=parameters, connector=self._connect
+            format="pcm", sample_rate=rate, parameters=parameters, connector=self._connect
         )
+        self._rate = rate
+        self._resampler: Resampler | None = None
         self._loop = asyncio.get_running_loop()
         self._sender = ThreadPoolExecutor(1, "dashscope-send")
         self._socket: Any = None
@@ -60,7 +61,7 @@ class Task(Session):
         try:
             await self._loop.run_in_executor(self._sender, self._start)
         except Exception as error:
-            raise _explain(error) from error
+            raise explain(error) from error
         self._keeping_alive = asyncio.create_task(self._keep_alive())
 
     async def feed(self, pcm: bytes) -> None:
@@ -70,7 +71,7 @@ class Task(Session):
             self._sent_seconds += seconds
             self._caught_up_at = max(self._caught_up_at, self._loop.time()) + seconds
             self._sending += 1
-            await self._send(self._recognition.send_audio_frame, frame)
+            await self._send(self._write, frame)
             self._sending -= 1
             self._sent_at = self._loop.time()
 
@@ -81,7 +82,7 @@ class Task(Session):
 
     async def end(self) -> None:
         self._ended = True
-        await self._send(self._recognition.stop)
+        await self._send(self._finish)
         due = max(self._caught_up_at, self._loop.time()) + ANSWER_SECONDS
         self._overdue = self._loop.call_at(due, self._results.put_nowait, TimeoutError())
 
@@ -96,9 +97,9 @@ class Task(Session):
             unfinished = None if result.final else result
             yield result
         if result is not None and getattr(result, "code", None) != "NO_VALID_AUDIO_ERROR":
-            raise _explain(result) from result
+            raise explain(result) from result
         if not self._ended:
-            raise failed("DashScope ended the session early. Try again.", passing=True)
+            raise explain(EOFError("it ended the task early"))
         if unfinished:
             yield Result(unfinished.text, True, unfinished.start, unfinished.end)
 
@@ -148,10 +149,20 @@ class Task(Session):
         return self._socket
 
     def _start(self) -> None:
+        if self._rate != SAMPLE_RATE:
+            self._resampler = Resampler(self._rate)
         self._recognition.start()
         # DashScope may have nothing to say for as long as the user has not.
         self._socket.settimeout(None)
         threading.Thread(target=self._receive, name="dashscope-receive", daemon=True).start()
+
+    def _write(self, pcm: bytes | None) -> None:
+        if frame := self._resampler.convert(pcm) if self._resampler else pcm:
+            self._recognition.send_audio_frame(frame)
+
+    def _finish(self) -> None:
+        self._write(None)
+        self._recognition.stop()
 
     def _receive(self) -> None:
         outcome = None
@@ -177,25 +188,3 @@ class Task(Session):
             start=begin / 1000,
             end=round(self._sent_seconds, 3) if end is None else end / 1000,
         )
-
-
-def _explain(error: Exception) -> SpeechRefused:
-    """DashScope's own words may describe the account, so only the log has them."""
-    logger.warning("DashScope speech recognition failed: %s", f"{type(error).__name__}: {error}"[:500])
-    status, code = getattr(error, "status_code", None), str(getattr(error, "code", None) or "")[:60]
-    if status in (401, 403) or code == "InvalidApiKey":
-        return failed(
-            "DashScope refused the key. Check DASHSCOPE_API_KEY, and that SURELOOP_ASR_BASE_URL "
-            "names the key's region."
-        )
-    if status == 429 or code.startswith("Throttling"):
-        return failed("DashScope is limiting this account's requests. Try again shortly.", passing=True)
-    if code == "ModelNotFound":
-        return failed("DashScope has no such speech model in this region. Check SURELOOP_ASR_MODEL.")
-    if code:
-        return failed(f"DashScope could not recognise the audio: it reported {code}.")
-    if status and status < 500:
-        return failed(f"DashScope answered with HTTP {status}. Check SURELOOP_ASR_BASE_URL.")
-    if "timeout" in type(error).__name__.lower():
-        return failed("DashScope did not answer in time. Try again.", passing=True)
-    return failed("The connection to DashScope failed. Try again.", passing=True)
