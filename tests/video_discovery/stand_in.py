@@ -10,15 +10,16 @@ from aiohttp import web
 KEY = "tikhub-key-9f8e7d6c5b4a"
 TOPIC = "个人养老金税收优惠"
 SEARCH, POSTS = "fetch_video_search_v2", "fetch_user_post_videos"
-DETAIL, DETAILS = "fetch_one_video", "fetch_multi_video"
+DETAIL, DETAILS, WEB_DETAIL = "fetch_one_video", "fetch_multi_video", "fetch_one_video_from_the_web"
 CONTENT, ACCOUNT = "fetch_hot_user_portrait_list", "fetch_hot_account_fans_portrait_list"
 ROUTES = {
-    SEARCH: ("POST", "search"),
-    POSTS: ("GET", "app/v3"),
-    DETAIL: ("GET", "app/v3"),
-    DETAILS: ("POST", "app/v3"),
-    CONTENT: ("GET", "billboard"),
-    ACCOUNT: ("GET", "billboard"),
+    SEARCH: ("POST", f"search/{SEARCH}"),
+    POSTS: ("GET", f"app/v3/{POSTS}"),
+    DETAIL: ("GET", f"app/v3/{DETAIL}"),
+    DETAILS: ("POST", f"app/v3/{DETAILS}"),
+    WEB_DETAIL: ("GET", f"web/{DETAIL}"),
+    CONTENT: ("GET", f"billboard/{CONTENT}"),
+    ACCOUNT: ("GET", f"billboard/{ACCOUNT}"),
 }
 
 
@@ -58,7 +59,7 @@ def portrait(share, tgi):
 class Fault:
     status: int
     message: str = "Something went wrong."
-    retry_after: str | None = None
+    headers: dict | None = None
 
 
 @dataclass
@@ -129,8 +130,8 @@ class StandIn:
 
     def __enter__(self):
         app = web.Application()
-        for name, (method, group) in ROUTES.items():
-            app.router.add_route(method, f"/api/v1/douyin/{group}/{name}", self._handle)
+        for name, (method, path) in ROUTES.items():
+            app.router.add_route(method, f"/api/v1/douyin/{path}", self._handle, name=name)
         app.router.add_post("/internal", self._internal)
         self._loop, self._runner = asyncio.new_event_loop(), web.AppRunner(app, handler_cancellation=True)
         self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
@@ -151,7 +152,7 @@ class StandIn:
         asyncio.run_coroutine_threadsafe(coroutine, self._loop).result()
 
     async def _handle(self, request):
-        name = request.path.rpartition("/")[2]
+        name = request.match_info.route.name
         arguments = await request.json() if request.method == "POST" else dict(request.query)
         self.requests.append((name, arguments))
         held = len(self.asked(name)) > self.let_through
@@ -170,8 +171,7 @@ class StandIn:
             return web.Response(text=reply)
         if isinstance(reply, Fault):
             detail = {"code": reply.status, "message": reply.message, "headers": dict(request.headers)}
-            headers = {"Retry-After": reply.retry_after} if reply.retry_after else {}
-            return web.json_response({"detail": detail}, status=reply.status, headers=headers)
+            return web.json_response({"detail": detail}, status=reply.status, headers=reply.headers)
         envelope = {
             "code": 200,
             "request_id": "r",
@@ -211,6 +211,9 @@ class StandIn:
         if reason := self.private.get(query["aweme_id"]):
             return Data({"aweme_detail": None, "filter_list": [{"reason": reason}]})
         return Data({"aweme_detail": self.videos[query["aweme_id"]]})
+
+    def fetch_one_video_from_the_web(self, query):
+        return Data({"status_code": 0, "aweme_detail": self.videos[query["aweme_id"]]})
 
     def fetch_multi_video(self, ids):
         if not isinstance(ids, list) or len(ids) > 10:

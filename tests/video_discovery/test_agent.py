@@ -74,7 +74,7 @@ def assert_whole_report(card):
 
 
 def test_a_model_that_slips_and_stops_early_is_sent_back_and_delivers_the_report(site, model, tikhub):
-    tikhub.once[SEARCH] = [Fault(429, retry_after="0")]
+    tikhub.once[SEARCH] = [Fault(429, headers={"Retry-After": "0"})]
     model.respond = whole_job()
     chat = Chat(site, "find_agent")
     run = chat.say(TOPIC)

@@ -14,6 +14,8 @@ from tests.video_discovery.desk import with_budgets
 from tests.video_discovery.stand_in import ACCOUNT, CONTENT, KEY, SEARCH, TOPIC, Data, Fault, aweme, vid, vids
 from video_discovery.providers import client
 
+EPOCH = 1_800_000_000
+
 
 @pytest.fixture
 def waits(monkeypatch):
@@ -27,7 +29,8 @@ def waits(monkeypatch):
         sent.append(round(now[0], 3))
         return await send(*arguments)
 
-    patched = {"asyncio": {**vars(asyncio), "sleep": sleep}, "time": {"monotonic": lambda: now[0]}}
+    clock = {"monotonic": lambda: now[0], "time": lambda: EPOCH + now[0]}
+    patched = {"asyncio": {**vars(asyncio), "sleep": sleep}, "time": clock}
     for module, names in patched.items():
         monkeypatch.setattr(client, module, SimpleNamespace(**names))
     monkeypatch.setattr(client.Client, "_send", noted)
@@ -56,7 +59,8 @@ async def test_a_passing_fault_is_retried_three_times_at_no_cost(desk, tikhub, f
         (Fault(403), "permission or quota"),
         (Fault(404), "no such"),
         (Fault(422), "parameters"),
-        (Fault(429, retry_after="3600"), "HTTP 429"),
+        (Fault(429, headers={"Retry-After": "3600"}), "HTTP 429"),
+        (Fault(429, headers={"X-RateLimit-Reset": "3600"}), "HTTP 429"),
         (Data({"items": [KEY]}), "does not recognise"),
         (Data({"business_data": [{"type": 1, "data": {"aweme_info": {"id": KEY}}}]}), "does not recognise"),
     ],
@@ -74,18 +78,40 @@ async def test_a_lasting_fault_is_named_at_once_and_its_echo_of_the_key_goes_now
     assert state["searches"] == []
 
 
+@pytest.mark.parametrize(("status", "words"), [(401, "API key"), (402, "balance"), (403, "permission")])
+async def test_the_log_names_a_problem_with_the_account(desk, tikhub, caplog, status, words):
+    tikhub.always[SEARCH] = Fault(status)
+    with pytest.raises(ToolError):
+        await desk.search()
+    [error] = [record.message for record in caplog.records if record.levelname == "ERROR"]
+    assert words in error
+
+
 async def test_a_success_that_echoes_the_key_is_scrubbed(desk, tikhub):
     tikhub.videos[vid(1)] = aweme(1, f"Bearer {KEY}")
     assert (await desk.search())["candidates"][0]["caption"] == "Bearer [key]"
 
 
-async def test_requests_are_paced_and_retry_after_is_honoured(closed_desk, tikhub, monkeypatch, waits):
+@pytest.mark.parametrize(
+    ("fault", "again_at"),
+    [
+        (Fault(429, headers={"Retry-After": "7", "X-RateLimit-Reset": "12"}), 7.2),
+        (Fault(429, headers={"X-RateLimit-Reset": "12"}), 12.2),
+        (Fault(429, headers={"X-RateLimit-Reset": str(EPOCH + 12)}), 12),
+        (Fault(429, headers={"X-RateLimit-Reset": str(EPOCH - 12)}), 0.3),
+        (Fault(429, headers={"X-RateLimit-Reset": "soon"}), 0.3),
+        (Fault(503, headers={"X-RateLimit-Reset": "12"}), 0.3),
+    ],
+)
+async def test_requests_are_paced_and_wait_as_long_as_they_are_told(
+    closed_desk, tikhub, monkeypatch, waits, fault, again_at
+):
     monkeypatch.delenv("VIDEO_DISCOVERY_REQUESTS_PER_SECOND")
     desk = await closed_desk.open()
-    tikhub.once[SEARCH] = [None, None, Fault(429, retry_after="7")]
+    tikhub.once[SEARCH] = [None, None, fault]
     for keyword in "abc":
         await desk.search(keyword)
-    assert waits == [0, 0.1, 0.2, 7.2]
+    assert waits == [0, 0.1, 0.2, again_at]
 
 
 async def test_an_empty_balance_stops_a_batch_and_is_no_attempt(closed_desk, tikhub):

@@ -7,6 +7,7 @@ import pytest
 from sureloop import ToolError
 from tests.video_discovery.desk import with_budgets
 from tests.video_discovery.stand_in import (
+    POSTS,
     SEARCH,
     TOPIC,
     Data,
@@ -65,6 +66,41 @@ async def test_paging_state_at_the_top_is_read_and_a_repeated_cursor_stops(desk,
     tikhub.always[SEARCH] = Data({"business_data": cards, "cursor": 12, "has_more": 1})
     assert (await desk.search())["next_cursor"] == "12"
     assert (await desk.search(cursor="12"))["stop_reason"] == "cursor_repeated"
+
+
+async def test_a_page_of_only_other_cards_must_be_followed(desk, tikhub):
+    paging = {"has_more": 1, "backtrace": "trace7", "next_page": {"cursor": 7, "search_id": "sid"}}
+    tikhub.once[SEARCH] = [Data({"business_data": [{"type": 6}, None], "business_config": paging})]
+    first = await desk.search()
+    assert (first["candidates"], first["has_more"]) == ([], True)
+    assert "Call again" in first["next"]
+    assert "pagination" in await desk.gaps()
+    assert (await desk.search(cursor=first["next_cursor"]))["new_candidates"] == 4
+
+
+async def test_a_page_without_any_card_ends_its_query_whatever_it_promises(desk, tikhub):
+    tikhub.once[SEARCH] = [Data({"status_code": 0, "business_data": [], "has_more": 1, "cursor": 7})]
+    assert (await desk.search())["stop_reason"] == "empty_page"
+    assert "pagination" not in await desk.gaps()
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        None,
+        {},
+        {"status_code": 2483, "has_more": 0},
+        {"status_code": 0, "has_more": 0, "search_nil_info": {"search_nil_type": "verify_check"}},
+    ],
+)
+async def test_a_success_without_a_list_is_a_failed_search_that_can_be_repeated(desk, tikhub, data):
+    tikhub.once |= {SEARCH: [Data(data)], POSTS: [Data(data)]}
+    with pytest.raises(ToolError, match="this search failed"):
+        await desk.search()
+    with pytest.raises(ToolError, match="this search failed"):
+        await desk("douyin_user_videos", sec_uid="MS4w-older")
+    assert (await desk.state())["searches"] == []
+    assert (await desk.search())["new_candidates"] == 6
 
 
 async def test_a_page_that_the_model_supplied_does_not_shadow_the_real_one(desk):

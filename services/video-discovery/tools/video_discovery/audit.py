@@ -90,9 +90,9 @@ def _pagination(process: Process) -> Findings:
     followed = {page.parent_search_id for page in process.fetched_pages if page.origin == "pagination"}
     for page in process.fetched_pages:
         open_ended = page.has_more and page.stop_reason in (None, "page_budget")
-        if open_ended and page.new_candidates and page.page_id not in followed:
+        if open_ended and page.worth_following and page.page_id not in followed:
             advice = (
-                f"Page {page.page_id} ({page.query}) brought new candidates and has more. "
+                f"Page {page.page_id} ({page.query}) has more, which may bring new candidates. "
                 f"Call {_TOOLS[page.provider]} as before, with cursor {page.next_cursor or 'next_cursor'}."
             )
             unaffordable = process.searching_unaffordable and page.provider != "internal"

@@ -131,7 +131,7 @@ def _after(pages: list[Page], cursor: str) -> Place:
 
 def _stop_reason(state: State, query: Query, place: Place, listing: Listing) -> StopReason | None:
     earlier = [page.cursor for page in pages_of(state, query) if page.page_number < place.page_number]
-    if not listing.videos:
+    if not (listing.videos or (listing.other_cards and listing.has_more)):
         return "empty_page"
     if not (listing.has_more and listing.next.cursor):
         return "no_more"

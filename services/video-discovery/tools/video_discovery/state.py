@@ -50,6 +50,10 @@ class PageFacts(BaseModel):
     stop_reason: StopReason | None = None
     recorded_by: Source = "code"
 
+    @property
+    def worth_following(self) -> bool:
+        return self.new_candidates > 0
+
 
 class Page(PageFacts):
     filters: str
@@ -58,6 +62,11 @@ class Page(PageFacts):
     search_id: str
     backtrace: str
     aweme_ids: list[str]
+
+    @property
+    def worth_following(self) -> bool:
+        """A page that held only other cards says nothing of the videos that come after it."""
+        return super().worth_following or not self.aweme_ids
 
 
 class CandidateFacts(BaseModel):

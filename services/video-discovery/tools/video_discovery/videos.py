@@ -55,6 +55,8 @@ class Listing:
     videos: list[Video]
     has_more: bool = False
     next: Paging = field(default_factory=Paging)
+    # Such as adverts and related searches. They show that a page without videos is not the end.
+    other_cards: int = 0
 
 
 @dataclass(frozen=True)

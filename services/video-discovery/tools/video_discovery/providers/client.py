@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import logging
 import random
 import re
 import time
@@ -15,7 +16,9 @@ from pydantic import SecretStr
 
 from ..settings import Settings
 from .allowance import Allowance
-from .errors import Answered, Persisting, ProviderError, Refused, ShutOut, unrecognised
+from .errors import Answered, NotPermitted, Persisting, ProviderError, Refused, ShutOut, unrecognised
+
+logger = logging.getLogger(__name__)
 
 _RETRIES = 3
 _MAX_BODY_BYTES = 32 * 1024 * 1024
@@ -25,7 +28,7 @@ _LASTING: dict[int, tuple[type[ProviderError], str]] = {
     400: (Refused, "refused the request"),
     401: (ShutOut, "rejected the API key, which the operator must replace"),
     402: (ShutOut, "says that the account's balance is used up, so the operator must top it up"),
-    403: (ProviderError, "says that the key lacks permission or quota for this endpoint"),
+    403: (NotPermitted, "says that the key lacks permission or quota for this endpoint"),
     404: (Answered, "has no such endpoint or item"),
     410: (Answered, "no longer has this endpoint or item"),
     422: (Refused, "refused the parameters"),
@@ -86,6 +89,9 @@ class Client:
         # Or an outage would spend the budget, which excuses a run from searching.
         if free and self._billed:
             await allowance.refund()
+        if isinstance(reply, ShutOut | NotPermitted):
+            # The model is told too, but only the operator can mend the account.
+            logger.error("%s", reply)
         if isinstance(reply, ShutOut):
             allowance.shut_out = reply
         if isinstance(reply, ProviderError):
@@ -147,6 +153,7 @@ class Client:
         if status in (408, 429) or status >= 500 or (status == 400 and _ASKS_FOR_RETRY.search(text)):
             retry_after = _seconds(headers.get("Retry-After", ""))
             if status == 429:
+                retry_after = retry_after or _seconds_to_reset(headers.get("X-RateLimit-Reset", ""))
                 # The limit is the key's, so every other request waits too.
                 pause = min(retry_after, _MAX_PAUSE_SECONDS)
                 self._next_start = max(self._next_start, time.monotonic() + pause)
@@ -155,8 +162,14 @@ class Client:
         return kind(f"{self._name} {what} (HTTP {status}).")
 
 
+def _seconds_to_reset(reset: str) -> float:
+    """The header holds either a number of seconds or a Unix time."""
+    seconds = _seconds(reset)
+    return max(0, seconds - time.time()) if seconds > 10**9 else seconds
+
+
 def _seconds(retry_after: str) -> float:
-    if re.fullmatch(r"\d{1,9}(\.\d+)?", retry_after.strip(), re.ASCII):
+    if re.fullmatch(r"\d{1,10}(\.\d+)?", retry_after.strip(), re.ASCII):
         return float(retry_after)
     with suppress(ValueError, OverflowError):
         return max(0, parsedate_to_datetime(retry_after).timestamp() - time.time())

@@ -11,6 +11,10 @@ class ShutOut(ProviderError):
     """No request will work until somebody mends the key, the balance or the budget."""
 
 
+class NotPermitted(ProviderError):
+    """The key may not use this endpoint, though it may use others."""
+
+
 class Persisting(ProviderError):
     """It asked for a retry at every try. That may be an outage, or the only answer for this item."""
 

@@ -1,6 +1,7 @@
 """TikHub's Douyin endpoints."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import Any, Literal, TypeVar
 
 import aiohttp
@@ -11,7 +12,7 @@ from ..videos import Detail, Listing, Paging, Unavailable
 from . import tikhub_replies as replies
 from .allowance import Allowance
 from .client import Client
-from .errors import ShutOut, unrecognised
+from .errors import Answered, NotPermitted, Persisting, ShutOut, unrecognised
 
 T = TypeVar("T")
 Sort = Literal["general", "likes", "newest"]
@@ -49,10 +50,14 @@ class TikHub:
         return await self._call(allowance, "app/v3/fetch_user_post_videos", replies.posts, params=params)
 
     async def detail(self, allowance: Allowance, aweme_id: str) -> Detail | Unavailable:
-        params = {"aweme_id": aweme_id}
-        found = await self._call(allowance, "app/v3/fetch_one_video", replies.detail, params=params)
-        if isinstance(found, Detail) and found.video.aweme_id != aweme_id:
-            raise unrecognised("TikHub", "another video's details")
+        """Where the app's endpoint comes back empty, TikHub's specification says to ask the Web's."""
+        found = await self._detail_from("app/v3", allowance, aweme_id)
+        if found in (None, replies.RESTRICTED):
+            # If the Web's will never tell, the app's word stands. An outage leaves the question open.
+            with suppress(Answered, Persisting, NotPermitted):
+                found = await self._detail_from("web", allowance, aweme_id) or found
+        if found is None:
+            raise Answered("TikHub has no details of the video, and gives no reason.")
         return found
 
     async def details(self, allowance: Allowance, aweme_ids: Sequence[str]) -> dict[str, Detail]:
@@ -71,6 +76,15 @@ class TikHub:
             {"sec_uid": sec_uid, "option": _BY_AGE},
         )
         return await self._call(allowance, path, replies.portrait, params=params)
+
+    async def _detail_from(
+        self, api: str, allowance: Allowance, aweme_id: str
+    ) -> Detail | Unavailable | None:
+        params = {"aweme_id": aweme_id}
+        found = await self._call(allowance, f"{api}/fetch_one_video", replies.detail, params=params)
+        if isinstance(found, Detail) and found.video.aweme_id != aweme_id:
+            raise unrecognised("TikHub", "another video's details")
+        return found
 
     async def _call(self, allowance: Allowance, path: str, read: Callable[[Any], T], **options: Any) -> T:
         if not self._has_key:

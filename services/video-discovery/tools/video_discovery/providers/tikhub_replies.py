@@ -1,4 +1,4 @@
-"""Reading TikHub's replies. Null or empty means absent; a shape that we do not know raises."""
+"""Reading TikHub's replies. A shape that we do not know raises."""
 
 from collections.abc import Callable, Iterable
 from contextlib import suppress
@@ -6,14 +6,17 @@ from typing import Any, TypeVar
 
 from ..ages import Bucket, has_data
 from ..videos import Detail, Listing, Paging, Unavailable, Video, storable
+from .errors import ProviderError
 
 T = TypeVar("T")
 
 _VIDEO_CARD = 1
+# This may mean no more than that the app's endpoint may not show it outside China.
+RESTRICTED = Unavailable("The video is deleted or restricted.")
 _FILTERED = {
-    5: "The video is private.",
-    8: "The video is deleted or restricted.",
-    10: "The video is only partly visible.",
+    "5": Unavailable("The video is private."),
+    "8": RESTRICTED,
+    "10": Unavailable("The video is only partly visible."),
 }
 _MAX_URL = 4000
 _MAX_TOKEN = 16_000
@@ -25,31 +28,32 @@ def opened(envelope: Any) -> Any:
 
 
 def search(data: Any) -> Listing:
-    _require_any(data, "business_data", "business_config", "has_more")
-    cards = [card for card in data.get("business_data") or () if card.get("type") == _VIDEO_CARD]
+    _require_listing(data, "business_data", "business_config", "has_more")
+    cards = list(filter(None, data.get("business_data") or ()))
+    video_cards = [card for card in cards if card.get("type") == _VIDEO_CARD]
     config = data.get("business_config") or {}
     # Real replies nest the paging state, while the provider's specification has it at the top.
     state = data | _filled(config) | _filled(config.get("next_page") or {})
     paging = Paging(
         _cursor(state.get("cursor")), _token(state.get("search_id")), _token(state.get("backtrace"))
     )
-    return Listing(
-        _readable(cards, lambda card: _video(card["data"]["aweme_info"])), _has_more(state), paging
-    )
+    videos = _readable(video_cards, lambda card: _video(card["data"]["aweme_info"]))
+    return Listing(videos, _has_more(state), paging, other_cards=len(cards) - len(video_cards))
 
 
 def posts(data: Any) -> Listing:
-    _require_any(data, "aweme_list", "has_more")
+    _require_listing(data, "aweme_list", "has_more")
     videos = _readable(data.get("aweme_list") or (), _video)
     return Listing(videos, _has_more(data), Paging(_cursor(data.get("max_cursor"))))
 
 
-def detail(data: Any) -> Detail | Unavailable:
-    _require_any(data, "aweme_detail", "filter_list")
+def detail(data: Any) -> Detail | Unavailable | None:
+    """None if the reply is empty, and gives no reason that we know."""
+    _require_any(data, "aweme_detail", "filter_list", "status_code")
     if data.get("aweme_detail"):
         return _detail(data["aweme_detail"])
     reason = data["filter_list"][0].get("reason") if data.get("filter_list") else 0
-    return Unavailable(_FILTERED.get(reason, "TikHub has no details of the video."))
+    return _FILTERED.get(str(reason))
 
 
 def details(data: Any) -> list[Detail]:
@@ -126,6 +130,14 @@ def _text(value: Any) -> str:
 
 def _filled(fields: Any) -> dict[str, Any]:
     return {name: value for name, value in fields.items() if value is not None}
+
+
+def _require_listing(data: Any, items: str, *paging: str) -> None:
+    """TikHub answers 200 even when Douyin gave it nothing, an error, or a demand to prove it is human."""
+    challenged = (data.get("search_nil_info") or {}).get("search_nil_type") == "verify_check"
+    if not data.get(items) and (not data or data.get("status_code") or challenged):
+        raise ProviderError("TikHub got no list from Douyin, so this search failed. Call again.")
+    _require_any(data, items, *paging)
 
 
 def _require_any(data: Any, *keys: str) -> None:

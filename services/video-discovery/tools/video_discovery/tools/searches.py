@@ -166,6 +166,6 @@ def _result(state: State, page: Page, added: int) -> Result:
 def _advice(page: Page) -> str:
     if page.stop_reason:
         return pages.STOPS[page.stop_reason]
-    if page.new_candidates:
+    if page.worth_following:
         return "Call again with next_cursor as the cursor. The audit requires it."
     return "This page brought nothing new, so you may stop this query."
