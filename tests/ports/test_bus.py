@@ -61,7 +61,7 @@ async def test_an_event_may_take_512_kib_and_no_more(bus, keep):
     assert [len(name) for name in await until(lambda: inbox.done)] == [room]
 
 
-async def test_a_watcher_starts_from_the_latest_manifests_and_hears_of_new_toolsets(bus, keep):
+async def test_a_watcher_starts_from_the_latest_manifests_and_hears_each_later_one_once(bus, keep):
     async def announce(toolset, tool):
         await bus.create([manifest_of(toolset)])
         await bus.publish(manifest_of(toolset), toolset, manifest(tool))
@@ -79,7 +79,10 @@ async def test_a_watcher_starts_from_the_latest_manifests_and_hears_of_new_tools
     await until(lambda: ("mail", "send") in heard)
     await announce("shop", "ship")
     await until(lambda: ("shop", "ship") in heard)
-    assert ("shop", "old") not in heard
+    await announce("bank", "pay")
+    await until(lambda: ("bank", "pay") in heard)
+    # A manifest that came again with each new toolset would pass for a sign of life.
+    assert heard == [("shop", "refund"), ("mail", "send"), ("shop", "ship"), ("bank", "pay")]
 
 
 async def test_a_toolset_is_named_by_its_topic_and_a_bad_manifest_hides_no_other(bus, keep):

@@ -87,7 +87,14 @@ class Team:
     def wait_until_the_loop_refuses(self):
         until(lambda: not self.listed()["available"])
         down = {"code": "unavailable", "message": "The service behind whose is down."}
-        until(lambda: self.ask(reason="down").errors == [down])
+        instead = set()
+
+        def refused():
+            run = self.ask(reason="down")
+            instead.update(run.results)
+            return run.errors == [down]
+
+        until(refused, what={"the answer": down, "instead of": instead})
 
 
 def the_life_of_a_toolset(team):

@@ -19,6 +19,7 @@ class ManifestWatcher:
         self._handler = handler
         self._consumer = AIOKafkaConsumer(bootstrap_servers=servers, request_timeout_ms=10_000, **security)
         self._toolsets: dict[TopicPartition, str] = {}
+        self._next_offsets: dict[TopicPartition, int] = {}
         self._chores = Tasks()
 
     async def start(self) -> None:
@@ -38,7 +39,9 @@ class ManifestWatcher:
         except (KafkaError, OSError) as error:
             raise Outage("Kafka", error) from error
         for record in records:
-            self._handler(self._toolsets[TopicPartition(record.topic, 0)], record.value or b"")
+            partition = TopicPartition(record.topic, 0)
+            self._next_offsets[partition] = record.offset + 1
+            self._handler(self._toolsets[partition], record.value or b"")
 
     async def _fetched(self) -> list[ConsumerRecord]:
         batches = await self._consumer.getmany() if self._toolsets else {}
@@ -55,11 +58,17 @@ class ManifestWatcher:
             return []
         self._toolsets = {}
         self._consumer.assign(list(found))
-        starts = await self._consumer.beginning_offsets(list(found))
-        ends = await self._consumer.end_offsets(list(found))
+        # Assigning forgets every position. A manifest that was read again would pass for a sign of life,
+        # and could bring back the schemas of a runner that has stopped.
+        for partition in found.keys() & self._next_offsets.keys():
+            self._consumer.seek(partition, self._next_offsets[partition])
+        new = [partition for partition in found if partition not in self._next_offsets]
+        starts = await self._consumer.beginning_offsets(new)
+        ends = await self._consumer.end_offsets(new)
         latest = {partition: max(starts[partition], end - 1) for partition, end in ends.items()}
         records = await _read_between(self._consumer, latest, ends)
         self._toolsets = found
+        self._next_offsets |= latest
         return records
 
 

@@ -61,7 +61,7 @@ class Bus(ABC):
 
     @abstractmethod
     async def watch_manifests(self, handler: ManifestHandler) -> Unsubscribe:
-        """Give `handler` each toolset's latest manifest before returning, and every later one."""
+        """Give `handler` each toolset's latest manifest before returning, and every later one, once."""
 
     @abstractmethod
     async def create(self, topics: Iterable[Topic[Any]]) -> None:
