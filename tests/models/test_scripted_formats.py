@@ -2,9 +2,12 @@
 
 import json
 
+import aiohttp
+import openai
 import pytest
 
-from sureloop.testing import Call, Reply, Thought
+from sureloop.testing import Call, DevServer, Hold, HttpError, Reply, ScriptedModel, Thought
+from tests.models.waiting import until
 
 SYSTEM = {"role": "system", "content": "Be brief."}
 USER = {"role": "user", "content": "Hi"}
@@ -14,16 +17,16 @@ ONE_OF_EACH_FORMAT = [
     "anthropic/claude-sonnet-5",
     "gemini/gemini-3-pro-preview",
     "openai/responses/gpt-5-mini",
-    "deepseek/deepseek-v4-flash",
+    "openai/gpt-4.1",
 ]
 MODELS = [
     *ONE_OF_EACH_FORMAT,
     "azure/gpt-4.1",
     "azure/responses/gpt-5-mini",
     "dashscope/qwen3.5-plus",
+    "deepseek/deepseek-v4-flash",
     "groq/openai/gpt-oss-120b",
     "mistral/mistral-small-latest",
-    "openai/gpt-4.1",
     "openrouter/anthropic/claude-sonnet-5",
     "xai/grok-4",
 ]
@@ -78,3 +81,106 @@ async def test_one_script_serves_every_provider(scripted, ask, name, stream):
     assert (request.system, request.last_user_text, request.tool_names) == ("Be brief.", "Hi", ["add"])
     assert [m["role"] for m in request.messages] == ["system", "user", "assistant", "tool", "tool"]
     assert name.endswith(f"/{request.model}")
+
+
+@pytest.mark.parametrize("name", ONE_OF_EACH_FORMAT)
+async def test_an_image_and_a_finish_reason_are_translated(scripted, ask, name):
+    image = {"type": "image_url", "image_url": {"url": "data:image/png;base64,AAAA"}}
+    content = [{"type": "text", "text": "Hi"}, image]
+    scripted.add(Reply("One", finish="length"))
+    reply = await ask(name, [{"role": "user", "content": content}])
+    assert reply.choices[0].finish_reason == "length"
+    assert scripted.requests[0].last["content"] == content
+
+
+async def test_the_openai_sdk_reads_a_responses_stream_and_sends_its_items_back(scripted):
+    scripted.add(Reply(Thought("Hm, sums."), "Let me add.", Call("add", {"a": 2})), "Five.")
+    async with openai.AsyncOpenAI(base_url=scripted.url_for("openai/gpt-5-mini"), api_key="key") as client:
+        async with client.responses.stream(model="gpt-5-mini", input=[USER], store=False) as stream:
+            reply = await stream.get_final_response()
+        thought, _, call = reply.output
+        assert (thought.summary[0].text, reply.output_text) == ("Hm, sums.", "Let me add.")
+        assert call.arguments == '{"a": 2}'
+        items = [item.model_dump(exclude_none=True) for item in reply.output]
+        result = {"type": "function_call_output", "call_id": call.call_id, "output": "5"}
+        reply = await client.responses.create(model="gpt-5-mini", input=[USER, *items, result], store=False)
+    assert reply.output_text == "Five."
+
+
+# For each provider: a path below its base URL, a request, and a word that only the end of a stream has.
+RAW = {
+    "anthropic": ("/v1/messages", {"messages": [USER], "max_tokens": 9}, "message_stop"),
+    "gemini": ("/models/m:streamGenerateContent?alt=sse", {"contents": {"parts": {"text": "Hi"}}}, "STOP"),
+    "openai": ("/responses", {"input": "Hi"}, "response.completed"),
+    **dict.fromkeys(["mistral", "openrouter", "xai"], ("/chat/completions", {"messages": [USER]}, "[DONE]")),
+}
+
+
+@pytest.fixture
+async def post(scripted):
+    async with aiohttp.ClientSession() as session:
+
+        async def post(provider):
+            path, body, _ = RAW[provider]
+            url = scripted.url_for(f"{provider}/m") + path
+            return await session.post(url, json={"model": "m", "stream": True, **body})
+
+        yield post
+
+
+@pytest.mark.parametrize("cut", [False, True])
+@pytest.mark.parametrize("provider", ["anthropic", "gemini", "openai", "mistral"])
+async def test_a_hold_pauses_mid_text_and_a_cut_stream_has_no_ending(scripted, post, provider, cut):
+    hold = Hold()
+    scripted.add(Reply("One ", hold, "two", cut=cut))
+    response = await post(provider)
+    await response.content.readuntil(b"One ")
+    await until(hold.reached.is_set)
+    assert b"two" not in response.content.read_nowait()
+    hold.release()
+    rest = (await response.content.read()).decode()
+    assert "two" in rest
+    assert (RAW[provider][2] in rest) != cut
+
+
+async def test_gemini_reports_arguments_that_do_not_parse_as_a_finish_reason(scripted, post):
+    scripted.add(Call("add", '{"a": '))
+    text = await (await post("gemini")).text()
+    assert "MALFORMED_FUNCTION_CALL" in text
+    assert "functionCall" not in text
+
+
+RETRY_INFO = {"@type": "type.googleapis.com/google.rpc.RetryInfo", "retryDelay": "3s"}
+
+
+@pytest.mark.parametrize(
+    ("provider", "error"),
+    [
+        ("anthropic", {"type": "rate_limit_error", "message": "Wait"}),
+        ("gemini", {"code": 429, "message": "Wait", "status": "RESOURCE_EXHAUSTED", "details": [RETRY_INFO]}),
+        ("openrouter", {"code": 429, "message": "Wait", "metadata": {}}),
+        ("xai", "Wait"),
+        ("mistral", None),
+    ],
+)
+async def test_an_error_has_its_providers_shape(scripted, post, provider, error):
+    scripted.add(HttpError(429, "Wait", headers={"Retry-After": "3"}))
+    response = await post(provider)
+    body = await response.json()
+    assert (response.status, body.get("error")) == (429, error)
+    assert error or body["message"] == "Wait"
+    assert response.headers.get("Retry-After") == (None if provider == "gemini" else "3")
+
+
+def test_like_sets_the_model_and_its_address():
+    with DevServer(like="anthropic/claude-sonnet-5").model as model:
+        assert model.env["SURELOOP_MODEL"] == "anthropic/claude-sonnet-5"
+        assert model.env["SURELOOP_MODEL_BASE_URL"] == model.url == model.url_for("anthropic/other")
+
+
+@pytest.mark.parametrize(
+    ("name", "reason"), [("gpt-5", "with its provider"), ("bedrock/nova", "wire format")]
+)
+def test_a_model_that_cannot_be_played_is_refused(name, reason):
+    with pytest.raises(ValueError, match=reason):
+        ScriptedModel(like=name)

@@ -33,7 +33,7 @@ ROUTES: dict[str, Api] = {
     "/v1/chat/completions": "chat",
     "/v1/responses": "responses",
     "/{provider:anthropic}/v1/messages": "messages",
-    "/{provider:gemini}/v1beta/models/{model}:{action:streamGenerateContent|generateContent}": "gemini",
+    "/{provider:gemini}/{version:v1|v1beta}/models/{model}:{action:(streamG|g)enerateContent}": "gemini",
     "/{provider:azure}/openai/deployments/{model}/chat/completions": "chat",
     "/{provider:azure}/openai/v1/chat/completions": "chat",
     "/{provider:azure}/openai/responses": "responses",

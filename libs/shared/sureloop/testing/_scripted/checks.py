@@ -2,18 +2,26 @@
 
 import base64
 import json
+import re
 import struct
 from collections.abc import Iterator
-from itertools import groupby, pairwise
+from itertools import groupby, islice, pairwise
 
 from sureloop.testing._request import Json, text_of
 from sureloop.testing._scripted import gemini, responses
-from sureloop.testing._scripted.incoming import CLAUDE, GEMINI_3, Incoming, objects_in, parts_of
-from sureloop.testing._scripted.signatures import Family, is_signed
+from sureloop.testing._scripted.incoming import Incoming, objects_in, parts_of
 
 
-def sets_temperature(request: Incoming) -> bool:
-    return request.get("temperature") not in (None, 1)
+def sets(request: Incoming, *paths: str) -> bool:
+    return any(request.get(path) is not None for path in paths)
+
+
+def sets_sampling(request: Incoming) -> bool:
+    return any(request.get(name) not in (None, 1) for name in ("temperature", "top_p"))
+
+
+def effort(request: Incoming) -> object:
+    return request.get("reasoning.effort") or request.get("reasoning_effort")
 
 
 def forces_a_call(request: Incoming) -> bool:
@@ -30,106 +38,93 @@ def unknown_message_keys(request: Incoming, *known: str) -> set[str]:
     return {key for message in request.body["messages"] for key in message} - usual
 
 
-def _calling_in_this_turn(request: Incoming) -> list[Json]:
-    return [
-        message for message in request.chat["messages"][request.turn_start :] if message.get("tool_calls")
+def role_pairs(request: Incoming) -> list[tuple[str, str]]:
+    return list(pairwise(message["role"] for message in request.chat["messages"]))
+
+
+def has_name_unlike(request: Incoming, pattern: str) -> bool:
+    return any(not re.fullmatch(pattern, tool["name"]) for tool in request.tools)
+
+
+def roots(request: Incoming) -> list[Json]:
+    return [tool["parameters"] for tool in request.tools if tool.get("parameters")]
+
+
+def has_root_union(request: Incoming) -> bool:
+    return any(root.keys() & {"anyOf", "oneOf", "allOf"} for root in roots(request))
+
+
+def has_scalar_branch(request: Incoming) -> bool:
+    branches = [
+        branch for root in roots(request) for key in ("anyOf", "oneOf") for branch in root.get(key, ())
     ]
+    return any("$ref" not in branch and branch.get("type") != "object" for branch in branches)
+
+
+def schemas(value: object) -> Iterator[Json]:
+    """Every schema in a schema or a list of them. The names of properties are not taken for keywords."""
+    if isinstance(value, list):
+        for item in value:
+            yield from schemas(item)
+    elif isinstance(value, dict):
+        yield value
+        for key in ("properties", "$defs", "definitions"):
+            yield from schemas(list((value.get(key) or {}).values()))
+        for key in ("items", "prefixItems", "additionalProperties", "anyOf", "oneOf", "allOf"):
+            yield from schemas(value.get(key))
+
+
+def lacks_items(schema: Json) -> bool:
+    return schema.get("type") in ("array", "ARRAY") and "items" not in schema
+
+
+def is_an_older_draft(schema: Json) -> bool:
+    flags = (schema.get(key) for key in ("required", "exclusiveMinimum", "exclusiveMaximum"))
+    return isinstance(schema.get("items"), list) or any(isinstance(flag, bool) for flag in flags)
+
+
+def gemini_schemas(request: Incoming) -> Iterator[Json]:
+    """Those in `parameters`, which takes a subset of JSON Schema. `parametersJsonSchema` takes it all."""
+    return schemas([tool.get("parameters") for tool in gemini.declarations(request.body)])
+
+
+def is_beyond_gemini(schema: Json) -> bool:
+    kind = schema.get("type", "object")
+    if isinstance(kind, list) or "const" in schema or lacks_items(schema):
+        return True
+    return bool(schema.get("properties")) and kind.lower() != "object"
+
+
+def requires_the_undefined(schema: Json) -> bool:
+    return not set(schema.get("required") or ()) <= set(schema.get("properties") or ())
+
+
+def call_opens_the_turn(request: Incoming) -> bool:
+    """The first call comes before any user's message."""
+    firsts = (m for m in request.chat["messages"] if m["role"] == "user" or m.get("tool_calls"))
+    return any(message.get("tool_calls") for message in islice(firsts, 1))
+
+
+def has_chat_parts(request: Incoming) -> bool:
+    for item in responses.items(request.body):
+        if item["type"] == "message" and isinstance(item["content"], list):
+            wanted = ("output_text", "refusal") if item["role"] == "assistant" else ("input_",)
+            if not all(part["type"].startswith(wanted) for part in item["content"]):
+                return True
+    return False
+
+
+def has_call_id_as_item_id(request: Incoming) -> bool:
+    calls = (item for item in responses.items(request.body) if item["type"] == "function_call")
+    return any(not (call.get("id") or "fc").startswith("fc") for call in calls)
+
+
+def count_cache_marks(request: Incoming) -> int:
+    return sum(bool(part.get("cache_control")) for part in objects_in(request.body))
 
 
 def content_blocks(request: Incoming) -> list[Json]:
     return [block for message in request.body["messages"] for block in parts_of(message.get("content"))]
-
-
-def has_altered_thinking(request: Incoming) -> bool:
-    return any(
-        not is_signed(block.get("signature") or block.get("data"), "claude", block.get("thinking", ""))
-        for block in content_blocks(request)
-        if block["type"] in ("thinking", "redacted_thinking")
-    )
-
-
-def turn_lacks_thinking(request: Incoming) -> bool:
-    """Only a turn's first reply must think. With adaptive thinking, none must."""
-    if request.get("thinking.type") != "enabled" or not (calling := _calling_in_this_turn(request)):
-        return False
-    first_id = calling[0]["tool_calls"][0]["id"]
-    contents = (parts_of(reply["content"]) for reply in replies(request))
-    content = next(blocks for blocks in contents if any(block.get("id") == first_id for block in blocks))
-    return content[0]["type"] not in ("thinking", "redacted_thinking")
-
-
-def _gemini_steps(request: Incoming) -> Iterator[Json]:
-    """The first call of each reply since the user's latest message, which are all that Gemini checks."""
-    for content in reversed(gemini.listed(request.body["contents"])):
-        parts = gemini.listed(content["parts"])
-        if content.get("role") == "model":
-            yield from [part for part in parts if gemini.field(part, "functionCall")][:1]
-        elif not any(gemini.field(part, "functionResponse") for part in parts):
-            return
-
-
-def _compatible_signature(call: Json) -> object:
-    return (call.get("extra_content") or {}).get("google", {}).get("thought_signature")
-
-
-def call_lacks_signature(request: Incoming) -> bool:
-    if request.api == "gemini":
-        return not all(gemini.field(part, "thoughtSignature") for part in _gemini_steps(request))
-    for message in _calling_in_this_turn(request):
-        call = message["tool_calls"][0]
-        if request.provider == "openrouter":
-            details = message.get("reasoning_details") or ()
-            if not any(detail.get("id") == call["id"] and detail.get("data") for detail in details):
-                return True
-        elif not _compatible_signature(call):
-            return True
-    return False
-
-
-def has_corrupt_signature(request: Incoming) -> bool:
-    if request.api == "gemini":
-        parts = [
-            p for content in gemini.listed(request.body["contents"]) for p in gemini.listed(content["parts"])
-        ]
-        signatures = [gemini.field(part, "thoughtSignature") for part in parts]
-    else:
-        signatures = [_compatible_signature(call) for call in request.calls]
-    return any(value and not is_signed(value, "gemini") for value in signatures)
-
-
-def has_foreign_details(request: Incoming) -> bool:
-    family: Family = (
-        "claude" if request.is_model(CLAUDE) else "gemini" if request.is_model(GEMINI_3) else "openai"
-    )
-    for reply in replies(request):
-        # A streamed block may come back in its pieces, with the signature in the last.
-        text = ""
-        for detail in reply.get("reasoning_details") or ():
-            text += detail.get("text") or ""
-            if value := detail.get("signature") or detail.get("data"):
-                if not is_signed(value, family, text if family == "claude" else ""):
-                    return True
-                text = ""
-    return False
-
-
-def reasoning_items(request: Incoming) -> list[Json]:
-    return [item for item in responses.items(request.body) if item["type"] == "reasoning"]
-
-
-def item_lacks_its_reasoning(request: Incoming) -> bool:
-    """OpenAI finds the pair by the item's `id`, so an item without one passes."""
-    present = {"", *(item.get("id") for item in reasoning_items(request))}
-    ids = (item.get("id") or "" for item in responses.items(request.body))
-    return any(item_id.partition(responses.AFTER)[2] not in present for item_id in ids)
-
-
-def reasoning_leads_nowhere(request: Incoming) -> bool:
-    return any(
-        item["type"] == "reasoning"
-        and (after.get("role") == "user" or after["type"] == "function_call_output")
-        for item, after in pairwise([*responses.items(request.body), {"role": "user"}])
-    )
 
 
 def json_is_never_mentioned(request: Incoming) -> bool:
@@ -162,3 +157,8 @@ def image_sides(request: Incoming) -> Iterator[list[int]]:
                 at += 2 + int.from_bytes(data[at + 2 : at + 4])
             if at + 9 <= len(data):
                 yield sorted(struct.unpack_from(">HH", data, at + 5))
+
+
+def has_image_too_large_for_claude(request: Incoming) -> bool:
+    limit = 2000 if len(image_urls(request)) > 20 else 8000
+    return any(long > limit for _, long in image_sides(request))

@@ -45,7 +45,8 @@ def _body(error: HttpError, provider: str) -> Json:
             kind = code or _GOOGLE_STATUSES.get(status, "INTERNAL" if status >= 500 else "INVALID_ARGUMENT")
             return {"error": {"code": status, "message": message, "status": kind}}
         case "openrouter":
-            return {"error": {"code": status, "message": message, "metadata": {"raw": code or message}}}
+            metadata = {"error_type": code} if code else {}
+            return {"error": {"code": status, "message": message, "metadata": metadata}}
         case "mistral":
             return {"object": "error", "message": message, "type": kind, "param": None, "code": code}
         case "xai":

@@ -11,7 +11,7 @@ Api = Literal["chat", "responses", "messages", "gemini"]
 
 # These match the start of a model's name, after any maker's prefix such as `google/`.
 CLAUDE = r"claude-"
-GEMINI_3 = r"gemini-[3-9]"
+GEMINI_3 = r"gemini-([3-9]|flash-latest)"
 OPENAI_REASONING = r"o\d|gpt-[5-9](?!.*-chat)"
 DEEPSEEK_THINKING = r"deepseek-(reasoner|v[4-9])"
 MISTRAL = r"(open-)?(mistral|ministral|magistral|codestral|devstral|pixtral)-"

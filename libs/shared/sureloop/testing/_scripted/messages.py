@@ -1,5 +1,6 @@
 """Anthropic's Messages API."""
 
+import hashlib
 import json
 from collections.abc import Iterator
 
@@ -41,6 +42,11 @@ def as_chat(body: Json) -> Json:
     return {"messages": messages, "tools": tools or None}
 
 
+def fingerprint(body: Json) -> str:
+    """Stands for the system prompt, the tools and the messages, to which newer models bind their thinking."""
+    return hashlib.sha256(json.dumps(as_chat(body), sort_keys=True).encode()).hexdigest()[:16]
+
+
 def _result(block: Json) -> Json:
     parts = _parts(parts_of(block.get("content") or ""))
     return {**chat_message("tool", parts), "tool_call_id": block["tool_use_id"]}
@@ -70,7 +76,7 @@ def events(reply: Reply, request: Incoming, usage: Usage | None) -> Iterator[Jso
         if isinstance(block, Hold):
             yield block
             continue
-        finished = _block(block)
+        finished = _block(block, request)
         blank: Json = {"text": "", "thinking": "", "signature": "", "input": {}}
         empty = {key: blank.get(key, value) for key, value in finished.items()}
         yield {"type": "content_block_start", "index": index, "content_block": empty}
@@ -88,7 +94,7 @@ def events(reply: Reply, request: Incoming, usage: Usage | None) -> Iterator[Jso
 
 
 def whole(reply: Reply, request: Incoming, usage: Usage | None) -> Json:
-    content = [_block(block) for block in blocks(reply) if not isinstance(block, Hold)]
+    content = [_block(block, request) for block in blocks(reply) if not isinstance(block, Hold)]
     return {**_head(reply, request), "content": content, **_ending(reply), **_usage(usage)}
 
 
@@ -102,12 +108,13 @@ def _head(reply: Reply, request: Incoming) -> Json:
     }
 
 
-def _block(block: Prose | Call) -> Json:
+def _block(block: Prose | Call, request: Incoming) -> Json:
     if isinstance(block, Call):
         use = {"id": id_of(block, "toolu_"), "name": block.name, "input": object_of(block) or {}}
         return {"type": "tool_use", **use, **block.fields}
     if block.kind == "thought":
-        return {"type": "thinking", "thinking": block.text, "signature": sign("claude", block.text)}
+        signature = sign("claude", block.text, fingerprint(request.body))
+        return {"type": "thinking", "thinking": block.text, "signature": signature}
     return {"type": "text", "text": block.text}
 
 

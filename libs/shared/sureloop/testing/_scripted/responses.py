@@ -150,9 +150,9 @@ def _output(reply: Reply, request: Incoming) -> Iterator[tuple[Prose | Call, Jso
 
 def _reasoning(thought: Prose, request: Incoming) -> Json:
     summary = [{"type": "summary_text", "text": thought.text}] if thought.pieces else []
-    item: Json = {"type": "reasoning", "id": new_id("rs_"), "summary": summary}
+    item: Json = {"type": "reasoning", "id": new_id("rs_", 16), "summary": summary}
     if request.get("store") is False or "reasoning.encrypted_content" in (request.body.get("include") or ()):
-        item["encrypted_content"] = sign("openai")
+        item["encrypted_content"] = sign("openai", salt=item["id"].removeprefix("rs_"))
     return item
 
 

@@ -18,8 +18,13 @@ GEMINI_PLACEHOLDERS = {
 }
 
 
-def sign(family: Family, subject: str = "") -> str:
-    return _signature(uuid4().hex[:16], family, subject)
+def sign(family: Family, subject: str = "", salt: str = "") -> str:
+    """`salt` is 16 hex digits that a rule can read back, to learn where the signature was issued."""
+    return _signature(salt or uuid4().hex[:16], family, subject)
+
+
+def salt_of(signature: str) -> str:
+    return signature[:16]
 
 
 def is_signed(value: object, family: Family, subject: str = "") -> bool:
@@ -27,7 +32,7 @@ def is_signed(value: object, family: Family, subject: str = "") -> bool:
         return False
     if family == "gemini" and value in GEMINI_PLACEHOLDERS:
         return True
-    return value == _signature(value[:16], family, subject)
+    return value == _signature(salt_of(value), family, subject)
 
 
 def _signature(salt: str, family: Family, subject: str) -> str:
