@@ -33,17 +33,15 @@ MODELS = [
 
 
 @pytest.fixture
-async def ask(scripted, monkeypatch):
+async def ask(scripted, litellm):
     """Sends a conversation through litellm, and returns the reply that litellm makes of the answer."""
-    # litellm reads these as it is imported. They keep it from downloading anything, or loading `.env`.
-    for name in ("LITELLM_OFFLINE_MODE", "LITELLM_LOCAL_MODEL_COST_MAP"):
-        monkeypatch.setenv(name, "True")
-    monkeypatch.setenv("LITELLM_MODE", "PRODUCTION")
-    import litellm
+    # litellm reads its settings once, as it is imported, so it must first be imported with Sureloop's.
+    await litellm.warm()
+    from litellm import acompletion, stream_chunk_builder
 
     async def ask(name, messages, stream=True):
         options = {"stream": True, "stream_options": {"include_usage": True}} if stream else {}
-        reply = await litellm.acompletion(
+        reply = await acompletion(
             name,
             messages,
             tools=TOOLS,
@@ -52,11 +50,9 @@ async def ask(scripted, monkeypatch):
             max_retries=0,
             **options,
         )
-        return litellm.stream_chunk_builder([chunk async for chunk in reply]) if stream else reply
+        return stream_chunk_builder([chunk async for chunk in reply]) if stream else reply
 
-    yield ask
-    await litellm.close_litellm_async_clients()
-    litellm.in_memory_llm_clients_cache.flush_cache()
+    return ask
 
 
 @pytest.mark.parametrize("stream", [True, False])

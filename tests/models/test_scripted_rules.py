@@ -278,6 +278,13 @@ def test_gemini_signs_its_first_call_and_takes_no_other_familys_signature(send):
         assert send(GEMINI, contents=[GEMINI_USER, *gemini_step(signature)]) == "gemini-signature"
 
 
+def test_gemini_takes_a_reply_back_in_the_chunks_that_it_came_in(send):
+    parts = [*send(GEMINI)["candidates"][0]["content"]["parts"], {"text": ""}]
+    chunks = [{"role": "model", "parts": [part]} for part in parts]
+    results = {"role": "user", "parts": gemini_step()[1]["parts"] * 2}
+    assert "candidates" in send(GEMINI, contents=[GEMINI_USER, *chunks, results])
+
+
 def test_openrouters_signature_names_its_call_and_serves_only_its_family(send):
     gemini, claude = "openrouter/google/gemini-3-pro", "openrouter/anthropic/claude-sonnet-5"
     message = send(gemini)["choices"][0]["message"]

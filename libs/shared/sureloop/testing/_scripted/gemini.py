@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
+from itertools import chain, groupby
 from typing import Any
 
 from sureloop.testing._request import Json
@@ -40,12 +41,19 @@ def declarations(body: Json) -> list[Json]:
     return [each for tool in listed(body.get("tools")) for each in field(tool, "functionDeclarations") or ()]
 
 
+def turns(body: Json) -> Iterator[tuple[str, list[Json]]]:
+    """Each role with its parts. Google's own client sends each streamed chunk back as a content."""
+    for role, run in groupby(listed(body["contents"]), key=lambda content: content.get("role") or "user"):
+        contents = [listed(content["parts"]) for content in run]
+        for parts in [list(chain(*contents))] if role == "model" else contents:
+            yield role, parts
+
+
 def as_chat(body: Json) -> Json:
     system = field(body, "systemInstruction")
     messages = [chat_message("system", _parts(listed(system["parts"])))] if system else []
     open_calls: list[Json] = []
-    for position, content in enumerate(listed(body["contents"])):
-        parts = listed(content["parts"])
+    for position, (role, parts) in enumerate(turns(body)):
         results = [result for part in parts if (result := field(part, "functionResponse"))]
         messages += [_result(result, open_calls) for result in results]
         # Ids are optional here, so a call without one is named after its place.
@@ -58,7 +66,6 @@ def as_chat(body: Json) -> Json:
         ]
         open_calls += calls
         if (said := _parts(parts)) or not results:
-            role = content.get("role") or "user"
             messages.append(chat_message("assistant" if role == "model" else role, said, calls))
     tools = [
         chat_tool(tool, field(tool, "parametersJsonSchema") or tool.get("parameters"))

@@ -36,9 +36,8 @@ def turn_lacks_thinking(request: Incoming) -> bool:
 
 def _gemini_steps(request: Incoming) -> Iterator[Json]:
     """The first call of each reply since the user's latest message, which are all that Gemini checks."""
-    for content in reversed(gemini.listed(request.body["contents"])):
-        parts = gemini.listed(content["parts"])
-        if content.get("role") == "model":
+    for role, parts in reversed(list(gemini.turns(request.body))):
+        if role == "model":
             yield from [part for part in parts if gemini.field(part, "functionCall")][:1]
         elif not any(gemini.field(part, "functionResponse") for part in parts):
             return
@@ -64,9 +63,7 @@ def call_lacks_signature(request: Incoming) -> bool:
 
 def has_corrupt_signature(request: Incoming) -> bool:
     if request.api == "gemini":
-        parts = [
-            p for content in gemini.listed(request.body["contents"]) for p in gemini.listed(content["parts"])
-        ]
+        parts = [part for _, parts in gemini.turns(request.body) for part in parts]
         signatures = [gemini.field(part, "thoughtSignature") for part in parts]
     else:
         signatures = [_compatible_signature(call) for call in request.calls]
