@@ -36,7 +36,7 @@ def test_a_skill_reads_the_same_however_it_was_saved(load, saved):
         "a/b.txt": "b",
         "logo.png": b"\x89\xff",
         ".DS_Store": "x",
-        "big.txt": "x" * 70_000,
+        "big.txt": "x" * 270_000,
         "SKILL.md": saved,
     }
     [skill] = load({f"skills/refunds/{name}": content for name, content in files.items()}).loaded_skills
@@ -69,7 +69,7 @@ def test_a_changed_skill_is_a_new_version_of_the_agent(load):
         ("---\n- a list\n---\n", "", "no description"),
         ("---\ndescription: Use it: always: now\n---\n", "", "not YAML"),
         (SKILL.replace("refunds", "other"), "", "must be the folder's name, refunds"),
-        (SKILL + "x" * 70_000, "", "64 KiB at most"),
+        (SKILL + "x" * 270_000, "", "256 KiB at most"),
         (SKILL, "skills: refund", "no skills/refund/SKILL.md. Did you mean `refunds`"),
         (SKILL, "loaded_skills: []", "is not a key"),
     ],
@@ -78,6 +78,13 @@ def test_a_changed_skill_is_a_new_version_of_the_agent(load):
 def test_a_mistake_is_named(load, text, agent, message):
     with pytest.raises(SetupError, match=message):
         load({"skills/refunds/SKILL.md": text}, agent)
+
+
+def test_a_skill_as_long_as_published_ones_is_loaded_whole(load):
+    text = "Step after step.\n" * 4400 + "The end."
+    [skill] = load({"skills/refunds/SKILL.md": SKILL + text, "skills/refunds/more.md": text}).loaded_skills
+    assert skill.body.endswith(text)
+    assert skill.files == {"more.md": text}
 
 
 def test_a_link_cannot_lead_out_of_the_folder(load, tmp_path):

@@ -12,7 +12,7 @@ from sureloop.agents.spec import Skill
 from sureloop.settings import SetupError
 from sureloop.text import clean_text, decode_text
 
-_MAX_FILE_BYTES = 64 * 1024
+_MAX_FILE_BYTES = 256 * 1024
 _MAX_FILES = 100
 _MAX_DESCRIPTION = 1024
 _NAME = r"\w[\w.-]{0,63}"
@@ -41,7 +41,7 @@ def load_skill(path: Path) -> Skill:
         )
     if (text := _read(path, folder)) is None:
         raise SetupError(
-            f"{path}: this must be UTF-8 text of 64 KiB at most. Move details to files beside it."
+            f"{path}: this must be UTF-8 text of 256 KiB at most. Move details to files beside it."
         )
     if not (parts := _FRONT_MATTER.fullmatch(text)):
         raise SetupError(f"{path}: it has no front matter. {_EXAMPLE}")
