@@ -107,6 +107,19 @@ def test_an_agent_is_held_against_the_tools(check, keys, said):
     assert (code, check({}, "--strict")[0]) == (severity == "error", 1)
 
 
+def test_a_tool_that_may_outlast_its_agents_run_is_reported(check):
+    source = toolset("shop", "audit") + "@tools.tool(timeout=600)\ndef export() -> str: ...\n"
+    agent = "{instructions: Help., tools: [shop.*], limits: {seconds: %d}}"
+    assert check({"tools/shop.py": source, "agents/a.yaml": agent % 120}) == (
+        0,
+        [
+            "warning: agents/a.yaml: `limits.seconds` is 120, which is below the `timeout` of `shop.export` "
+            "(600 s), so a run may end during a call. Raise it above 600, or lower the timeout."
+        ],
+    )
+    assert check({"tools/shop.py": source, "agents/a.yaml": agent % 900}) == (0, [])
+
+
 def test_two_toolsets_may_not_offer_one_agent_the_same_name(check):
     files = {"tools/bank.py": toolset("bank", "save"), "agents/a.yaml": "{instructions: Help., tools: save}"}
     code, [line] = check(files)

@@ -7,6 +7,7 @@ from pathlib import Path
 from sureloop.agents.offers import conflicts, matching
 from sureloop.agents.skills import skill_files
 from sureloop.agents.spec import Agent, Requirement, Stage
+from sureloop.text import shorten
 from sureloop.tools.toolset import Toolset
 from sureloop_agent_loop.core.reading import READ_RESULT
 from sureloop_agent_loop.core.skills import LOAD_SKILL
@@ -32,6 +33,7 @@ class Wiring:
                 self._check_pattern(path, pattern)
         for conflict in conflicts({path.stem: agent}, self._known):
             self._findings.add("error", f"{path}: {conflict}")
+        self._check_timeouts(path, agent)
         for index, stage in enumerate(agent.plan):
             for requirement in stage.finish.requires if stage.finish else ():
                 self._check_requirement(path, agent, index, requirement)
@@ -64,6 +66,21 @@ class Wiring:
             )
             self._findings.add(
                 "warning", f"{path}: nothing here serves `{pattern}`, so another team's runner must.{hint}"
+            )
+
+    def _check_timeouts(self, path: Path, agent: Agent) -> None:
+        slow = {
+            f"`{tool.toolset}.{name}`": tool.spec.timeout
+            for name, tools in matching(_patterns(agent.plan), self._known).items()
+            for tool in tools
+            if tool.spec.timeout > agent.limits.seconds
+        }
+        if slow:
+            named = shorten(", ".join(f"{name} ({seconds:g} s)" for name, seconds in slow.items()), 300)
+            self._findings.add(
+                "warning",
+                f"{path}: `limits.seconds` is {agent.limits.seconds:g}, which is below the `timeout` of {named}, "
+                f"so a run may end during a call. Raise it above {max(slow.values()):g}, or lower the timeout.",
             )
 
     def _check_requirement(self, path: Path, agent: Agent, index: int, requirement: Requirement) -> None:
