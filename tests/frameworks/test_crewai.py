@@ -1,11 +1,13 @@
 import asyncio
 import json
 import threading
+from decimal import Decimal
 
 import pytest
 from crewai.tools import BaseTool, tool
 from pydantic import BaseModel, Field, field_validator
 
+from tests.frameworks.support import holds_values_to_their_types
 from tests.sdk.bench import gist, message
 
 
@@ -92,3 +94,12 @@ async def test_a_failure_that_it_returns_is_a_failure(serve):
     _, call = await serve(Pay(max_usage_count=1))
     await call(amount=1)
     assert "usage limit" in message(await call(amount=1))
+
+
+async def test_a_value_is_right_or_refused(lite):
+    @tool
+    def pay(amount: Decimal, times: int = 1, urgent: bool = False) -> str:
+        """Pay."""
+        return f"{amount!r} {times}"
+
+    await holds_values_to_their_types(lite, pay)

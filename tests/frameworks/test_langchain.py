@@ -2,6 +2,7 @@ import asyncio
 import json
 import threading
 from datetime import date
+from decimal import Decimal
 from typing import Annotated
 
 import pytest
@@ -16,6 +17,7 @@ from langchain_core.tools import (
 )
 from pydantic import BaseModel, v1
 
+from tests.frameworks.support import holds_values_to_their_types
 from tests.sdk.bench import gist, message
 
 
@@ -160,3 +162,14 @@ async def test_the_model_cannot_supply_an_injected_argument(lite, serve):
     assert gist(await (await lite.start()).answer(lite.call("who", call_id="c1"))) == "guest c1"
     with pytest.raises(ValueError, match=r"shop\.whose: nothing here can inject `user`"):
         lite.toolset.add(whose)
+
+
+async def test_a_value_is_right_or_refused(lite):
+    @tool
+    def pay(
+        call_id: Annotated[str, InjectedToolCallId], amount: Decimal, times: int = 1, urgent: bool = False
+    ) -> str:
+        """Pay."""
+        return f"{amount!r} {times}"
+
+    await holds_values_to_their_types(lite, pay)

@@ -4,11 +4,16 @@ import inspect
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Protocol
 
-from sureloop.tools.schemas import CONTEXT, SchemaSignature, usable_name
-from sureloop.tools.signature import InvalidArguments, Untitled, describe_problems
-from sureloop.tools.values import Result, ToolError
+from sureloop.tools.describing import Described
+from sureloop.tools.guide import DROPS_OTHERS, Guide
+from sureloop.tools.problems import InvalidArguments, describe, problems_in
+from sureloop.tools.schemas import CONTEXT, SchemaSignature, _Written, usable_name
+from sureloop.tools.screening import Screening
+from sureloop.tools.signature import Arguments, validated
+from sureloop.tools.values import File, Result, ToolError
 
 
 class FrameworkTool(Protocol):
@@ -18,11 +23,35 @@ class FrameworkTool(Protocol):
     def description(self) -> str: ...
 
 
+class ModelSignature:
+    """Checks arguments with the tool's own model, and leaves converting them to the framework."""
+
+    context_parameter: str | None = CONTEXT
+    takes_files = False
+
+    def __init__(self, shown: Any, model: Any, description: str) -> None:
+        self.description = description.strip()
+        self.schema = _top_level(shown.model_json_schema(schema_generator=Described))
+        self._guide = _top_level(shown.model_json_schema(schema_generator=Guide)) | {DROPS_OTHERS: False}
+        self._model = model if hasattr(model, "model_validate") else shown
+        # Of the hidden arguments only the call's id can be required, and any text stands in for it.
+        fields = self._model.model_fields
+        self._ids = {name: "" for name in _injected(model, shown) if fields[name].is_required()}
+
+    def parse(self, arguments: str, files: list[File] | None = None) -> Arguments:
+        # An approval function reads these values unconverted, and "false" would be true to it.
+        screening = Screening(arguments, self._guide, same_kinds=True)
+        written = screening.value
+        whole = written | self._ids if isinstance(written, dict) else written
+        validated(screening, partial(self._model.model_validate, whole))
+        return _Written(written, self.schema["properties"])
+
+
 @dataclass(frozen=True)
 class Adapted:
     name: str
     function: Callable[..., Any]
-    signature: SchemaSignature
+    signature: ModelSignature | SchemaSignature
 
 
 def adapt(tool: Any) -> Adapted | None:
@@ -37,7 +66,7 @@ def adapt(tool: Any) -> Adapted | None:
     return Adapted(usable_name(tool.name.lower() if " " in tool.name else tool.name), function, signature)
 
 
-def _from_crewai(tool: Any) -> tuple[Callable[..., Any], SchemaSignature]:
+def _from_crewai(tool: Any) -> tuple[Callable[..., Any], ModelSignature | SchemaSignature]:
     def read(returned: Any) -> Any:
         if _is_a(returned, "ToolFailure"):
             raise ToolError(returned.message)
@@ -54,24 +83,18 @@ def _from_crewai(tool: Any) -> tuple[Callable[..., Any], SchemaSignature]:
     is_async = inspect.iscoroutinefunction(tool.func) if hasattr(tool, "func") else _has_own_arun(tool)
     # Older releases put the name and the schema in front of it.
     description = tool.description.rpartition("\nTool Description: ")[2]
-    signature = SchemaSignature(
-        _schema_of(tool.args_schema), inspect.cleandoc(description), _check_with(tool.args_schema)
-    )
+    signature = _signature(tool.args_schema, tool.args_schema, inspect.cleandoc(description))
     return run_async if is_async and hasattr(tool, "arun") else run, signature
 
 
-def _from_langchain(tool: Any) -> tuple[Callable[..., Any], SchemaSignature]:
+def _from_langchain(tool: Any) -> tuple[Callable[..., Any], ModelSignature | SchemaSignature]:
     model = getattr(tool, "args_schema", None)
     if model is None and hasattr(tool, "func"):
         # The oldest form, which takes one string.
-        schema = {"properties": tool.args, "required": list(tool.args), "additionalProperties": False}
+        shown = {"properties": tool.args, "required": list(tool.args), "additionalProperties": False}
     else:
-        schema = _schema_of(tool.tool_call_schema)
+        shown = tool.tool_call_schema
     injected = _injected(model, tool.tool_call_schema)
-    if injected:
-        schema["additionalProperties"] = (
-            False  # Or the model could supply what is meant to be hidden from it.
-        )
     # Only a whole call is told its id, its artifact and whether it failed. But its result comes as text.
     as_call = (
         injected
@@ -95,7 +118,7 @@ def _from_langchain(tool: Any) -> tuple[Callable[..., Any], SchemaSignature]:
 
     # `ainvoke` would run a plain function in a shared pool, where we could not tell when it really ends.
     is_async = tool.coroutine is not None if hasattr(tool, "coroutine") else _has_own_arun(tool)
-    signature = SchemaSignature(schema, tool.description, None if injected else _check_with(model))
+    signature = _signature(shown, model, tool.description)
     return run_async if is_async else run, signature
 
 
@@ -131,31 +154,38 @@ def _tool_exceptions() -> Iterator[None]:
         raise
 
 
-def _schema_of(model: Any) -> dict[str, Any]:
-    if isinstance(model, dict):
-        schema = model
-    elif hasattr(model, "model_json_schema"):
-        schema = {"additionalProperties": False, **model.model_json_schema(schema_generator=Untitled)}
-    else:
-        schema = {"additionalProperties": False, **model.schema()}  # Pydantic 1
-    return {key: value for key, value in schema.items() if key not in ("title", "description")}
-
-
-def _check_with(model: Any) -> Callable[[Any], None] | None:
-    """The model's own validators, so that what they refuse is `invalid_arguments` and not a crash."""
-    validate = getattr(model, "model_validate", None) or getattr(model, "parse_obj", None)
-    if validate is None:
-        return None
+def _signature(shown: Any, model: Any, description: str) -> ModelSignature | SchemaSignature:
+    """`shown` is what the model may write, and `model` has the tool's own validators."""
+    if hasattr(shown, "model_json_schema"):
+        return ModelSignature(shown, model, description)
+    if isinstance(shown, dict):
+        return SchemaSignature(_untitled(shown), description)
 
     def check(arguments: Any) -> None:
         try:
-            validate(arguments)
+            model.parse_obj(arguments)
         except ValueError as invalid:
             if not hasattr(invalid, "errors"):
                 raise
-            raise InvalidArguments(describe_problems(invalid.errors())) from None
+            raise InvalidArguments(describe(problems_in(invalid.errors(), arguments))) from None
 
-    return check
+    # Pydantic 1 would make 1 of 1.5, so the schema is checked first.
+    schema = {"additionalProperties": False, **_untitled(shown.schema())}
+    return SchemaSignature(schema, description, check if hasattr(model, "parse_obj") else None)
+
+
+def _top_level(schema: dict[str, Any]) -> dict[str, Any]:
+    """Closed, or a model could supply an argument that is meant to be hidden from it."""
+    # A model that refers to itself is only a reference, and one with a validator is a choice in the guide.
+    root = schema["$defs"][schema["$ref"].rpartition("/")[2]] if "$ref" in schema else schema
+    while "anyOf" in root:
+        root = root["anyOf"][0]
+    definitions = {"$defs": schema["$defs"]} if "$defs" in schema else {}
+    return {"additionalProperties": False, "properties": {}, **_untitled(root), **definitions}
+
+
+def _untitled(schema: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in schema.items() if key not in ("title", "description")}
 
 
 def _has_own_arun(tool: Any) -> bool:

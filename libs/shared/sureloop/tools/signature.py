@@ -1,26 +1,37 @@
 """A function's signature, as a JSON Schema for the model and a validator for the runner."""
 
-import inspect
+import json
 import re
-from collections.abc import Callable, Mapping, Sequence
-from typing import Annotated, Any, get_args, get_type_hints
+from collections.abc import Callable, Generator, Iterable
+from functools import partial
+from typing import Annotated, Any, get_origin
 
-import docstring_parser
 from pydantic import (
+    AfterValidator,
     ConfigDict,
     Field,
-    PydanticInvalidForJsonSchema,
-    PydanticSchemaGenerationError,
+    PydanticUndefinedAnnotation,
+    PydanticUserError,
+    TypeAdapter,
     ValidationError,
-    create_model,
+    with_config,
 )
 from pydantic.fields import FieldInfo
-from pydantic.json_schema import GenerateJsonSchema
+from pydantic_core import SchemaError
+from typing_extensions import TypedDict
 
 from sureloop.facts import FILE_ID
-from sureloop.text import dump_json, shorten
-from sureloop.tools.context import ToolContext
+from sureloop.text import dump_json
+from sureloop.tools.describing import Described, add_words, shown_fields
+from sureloop.tools.docstrings import read_docstring
+from sureloop.tools.guide import Guide
+from sureloop.tools.parameters import Parameter, Parameters
+from sureloop.tools.problems import InvalidArguments as InvalidArguments
+from sureloop.tools.problems import describe, problems_in
+from sureloop.tools.screening import Screening
 from sureloop.tools.values import File
+
+_UNUSABLE = (PydanticUserError, PydanticUndefinedAnnotation, SchemaError)
 
 
 class Arguments(dict[str, Any]):
@@ -33,73 +44,74 @@ class Arguments(dict[str, Any]):
             raise AttributeError(name) from None
 
 
-class InvalidArguments(Exception):
-    pass
-
-
 class Signature:
     def __init__(self, function: Callable[..., Any], *docstrings: str) -> None:
-        """The first docstring that describes the tool, or an argument, counts."""
-        # Without the empty line, one that begins with `Args:` would lose its indentation.
-        documented = [docstring_parser.parse(f"\n{docstring}") for docstring in docstrings]
-        self.description = next(filter(None, ((doc.description or "").strip() for doc in documented)), "")
-        self.context_parameter: str | None = None
-        descriptions = {param.arg_name: param.description for doc in documented[::-1] for param in doc.params}
-        hints = get_type_hints(function, include_extras=True)
-        fields: dict[str, Any] = {}
-        self._names: list[str] = []
-        for name, parameter in inspect.signature(function).parameters.items():
-            if parameter.kind not in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY):
-                raise TypeError(
-                    f"{function.__name__}: a model cannot fill `{parameter}`. Name each argument."
-                )
-            hint = hints.get(name, Any)
-            if ToolContext in (hint, *get_args(hint)) or (name == "ctx" and name not in hints):
-                self.context_parameter = name
-                continue
-            # Fields go by position, since `schema`, `json` or `_id` cannot name a Pydantic field.
-            fields[f"field_{len(fields)}"] = _field(parameter, hint, descriptions.get(name))
-            self._names.append(name)
-        # NaN is above no threshold, so it would pass any approval function that has one.
-        config = ConfigDict(extra="forbid", allow_inf_nan=False)
+        parameters = Parameters(function)
+        self.function = parameters.by_keyword()
+        self.context_parameter = parameters.context
+        fields = {name: _field(*argument) for name, argument in parameters.arguments.items()}
         try:
-            self._model = create_model("Arguments", __config__=config, **fields)
-            self.schema: dict[str, Any] = self._model.model_json_schema(schema_generator=Untitled)
-        except (PydanticSchemaGenerationError, PydanticInvalidForJsonSchema) as error:
-            # Pydantic goes on to advise settings that a tool does not have.
-            cause = re.split(r"\. Set |\n", error.message)[0]
-            raise ValueError(
-                f"a model cannot write one of its arguments as JSON ({cause}). Use plain types or Pydantic "
-                "models, and keep clients in `ctx.state`"
-            ) from None
+            self._adapter = _adapter(fields)
+            self.schema = self._adapter.json_schema(schema_generator=Described)
+        except _UNUSABLE as error:
+            raise _explain(fields, error) from None
+        self._guide = self._adapter.json_schema(schema_generator=Guide)
         del self.schema["title"]
         self.takes_files = FILE_ID in dump_json(self.schema)
 
+        types = {name: str(hint) for name, (hint, _) in parameters.arguments.items()}
+        read = [read_docstring(text, dict.fromkeys(parameters.hidden, "") | types) for text in docstrings]
+        self.description = "\n\n".join(dict.fromkeys(each.description for each in read if each.description))
+        for name, shown in shown_fields(self.schema, self._adapter.core_schema):
+            add_words(shown, (each.arguments.get(name, "") for each in read))
+
     def parse(self, arguments: str, files: list[File] | None = None) -> Arguments:
         """The files that the arguments name are added to `files`, still empty."""
+        screening = Screening(arguments, self._guide)
+        text = json.dumps(screening.value, default=str)
+        return Arguments(validated(screening, partial(self._adapter.validate_json, text, context=files)))
+
+
+def validated(screening: Screening, validate: Callable[..., Any]) -> Any:
+    """What `validate` returns. If it or the screening objects, the model is told of both at once."""
+    try:
+        value = validate(extra=screening.extra)
+    except ValidationError as invalid:
+        problems = screening.problems + problems_in(invalid.errors(), screening.value)
+        raise InvalidArguments(describe(problems)) from None
+    if screening.problems:
+        raise InvalidArguments(describe(screening.problems))
+    return value
+
+
+def _field(hint: Any, default: Any) -> Any:
+    if get_origin(hint) in (Iterable, Generator):
+        # Pydantic would check each item only when the tool reads it, and it could be read only once.
+        hint = Annotated[hint, AfterValidator(list)]
+    if default is Parameter.empty:
+        return hint
+    return Annotated[hint, default if isinstance(default, FieldInfo) else Field(default)]
+
+
+def _adapter(fields: dict[str, Any]) -> TypeAdapter[Any]:
+    # Not a model, since `schema`, `json` or `_id` cannot name a model's field.
+    keys = TypedDict("Arguments", fields)  # type: ignore[misc]
+    keys.__module__ = "builtins"  # It has no source in which to look for docstrings.
+    return TypeAdapter(with_config(ConfigDict(extra="forbid", allow_inf_nan=False))(keys))
+
+
+def _explain(fields: dict[str, Any], error: Exception) -> ValueError:
+    """Pydantic does not say which argument it cannot use, so each is tried alone."""
+    for name, field in fields.items():
         try:
-            parsed = self._model.model_validate_json(arguments, context=files)
-        except ValidationError as invalid:
-            raise InvalidArguments(describe_problems(invalid.errors())) from None
-        return Arguments(zip(self._names, (value for _, value in parsed), strict=True))
-
-
-def describe_problems(errors: Sequence[Mapping[str, Any]]) -> str:
-    problems = [f"{'.'.join(map(str, error['loc'])) or 'arguments'}: {error['msg']}" for error in errors[:3]]
-    return shorten("; ".join(problems), 500)
-
-
-def _field(parameter: inspect.Parameter, hint: Any, description: str | None) -> tuple[Any, Any]:
-    ours = (
-        Field(alias=parameter.name, description=description) if description else Field(alias=parameter.name)
-    )
-    if isinstance(parameter.default, FieldInfo):
-        return Annotated[hint, ours], parameter.default
-    return Annotated[hint, ours], ... if parameter.default is parameter.empty else parameter.default
-
-
-class Untitled(GenerateJsonSchema):
-    """Titles repeat the names, and cost tokens in every request."""
-
-    def field_title_should_be_set(self, schema: object) -> bool:
-        return False
+            adapter = _adapter({name: field})
+            adapter.rebuild()
+            adapter.json_schema(schema_generator=Described)
+        except _UNUSABLE as own:
+            # Pydantic goes on to advise settings that a tool does not have.
+            cause = re.split(r"\. Set |\n", str(own))[0].rstrip(".:")
+            return ValueError(
+                f"a model cannot write `{name}` as JSON ({cause}). Use plain types or Pydantic models, "
+                "and keep clients in `ctx.state`"
+            )
+    return ValueError(str(error))

@@ -11,8 +11,9 @@ from typing import TYPE_CHECKING, Any, TypedDict, TypeVar, Unpack, get_args, ove
 
 from sureloop.facts import TOOL_NAME, TOOLSET_NAME, Effect, Policy, ToolSpec
 from sureloop.tools.context import ToolContext
-from sureloop.tools.frameworks import FrameworkTool, adapt
+from sureloop.tools.frameworks import FrameworkTool, ModelSignature, adapt
 from sureloop.tools.lifespan import Lifespan, check_lifespan, run_lifespan
+from sureloop.tools.parameters import class_docstring, docstrings_of, name_of
 from sureloop.tools.schemas import SchemaSignature
 from sureloop.tools.signature import Arguments, Signature
 from sureloop.tools.values import Ask
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
 
 F = TypeVar("F", bound=Callable[..., Any])
 L = TypeVar("L", bound=Lifespan)
+AnySignature = Signature | SchemaSignature | ModelSignature
 ApprovalFunction = Callable[[ToolContext, Arguments], Ask | Awaitable[Ask | None] | None]
 
 
@@ -48,7 +50,7 @@ class Tool:
 class DeclaredTool:
     spec: ToolSpec
     function: Callable[..., Any]
-    signature: Signature | SchemaSignature
+    signature: AnySignature
     ask: ApprovalFunction | None
     concurrency: int
     transactional: bool
@@ -159,24 +161,24 @@ class Toolset:
 
     def _declare_own(self, subject: Any, options: ToolOptions) -> DeclaredTool:
         function: Any = getattr(subject, "run", None) if isinstance(subject, Tool) else subject
-        if not inspect.isroutine(function):
+        if not callable(function):
             raise TypeError(
                 f"Toolset {self.name}: {subject!r} is not a function, a Tool with a `run` method, "
                 "or a tool of CrewAI's or LangChain's"
             )
         given: dict[str, Any] = {**_own_options(subject), **options}
-        outer = inspect.cleandoc(subject.__doc__ or "")
+        outer = class_docstring(type(subject)) if isinstance(subject, Tool) else ""
         try:
-            signature = Signature(function, inspect.getdoc(function) or "", outer)
+            signature = Signature(function, outer, *docstrings_of(function))
         except ValueError as error:
             raise ValueError(f"Tool {self.name}.{given['name']}: {error}") from None
-        return declare(self.name, function, signature, given)
+        return declare(self.name, signature.function, signature, given)
 
 
 def declare(
     toolset: str,
     function: Callable[..., Any],
-    signature: Signature | SchemaSignature,
+    signature: AnySignature,
     options: Mapping[str, Any],
 ) -> DeclaredTool:
     if unknown := options.keys() - ToolOptions.__annotations__.keys():
@@ -190,20 +192,19 @@ def declare(
 
 def _own_options(subject: Any) -> dict[str, Any]:
     if not isinstance(subject, Tool):
-        return {"name": subject.__name__}
+        return {"name": name_of(subject)}
     for attribute in dir(subject):
         # A class may have attributes of its own, but a misspelt safeguard must not pass for one.
         meant = difflib.get_close_matches(attribute, ("approval", "scopes", "untrusted"), cutoff=0.85)
         if meant and not hasattr(subject, meant[0]) and not attribute.startswith("_"):
             raise TypeError(f"Tool {type(subject).__name__}: `{attribute}` is no option. Use `{meant[0]}`.")
-    snake_case = re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", type(subject).__name__).lower()
     attributes = {key: getattr(subject, key) for key in ToolOptions.__annotations__ if hasattr(subject, key)}
-    return {"name": snake_case, **attributes}
+    return {"name": name_of(subject), **attributes}
 
 
 def _declare(
     function: Callable[..., Any],
-    signature: Signature | SchemaSignature,
+    signature: AnySignature,
     *,
     name: str,
     description: str | None = None,

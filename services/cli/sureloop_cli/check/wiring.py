@@ -79,8 +79,9 @@ class Wiring:
             named = shorten(", ".join(f"{name} ({seconds:g} s)" for name, seconds in slow.items()), 300)
             self._findings.add(
                 "warning",
-                f"{path}: `limits.seconds` is {agent.limits.seconds:g}, which is below the `timeout` of {named}, "
-                f"so a run may end during a call. Raise it above {max(slow.values()):g}, or lower the timeout.",
+                f"{path}: `limits.seconds` is {agent.limits.seconds:g}, which is below the `timeout` of "
+                f"{named}, so a run may end during a call. "
+                f"Raise it above {max(slow.values()):g}, or lower the timeout.",
             )
 
     def _check_requirement(self, path: Path, agent: Agent, index: int, requirement: Requirement) -> None:
