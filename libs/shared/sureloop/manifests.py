@@ -44,6 +44,10 @@ def schema_fault(schema: dict[str, Any]) -> str | None:
         return "its arguments are not an object"
     if not any(jsonschema_rs.meta.is_valid(schema | {"$schema": draft}) for draft in _DRAFTS):
         return "its schema is not valid JSON Schema"
+    return reference_fault(schema)
+
+
+def reference_fault(schema: dict[str, Any]) -> str | None:
     sizes: dict[int, int | None] = {}
     try:
         if any(_branches(node, schema, sizes) > _MAX_BRANCHES for node in _objects(schema)):
@@ -84,7 +88,8 @@ def _branches(node: Any, root: dict[str, Any], sizes: dict[int, int | None]) -> 
 
 def _target(reference: str, root: dict[str, Any]) -> Any:
     if reference != "#" and not reference.startswith("#/"):
-        raise _BadReference(reference, "is not a path within the schema, such as #/$defs/Name")
+        why = "is not a path within the schema, such as #/$defs/Name. Nothing outside it is fetched"
+        raise _BadReference(reference, why)
     node: Any = root
     try:
         for step in unquote(reference).split("/")[1:]:

@@ -2,15 +2,13 @@
 
 import hashlib
 import re
-from collections.abc import Callable, Iterator
-from functools import lru_cache
-from itertools import islice
+from collections.abc import Callable
 from typing import Any
 
-from pydantic_core import SchemaError, SchemaValidator, core_schema
-
 from sureloop.facts import TOOL_NAME
+from sureloop.manifests import reference_fault
 from sureloop.text import clean_json, parse_json, shorten
+from sureloop.tools.dialects import modernised
 from sureloop.tools.signature import Arguments, InvalidArguments
 from sureloop.tools.values import File
 
@@ -38,10 +36,18 @@ class SchemaSignature:
     def __init__(
         self, schema: dict[str, Any], description: str, check: Callable[[Any], object] | None = None
     ) -> None:
+        # Slow to import, and most toolsets never need it.
+        from sureloop.tools.validation import Validator
+
         self.description = description.strip()
         # Some providers refuse a schema without these two.
-        self.schema: dict[str, Any] = {"type": "object", "properties": {}, **clean_json(schema)}
-        self._validator = _validator(self.schema)
+        self.schema: dict[str, Any] = {"type": "object", "properties": {}, **modernised(clean_json(schema))}
+        if self.schema["type"] not in ("object", ["object", "null"], ["null", "object"]):
+            raise ValueError("its schema does not describe an object")
+        self.schema["type"] = "object"
+        if fault := reference_fault(self.schema):
+            raise ValueError(fault)
+        self._validator = Validator(self.schema)
         self._check = check
 
     def parse(self, arguments: str, files: list[File] | None = None) -> Arguments:
@@ -49,7 +55,8 @@ class SchemaSignature:
             parsed = parse_json(arguments)
         except ValueError as error:
             raise InvalidArguments(f"The arguments are not valid JSON: {shorten(str(error), 120)}") from None
-        if problems := [_describe(error) for error in islice(self._validator.iter_errors(parsed), 3)]:
+        self._validator.drop_refused_nulls(parsed)
+        if problems := self._validator.problems(parsed):
             raise InvalidArguments("; ".join(problems))
         if self._check:
             self._check(parsed)
@@ -65,50 +72,3 @@ class _Written(Arguments):
 
     def __missing__(self, name: str) -> Any:
         return self._properties[name]["default"]
-
-
-def _validator(schema: dict[str, Any]) -> Any:
-    # Slow to import, and most toolsets never need them.
-    import jsonschema
-    import referencing
-
-    def pattern(validator: Any, regex: str, value: Any, _: Any) -> Iterator[Exception]:
-        if isinstance(value, str) and not _matcher(regex)(value):
-            yield jsonschema.ValidationError(f"{value!r} does not match {regex!r}")
-
-    if schema["type"] != "object" or not isinstance(schema.get("$schema", ""), str):
-        raise ValueError("its schema does not describe an object")
-    if outside := next((target for target in _references(schema) if not target.startswith("#")), None):
-        raise ValueError(f"its schema refers to {shorten(outside, 100)}, which is outside it")
-    dialect = jsonschema.validators.validator_for(schema, default=jsonschema.Draft202012Validator)
-    try:
-        dialect.check_schema(schema, format_checker=None)
-    except jsonschema.SchemaError as error:
-        raise ValueError(f"its schema is not valid: {_describe(error)}") from None
-    # With `$schema` left in, a reference to the root would go back to the stock validator.
-    rules = {key: value for key, value in schema.items() if key != "$schema"}
-    # An empty registry, or a reference would be fetched.
-    return jsonschema.validators.extend(dialect, {"pattern": pattern})(rules, registry=referencing.Registry())
-
-
-@lru_cache(maxsize=1024)
-def _matcher(regex: str) -> Callable[[str], bool]:
-    """Pydantic's engine takes linear time, where `re` could stall the runner for hours."""
-    try:
-        return SchemaValidator(core_schema.str_schema(pattern=regex)).isinstance_python
-    except SchemaError:
-        return lambda _: True  # Such as a lookahead, which is left to the tool.
-
-
-def _references(part: Any) -> Iterator[str]:
-    if isinstance(part, dict):
-        yield from (part[key] for key in ("$ref", "$dynamicRef") if isinstance(part.get(key), str))
-        part = list(part.values())
-    for inner in part if isinstance(part, list) else ():
-        yield from _references(inner)
-
-
-def _describe(error: Any) -> str:
-    path, message = ".".join(map(str, error.absolute_path)) or "arguments", error.message
-    # The value comes first, and the reason last.
-    return f"{shorten(path, 60)}: {message if len(message) < 160 else f'{message[:50]}…{message[-100:]}'}"
