@@ -1,11 +1,15 @@
+import base64
 import json
+import zlib
 from types import SimpleNamespace
 
 import pytest
 
 from sureloop.agents.offers import conflicts
 from sureloop.agents.spec import Agent
+from sureloop.announcements import announcement
 from sureloop.catalog import Catalog
+from sureloop.facts import ToolSpec
 from tests.ports.support import manifest
 
 
@@ -138,3 +142,55 @@ def test_one_name_from_two_toolsets_is_reported_only_for_an_agent_that_lists_bot
     agents = {name: Agent(instructions="Help.", tools=listed) for name, listed in patterns.items()}
     [conflict] = conflicts(agents, catalog.toolsets)
     assert conflict.startswith("Toolsets bank and shop each offer refund to agent both, so it gets none")
+
+
+def report(catalog, clock, *tools, started_at, problems=(), available=True):
+    specs = tuple(ToolSpec(name=name, parameters={}) for name in tools)
+    said = announcement(specs, problems, available=available, started_at=started_at)
+    catalog.hear("shop", said.model_copy(update={"at": clock.now}).model_dump_json().encode())
+
+
+@pytest.mark.parametrize("started_at", [1, 3])
+def test_a_runner_that_has_lost_its_server_is_reported_and_displaces_no_other(clock, started_at):
+    catalog = Catalog()
+    for _ in range(7):
+        clock.now += 3
+        report(catalog, clock, "refund", started_at=2)
+        report(catalog, clock, started_at=started_at, problems=["It is down."], available=False)
+    report(catalog, clock, "refund", started_at=2)
+    assert (tools(catalog), catalog.offline(), catalog.problems()) == (
+        {"shop": "refund"},
+        set(),
+        ["It is down."],
+    )
+    clock.now += 16
+    assert catalog.problems() == []
+
+
+@pytest.mark.parametrize("started_at", [1, 2])
+def test_an_outage_is_no_sign_of_life_and_ends_with_a_recovery_or_a_new_runner(clock, started_at):
+    catalog = Catalog()
+    for _ in range(2):
+        clock.now += 3
+        report(catalog, clock, "refund", started_at=1, problems=["It is down."], available=False)
+        assert (tools(catalog), catalog.offline()) == ({"shop": "refund"}, {"shop"})
+    report(catalog, clock, "refund", started_at=started_at)
+    assert (catalog.problems(), catalog.offline()) == ([], set())
+
+
+def test_any_number_of_problems_fits_in_an_event():
+    said = announcement((), ["\x01é" * 5000] * 900, available=True, started_at=1)
+    assert len(said.model_dump_json().encode()) < 32 * 1024
+    assert f"has {901 - len(said.problems)} more problems" in said.problems[-1]
+
+
+@pytest.mark.parametrize(
+    "packed", [b"junk", zlib.compress(b"[1]"), zlib.compress(b"[" + b" " * 2**23 + b"]")], ids=len
+)
+def test_tools_that_cannot_be_unpacked_change_nothing(clock, packed):
+    catalog = Catalog()
+    hear(catalog, "shop", "refund", started_at=1, at=clock.now)
+    body = {"tools": [], "packed_tools": base64.b64encode(packed).decode(), "started_at": 2, "at": clock.now}
+    catalog.hear("shop", json.dumps(body).encode())
+    assert tools(catalog) == {"shop": "refund"}
+    assert "its manifest is ignored" in catalog.problems()[0]

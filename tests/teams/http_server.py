@@ -1,4 +1,4 @@
-"""The notes server over streamable HTTP, behind a key."""
+"""The notes server over streamable HTTP or the older SSE, behind a key."""
 
 import socket
 import threading
@@ -16,12 +16,13 @@ KEY = "k3y-of-the-notes-team"
 class HttpServer:
     """In a thread, on a port that it can come back to. `status` answers calls as a proxy in front might."""
 
-    def __init__(self, folder):
+    def __init__(self, folder, *, sse=False):
         self.folder, self.port, self.status = folder, free_port(), None
-        self.url = f"http://127.0.0.1:{self.port}/mcp"
+        self.sse, self.url = sse, f"http://127.0.0.1:{self.port}/{'sse' if sse else 'mcp'}"
 
     def start(self, release=1):
-        app = notes_server(self.folder, release).streamable_http_app()
+        notes = notes_server(self.folder, release)
+        app = notes.sse_app() if self.sse else notes.streamable_http_app()
 
         async def guarded(scope, receive, send):
             headers = dict(scope.get("headers", ()))

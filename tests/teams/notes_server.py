@@ -3,8 +3,9 @@
 import asyncio
 import sys
 from pathlib import Path
+from typing import Annotated
 
-from mcp.server.mcpserver import Context, Image, MCPServer
+from mcp.server.mcpserver import Context, Elicit, Image, MCPServer, Resolve
 from mcp.server.mcpserver.exceptions import ToolError
 from pydantic import BaseModel
 
@@ -12,6 +13,14 @@ from pydantic import BaseModel
 class Note(BaseModel):
     title: str
     words: int
+
+
+class Consent(BaseModel):
+    sure: bool
+
+
+def ask_first() -> Elicit[Consent]:
+    return Elicit("Burn every note?", Consent)
 
 
 def notes_server(folder, release=1):
@@ -41,6 +50,11 @@ def notes_server(folder, release=1):
     @server.tool()
     def sketch() -> Image:
         return Image(data=b"not really a picture", format="png")
+
+    @server.tool()
+    def burn(consent: Annotated[Consent, Resolve(ask_first)]) -> str:
+        record("burnt")
+        return "Burnt."
 
     def runner(ctx: Context) -> int:
         return int(ctx.headers["x-runner"])

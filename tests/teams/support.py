@@ -3,6 +3,7 @@ import sys
 from pathlib import Path
 
 from sureloop import McpToolset
+from sureloop.catalog import Catalog
 
 NOTES_SERVER = Path(__file__).with_name("notes_server.py")
 ODD_SERVER = [sys.executable, "-I", "-S", str(Path(__file__).with_name("odd_server.py"))]
@@ -13,9 +14,12 @@ def lines(path):
 
 
 def listing(folder, *tools):
-    """Set what the odd server lists. A tool is its name, or its name and schema."""
+    """Set what the odd server lists. A tool is its name, its name and schema, or its whole entry."""
     pairs = [(tool, {}) if isinstance(tool, str) else tool for tool in tools]
-    listed = [{"name": name, "inputSchema": {"type": "object", **schema}} for name, schema in pairs]
+    listed = [
+        {"name": pair[0], "inputSchema": {"type": "object", **pair[1]}} if isinstance(pair, tuple) else pair
+        for pair in pairs
+    ]
     (folder / "tools.new").write_text(json.dumps(listed))
     (folder / "tools.new").rename(folder / "tools.json")
 
@@ -26,10 +30,32 @@ def odd_toolset(folder, *tools, **options):
 
 
 async def announcements(replica):
-    """A list that gets the names in each manifest."""
+    """A list that gets the names in each manifest that offers tools."""
     heard = []
-    stop = await replica.bus.watch_manifests(
-        lambda _, body: heard.append([tool["name"] for tool in json.loads(body)["tools"]])
-    )
-    replica.push_async_callback(stop)
+
+    def hear(_, body):
+        if (manifest := json.loads(body))["available"]:
+            heard.append([tool["name"] for tool in manifest["tools"]])
+
+    replica.push_async_callback(await replica.bus.watch_manifests(hear))
     return heard
+
+
+async def catalog_of(replica):
+    """As a loop or a gateway would have it."""
+    catalog = Catalog()
+    replica.push_async_callback(await replica.bus.watch_manifests(catalog.hear))
+    return catalog
+
+
+def text(words):
+    return {"type": "text", "text": words}
+
+
+def result(*content, **fields):
+    """Arguments that make the odd server answer with this."""
+    return {"reply": {"result": {"content": content, **fields}}}
+
+
+def error(code, words):
+    return {"reply": {"error": {"code": code, "message": words}}}

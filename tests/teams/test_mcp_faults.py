@@ -14,22 +14,10 @@ from sureloop import McpToolset
 from sureloop.settings import SetupError
 from tests.ports.support import until
 from tests.sdk.bench import gist, make_call, message
-from tests.teams.support import announcements, lines, listing, odd_toolset
+from tests.teams.support import announcements, error, lines, listing, odd_toolset, result, text
 
 KEY = 'sk-live-"0123456789'
 LOOK_READS = {"look": {"effect": "read"}}
-
-
-def text(words):
-    return {"type": "text", "text": words}
-
-
-def result(*content, **fields):
-    return {"reply": {"result": {"content": content, **fields}}}
-
-
-def error(code, words):
-    return {"reply": {"error": {"code": code, "message": words}}}
 
 
 async def test_a_server_that_is_down_at_first_stops_nothing_and_is_offered_once_it_is_up(lite, tmp_path):
@@ -40,7 +28,7 @@ async def test_a_server_that_is_down_at_first_stops_nothing_and_is_offered_once_
     await replica.runner.check()
     assert "Its last words: The key [secret] was refused." in toolset.problems[0]
     assert "was not run" in message(await replica.answer(make_call("ship", "write")))
-    # An empty manifest would make the catalog forget the tools that other replicas serve.
+    # An empty offer would make the catalog forget the tools that other replicas serve.
     assert announced == []
 
     (tmp_path / "down").unlink()
@@ -149,7 +137,17 @@ async def test_each_kind_of_content_and_error_has_its_result(lite, tmp_path):
         ("ship", error(-32602, "Bad id"), "tool_failed"),
         ("look", error(-32603, "Broke"), "tool_failed"),
         ("ship", error(-32603, "Broke"), "outcome_unknown"),
-        ("ship", result({"type": "hologram"}), "outcome_unknown"),
+        ("ship", result({"type": "hologram"}), '{"type":"hologram"}'),
+        ("ship", {"reply": {"result": {"structuredContent": {"id": 7}}}}, '{"id":7}'),
+        ("ship", {"reply": {"result": {"content": None, "isError": None}}}, ""),
+        ("ship", {"reply": {"result": {"content": "Done.", "_meta": 1}}}, "Done."),
+        ("ship", {"reply": {"result": {"id": 7}}}, '{"id":7}'),
+        ("ship", result({"text": {"id": 7}, "annotations": {"priority": 9}}), '{"id":7}'),
+        ("look", result(text("[1]"), structuredContent=[1]), "[1]"),
+        ("look", result(text("a"), structuredContent={"content": "a"}), "a"),
+        ("look", result(text("a"), structuredContent={"content": [text("a")]}), "a"),
+        ("look", result(text("[1]"), structuredContent={"rows": [1]}), '{"rows":[1]}'),
+        ("look", result(structuredContent={"rows": []}), '{"rows":[]}'),
         ("ship", {"ctx": 1, "self": 2, "function": 3}, "ship ran"),
     ]:
         outcome = await replica.answer(lite.call(tool, arguments))

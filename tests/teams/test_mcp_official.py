@@ -1,4 +1,4 @@
-"""Against a server made with the official package, over both transports."""
+"""Against a server made with the official package, over each transport."""
 
 import asyncio
 import json
@@ -14,8 +14,8 @@ from tests.teams.support import NOTES_SERVER, announcements, lines
 
 
 @pytest.fixture
-async def http(tmp_path):
-    server = HttpServer(tmp_path)
+async def http(tmp_path, request):
+    server = HttpServer(tmp_path, sse=getattr(request, "param", None) == "sse")
     server.start()
     yield server
     await asyncio.to_thread(server.stop)
@@ -47,6 +47,10 @@ async def test_its_tools_are_offered_called_and_followed(transport, lite, http, 
     sketch = json.loads(gist(await run("sketch")))
     assert sketch == {"files": [{"file": None, "mimeType": "image/png", "bytes": 20}]}
 
+    declined = await run("burn")
+    assert (declined.error, lines(tmp_path / "notes")) == ("tool_failed", ["milk"])
+    assert 'The server asked: "Burn every note?" That was declined' in message(declined)
+
     await replica.send(hold := lite.call("hold"))
     await until(lambda: ("holding", 0.25) in replica.heard)
     await replica.cancel(hold)
@@ -55,6 +59,34 @@ async def test_its_tools_are_offered_called_and_followed(transport, lite, http, 
     await run("learn")
     await until(lambda: "novelty" in announced[-1])
     assert gist(await run("novelty")) == "new"
+
+
+@pytest.mark.parametrize("http", ["sse"], indirect=True)
+async def test_the_older_sse_transport_is_found_by_itself_and_its_end_is_noticed(lite, http, monkeypatch):
+    monkeypatch.setattr("sureloop.tools.mcp.connection.LIST_EVERY_SECONDS", 3600)
+    lite.toolset = http.toolset()
+    replica = await lite.start()
+    assert gist(await replica.answer(lite.call("save_note", {"text": "milk"}))) == "Saved milk."
+    assert "Burn every note?" in message(await replica.answer(lite.call("burn")))
+    await asyncio.to_thread(http.stop)
+    await until(lambda: not lite.toolset.available)
+    http.start()
+    await until(lambda: lite.toolset.available)
+    assert gist(await replica.answer(lite.call("save_note", {"text": "eggs"}))) == "Saved eggs."
+
+
+async def test_a_program_that_is_slow_to_answer_the_newer_handshake_is_served(lite, tmp_path, monkeypatch):
+    monkeypatch.setattr("sureloop.tools.mcp.lenience.PROBE_SECONDS", 0.05)
+    lite.toolset = McpToolset("notes", command=[sys.executable, NOTES_SERVER, tmp_path])
+    replica = await lite.start()
+    await lite.toolset.discovered()
+    assert "Burn every note?" in message(await replica.answer(lite.call("burn")))
+
+
+async def test_a_wrong_path_is_reported_as_such(http):
+    http.url += "/nowhere"
+    async with (toolset := http.toolset()).running():
+        assert toolset.problems[0].endswith("is unavailable: Not Found (HTTP 404).")
 
 
 async def test_a_server_that_goes_away_cuts_off_a_write_and_is_found_again(lite, http, tmp_path):

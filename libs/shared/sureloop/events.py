@@ -170,6 +170,12 @@ class ToolsAnnounced(Event):
 
     kind: Literal["tools_announced"] = "tools_announced"
     tools: tuple[ToolSpec, ...]
+    # Instead of `tools`, if they are too large for an event: their JSON, through zlib and then base64.
+    packed_tools: str = ""
+    # False while the runner cannot reach the server behind its tools. That is no sign of life.
+    available: bool = True
+    # Whole sentences, which any user may read.
+    problems: tuple[CleanText, ...] = ()
     started_at: float
     at: float
 

@@ -4,8 +4,10 @@ import time
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from functools import partial
+from typing import NamedTuple
 
-from sureloop.bus.port import Bus, EventTooLarge, Unsubscribe
+from sureloop.announcements import TooManyTools, announcement
+from sureloop.bus.port import Bus, Unsubscribe
 from sureloop.bus.topics import RESULTS, calls_of, manifest_of
 from sureloop.catalog import ANNOUNCE_SECONDS
 from sureloop.database import Database
@@ -23,6 +25,12 @@ from sureloop.tools.watch import CallWatch
 from sureloop.tools.workshop import CONNECTIONS, Workshop
 
 _WATCH_SECONDS = 0.25
+
+
+class _Offer(NamedTuple):
+    tools: tuple[ToolSpec, ...]
+    problems: list[str]
+    available: bool
 
 
 def needs_database(toolset: Toolset) -> bool:
@@ -60,7 +68,8 @@ class Runner:
         self._settings = settings
         self.drain_seconds = settings.drain_seconds
         self._started_at = time.time()
-        self._announced: tuple[ToolSpec, ...] | None = None
+        self._announced: _Offer | None = None
+        self._manifest: ToolsAnnounced | None = None
         # An approved copy of a call must not be mistaken for a repeat of the copy that asked.
         self._running: dict[tuple[str, bool], Execution] = {}
         self._calls = Tasks()
@@ -70,8 +79,9 @@ class Runner:
         await wait_out(partial(self._bus.create, [calls_of(self._name), manifest_of(self._name), RESULTS]))
         try:
             await wait_out(self._announce)
-        except EventTooLarge:
-            raise SetupError(f"The schemas of toolset {self._name} exceed 512 KiB. Split it.") from None
+        except TooManyTools:
+            too_large = "exceed 8 MiB, or 360 KiB when compressed"
+            raise SetupError(f"The schemas of toolset {self._name} {too_large}. Split it.") from None
         self._chores.repeat(ANNOUNCE_SECONDS, self._announce)
         if self._workshop.toolset.discovers_tools:
             self._chores.repeat(_WATCH_SECONDS, self._announce_changes)
@@ -92,19 +102,23 @@ class Runner:
             await self._workshop.database.check()
 
     async def _announce(self) -> None:
-        """Silent while the toolset is unavailable, so the catalog keeps its tools and shows them as down."""
-        self._announced = self._on_offer()
-        if self._announced is not None:
-            manifest = ToolsAnnounced(tools=self._announced, started_at=self._started_at, at=time.time())
-            await self._bus.publish(manifest_of(self._name), self._name, manifest)
+        offer = self._on_offer()
+        if self._manifest is None or offer != self._announced:
+            # Packing many tools takes a while, so it is done only when they change.
+            self._manifest = announcement(
+                offer.tools, offer.problems, available=offer.available, started_at=self._started_at
+            )
+            self._announced = offer
+        manifest = self._manifest.model_copy(update={"at": time.time()})
+        await self._bus.publish(manifest_of(self._name), self._name, manifest)
 
     async def _announce_changes(self) -> None:
         if self._on_offer() != self._announced:
             await self._announce()
 
-    def _on_offer(self) -> tuple[ToolSpec, ...] | None:
+    def _on_offer(self) -> _Offer:
         toolset = self._workshop.toolset
-        return toolset.specs if toolset.available else None
+        return _Offer(toolset.specs, [*toolset.problems, *toolset.remarks], toolset.available)
 
     async def _renew(self, ledger: Ledger) -> None:
         if claims := [(e.call.call_id, e.claim) for e in self._running.values() if e.claim]:

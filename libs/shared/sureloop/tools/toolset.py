@@ -95,6 +95,11 @@ class Toolset:
         """What is wrong and could not be known at import. Read it inside `running()`."""
         return []
 
+    @property
+    def remarks(self) -> list[str]:
+        """Like `problems`, but of oddities that the team need not mend."""
+        return []
+
     async def discovered(self) -> None:
         """Inside `running()`, waits until the first try to find the tools has ended, however it ended."""
 

@@ -3,11 +3,15 @@
 import asyncio
 import logging
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 
 from sureloop.settings import SetupError
 from sureloop.tools.toolset import Toolset
 from sureloop_cli.check.findings import Findings
+
+# On top of a runner's own wait, which a first `npx` or `uvx` often outlasts.
+_PATIENCE_SECONDS = 20
 
 
 def discover_tools(toolsets: Mapping[Toolset, Path], findings: Findings) -> set[str]:
@@ -29,6 +33,10 @@ def discover_tools(toolsets: Mapping[Toolset, Path], findings: Findings) -> set[
 async def _ask(toolset: Toolset, path: Path, findings: Findings) -> bool:
     try:
         async with toolset.running():
+            with suppress(TimeoutError):
+                await asyncio.wait_for(toolset.discovered(), _PATIENCE_SECONDS)
+            for remark in toolset.remarks:
+                findings.add("warning", f"{path}: {remark}")
             for problem in toolset.problems:
                 if toolset.available:
                     findings.add("error", f"{path}: {problem}")

@@ -1,1 +1,1 @@
-"""An MCP server as a toolset. Only `connection` and `transports` import the `mcp` package."""
+"""An MCP server as a toolset. Only `connection`, `lenience` and `transports` import the `mcp` package."""

@@ -3,22 +3,28 @@
 import asyncio
 import logging
 import math
+import re
 import time
+from collections import deque
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager, suppress
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from typing import Any
 
 import anyio
 import httpx2
 from mcp import Client, types
+from mcp.client import InputRequiredRoundsExceededError
 from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
 from pydantic import ValidationError
 
 from sureloop.logs import Private
 from sureloop.text import shorten
 from sureloop.tools.context import ToolContext
+from sureloop.tools.mcp.content import value_of
+from sureloop.tools.mcp.lenience import as_written, brief_probe, lenient
+from sureloop.tools.mcp.questions import Call, Calls
 from sureloop.tools.mcp.server import Server
-from sureloop.tools.mcp.transports import hiding_in_logs, http_statuses, over_http, over_stdio
+from sureloop.tools.mcp.transports import hiding_in_logs, http_statuses, over_http, over_sse, over_stdio
 from sureloop.tools.values import CutOff, NotRun, ToolError
 
 logger = logging.getLogger(__name__)
@@ -30,23 +36,31 @@ CONNECT_SECONDS = 120
 LIST_EVERY_SECONDS = 15
 LIST_SECONDS = 20
 _RETRY_SECONDS = (0.25, 10.0)
-_MAX_PAGES = 200
+_PAUSE_SECONDS = (0.05, 2.0)
+_MAX_PAGES = 2000
 
 _NEVER_SENT = (httpx2.ConnectError, httpx2.ConnectTimeout)
 _TURNED_AWAY = (401, 403, 404, 407, 429)
-_REFUSALS = (types.INVALID_PARAMS, types.METHOD_NOT_FOUND)
+# How a server of the older SSE transport answers a POST to the address of its stream.
+_NO_POSTS_HERE = (400, 404, 405)
+_REFUSALS = (
+    types.INVALID_PARAMS,
+    types.METHOD_NOT_FOUND,
+    types.MISSING_REQUIRED_CLIENT_CAPABILITY,
+    types.URL_ELICITATION_REQUIRED,
+)
 
 
 class Connection:
-    def __init__(self, toolset: str, server: Server, on_tools: Callable[[list[types.Tool]], None]) -> None:
+    def __init__(self, toolset: str, server: Server, on_tools: Callable[[list[Any]], None]) -> None:
         self._toolset = toolset
         self._server = server
         self._on_tools = on_tools
         self._client: Client | None = None
-        self._calls: set[object] = set()
+        self._calls = Calls()
         self.tried = asyncio.Event()
         self._doubt = asyncio.Event()
-        self._last_words = ""
+        self._last_lines: deque[str] = deque(maxlen=30)
         self.problem: str | None = f"The MCP server of toolset {toolset} has not answered yet."
 
     @property
@@ -81,16 +95,17 @@ class Connection:
             raise NotRun
         statuses: list[int] = []
         http_statuses.set(statuses)
-        self._calls.add(call := object())
-        try:
-            return await client.call_tool(name, arguments, progress_callback=progress)
-        except Exception as error:
-            self._doubt.set()
-            failure, why = _failure(error, statuses, reads), self._explain(error, statuses)
-            logger.warning("Tool %s.%s failed: %s", self._toolset, self._server.hide(name), Private(why))
-            raise failure(why) if failure is ToolError else failure() from None
-        finally:
-            self._calls.discard(call)
+        with self._calls.one() as call:
+            try:
+                result = await client.call_tool(name, arguments, progress_callback=progress)
+            except Exception as error:
+                self._doubt.set()
+                failure = _failure(error, statuses, harmless=reads or call.declined)
+                why = self._explain(error, statuses)
+                logger.warning("Tool %s.%s failed: %s", self._toolset, self._server.hide(name), Private(why))
+                raise failure(f"{why}\n{call.note}".strip()) if failure is ToolError else failure() from None
+        # A large result takes a while to search for secrets, in which leases must still be renewed.
+        return await asyncio.to_thread(value_of, as_written(result), self._server, call.note)
 
     async def _reconnect_forever(self) -> None:
         delay, longest = _RETRY_SECONDS
@@ -101,9 +116,8 @@ class Connection:
             try:
                 await self._connect(statuses)
             except Exception as error:
-                said = f" Its last words: {self._last_words}" if self._last_words else ""
-                why = self._explain(error, statuses)
-                problem = f"The MCP server of toolset {self._toolset} is unavailable: {why}.{said}"
+                why = self._server.hide_more(f"{self._explain(error, statuses)}.{self._last_words()}")
+                problem = f"The MCP server of toolset {self._toolset} is unavailable: {why}"
                 if problem != self.problem:
                     logger.warning("%s Trying again until it answers.", problem)
                 self.problem = problem
@@ -114,12 +128,10 @@ class Connection:
             delay = min(delay * 2, longest)
 
     async def _connect(self, statuses: list[int]) -> None:
-        self._last_words = ""
-        server = self._server
-        transport = over_http(server) if server.url else over_stdio(server, self._hear_line, self._doubt.set)
-        client = Client(transport, message_handler=self._hear, cache=None, validate_tool_results=False)
         with anyio.fail_after(CONNECT_SECONDS) as connecting:
-            async with client, anyio.create_task_group() as group:
+            async with AsyncExitStack() as stack:
+                client = await self._shake_hands(stack, statuses)
+                group = await stack.enter_async_context(anyio.create_task_group())
                 connecting.deadline = math.inf
                 group.start_soon(self._listen, client)
                 try:
@@ -127,31 +139,64 @@ class Connection:
                 finally:
                     self._client = None
 
+    async def _shake_hands(self, stack: AsyncExitStack, statuses: list[int]) -> Client:
+        """In the newest way first, and then as older servers need it."""
+        server = self._server
+
+        async def over(transport: Any, mode: str) -> Client:
+            self._last_lines.clear()
+            client = Client(
+                transport,
+                mode=mode,
+                middleware=[lenient] if server.url else [lenient, brief_probe],
+                message_handler=self._hear,
+                elicitation_callback=self._decline,
+                cache=None,
+                validate_tool_results=False,
+            )
+            return await stack.enter_async_context(client)
+
+        if not server.url:
+            with suppress(Exception):
+                return await over(over_stdio(server, self._hear_line, self._doubt.set), "auto")
+            # Some programs exit unless `initialize` is the first thing that they hear.
+            return await over(over_stdio(server, self._hear_line, self._doubt.set), "legacy")
+        try:
+            return await over(over_http(server), "auto")
+        except Exception:
+            if statuses and statuses[-1] in _NO_POSTS_HERE:
+                # If this fails too, the address is more likely wrong, and the first error says so.
+                with suppress(Exception):
+                    return await over(over_sse(server, self._doubt.set), "legacy")
+            raise
+
     async def _follow_tools(self, client: Client, statuses: list[int]) -> None:
         """Raises once the server does not answer and no call is left to cut off."""
-        ahead: set[object] | None = None
+        ahead: set[Call] | None = None
+        pause = _PAUSE_SECONDS[0]
         while True:
             self._doubt.clear()
             statuses.clear()
-            ahead = set(self._calls) if ahead is None else ahead
+            ahead = set(self._calls.running) if ahead is None else ahead
             try:
-                with anyio.fail_after(LIST_SECONDS):
-                    tools = await _list_tools(client)
+                tools = await _list_tools(client)
             except Exception as error:
-                if isinstance(error, TimeoutError) and ahead & self._calls:
+                if isinstance(error, TimeoutError) and ahead & self._calls.running:
                     continue  # Many a server does one thing at a time.
                 self._client = None
-                if not self._calls:
+                if not self._calls.running:
                     raise
                 await asyncio.sleep(_RETRY_SECONDS[0])
                 continue
-            self._on_tools(tools)
+            # Checking hundreds of schemas takes seconds.
+            await asyncio.to_thread(self._on_tools, tools)
             if self.problem:
                 logger.info("The MCP server of toolset %s is up, with %d tools", self._toolset, len(tools))
             self._client, self.problem, ahead = client, None, None
             self.tried.set()
             # A server that announces a change whenever it is listed must not keep us spinning.
-            await asyncio.sleep(0.05)
+            await asyncio.sleep(pause)
+            pause = min(pause * 2, _PAUSE_SECONDS[1]) if self._doubt.is_set() else _PAUSE_SECONDS[0]
             with anyio.move_on_after(LIST_EVERY_SECONDS):
                 await self._doubt.wait()
 
@@ -168,15 +213,27 @@ class Connection:
         if isinstance(message, types.ToolListChangedNotification):
             self._doubt.set()
 
+    async def _decline(self, context: object, params: types.ElicitRequestParams) -> types.ElicitResult:
+        self._calls.note_declined(self._server.hide(params.message))
+        return types.ElicitResult(action="decline")
+
     def _hear_line(self, line: str) -> None:
-        self._last_words = line
+        self._last_lines.append(line)
         logger.info("%s: %s", self._toolset, Private(line))
+
+    def _last_words(self) -> str:
+        """Node.js prints its stack and its version after the error."""
+        lines = list(self._last_lines)
+        lines = [line for line in lines if re.match(r"[\w.]*(Error|Exception)\b", line)] or lines
+        return f" Its last words: {lines[-1]}" if lines else ""
 
     def _explain(self, error: BaseException, statuses: list[int]) -> str:
         while isinstance(error, BaseExceptionGroup):
             error = error.exceptions[0]
         if isinstance(error, ValidationError):
             return "its answer does not follow the protocol"
+        if isinstance(error, InputRequiredRoundsExceededError):
+            return "The server would not go on without an answer."
         why = shorten(self._server.hide(str(error)), 2000).rstrip(".")
         why = why or (
             "it did not answer in time" if isinstance(error, TimeoutError) else type(error).__name__
@@ -184,7 +241,8 @@ class Connection:
         return f"{why} (HTTP {statuses[-1]})" if statuses and statuses[-1] >= 400 else why
 
 
-def _failure(error: Exception, statuses: list[int], reads: bool) -> type[ToolError]:
+def _failure(error: Exception, statuses: list[int], *, harmless: bool) -> type[ToolError]:
+    """A call is `harmless` if it only reads, or if the server stopped to ask and was declined."""
     # After any other response, the call may have begun, whatever became of a later request for it.
     turned_away = len(statuses) == 1 and statuses[0] in _TURNED_AWAY
     never_sent = not statuses and isinstance(error.__cause__, _NEVER_SENT)
@@ -196,17 +254,22 @@ def _failure(error: Exception, statuses: list[int], reads: bool) -> type[ToolErr
         return ToolError
     if turned_away or never_sent:
         return NotRun
-    answered = isinstance(error, MCPError) and not isinstance(error, ConnectionClosedError)
+    answered = isinstance(error, MCPError | InputRequiredRoundsExceededError)
+    answered = answered and not isinstance(error, ConnectionClosedError)
     # A proxy's 504 arrives as an error of the server's, so for a write even those prove nothing.
-    return ToolError if answered and reads and max(statuses, default=0) < 500 else CutOff
+    return ToolError if answered and harmless and max(statuses, default=0) < 500 else CutOff
 
 
-async def _list_tools(client: Client) -> list[types.Tool]:
-    tools: list[types.Tool] = []
+async def _list_tools(client: Client) -> list[Any]:
+    """The entries as the server wrote them."""
+    pages: dict[str | None, list[Any]] = {}
     cursor = None
-    for _ in range(_MAX_PAGES):
-        page = await client.list_tools(cursor=cursor)
-        tools += page.tools
-        if not (cursor := page.next_cursor):
-            return tools
-    raise ValueError(f"its list of tools has more than {_MAX_PAGES} pages")
+    # Some servers give the last page's cursor again, where they should give none.
+    while cursor not in pages:
+        if len(pages) == _MAX_PAGES:
+            raise ValueError(f"its list of tools has more than {_MAX_PAGES} pages")
+        with anyio.fail_after(LIST_SECONDS):
+            page = as_written(await client.list_tools(cursor=cursor))
+        pages[cursor] = page["tools"] or []
+        cursor = str(page["nextCursor"]) if page.get("nextCursor") else None
+    return [tool for page_of_tools in pages.values() for tool in page_of_tools]

@@ -2,54 +2,75 @@
 
 import base64
 import json
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from sureloop.text import dump_json
 from sureloop.tools.mcp.server import Server
 from sureloop.tools.values import File, ToolError
 
-if TYPE_CHECKING:
-    from mcp.types import CallToolResult
+_PROTOCOL_FIELDS = ("content", "structuredContent", "isError", "resultType", "_meta")
 
 
-def value_of(result: "CallToolResult", server: Server) -> Any:
+def value_of(answer: dict[str, Any], server: Server, note: str = "") -> Any:
     """Text or data, if that is all there is. Otherwise an object of `text`, `data`, `files` and `links`."""
-    texts: list[str] = []
-    files: list[File] = []
-    links: list[dict[str, Any]] = []
-    for block in result.content:
-        part: Any = getattr(block, "resource", block)
-        if block.type == "resource_link":
-            links.append({"uri": str(part.uri), "name": part.name})
-        elif hasattr(part, "text"):
-            texts.append(part.text)
-        elif (file := _file(part, server)) is not None:
-            files.append(file)
-        else:
-            texts.append(f"[The server sent {block.type} content that cannot be read.]")
-    data, text = result.structured_content, server.hide("\n".join(texts))
-    if result.is_error:
-        raise ToolError(text or server.hide(json.dumps(data) if data else "The tool failed."))
-    if data is not None:
-        # Servers repeat the data as text, for older clients. Python's wrap it first, unless it is an object.
-        wrapped = isinstance(data, dict) and data.keys() == {"result"}
-        if _repeats(texts, data):
-            text = ""
-        elif wrapped and _repeats(texts, data["result"]):
-            text, data = "", data["result"]
-    parts = {"text": text or None, "data": server.hide(data), "files": files or None}
-    parts = {
-        key: part for key, part in (parts | {"links": server.hide(links) or None}).items() if part is not None
-    }
+    content, data = answer.get("content"), answer.get("structuredContent")
+    if content is None and data is None:
+        # Some servers answer with their data itself.
+        data = {key: value for key, value in answer.items() if key not in _PROTOCOL_FIELDS} or None
+    blocks = content if isinstance(content, list) else [] if content is None else [content]
+    read = [_read(block, server) for block in blocks]
+    texts, data = _said_once([part for part in read if isinstance(part, str)], data, blocks)
+    text, data = server.hide("\n".join([*texts, note] if note else texts)), server.hide(data)
+    if answer.get("isError") in (True, "true"):
+        said = [text, "" if data in (None, {}) else dump_json(data)]
+        raise ToolError("\n".join(filter(None, said)) or "The tool failed.")
+    files = [part for part in read if isinstance(part, File)]
+    links = [server.hide(part) for part in read if isinstance(part, dict)]
+    parts = {"text": text or None, "data": data, "files": files or None, "links": links or None}
+    parts = {key: part for key, part in parts.items() if part is not None}
     return parts if files or links or len(parts) > 1 else next(iter(parts.values()), "")
 
 
-def _file(part: Any, server: Server) -> File | None:
+def _read(block: Any, server: Server) -> str | File | dict[str, Any]:
+    """A block of content as text, a file or a link."""
+    match block:
+        case str():
+            return block
+        case {"type": "resource_link", "uri": uri}:
+            return {"uri": uri, "name": block.get("name")}
+        case {"resource": dict(resource)}:
+            return _read({"type": "resource", **resource}, server)
+        case {"text": text}:
+            return text if isinstance(text, str) else "" if text is None else dump_json(text)
+        case {"blob": str(encoded)} | {"type": "image" | "audio", "data": str(encoded)}:
+            return _file(encoded, block, server)
+        case _:
+            return dump_json(block)
+
+
+def _file(encoded: str, block: dict[str, Any], server: Server) -> File | str:
     try:
-        data = base64.b64decode(part.blob if hasattr(part, "blob") else part.data)
-    except (AttributeError, ValueError):
-        return None
-    name = str(getattr(part, "uri", "")).rpartition("/")[2]
-    return File(server.hide(data), server.hide(part.mime_type), server.hide(name) or None)
+        # Some servers send a whole `data:` URL.
+        data = base64.b64decode(encoded.rpartition(",")[2])
+    except ValueError:
+        return f"[The server sent {block.get('type')} content that cannot be read.]"
+    name, mime_type = str(block.get("uri") or "").rpartition("/")[2], str(block.get("mimeType") or "")
+    return File(server.hide(data), server.hide(mime_type) or None, server.hide(name) or None)
+
+
+def _said_once(texts: list[str], data: Any, blocks: list[Any]) -> tuple[list[str], Any]:
+    """Servers repeat their data as content, for older clients. Data that is no object is wrapped in one."""
+    if data is None:
+        return texts, None
+    if _repeats(texts, data):
+        return [], data
+    if isinstance(data, dict) and len(data) == 1:
+        [(key, inner)] = data.items()
+        if blocks and inner in (blocks, "\n".join(texts)):
+            return texts, None
+        if _repeats(texts, inner) and (texts or key == "result"):
+            return [], inner if key == "result" else data
+    return texts, data
 
 
 def _repeats(texts: list[str], data: Any) -> bool:

@@ -5,6 +5,7 @@ import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import pairwise
 from os import PathLike
 from typing import Any
 from urllib.parse import quote, unquote, urlsplit
@@ -14,6 +15,8 @@ _HIDDEN = "[secret]"
 _SHORTEST_SECRET = 8
 _SHORTEST_NAMED_SECRET = 4
 _SECRET_NAME = re.compile("key|token|secret|pass|auth", re.IGNORECASE)
+# A server may quote a key that it read from a file of its own: a long word with a digit, or a URL's user.
+_LIKE_A_SECRET = re.compile(r"(?<![\w+-])(?=[\w+-]*\d)[\w+-]{20,}|(?<=://)[^\s/]+(?=@)", re.ASCII)
 _HEADER_NAME = r"[\w!#$%&'*+.^`|~-]+"
 
 
@@ -66,19 +69,35 @@ class Server:
                 pass
         return value
 
+    def hide_more(self, text: str) -> str:
+        """For the reason of a failure, which every user can read. All that might be a secret is hidden."""
+        words = [word for part in (self.command or ())[1:] for word in re.split(r"[\s\"']+", str(part))]
+        named = [*pairwise(["", *words]), *(word.partition("=")[::2] for word in words)]
+        given = [(name, value) for name, value in named if not value.startswith("-")]
+        given += [("", part) for part in re.split("[/?]", self.url or "")[3:]]
+        text = self.hide(text)
+        for secret in _forms(given):
+            text = text.replace(secret, _HIDDEN)
+        text = _LIKE_A_SECRET.sub(_HIDDEN, text)
+        # A word in which a secret was found may be a longer secret.
+        return re.sub(rf"(?<![\w+-])([\w+-]*{re.escape(_HIDDEN)})+[\w+-]*", _HIDDEN, text)
+
     @cached_property
     def _secrets(self) -> list[str]:
-        """The longest first, so that hiding a part cannot leave the rest of a whole."""
         given = [*self.env.items(), *self.headers.items(), *_within(self.url or "")]
-        given = [(name, value.strip()) for name, value in given if name not in self.not_secret]
-        parts = [part for name, value in given for part in _parts(name, value)]
-        forms = {
-            form
-            for name, value in parts
-            if len(value) >= (_SHORTEST_NAMED_SECRET if _SECRET_NAME.search(name) else _SHORTEST_SECRET)
-            for form in (value, json.dumps(value)[1:-1], quote(value, safe="", errors="replace"))
-        }
-        return sorted(forms, key=lambda form: (-len(form), form))
+        return _forms([(name, value.strip()) for name, value in given if name not in self.not_secret])
+
+
+def _forms(given: list[tuple[str, str]]) -> list[str]:
+    """The longest first, so that hiding a part cannot leave the rest of a whole."""
+    forms = {
+        form
+        for pair in given
+        for name, value in _parts(*pair)
+        if len(value) >= (_SHORTEST_NAMED_SECRET if _SECRET_NAME.search(name) else _SHORTEST_SECRET)
+        for form in (value, json.dumps(value)[1:-1], quote(value, safe="", errors="replace"))
+    }
+    return sorted(forms, key=lambda form: (-len(form), form))
 
 
 def _parts(name: str, value: str) -> Iterator[tuple[str, str]]:

@@ -1,15 +1,16 @@
 """Which of a server's tools are offered, under which names and policies."""
 
-import asyncio
 import difflib
 import logging
 from collections import Counter
-from collections.abc import AsyncIterator, Callable, Collection, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import asynccontextmanager
 from os import PathLike
 from typing import TYPE_CHECKING, Any, NoReturn
 
-from sureloop.tools.mcp.content import value_of
+from sureloop.announcements import overflow
+from sureloop.text import clean_text, shorten
+from sureloop.tools.mcp.listing import MAX_DESCRIPTION, Listed, by_name
 from sureloop.tools.mcp.server import Server
 from sureloop.tools.schemas import CONTEXT, SchemaSignature, usable_name
 from sureloop.tools.signature import Signature
@@ -17,16 +18,12 @@ from sureloop.tools.toolset import DeclaredTool, ToolOptions, Toolset, declare
 from sureloop.tools.values import NotRun
 
 if TYPE_CHECKING:
-    from mcp.types import Tool
-
     from sureloop.tools.mcp.connection import Connection
 
 logger = logging.getLogger(__name__)
 
 # What a server says of its own tools, such as `readOnlyHint`, is only a claim.
 _DEFAULTS: ToolOptions = {"effect": "write", "untrusted": True}
-# A manifest is one event, of up to 512 KiB.
-_MAX_SPEC_BYTES = 500 * 1024
 
 
 class McpToolset(Toolset):
@@ -56,8 +53,9 @@ class McpToolset(Toolset):
         self._overrides = dict(overrides or {})
         self._only = only
         self._connection: Connection | None = None
-        self._listed: list[Tool] | None = None
+        self._listed: list[Any] | None = None
         self._problems: list[str] = []
+        self._remarks: list[str] = []
         try:
             self._server = Server(command, cwd, env or {}, url, headers or {}, not_secret)
             self._check_options()
@@ -77,6 +75,10 @@ class McpToolset(Toolset):
     def problems(self) -> list[str]:
         down = self._connection and self._connection.problem
         return [down] if down else self._problems
+
+    @property
+    def remarks(self) -> list[str]:
+        return self._remarks
 
     async def discovered(self) -> None:
         if self._connection:
@@ -119,33 +121,59 @@ class McpToolset(Toolset):
     def _options(self, tool: str) -> dict[str, Any]:
         return {**self._defaults, **self._overrides.get(tool, {})}
 
-    def _take(self, listed: "list[Tool]") -> None:
-        if listed == self._listed:
+    def _take(self, entries: list[Any]) -> None:
+        if entries == self._listed:
             return
-        by_name = {tool.name: tool for tool in reversed(listed)}
-        problems, withheld = self._strays(by_name.keys())
+        served, nameless = by_name(entries)
+        strays, withheld = self._strays(served.keys())
         # In a fixed order, since tools are part of the prompt's prefix.
-        wanted = sorted(
-            name for name in by_name.keys() - withheld if self._only is None or name in self._only
-        )
+        wanted = [
+            served[name]
+            for name in sorted(served.keys() - withheld)
+            if self._only is None or name in self._only
+        ]
+        tools, left_out = self._offer([tool for tool in wanted if not tool.needs_tasks])
+        remarks = [f"{tool.label} {remark}" for tool in wanted for remark in self._remarks_on(tool)]
+        if nameless and self._only is None:
+            remarks.append(f"the server lists tools without a name ({nameless}). They are left out.")
+        self._problems = self._report([*strays, *left_out], self._problems, logging.ERROR)
+        self._remarks = self._report(remarks, self._remarks, logging.WARNING)
+        self.tools, self._listed = tools, entries
+
+    def _offer(self, wanted: list[Listed]) -> tuple[dict[str, DeclaredTool], list[str]]:
+        """The tools that can be offered, and why each other one cannot."""
+        names = self._names([tool.name for tool in wanted])
         tools: dict[str, DeclaredTool] = {}
-        room = _MAX_SPEC_BYTES
-        for theirs, ours in self._names(wanted).items():
+        left_out: list[str] = []
+        for tool in wanted:
+            name = names[tool.name]
             try:
-                tool = self._declare(by_name[theirs], ours)
-                if ours in tools:
-                    raise ValueError(f"another tool is also called {ours}")
-                if (size := len(tool.spec.model_dump_json().encode()) + 1) > room:
-                    raise ValueError("the toolset's schemas would exceed 500 KiB. Choose tools with `only`")
+                if name in tools:
+                    raise ValueError(f"another tool is also called {name}")
+                tools[name] = self._declare(tool, name)
             except ValueError as error:
-                problems.append(f"{theirs!r} is left out, because {error}.")
-            else:
-                tools[ours], room = tool, room - size
-        problems = [self._server.hide(f"Toolset {self.name}: {problem}") for problem in problems]
-        for problem in problems:
-            if problem not in self._problems:
-                logger.error("%s", problem)
-        self.tools, self._listed, self._problems = tools, listed, problems
+                left_out.append(f"{tool.label} is left out, because {error}.")
+        for name in sorted(overflow([tool.spec for tool in tools.values()])):
+            del tools[name]
+            left_out.append(
+                f"{name!r} is left out, because the toolset is too large. Choose tools with `only`."
+            )
+        return tools, left_out
+
+    def _remarks_on(self, tool: Listed) -> Iterator[str]:
+        if tool.needs_tasks:
+            yield "is left out, because it runs only as an MCP task, which is not supported."
+        if tool.is_ambiguous:
+            yield "is listed twice, in different ways. The first is used."
+        if len(tool.description) > MAX_DESCRIPTION and "description" not in self._options(tool.name):
+            yield f"has its description cut to {MAX_DESCRIPTION:,} characters. Write one in `overrides`."
+
+    def _report(self, found: list[str], known: list[str], level: int) -> list[str]:
+        texts = [clean_text(self._server.hide(f"Toolset {self.name}: {text}")) for text in found]
+        for text in texts:
+            if text not in known:
+                logger.log(level, "%s", text)
+        return texts
 
     def _strays(self, served: Collection[str]) -> tuple[list[str], set[str]]:
         """Configured names that the server lacks, and the tools that may thus have lost a safeguard."""
@@ -173,9 +201,9 @@ class McpToolset(Toolset):
             for theirs, ours in first.items()
         }
 
-    def _declare(self, tool: "Tool", name: str) -> DeclaredTool:
+    def _declare(self, tool: Listed, name: str) -> DeclaredTool:
         hide, options = self._server.hide, self._options(tool.name)
-        signature = SchemaSignature(hide(tool.input_schema), hide(tool.description or tool.title or ""))
+        signature = SchemaSignature(hide(tool.schema()), shorten(hide(tool.description), MAX_DESCRIPTION))
         function = self._caller(tool.name, reads=options["effect"] == "read")
         return declare(self.name, function, signature, {**options, "name": name})
 
@@ -184,9 +212,7 @@ class McpToolset(Toolset):
             ctx = arguments.pop(CONTEXT)
             if self._connection is None:
                 raise NotRun
-            result = await self._connection.call(tool, arguments, ctx, reads=reads)
-            # A large result takes a while to search, in which leases must still be renewed.
-            return await asyncio.to_thread(value_of, result, self._server)
+            return await self._connection.call(tool, arguments, ctx, reads=reads)
 
         return call
 

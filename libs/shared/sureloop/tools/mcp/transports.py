@@ -1,4 +1,4 @@
-"""The two ways to a server, with all that it and the `mcp` package log passed through `Server.hide`."""
+"""The three ways to a server, with all that it and the `mcp` package log passed through `Server.hide`."""
 
 import asyncio
 import logging
@@ -10,6 +10,7 @@ from contextvars import ContextVar
 from typing import Any, TextIO
 
 import httpx2
+from mcp.client.sse import sse_client
 from mcp.client.stdio import StdioServerParameters, stdio_client
 from mcp.client.streamable_http import streamable_http_client
 
@@ -24,6 +25,7 @@ _LIBRARY_LOGGERS = (
     "client",
     "httpx2",
     "mcp.client.client",
+    "mcp.client.sse",
     "mcp.client.stdio",
     "mcp.client.streamable_http",
     "mcp.shared.jsonrpc_dispatcher",
@@ -33,18 +35,8 @@ _MAX_LINE = 64 * 1024
 
 @asynccontextmanager
 async def over_http(server: Server) -> AsyncIterator[Any]:
-    async def note_status(response: httpx2.Response) -> None:
-        if response.request.method == "POST":
-            http_statuses.get([]).append(response.status_code)
-
     async with (
-        httpx2.AsyncClient(
-            headers={name: value.strip() for name, value in server.headers.items()},
-            # Each tool has a timeout and a concurrency limit of its own.
-            timeout=httpx2.Timeout(5, read=None, write=None),
-            limits=httpx2.Limits(max_connections=None),
-            event_hooks={"response": [note_status]},
-        ) as http,
+        _http_client(server) as http,
         streamable_http_client(
             str(server.url),
             http_client=http,
@@ -53,6 +45,49 @@ async def over_http(server: Server) -> AsyncIterator[Any]:
         ) as streams,
     ):
         yield streams
+
+
+@asynccontextmanager
+async def over_sse(server: Server, on_end: Callable[[], None]) -> AsyncIterator[Any]:
+    """The transport of protocol 2024-11-05. Every answer comes in one stream, whose end calls `on_end`."""
+
+    async def watch(response: httpx2.Response) -> None:
+        if response.request.method == "GET" and isinstance(response.stream, httpx2.AsyncByteStream):
+            response.stream = _Watched(response.stream, on_end)
+
+    http = _http_client(server)
+    http.event_hooks["response"].append(watch)
+    async with sse_client(
+        str(server.url), httpx_client_factory=lambda *_, **__: http, max_sse_event_size=2 * MAX_RESULT_BYTES
+    ) as streams:
+        yield streams
+
+
+class _Watched(httpx2.AsyncByteStream):
+    def __init__(self, stream: httpx2.AsyncByteStream, on_end: Callable[[], None]) -> None:
+        self._stream = stream
+        self._on_end = on_end
+
+    def __aiter__(self) -> AsyncIterator[bytes]:
+        return aiter(self._stream)
+
+    async def aclose(self) -> None:
+        self._on_end()
+        await self._stream.aclose()
+
+
+def _http_client(server: Server) -> httpx2.AsyncClient:
+    async def note_status(response: httpx2.Response) -> None:
+        if response.request.method == "POST":
+            http_statuses.get([]).append(response.status_code)
+
+    return httpx2.AsyncClient(
+        headers={name: value.strip() for name, value in server.headers.items()},
+        # Each tool has a timeout and a concurrency limit of its own.
+        timeout=httpx2.Timeout(5, read=None, write=None),
+        limits=httpx2.Limits(max_connections=None),
+        event_hooks={"response": [note_status]},
+    )
 
 
 @asynccontextmanager
