@@ -9,10 +9,16 @@ ROOT = Path(__file__).parents[2]
 UV = Path(sys.executable).with_name("uv")
 
 
-def install_sdk(folder, extras=""):
-    """Make `venv` in the folder, with `sureloop-sdk` alone, at the locked versions."""
+def write_pins(folder):
+    """The locked versions, as a file of constraints."""
     pins = folder / "constraints.txt"
     pins.write_text("\n".join(re.findall(r"^\w[^\\\n]*", (ROOT / "requirements/test.txt").read_text(), re.M)))
+    return pins
+
+
+def install_sdk(folder, extras=""):
+    """Make `venv` in the folder, with `sureloop-sdk` alone, at the locked versions."""
+    pins = write_pins(folder)
     locked = ["--constraints", pins, "--build-constraints", pins]
     for arguments in (
         ["venv", "--python", sys.executable, "venv"],
