@@ -38,7 +38,6 @@ def test_only_the_converted_file_is_kept(small_gguf):
 def test_the_server_is_on_loopback_and_needs_its_key(small_model):
     endpoint = asyncio.run(small_model.endpoint())
     assert endpoint.base_url.startswith("http://127.0.0.1:")
-    assert endpoint.context_tokens == 4096
     response = httpx.post(f"{endpoint.base_url}/chat/completions", json=WARM_UP, trust_env=False)
     assert response.status_code == 401
 

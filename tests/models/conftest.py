@@ -4,8 +4,7 @@ import pytest
 from aiohttp import web
 
 from sureloop.testing import ScriptedModel
-from sureloop_agent_loop.models.direct import DirectModel
-from sureloop_agent_loop.models.litellm_model import LitellmModel
+from sureloop_agent_loop.models.routing import RoutedModel
 from tests.models.stand_in import Client, StandIn
 
 
@@ -37,14 +36,14 @@ async def stand_in():
 
 @pytest.fixture
 async def direct():
-    model = DirectModel()
+    model = RoutedModel("auto")
     yield model
     await model.close()
 
 
 @pytest.fixture
 async def litellm():
-    model = LitellmModel()
+    model = RoutedModel("litellm")
     yield model
     await model.close()
 

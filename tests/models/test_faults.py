@@ -14,7 +14,7 @@ from tests.models.waiting import until
 
 FAILURES = [
     (Reply("One", cut=True), "cut"),
-    (Reply("One", finish=None), "cut"),
+    (Reply("One", finish=None, usage=None), "cut"),
     (Reply("One", finish="error"), "cut"),
     (Reply(native_finish="MALFORMED_FUNCTION_CALL"), "malformed"),
     (Reply(finish="error", native_finish="MALFORMED_FUNCTION_CALL"), "malformed"),

@@ -174,7 +174,7 @@ async def test_closing_the_generator_closes_the_connection(claude, gemini, stand
 async def test_other_names_get_true_endings_and_counts(litellm, scripted, name):
     client = Client(litellm, name)
     scripted.add(
-        Reply("Hi", Call("add", {"a": 1}), usage=(3, 4)), Reply("Hi", usage=None), Reply("Hi", finish=None)
+        Reply("Hi", Call("add", {"a": 1}), usage=(3, 4)), Reply("Hi", usage=None), Reply("Hi", cut=True)
     )
     outcome = await client.ask(scripted, tools=TOOLS, parameters={"temperature": 0.2})
     assert (outcome.calls, outcome.text, outcome.finished.output_tokens) == ([("add", '{"a": 1}')], "Hi", 4)

@@ -3,7 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sureloop_agent_loop.models.calls import Calls
-from sureloop_agent_loop.models.sse import read_chunks
+from sureloop_agent_loop.models.sse import DONE, read_chunks
 
 STREAM = ': hello\n\nid: 1\nevent: chunk\ndata:{"a":\ndata: "会\u2028议"}\n\ndata:\n\ndata: {"b": 2}'
 
@@ -19,7 +19,7 @@ async def test_events_survive_any_line_ending_and_any_split(newline, cuts, done)
             yield data[edges[position] : edges[position + 1]]
 
     chunks = [chunk async for batch in read_chunks(body()) for chunk in batch]
-    assert chunks == [{"a": "会\u2028议"}, {"b": 2}]
+    assert chunks == [{"a": "会\u2028议"}, {"b": 2}, *[DONE] * done]
 
 
 TWO = [("f", '{"a":{}}'), ("f", "{}")]

@@ -36,7 +36,7 @@ MODELS = [
 async def ask(scripted, litellm):
     """Sends a conversation through litellm, and returns the reply that litellm makes of the answer."""
     # litellm reads its settings once, as it is imported, so it must first be imported with Sureloop's.
-    await litellm.warm()
+    await litellm.warm(["any"])
     from litellm import acompletion, stream_chunk_builder
 
     async def ask(name, messages, stream=True):

@@ -10,7 +10,7 @@ from sureloop.settings import Settings, SetupError
 from sureloop_agent_loop.core.breaker import Breaker
 from sureloop_agent_loop.core.prompt import Prompt
 from sureloop_agent_loop.fair_queue import FairQueue
-from sureloop_agent_loop.models.port import Chunk, Model, ModelError, ModelRequest
+from sureloop_agent_loop.models.port import NO_KEY, Chunk, Model, ModelError, ModelRequest
 
 # Faults that say something about the provider, and not about one request.
 _PROVIDER_FAULTS = ("unreachable", "stalled", "cut")
@@ -28,8 +28,11 @@ class Providers:
 
     def request(self, name: str, choice: ModelChoice, prompt: Prompt, stall_seconds: float) -> ModelRequest:
         base_url, api_key = choice.base_url, os.environ.get(choice.api_key_env or "")
-        # The settings describe one provider. Its key must not go to a fallback elsewhere.
-        if not base_url and (not self.default_model or _provider(name) == _provider(self.default_model)):
+        if base_url:
+            # Without a key of its own, an adapter would send the provider's usual one to this address.
+            api_key = api_key or NO_KEY
+        elif not self.default_model or _provider(name) == _provider(self.default_model):
+            # The settings describe one provider. Its key must not go to a fallback elsewhere.
             secret = self._settings.model_api_key
             base_url, api_key = (
                 self._settings.model_base_url,
@@ -38,6 +41,9 @@ class Providers:
         return ModelRequest(
             name, prompt.messages, prompt.tools, choice.all_parameters, base_url, api_key, stall_seconds
         )
+
+    def context_tokens(self, name: str, choice: ModelChoice) -> int | None:
+        return self._model.context_tokens(name, choice.parameters)
 
     async def stream(
         self, request: ModelRequest, user_id: str, *, use_breaker: bool

@@ -18,6 +18,7 @@ _MEANINGS = {
         "model": "A litellm name, or a name with parameters. By default SURELOOP_MODEL.",
         "vision_model": "The model for steps that have images.",
         "tools": "Whole toolsets (shop.*) or single tools (shop.refund, or refund).",
+        "tool_search": "Whether the model searches for its tools. auto: only if they are too many to list.",
         "skills": "The skills that it may load, each from skills/NAME/SKILL.md. By default, all.",
         "scopes": "What a user must hold to use this agent.",
         "input": "A JSON Schema for a run's forwardedProps.input, which tools get as ctx.input.",

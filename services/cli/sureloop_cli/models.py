@@ -5,6 +5,7 @@ import os
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Mapping
 from contextlib import AsyncExitStack, aclosing, asynccontextmanager
 from dataclasses import replace
+from typing import Any
 
 from sureloop.agents.spec import Agent
 from sureloop.settings import Settings, SetupError
@@ -14,6 +15,7 @@ from sureloop_agent_loop.models.port import Chunk, Model, ModelError, ModelReque
 from sureloop_agent_loop.models.routing import RoutedModel
 from sureloop_agent_loop.service import model_names
 from sureloop_cli.local_model import LocalModel, LocalModelNotReady
+from sureloop_cli.local_model.sizes import prompt_tokens
 
 LOCAL = "local/gguf"
 # The first key that is set wins.
@@ -76,8 +78,10 @@ async def open_model(
             return
         specs = {toolset.name: toolset.specs for toolset in toolsets()}
         likeliest = agents.get("assistant") or next(iter(agents.values()))
-        local = LocalModel(settings.local_model_file, warm_up=sample_request(likeliest, specs), report=say)
-        model = WithLocalModel(remote, local)
+        takes = prompt_tokens(own_file=bool(settings.local_model_file))
+        warm_up = sample_request(likeliest, specs, min(takes, likeliest.limits.context_tokens))
+        local = LocalModel(settings.local_model_file, warm_up=warm_up, report=say)
+        model = WithLocalModel(remote, local, takes)
         stack.push_async_callback(model.close)
         local.start()
         yield model
@@ -86,7 +90,8 @@ async def open_model(
 class WithLocalModel:
     """Sends requests for the local model to its server, once that is up."""
 
-    def __init__(self, remote: Model, local: LocalModel) -> None:
+    def __init__(self, remote: Model, local: LocalModel, prompt_tokens: int) -> None:
+        self._prompt_tokens = prompt_tokens
         self._remote = remote
         self._local = local
         self.describe = local.describe
@@ -108,6 +113,13 @@ class WithLocalModel:
         async with aclosing(self._remote.stream(request)) as chunks:
             async for chunk in chunks:
                 yield chunk
+
+    def context_tokens(self, model_name: str, parameters: Mapping[str, Any]) -> int | None:
+        return (
+            self._prompt_tokens
+            if model_name == LOCAL
+            else self._remote.context_tokens(model_name, parameters)
+        )
 
     async def close(self) -> None:
         await asyncio.to_thread(self._local.close)

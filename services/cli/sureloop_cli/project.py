@@ -15,6 +15,7 @@ from sureloop.settings import SetupError
 from sureloop.tools.sources import misencoded
 from sureloop.tools.toolset import Toolset
 from sureloop_agent_loop.core.reading import READ_RESULT
+from sureloop_agent_loop.core.search import SEARCH_TOOLS
 from sureloop_agent_loop.core.skills import LOAD_SKILL
 
 BUNDLED = Path(__file__).parent / "bundled"
@@ -66,7 +67,7 @@ def toolsets_for(agents: Mapping[str, Agent], own: list[Toolset]) -> list[Toolse
 
 def platform_tools(*, has_skills: bool) -> set[str]:
     """Those that an agent gets without naming them. Naming one does no harm."""
-    return {READ_RESULT.name, LOAD_SKILL.name} if has_skills else {READ_RESULT.name}
+    return {READ_RESULT.name, SEARCH_TOOLS.name, *([LOAD_SKILL.name] if has_skills else [])}
 
 
 def mismatches(agents: Mapping[str, Agent], toolsets: Sequence[Toolset]) -> Iterator[str]:

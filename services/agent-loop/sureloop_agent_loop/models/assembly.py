@@ -4,24 +4,34 @@ import asyncio
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from itertools import groupby
-from typing import Any
 
 from sureloop.failures import ModelFault
 from sureloop_agent_loop.models.calls import Calls
+from sureloop_agent_loop.models.cohere import chunk_from_cohere
 from sureloop_agent_loop.models.faults import publishable, stream_error
 from sureloop_agent_loop.models.port import Chunk, Finished, Json, ModelError, ModelRequest, Reasoning, Text
+from sureloop_agent_loop.models.responses import chunk_from_responses
+from sureloop_agent_loop.models.sse import DONE
+from sureloop_agent_loop.models.think_tags import ThinkTags
+from sureloop_agent_loop.models.traits import Traits
+from sureloop_agent_loop.models.usage import Counts
+
+_TRANSLATIONS = {"responses": chunk_from_responses, "cohere": chunk_from_cohere}
 
 _FAILED_FINISHES: dict[str, ModelFault] = {
     **dict.fromkeys(["malformed_function_call", "malformed_response", "malformed_tool_use"], "malformed"),
-    **dict.fromkeys(["unexpected_tool_call", "too_many_tool_calls"], "malformed"),
+    **dict.fromkeys(["unexpected_tool_call", "too_many_tool_calls", "malformed_model_output"], "malformed"),
     **dict.fromkeys(["content_filter", "sensitive", "safety", "prohibited_content"], "content_refused"),
-    **dict.fromkeys(["error", "abort", "network_error", "insufficient_system_resource"], "cut"),
+    **dict.fromkeys(
+        ["error", "abort", "aborted", "timeout", "network_error", "insufficient_system_resource"], "cut"
+    ),
     "missing_thought_signature": "rejected",
 }
-_LENGTH_FINISHES = frozenset({"length", "max_tokens", "model_length"})
+_LENGTH_FINISHES = frozenset({"length", "max_tokens", "model_length", "model_context_window_exceeded"})
 
 # Lists of reasoning blocks that stream in pieces, and that providers want back whole.
 _BLOCK_LISTS = ("reasoning_details", "thinking_blocks", "reasoning_items")
+_SENT_BACK = ("extra_content", "phase")
 _BLOCK_TEXTS = {"reasoning.text": "text", "reasoning.summary": "summary", "thinking": "thinking"}
 
 
@@ -29,7 +39,7 @@ async def assemble(
     source: AsyncGenerator[list[Json], None], request: ModelRequest
 ) -> AsyncGenerator[Chunk, None]:
     """Read `source` to its end. Only time spent waiting for it counts as silence, not the caller's own."""
-    reply = _Reply()
+    reply = _Reply(request.traits)
     clock = asyncio.get_running_loop().time
     patience, failure = request.silence_seconds, None
     try:
@@ -58,6 +68,8 @@ async def assemble(
     except ModelError as error:
         # Without its cause, whose message may hold the key.
         raise publishable(error, request) from None
+    for item in reply.tags.rest():
+        yield item
     yield finished
 
 
@@ -78,45 +90,48 @@ async def _next(
 
 
 class _Reply:
-    def __init__(self) -> None:
+    def __init__(self, traits: Traits) -> None:
         self.reason = ""
         self.progressed = False
         """Whether a chunk added to the reply. Empty ones only keep the connection alive."""
+        self.tags = ThinkTags()
+        self._traits = traits
+        self._translate = _TRANSLATIONS.get(traits.wire or "")
         self._calls = Calls()
+        self._counts = Counts()
         self._reasoning_content: list[str] = []
         self._fields: Json = {}
-        self._usage: Json = {}
 
     def add(self, chunk: Json) -> list[Text | Reasoning]:
+        if chunk is DONE:
+            # Snowflake gives no finish reason. Its usage shows that nothing was lost before `[DONE]`.
+            self.reason = self.reason or ("stop" if self._counts.found().get("output_tokens") else "")
+            return []
         try:
-            return self._add(chunk)
+            return self._add(self._translate(chunk) if self._translate else chunk)
         except (AttributeError, LookupError, TypeError) as error:
             raise ModelError("cut", f"a chunk is not in OpenAI's format ({error}): {chunk}") from error
 
     def finished(self) -> Finished:
         if not self.reason:
             raise ModelError("cut", "the reply ended with no finish reason.")
-        calls = self._calls.written()
         fields = dict(self._fields)
+        calls = self._calls.written({detail.get("id") for detail in fields.get("reasoning_details", ())})
         # Thinking blocks hold the same text, with the signature that makes it count.
         if self._reasoning_content and "thinking_blocks" not in fields:
             fields["reasoning_content"] = "".join(self._reasoning_content)
+        always = self._traits.reasoning_back in ("always", "required") or self._traits.wire == "responses"
         return Finished(
-            reason="length" if self.reason in _LENGTH_FINISHES else "stop",
-            calls=calls,
-            provider_fields=fields if calls else {},
-            input_tokens=self._count("prompt_tokens"),
-            output_tokens=self._count("completion_tokens"),
-            reasoning_tokens=self._count("completion_tokens_details", "reasoning_tokens"),
-            cached_input_tokens=self._count("prompt_tokens_details", "cached_tokens"),
+            "length" if self.reason in _LENGTH_FINISHES else "stop",
+            calls,
+            fields if calls or always else {},
+            **self._counts.found(),
         )
 
     def _add(self, chunk: Json) -> list[Text | Reasoning]:
         if error := chunk.get("error"):
             raise stream_error(error)
-        if usage := chunk.get("usage"):
-            # Anthropic counts input at the start and output at the end, and litellm fills the gaps with 0.
-            self._usage = _merged(self._usage, usage)
+        self._counts.add(chunk)
         if not chunk.get("choices"):
             return []
         choice = chunk["choices"][0]
@@ -147,11 +162,12 @@ class _Reply:
         items: list[Text | Reasoning] = []
         if thought := delta.get("reasoning_content"):
             self._reasoning_content.append(_text(thought))
-        if thought := thought or delta.get("reasoning"):
+        content = delta.get("content") or delta.get("refusal") or ""
+        if thought := thought or delta.get("reasoning") or _thinking(content):
             items.append(Reasoning(_text(thought)))
-        if text := _text(delta.get("content") or delta.get("refusal") or ""):
-            items.append(Text(text))
-        if items:
+        if text := _text(content):
+            items += self.tags.add(text)
+        if thought or text or delta.get("working"):
             self.progressed = True
         for fragment in delta.get("tool_calls") or ():
             self._calls.add(fragment)
@@ -160,15 +176,10 @@ class _Reply:
             if blocks := delta.get(name):
                 _extend(self._fields.setdefault(name, []), blocks)
                 self.progressed = True
-        if extra := delta.get("extra_content"):
-            self._fields["extra_content"] = extra
+        for name in _SENT_BACK:
+            if value := delta.get(name):
+                self._fields[name] = value
         return items
-
-    def _count(self, *path: str) -> int | None:
-        value: Any = self._usage
-        for key in path:
-            value = value.get(key) if isinstance(value, dict) else None
-        return value if isinstance(value, int) and value >= 0 else None
 
 
 def _text(content: str | list[Json]) -> str:
@@ -177,15 +188,11 @@ def _text(content: str | list[Json]) -> str:
     return "".join(part["text"] for part in content if part["type"] == "text")
 
 
-def _merged(old: Json, new: Json) -> Json:
-    """Later counts replace earlier ones, unless they are blank."""
-    merged = dict(old)
-    for key, value in new.items():
-        if isinstance(value, dict):
-            merged[key] = _merged(old.get(key) or {}, value)
-        elif value or old.get(key) is None:
-            merged[key] = value
-    return merged
+def _thinking(content: str | list[Json]) -> str:
+    """Mistral sends reasoning among the parts of the content."""
+    if isinstance(content, str):
+        return ""
+    return "".join(_text(part["thinking"]) for part in content if part["type"] == "thinking")
 
 
 def _extend(blocks: list[Json], pieces: list[Json]) -> None:

@@ -1,9 +1,10 @@
 """Joins streamed fragments into tool calls, however a provider labels them."""
 
 import json
+from collections.abc import Container
 from dataclasses import dataclass, field
 
-from sureloop_agent_loop.models.port import Json, WrittenCall
+from sureloop_agent_loop.models.port import SIGNED_AS, Json, WrittenCall
 
 _STANDARD_KEYS = frozenset({"index", "id", "type", "function"})
 
@@ -51,8 +52,11 @@ class Calls:
         draft.just_named = bool(name) and not arguments
         draft.fields.update({k: v for k, v in fragment.items() if k not in _STANDARD_KEYS and v is not None})
 
-    def written(self) -> tuple[WrittenCall, ...]:
-        drafts = (draft for draft in self._drafts if draft.name or draft.arguments)
+    def written(self, signed_ids: Container[str | None] = ()) -> tuple[WrittenCall, ...]:
+        drafts = [draft for draft in self._drafts if draft.name or draft.arguments]
+        for draft in drafts:
+            if draft.id in signed_ids:
+                draft.fields[SIGNED_AS] = draft.id
         return tuple(WrittenCall(draft.name, "".join(draft.arguments), draft.fields) for draft in drafts)
 
     def _find(self, index: int | None, call_id: str) -> _Draft | None:

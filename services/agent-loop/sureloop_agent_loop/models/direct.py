@@ -12,6 +12,7 @@ from sureloop_agent_loop.models.assembly import assemble
 from sureloop_agent_loop.models.endpoints import endpoint_for
 from sureloop_agent_loop.models.faults import http_error
 from sureloop_agent_loop.models.port import Chunk, Json, ModelError, ModelRequest
+from sureloop_agent_loop.models.responses import responses_body
 from sureloop_agent_loop.models.sse import read_chunks
 
 _CONNECT_SECONDS = 10
@@ -43,21 +44,17 @@ class DirectModel:
 
     async def _post(self, request: ModelRequest) -> aiohttp.ClientResponse:
         endpoint = endpoint_for(request)
-        body = {
-            **endpoint.options,
-            "model": endpoint.model,
-            "messages": list(request.messages),
-            "stream": True,
-            "stream_options": {"include_usage": True},
-        }
-        if request.tools:
-            body["tools"] = list(request.tools)
+        if request.traits.wire == "responses":
+            path, body = "responses", responses_body(request, endpoint.options)
+        else:
+            path, body = "chat/completions", _chat_body(request, endpoint.options)
+        body["model"] = endpoint.model
         headers = {"Content-Type": "application/json"}
         if endpoint.api_key:
             headers["Authorization"] = f"Bearer {endpoint.api_key}"
         try:
             return await self._open_session().post(
-                f"{endpoint.base_url}/chat/completions",
+                f"{endpoint.base_url}/{path}",
                 data=aiohttp.BytesPayload(json.dumps(body, separators=(",", ":")).encode()),
                 headers=headers | endpoint.headers,
                 proxy=self._proxy_for(endpoint.base_url),
@@ -86,6 +83,13 @@ class DirectModel:
             proxy = None if proxy_bypass(url.netloc) else proxies.get(url.scheme) or proxies.get("all")
             self._proxies[base_url] = f"http://{proxy}" if proxy and "://" not in proxy else proxy
         return self._proxies[base_url]
+
+
+def _chat_body(request: ModelRequest, options: Json) -> Json:
+    body = {**options, "messages": list(request.messages), "stream": True}
+    if "stream_options" not in request.traits.refuses:
+        body["stream_options"] = {"include_usage": True}
+    return body | ({"tools": list(request.tools)} if request.tools else {})
 
 
 async def _error_text(response: aiohttp.ClientResponse) -> str:

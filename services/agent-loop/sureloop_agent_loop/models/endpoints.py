@@ -3,7 +3,7 @@
 import os
 from dataclasses import dataclass, field
 
-from sureloop_agent_loop.models.port import Json, ModelError, ModelRequest
+from sureloop_agent_loop.models.port import NO_KEY, Json, ModelError, ModelRequest
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,8 +39,7 @@ class Endpoint:
 
 def speaks_openai(model_name: str) -> bool:
     prefix, _, model = model_name.partition("/")
-    # `openai/responses/…` is litellm's name for OpenAI's other API.
-    return prefix in _PROVIDERS and bool(model) and not model_name.startswith("openai/responses/")
+    return prefix in _PROVIDERS and bool(model)
 
 
 def endpoint_for(request: ModelRequest) -> Endpoint:
@@ -60,17 +59,8 @@ def endpoint_for(request: ModelRequest) -> Endpoint:
     options = dict(request.parameters)
     headers = dict(options.pop("extra_headers", None) or {})
     options.update(options.pop("extra_body", None) or {})
-    if prefix == "dashscope":
-        options.setdefault("parallel_tool_calls", True)  # Its default is one call per reply.
-    return Endpoint(base_url, model, api_key or None, headers, usable(options, request))
-
-
-def usable(options: Json, request: ModelRequest) -> Json:
-    """Without what the adapter sets itself, and what providers refuse when a stage offers no tools."""
-    dropped = {"model", "messages", "tools", "stream", "stream_options"}
-    if not request.tools:
-        dropped |= {"tool_choice", "parallel_tool_calls"}
-    return {name: value for name, value in options.items() if name not in dropped and value is not None}
+    key = None if api_key in ("", NO_KEY) else api_key
+    return Endpoint(base_url, model.removeprefix("responses/"), key, headers, options)
 
 
 def _first_set(variables: tuple[str, ...]) -> str:

@@ -9,16 +9,17 @@ import functools
 import importlib
 import os
 import warnings
-from collections.abc import AsyncGenerator, AsyncIterable
+from collections.abc import AsyncGenerator, AsyncIterable, AsyncIterator, Mapping
 from contextlib import aclosing
 from typing import Any
 
 from pydantic import BaseModel
 
 from sureloop_agent_loop.models.assembly import assemble
-from sureloop_agent_loop.models.endpoints import endpoint_for, speaks_openai, usable
+from sureloop_agent_loop.models.endpoints import endpoint_for, speaks_openai
 from sureloop_agent_loop.models.faults import http_error, stream_error
-from sureloop_agent_loop.models.port import Chunk, Json, ModelError, ModelRequest
+from sureloop_agent_loop.models.port import NO_KEY, Chunk, Json, ModelError, ModelRequest
+from sureloop_agent_loop.models.responses import responses_body
 from sureloop_agent_loop.models.sse import read_chunks
 
 # litellm reads these as it is imported.
@@ -75,13 +76,12 @@ class LitellmModel:
     async def _chunks(self, request: ModelRequest) -> AsyncGenerator[list[Json], None]:
         arguments = _arguments(request)
         try:
-            wrapper = await self._litellm.acompletion(**arguments)
-            await wrapper.fetch_stream()  # Some providers are not called until now.
+            stream, body = await self._open(request, arguments)
         except Exception as error:
             raise _refusal(error) from error
         try:
-            body = _openai_body(wrapper, request)
-            async with aclosing(_translated(wrapper) if body is None else read_chunks(body)) as batches:
+            source = _translated(stream) if body is None else read_chunks(body)
+            async with aclosing(source) as batches:
                 async for chunks in batches:
                     yield chunks
         except ModelError:
@@ -89,32 +89,51 @@ class LitellmModel:
         except Exception as error:
             raise stream_error(str(error) or repr(error), getattr(error, "status_code", None)) from error
         finally:
-            await wrapper.aclose()
+            await stream.aclose()
+
+    async def _open(self, request: ModelRequest, arguments: Json) -> tuple[Any, AsyncIterator[bytes] | None]:
+        """What is to be closed, and the reply's bytes if they are in a format that we read ourselves."""
+        if request.traits.wire == "responses":
+            response = (await self._litellm.aresponses(**arguments)).response
+            return response, response.aiter_bytes()
+        if request.traits.litellm_row:
+            self._mend_table(request.model, request.traits.litellm_row)
+        wrapper = await self._litellm.acompletion(**arguments)
+        await wrapper.fetch_stream()  # Some providers are not called until now.
+        return wrapper, _body(wrapper.completion_stream, request)
+
+    def _mend_table(self, model_name: str, facts: Mapping[str, Any]) -> None:
+        name, table = model_name.replace("o_series/", ""), self._litellm.model_cost
+        row = table.get(name, {"litellm_provider": name.partition("/")[0], "mode": "chat"})
+        if not facts.items() <= row.items():
+            table[name] = {**row, **facts}
 
 
 def _arguments(request: ModelRequest) -> Json:
-    arguments: Json
+    options = dict(request.parameters)
+    access: Json = {"api_base": request.base_url, "api_key": request.api_key}
     if speaks_openai(request.model):
-        # As `extra_body`, parameters pass litellm's checks and renaming untouched, as they do directly.
         endpoint = endpoint_for(request)
-        arguments = {
-            "api_base": endpoint.base_url,
-            "api_key": endpoint.api_key or "no-key",
-            "extra_body": endpoint.options,
-            "extra_headers": endpoint.headers or None,
-        }
+        options = endpoint.options
+        access = {"api_base": endpoint.base_url, "api_key": endpoint.api_key or NO_KEY}
+        access["extra_headers"] = endpoint.headers
+
+    if request.traits.wire == "responses":
+        arguments = responses_body(request, options)
     else:
-        arguments = usable(dict(request.parameters), request)
-        arguments |= {k: v for k, v in (("api_base", request.base_url), ("api_key", request.api_key)) if v}
-        if request.model.startswith("anthropic/") and not request.tools and _has_calls(request):
-            # Anthropic wants tools beside past calls, so litellm adds a dummy, which the model might call.
+        # As `extra_body`, parameters pass litellm's checks and renaming untouched, as they do directly.
+        arguments = {"extra_body": options} if speaks_openai(request.model) else options
+        if request.traits.dummy_tool and not request.tools and _has_calls(request):
             arguments["tool_choice"] = "none"
+        arguments |= {
+            "messages": list(request.messages),
+            "tools": list(request.tools) or None,
+            "stream": True,
+            "stream_options": {"include_usage": True},
+        }
+    arguments |= {name: value for name, value in access.items() if value}
     arguments |= {
-        "model": request.model,
-        "messages": list(request.messages),
-        "tools": list(request.tools) or None,
-        "stream": True,
-        "stream_options": {"include_usage": True},
+        "model": request.model.replace("/responses/", "/"),
         "max_retries": 0,
         "num_retries": 0,
         # Later than our own watch on silence, so that only that one fires.
@@ -154,16 +173,16 @@ def _refusal(error: Exception) -> ModelError:
     return http_error(status if isinstance(status, int) else 400, text, headers)
 
 
-def _openai_body(wrapper: Any, request: ModelRequest) -> Any:
-    """The response's bytes, where they need no translation. litellm's parsers drop errors and fields."""
+def _body(stream: Any, request: ModelRequest) -> Any:
+    """litellm's own parsers drop errors and fields."""
     import openai
 
-    stream = wrapper.completion_stream
     if isinstance(stream, openai.AsyncStream):
         return stream.response.aiter_bytes()
-    if request.model.startswith("openrouter/") and (response := getattr(stream, "http_response", None)):
-        return response.aiter_bytes()
-    return None
+    if request.traits.wire == "cohere":
+        return (f"{line}\n".encode() async for line in stream.streaming_response)
+    response = getattr(stream, "http_response", None)
+    return response.aiter_bytes() if response and request.traits.wire else None
 
 
 async def _translated(wrapper: Any) -> AsyncGenerator[list[Json], None]:

@@ -5,8 +5,14 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol
 
 from sureloop.failures import ModelFault
+from sureloop_agent_loop.models.traits import Traits
 
 Json = dict[str, Any]
+
+# Sent in place of a key, where there is none and litellm must not look for one.
+NO_KEY = "no-key"
+# Among a call's `provider_fields`: the provider's own id for it, if a signature names the call by that.
+SIGNED_AS = "signed_as"
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,6 +30,8 @@ class ModelRequest:
     base_url: str | None = None
     api_key: str | None = field(default=None, repr=False)
     silence_seconds: float = 60
+    # Set once the request has been shaped to them.
+    traits: Traits = field(default_factory=Traits)
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,6 +64,7 @@ class Finished:
     output_tokens: int | None = None
     reasoning_tokens: int | None = None
     cached_input_tokens: int | None = None
+    cache_write_input_tokens: int | None = None
 
 
 Chunk = Text | Reasoning | Finished
@@ -73,5 +82,8 @@ class ModelError(Exception):
 class Model(Protocol):
     def stream(self, request: ModelRequest) -> AsyncGenerator[Chunk, None]:
         """Yield the reply, or raise `ModelError`. Closing the generator closes the connection."""
+
+    def context_tokens(self, model_name: str, parameters: Mapping[str, Any]) -> int | None:
+        """How much a prompt for this model may hold, if that is known."""
 
     async def close(self) -> None: ...

@@ -1,12 +1,23 @@
-"""Picks an adapter for each request."""
+"""Shapes each request for its model, and picks the adapter that sends it."""
 
-from collections.abc import AsyncGenerator, Iterable
-from typing import Literal
+import logging
+from collections.abc import AsyncGenerator, Iterable, Mapping
+from contextlib import aclosing
+from dataclasses import replace
+from typing import Any, Literal
 
 from sureloop_agent_loop.models.direct import DirectModel
 from sureloop_agent_loop.models.endpoints import speaks_openai
 from sureloop_agent_loop.models.litellm_model import LitellmModel
-from sureloop_agent_loop.models.port import Chunk, ModelRequest
+from sureloop_agent_loop.models.port import Chunk, Finished, ModelError, ModelRequest
+from sureloop_agent_loop.models.shaping import shaped
+from sureloop_agent_loop.models.traits import LESSONS, PASSING_LESSONS, Traits, taught_by, traits_of
+
+logger = logging.getLogger(__name__)
+
+# The rest is for the reply, and for our count of tokens being only an estimate.
+_SHARE_FOR_PROMPT = 0.8
+_MOST_LESSONS = 4
 
 
 class RoutedModel:
@@ -16,9 +27,33 @@ class RoutedModel:
         self._adapter = adapter
         self._direct = DirectModel()
         self._litellm = LitellmModel()
+        # By address and model.
+        self._learned: dict[tuple[str | None, str], Traits] = {}
 
-    def stream(self, request: ModelRequest) -> AsyncGenerator[Chunk, None]:
-        return (self._litellm if self._needs_litellm(request.model) else self._direct).stream(request)
+    async def stream(self, request: ModelRequest) -> AsyncGenerator[Chunk, None]:
+        """A request is sent again only if its refusal says what to change. Retries belong to the loop."""
+        adapter = self._litellm if self._needs_litellm(request.model) else self._direct
+        traits = self._learned.get((request.base_url, request.model)) or traits_of(request.model)
+        for lessons_left in range(_MOST_LESSONS, -1, -1):
+            sendable, aliases = shaped(request, traits)
+            started = False
+            try:
+                async with aclosing(adapter.stream(sendable)) as chunks:
+                    async for chunk in chunks:
+                        started = True
+                        if isinstance(chunk, Finished):
+                            chunk = replace(chunk, calls=tuple(map(aliases.restored, chunk.calls)))
+                        yield chunk
+                return
+            except ModelError as error:
+                if started or not lessons_left or not (taught := self._learn(request, traits, error)):
+                    raise
+                traits = taught
+
+    def context_tokens(self, model_name: str, parameters: Mapping[str, Any]) -> int | None:
+        traits = traits_of(model_name)
+        window = {**traits.defaults, **parameters}.get("num_ctx") or traits.context_tokens
+        return int(window * _SHARE_FOR_PROMPT) if isinstance(window, int) else None
 
     async def warm(self, model_names: Iterable[str]) -> None:
         """Import litellm now if any of these models needs it, so that no user waits for that."""
@@ -28,6 +63,17 @@ class RoutedModel:
     async def close(self) -> None:
         await self._direct.close()
         await self._litellm.close()
+
+    def _learn(self, request: ModelRequest, traits: Traits, error: ModelError) -> Traits | None:
+        refusal, key = str(error), (request.base_url, request.model)
+        if error.fault == "rejected" and (taught := taught_by(refusal, LESSONS, traits)):
+            known = self._learned.get(key) or traits_of(request.model)
+            self._learned[key] = taught_by(refusal, LESSONS, known) or known
+        elif not (taught := taught_by(refusal, PASSING_LESSONS, traits)):
+            return None
+        changes = {name: value for name, value in vars(taught).items() if value != getattr(traits, name)}
+        logger.info("%s refused a request, which is sent again with %s", request.model, changes)
+        return taught
 
     def _needs_litellm(self, model_name: str) -> bool:
         return self._adapter == "litellm" or not speaks_openai(model_name)

@@ -1,4 +1,4 @@
-"""Reads a response body in OpenAI's wire format."""
+"""Reads a response body of server-sent events that hold JSON."""
 
 import asyncio
 import json
@@ -10,6 +10,8 @@ from pydantic_core import from_json
 from sureloop_agent_loop.models.port import Json, ModelError
 
 _DRAIN_SECONDS = 0.1
+# Stands for `[DONE]` among the chunks.
+DONE: Json = {"done": True}
 
 
 async def read_chunks(body: AsyncIterator[bytes]) -> AsyncGenerator[list[Json], None]:
@@ -30,7 +32,7 @@ async def read_chunks(body: AsyncIterator[bytes]) -> AsyncGenerator[list[Json], 
         chunks: list[Json] = []
         for data in events.feed(b"\n\n" if block is None else block):
             if data == b"[DONE]":
-                yield chunks
+                yield [*chunks, DONE]
                 await _drain(body)
                 return
             chunks.append(_parse(data))

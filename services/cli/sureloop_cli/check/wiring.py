@@ -9,8 +9,6 @@ from sureloop.agents.skills import skill_files
 from sureloop.agents.spec import Agent, Requirement, Stage
 from sureloop.text import shorten
 from sureloop.tools.toolset import Toolset
-from sureloop_agent_loop.core.reading import READ_RESULT
-from sureloop_agent_loop.core.skills import LOAD_SKILL
 from sureloop_cli.check.findings import Findings
 from sureloop_cli.project import bundled_toolsets, platform_tools
 
@@ -111,7 +109,7 @@ class Wiring:
 
     def _may_have(self, stages: Sequence[Stage], name: str) -> bool:
         """Rules go by bare names."""
-        if _bare(name) in (READ_RESULT.name, LOAD_SKILL.name, *self._tools_of(stages)):
+        if _bare(name) in (*platform_tools(has_skills=True), *self._tools_of(stages)):
             return True
         return any(
             tool == _bare(name) or (tool == "*" and toolset not in self._known)

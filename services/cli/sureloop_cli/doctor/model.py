@@ -31,7 +31,7 @@ async def check_models(
         report = failed if needed else warning
         yield report("No model is set, and an agent loop needs one.", "Set SURELOOP_MODEL for it.")
     providers = Providers(RoutedModel(), settings)
-    nothing = Prompt([], [], (), Window(), tokens=0, can_shrink=False)
+    nothing = Prompt([], [], (), Window(), budget=0, tokens=0, can_shrink=False)
     requests = {}
     for choice in _choices(agents):
         if name := choice.name or settings.model:

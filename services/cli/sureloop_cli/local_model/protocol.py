@@ -27,7 +27,6 @@ class Status:
     message: str = ""
     percent: int = 0
     base_url: str = ""
-    context_tokens: int = 0
     # It failed for want of the `local` extra.
     not_installed: bool = False
 

@@ -8,15 +8,9 @@ import httpx2
 import xllamacpp  # type: ignore[import-untyped]
 
 from sureloop_cli.local_model.protocol import Job, SetupError, Status, Tell
+from sureloop_cli.local_model.sizes import OWN_FILE_CONTEXT_TOKENS, SMOLLM_CONTEXT_TOKENS, SMOLLM_REPLY_TOKENS
 
 CHAT_TEMPLATE = Path(__file__).with_name("chat_template.jinja")
-# Each token of SmolLM2-1.7B's context holds 0.2 MB of memory, used or not.
-SMOLLM_CONTEXT_TOKENS = 5120
-# What our template adds to a request, which its sender cannot count.
-TEMPLATE_TOKENS = 1024
-# At temperature 0 a small model that starts to repeat itself never stops.
-SMOLLM_REPLY_TOKENS = 512
-OWN_FILE_CONTEXT_TOKENS = 8192
 SAVED_PROMPTS_MIB = 512
 
 
@@ -37,11 +31,9 @@ def serve(job: Job, tell: Tell) -> None:
     headers = {"Authorization": f"Bearer {job.api_key}"}
     # Without trust_env, a proxy in the environment would be asked for our own loopback address.
     with httpx2.Client(base_url=address, headers=headers, timeout=None, trust_env=False) as client:
-        context = client.get("/props").raise_for_status().json()["default_generation_settings"]["n_ctx"]
         if job.warm_up:
             _warm_up(client, job.warm_up, tell)
-    context -= TEMPLATE_TOKENS if job.repository else 0
-    tell(Status("ready", "The local model is ready.", base_url=f"{address}/v1", context_tokens=context))
+    tell(Status("ready", "The local model is ready.", base_url=f"{address}/v1"))
     threading.Event().wait()
 
 

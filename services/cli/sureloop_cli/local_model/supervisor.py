@@ -30,11 +30,10 @@ class LocalModelNotReady(Exception):
 
 @dataclass(frozen=True, slots=True)
 class Endpoint:
-    """An OpenAI-compatible server. A request and its reply must fit in `context_tokens`."""
+    """An OpenAI-compatible server."""
 
     base_url: str
     api_key: str = field(repr=False)
-    context_tokens: int
 
 
 class LocalModel:
@@ -107,7 +106,7 @@ class LocalModel:
             status = self._status
             match status.stage:
                 case "ready":
-                    return Endpoint(status.base_url, self._job.api_key, status.context_tokens)
+                    return Endpoint(status.base_url, self._job.api_key)
                 case "downloading":
                     raise LocalModelNotReady(
                         f"The local model is still downloading ({status.percent}% done). "

@@ -1,0 +1,72 @@
+"""Turns the loop's request into one that this model accepts, as its traits say."""
+
+from dataclasses import replace
+
+from sureloop_agent_loop.core.reading import READ_RESULT
+from sureloop_agent_loop.models.history import shaped_history
+from sureloop_agent_loop.models.names import Aliases
+from sureloop_agent_loop.models.port import Json, ModelRequest
+from sureloop_agent_loop.models.schemas import acceptable_schema
+from sureloop_agent_loop.models.traits import Traits
+
+_SET_BY_ADAPTERS = ("model", "messages", "tools", "stream", "stream_options")
+_ONLY_WITH_TOOLS = ("tool_choice", "parallel_tool_calls")
+_SAMPLERS = ("temperature", "top_p", "top_k")
+
+
+def shaped(request: ModelRequest, traits: Traits) -> tuple[ModelRequest, Aliases]:
+    """The aliases turn the reply's calls back into those that the loop knows."""
+    if traits.responses_if_reasoning and _reasons(dict(request.parameters), traits):
+        traits = replace(traits, wire="responses")
+    if not traits.takes_tools and [tool["function"]["name"] for tool in request.tools] == [READ_RESULT.name]:
+        # A chat without tools must not fail over a long message. An agent's own tools are never dropped.
+        request = replace(request, tools=())
+    functions = [tool["function"] for tool in request.tools]
+    functions = [f | {"parameters": acceptable_schema(f["parameters"], traits.schemas)} for f in functions]
+    aliases = Aliases(functions, traits)
+    messages = shaped_history(request.messages, traits, aliases)
+    name = request.model
+    return replace(
+        request,
+        model=f"{traits.prefix}/{name.partition('/')[2]}" if traits.prefix else name,
+        messages=messages,
+        tools=[{"type": "function", "function": aliases.declared(function)} for function in functions],
+        parameters=_parameters(request, messages, traits),
+        traits=traits,
+    ), aliases
+
+
+def _parameters(request: ModelRequest, messages: list[Json], traits: Traits) -> Json:
+    given = {**traits.defaults, **request.parameters}
+    if "max_completion_tokens" in given:
+        given.pop("max_tokens", None)
+    left_out = {*_SET_BY_ADAPTERS, *traits.refuses, *(() if request.tools else _ONLY_WITH_TOOLS)}
+    if traits.sampling == "neither" or (traits.reasoning_fixes_sampling and _reasons(given, traits)):
+        left_out.update(_SAMPLERS)
+    elif traits.sampling == "one" and given.get("temperature") is not None:
+        left_out.add("top_p")
+    is_adaptive = (given.get("thinking") or {}).get("type") == "adaptive"
+    if traits.thinking_needs_blocks and not is_adaptive and _began_without_thinking(messages):
+        left_out.update(("thinking", "reasoning_effort", "reasoning"))
+    return {
+        traits.max_tokens if name == "max_tokens" else name: value
+        for name, value in given.items()
+        if name not in left_out and value is not None
+    }
+
+
+def _reasons(parameters: Json, traits: Traits) -> bool:
+    parameters = parameters | (parameters.get("extra_body") or {})
+    asked = (
+        parameters.get("reasoning_effort")
+        or (parameters.get("reasoning") or {}).get("effort")
+        or (parameters.get("thinking") or {}).get("type")
+    )
+    return asked not in ("none", "disabled") if asked else traits.reasons_by_default
+
+
+def _began_without_thinking(messages: list[Json]) -> bool:
+    """Whether the first step since the user spoke has no signed thinking, as when another model took it."""
+    last_user = max((i for i, message in enumerate(messages) if message["role"] == "user"), default=0)
+    first = next((message for message in messages[last_user:] if message.get("tool_calls")), None)
+    return first is not None and not (first.get("thinking_blocks") or first.get("reasoning_details"))
