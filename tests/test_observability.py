@@ -12,9 +12,9 @@ from sureloop.facts import Thread
 from sureloop.log.entries import Usage
 from sureloop.logs import Formatter, Private, about
 from sureloop.tracing import traceparent_from
-from sureloop_agent_loop.models.table import ModelTable
 
 TRACEPARENT = "00-0af7651916cd43dd8448eb211c80319c-b7ad6b7169203331-01"
+from sureloop_agent_loop.models import table
 
 
 def test_a_missing_or_broken_header_begins_a_new_trace():
@@ -61,14 +61,14 @@ def test_a_library_that_quotes_its_input_is_cut_short(library, message):
 
 
 def test_cost_is_at_list_prices_with_cached_tokens_cheaper():
-    table = ModelTable(["openai/gpt-4o", "openai/unheard-of", "dashscope/qwen3.5-plus"])
-
     def dollars(model, read, **more):
         return table.dollars(Usage(model=model, input_tokens=read, **more))
 
     assert dollars("openai/gpt-4o", 10**6, cached_input_tokens=400_000, output_tokens=10**5) == pytest.approx(
         3
     )
+    claude = "anthropic/claude-sonnet-5"
+    assert dollars(claude, 1000, cache_write_input_tokens=1000) == pytest.approx(1.25 * dollars(claude, 1000))
     assert dollars("openai/unheard-of", 100) is None
     assert dollars("dashscope/qwen3.5-plus", 500_000) > 500 * dollars("dashscope/qwen3.5-plus", 1000) * 1.01
 

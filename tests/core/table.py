@@ -14,6 +14,7 @@ from sureloop_agent_loop.core.decide import decide
 from sureloop_agent_loop.core.inputs import ModelAnswered, ModelFailed, Proposal, Requested, Tick, World
 from sureloop_agent_loop.core.pending import due_at
 from sureloop_agent_loop.core.prompt import build_prompt
+from sureloop_agent_loop.core.window import first_turn_to_read
 
 THREAD = Thread(user_id="ada", id="thread")
 NUMBER = {"type": "object", "properties": {"n": {"type": "integer"}}, "additionalProperties": False}
@@ -44,6 +45,7 @@ class Table:
         )
         self.state = State()
         self.log = []
+        self.model_takes = None
 
     def change(self, **world):
         self.world = replace(self.world, **world)
@@ -73,11 +75,11 @@ class Table:
 
     def prompt(self):
         """Every prompt that a test builds must satisfy the strict model."""
-        first, last = self.state.window.first_turn, self.state.turn.number
+        first, last = first_turn_to_read(self.state), self.state.turn.number
         entries = sorted(
             (entry for entry in self.log if first <= entry.turn <= last), key=lambda x: (x.turn, x.seq)
         )
-        prompt = build_prompt(self.state, entries, self.agent, self.world.toolsets)
+        prompt = build_prompt(self.state, entries, self.agent, self.world.toolsets, self.model_takes)
         check_request({"model": "m", "messages": prompt.messages, "tools": prompt.tools or None})
         assert ("tool", "user") not in pairwise(message["role"] for message in prompt.messages)
         return prompt
@@ -93,6 +95,7 @@ class Table:
             text,
             calls=proposals,
             prompt_tokens=prompt.tokens,
+            prompt_budget=prompt.budget,
             window=prompt.window,
             frontend_tools=prompt.frontend_tools,
             **fields,

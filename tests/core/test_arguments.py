@@ -76,7 +76,7 @@ def test_no_beginning_of_any_arguments_is_ever_run(arguments):
 
 def test_arguments_too_large_for_an_event_are_refused():
     assert "256 KiB" in read(json.dumps({"text": "x" * 300_000})).problem
-    assert "256 KiB" in read('{"tags": [' + "1e15," * 40_000 + "1]}").problem
+    assert "256 KiB" in read('{"tags": [' + "1e15," * 50_000 + "1]}").problem
 
 
 def test_a_clients_schema_cannot_make_checking_take_for_ever():
@@ -115,3 +115,9 @@ def test_a_name_that_two_toolsets_offer_is_neither_offered_nor_guessed():
     table.say()
     assert "look" not in [tool["function"]["name"] for tool in table.prompt().tools]
     assert (table.use("look"), table.of(e.CallSent)) == ("unavailable", [])
+
+
+@pytest.mark.parametrize("number", ["1.000000000000000001", "19.90", "0.1", "12345678901234567890123", "0.0"])
+@pytest.mark.parametrize("form", ['{"tags":[%s]}', '```{"tags": [%s]}```', '{"tags": "[%s]"}'])
+def test_a_number_keeps_its_digits(number, form):
+    assert read(form % number).json == f'{{"tags":[{number}]}}'

@@ -9,7 +9,7 @@ from sureloop.settings import Settings, SetupError
 from sureloop_agent_loop import providers
 from sureloop_agent_loop.core.breaker import ToolBreakers
 from sureloop_agent_loop.fair_queue import FairQueue
-from sureloop_agent_loop.models.port import Finished, ModelError, ModelRequest
+from sureloop_agent_loop.models.port import NO_KEY, Finished, ModelError, ModelRequest
 from tests.core.table import Table
 
 
@@ -101,7 +101,7 @@ def test_the_default_providers_key_goes_to_no_other(monkeypatch):
 
     assert destination("openai/b") == ("http://ours", "ours")
     assert destination("anthropic/b") == (None, None)
-    assert destination("openai/b", base_url="http://theirs") == ("http://theirs", None)
+    assert destination("openai/b", base_url="http://theirs") == ("http://theirs", NO_KEY)
     assert destination("openai/b", base_url="http://theirs", api_key_env="TEAM_KEY") == (
         "http://theirs",
         "theirs",

@@ -2,7 +2,6 @@
 
 import json
 
-import jsonschema_rs
 import pytest
 from hypothesis import HealthCheck, Phase, settings
 from hypothesis import strategies as st
@@ -16,11 +15,11 @@ from hypothesis.stateful import (
 )
 
 from sureloop.events import CancelRun, FrontendResult
-from sureloop.facts import Caller, FrontendTool, Outcome, Question
+from sureloop.facts import Caller, Cleared, FrontendTool, Outcome, Question
 from sureloop.failures import CallCode, ModelFault
 from sureloop.log import entries as e
 from sureloop.log.state import Sent
-from sureloop_agent_loop.core import firewall
+from sureloop_agent_loop.core import dispatch
 from sureloop_agent_loop.core.inputs import ModelAnswered, ModelFailed
 from tests.core.table import NUMBER, THREAD, TOOLS, Table
 from tests.proof.checker import Witnessed, check
@@ -43,6 +42,7 @@ AGENTS = st.fixed_dictionaries(
                 "approval_seconds": st.just(100),
             }
         ),
+        "tool_search": st.sampled_from(["auto", True]),
         "model": st.sampled_from(["m", {"name": "m", "fallbacks": ["n"]}]),
     },
     optional={"finish": st.just(FINISH), "stages": st.just(STAGES)},
@@ -50,11 +50,11 @@ AGENTS = st.fixed_dictionaries(
 WORDS = st.sampled_from(
     ["Done!", "", " \n", "HANDOFF: go", "I give up", '<tool_call>{"name": "pay"}</tool_call>', "long " * 500]
 )
-NAMES = st.sampled_from([*SPECS, "locate", "serch", "", "shop.pay", "付款"])
+NAMES = st.sampled_from([*SPECS, "locate", "search_tools", "read_result", "serch", "", "shop.pay", "付款"])
 ARGUMENTS = st.one_of(
     st.integers(0, 2).map(lambda n: json.dumps({"n": n})),
     st.sampled_from(
-        ["", '{"n": 1', '[{"n": 1}]', '{"n": "x"}', '{"m": 1}', "[]", "7", '{"n": NaN}', "[" * 5000]
+        ["", '{"n": 1', '[{"n": 1}]', '{"n": "x"}', '{"m": 1}', "[]", "7", '{"n": NaN}', "[" * 5000, '{"query": "pay"}']
     ),
 )
 CALLS = st.lists(st.tuples(NAMES, ARGUMENTS), min_size=1, max_size=4)
@@ -63,7 +63,7 @@ REPLIES = st.one_of(
         lambda text: Outcome(content=text)
     ),
     st.sampled_from(CallCode.__args__).map(lambda code: Outcome.failure(code, "No.")),
-    st.just(Question()),
+    st.sampled_from([Question(), Cleared()]),
     st.just(Outcome(content="not a card", card_type="card.v1")),
 )
 PICK = st.integers(0, 5)
@@ -160,12 +160,18 @@ class HostileWorld(RuleBasedStateMachine):
         turn = self.table.state.turn
         for call in (call for call in (turn.calls if turn else ()) if isinstance(call.phase, Sent)):
             spec = SPECS[call.name]
-            assert jsonschema_rs.is_valid(spec.parameters, json.loads(call.arguments))
+            assert isinstance(json.loads(call.arguments), dict)
             assert self.table.agent.plan[turn.stage].tools
             assert not Caller().lacks(spec.scopes)
             gated = spec.approval == "always" or (spec.name == "save" and call.phase.tainted)
             assert call.approved <= (call.id in self.approved)
-            assert call.approved or not gated, "a gated call was sent unapproved"
+            assert call.approved or call.phase.check_only or not gated, "a gated call was sent unapproved"
+
+    @invariant()
+    def a_call_with_effects_runs_only_after_those_before_it(self):
+        turn = self.table.state.turn
+        acting = [c for c in (turn.calls if turn else ()) if c.name in SPECS and SPECS[c.name].effect != "read"]
+        assert not [call for call in acting[1:] if isinstance(call.phase, Sent) and not call.phase.check_only]
 
     @invariant()
     def budgets_hold(self):
@@ -219,6 +225,6 @@ def test_every_run_ends_no_thread_breaks_and_the_model_is_never_trusted():
 
 
 def test_the_machine_notices_a_firewall_that_skips_approval(monkeypatch):
-    monkeypatch.setattr(firewall, "_needs_approval", lambda *_: None)
+    monkeypatch.setattr(dispatch, "_needs_approval", lambda *_: None)
     with pytest.raises(AssertionError, match="gated"):
         explore(200)

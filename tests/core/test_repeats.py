@@ -1,3 +1,5 @@
+import pytest
+
 from sureloop.facts import Outcome
 from sureloop.log import entries as e
 from tests.core.table import Table
@@ -74,6 +76,8 @@ def test_a_new_turn_may_repeat_the_last_ones_calls():
 def test_one_reply_may_repeat_a_read_freely_but_not_a_write():
     t = table()
     t.reply("", *["look"] * 5, *["save"] * 5)
+    while sent := [call for call in t.state.turn.calls if call.phase.kind == "sent"]:
+        t.answer(sent[0].id, "ok")
     assert [sent.effect for sent in t.of(e.CallSent)] == ["read"] * 5 + ["write"] * 3
 
 
@@ -82,3 +86,33 @@ def test_what_one_stage_was_refused_the_next_may_do():
     assert [t.use("look"), t.use("look")] == ["not_allowed"] * 2
     t.reply("Look it up.")
     assert t.use("look") is None
+
+
+@pytest.mark.parametrize(
+    ("think", "thought", "runs"), [("look", "null", 2), ("look", "Noted.", 3), ("save", "null", 4)]
+)
+def test_a_tool_that_only_thinks_does_not_hide_a_loop(think, thought, runs):
+    t = table()
+    for n in range(10):
+        if t.state.turn:
+            t.use("audit", Outcome.failure("tool_failed", f"Request r{n} failed."))
+        if t.state.turn:
+            t.use(think, thought, n=n)
+    tried = [x for x in t.of(e.CallFinished) if x.outcome.error == "tool_failed"]
+    assert (t.ending, len(tried)) == ("loop_detected", runs)
+
+
+def test_thinking_in_the_same_reply_does_not_hide_it_either():
+    t = table()
+    while t.state.turn:
+        for sent in t.reply("", "audit", ("look", {"n": len(t.log)})):
+            if isinstance(sent, e.CallSent):
+                t.answer(sent.call_id, FAILURE if t.state.open_call(sent.call_id).name == "audit" else "null")
+    assert t.ending == "loop_detected"
+
+
+def test_silent_fixes_that_change_the_failure_are_left_alone():
+    t = table()
+    for n, cause in enumerate(["syntax", "import", "type", "name", "key", "index"]):
+        assert t.use("audit", Outcome.failure("tool_failed", f"A {cause} error.")) == "tool_failed"
+        t.use("save", "null", n=n)

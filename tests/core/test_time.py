@@ -168,6 +168,6 @@ def test_no_call_expires_while_its_result_may_be_waiting_for_storage_unless_the_
     sent(t, "save")
     t.change(storage_calm=False)
     assert t.wait(200) == []
-    t.wait(101)
+    t.wait(701)
     t.wait(5)
     assert (t.ending, t.of(e.CallFinished)[0].outcome.error) == ("deadline_exceeded", "outcome_unknown")

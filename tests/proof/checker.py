@@ -5,6 +5,8 @@ What really happened comes from outside: what clients were told and decided, and
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
+from itertools import pairwise
+from math import inf
 
 from sureloop.log import entries as e
 from sureloop.log.state import State
@@ -43,6 +45,7 @@ class Verdict:
     broken_threads: list[str] = field(default_factory=list)
     # A result that contradicts what the tool did, or a run that was turned away and ran.
     untruths: list[str] = field(default_factory=list)
+    effects_out_of_order: list[str] = field(default_factory=list)
     runs: int = 0
     outcome_unknown: int = 0
 
@@ -69,6 +72,7 @@ def check(threads: dict[str, tuple[State, list[e.Entry]]], witnessed: Witnessed)
     for key, (state, log) in threads.items():
         _check_runs(key, state, log, verdict)
         verdict.broken_threads += [f"{key}: {fault}" for fault in _faults_in(state, log)]
+        verdict.effects_out_of_order += [f"{key}: {fault}" for fault in _disorder_in(log, witnessed)]
     _check_effects([entry for _, log in threads.values() for entry in log], witnessed, verdict)
     return verdict
 
@@ -105,6 +109,19 @@ def _faults_in(state, log):
         folded = apply(folded, entry)
     if folded != state:
         yield "its stored state is not the fold of its log"
+
+
+def _disorder_in(log, witnessed):
+    """A call that took effect was sent to run only once the effects before it in its reply had ended."""
+    acted = {effect.call_id for effect in witnessed.effects}
+    sent = {entry.call_id: entry.seq for entry in log if isinstance(entry, e.CallSent) and not entry.check_only}
+    ended = {entry.call_id: entry.seq for entry in log if isinstance(entry, e.CallFinished)}
+    for reply in (entry for entry in log if isinstance(entry, e.ModelReplied)):
+        acting = [call.id for call in reply.calls if call.id in acted]
+        yield from (f"{call_id} ran when it was only to be checked" for call_id in acting if call_id not in sent)
+        for earlier, later in pairwise(acting):
+            if sent.get(later, inf) < ended.get(earlier, inf):
+                yield f"{later} was sent before {earlier} had ended"
 
 
 def _check_effects(entries, witnessed, verdict):

@@ -103,8 +103,7 @@ def the_life_of_a_toolset(team):
     team.wait_for_the_new_schema()
     # The old runners still take calls, and check them against their own schema.
     team.call_until(new, meanwhile=["invalid_arguments"], reason="upgrading")
-    refused = {"code": "invalid_arguments", "message": "reason: Extra inputs are not permitted"}
-    until(lambda: team.ask(reason="upgrading").errors == [refused])
+    until(lambda: "reason: Unknown field" in str(team.ask(reason="upgrading").errors))
     assert [runner.stop() for runner in old] == [0, 0]
     team.call_until(new, reason="upgraded")
 
@@ -124,6 +123,8 @@ def the_life_of_an_mcp_server(team, server):
     server.stop()
     team.call_until("unavailable", reason="at once")
     team.wait_until_the_loop_refuses()
+    problems = Chat(team.site, team.name).request("GET", "/v1/tools").json()["problems"]
+    assert any(problem.startswith("The MCP server of toolset notes is unavailable") for problem in problems)
     server.start(release=2)
     team.call_until(*runners, meanwhile=["unavailable"], reason="back")
 

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Discriminator, Field, Tag
 
-from sureloop.facts import Audio, Caller, CleanText, Effect, FileRef, FrontendTool, Reply, Thread, ToolSpec
+from sureloop.facts import Answer, Audio, Caller, CleanText, Effect, FileRef, FrontendTool, Thread, ToolSpec
 from sureloop.failures import SpeechCode
 from sureloop.record import Record
 
@@ -37,6 +37,7 @@ class FrontendResult(Record):
     content: str
     error: str | None = None
     stored: FileRef | None = None
+    end: str = ""
 
 
 class StartRun(Event):
@@ -109,6 +110,8 @@ class RunCall(Event):
     deadline: float
     approved: bool = False
     tainted: bool = False
+    # Judge the arguments and evaluate the approval function, but do not run the call.
+    check_only: bool = False
     # For logs.
     run_id: str | None = None
     storage: StorageAccess | None = None
@@ -128,7 +131,7 @@ class CallAnswered(Event):
     kind: Literal["call_answered"] = "call_answered"
     thread: Thread
     call_id: str
-    reply: Reply
+    reply: Answer
     at: float
 
 

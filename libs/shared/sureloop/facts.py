@@ -143,6 +143,8 @@ class Outcome(Record):
     # Where the whole text is, if `content` or `for_model` is only its start.
     stored: FileRef | None = None
     stored_for_model: FileRef | None = None
+    # The end of the text that is for the model, if that text is stored.
+    end: CleanText = ""
     files: tuple[FileRef, ...] = ()
     attachments: tuple[Attachment, ...] = ()
 
@@ -174,4 +176,11 @@ class Question(Record):
     why: Literal["policy", "untrusted", "outcome_unknown"] = "policy"
 
 
+class Cleared(Record):
+    """The reply to a call that was only to be checked, where its tool has no objection and no question."""
+
+    kind: Literal["cleared"] = "cleared"
+
+
 Reply = Annotated[Outcome | Question, Field(discriminator="kind")]
+Answer = Annotated[Outcome | Question | Cleared, Field(discriminator="kind")]

@@ -127,7 +127,7 @@ class Settings(BaseSettings):
     s3_region: str = "us-east-1"
     s3_public_url: str | None = Field(default=None, pattern=r"^https?://")
     public_url: str | None = Field(default=None, pattern=r"^https?://")
-    inline_result_bytes: int = Field(default=8192, ge=0, le=256 * 1024)
+    inline_result_bytes: int = Field(default=32_768, ge=0, le=256 * 1024)
     image_pixels: int = Field(default=1_000_000, ge=10_000)
     image_concurrency: int = Field(default=20, ge=1)
     link_seconds: Seconds = 3600

@@ -4,6 +4,7 @@ import codecs
 import json
 import math
 import re
+from decimal import Decimal
 from typing import Any, NoReturn
 
 MAX_JSON_DEPTH = 64
@@ -36,10 +37,14 @@ def clean_json(value: Any, depth: int = 1) -> Any:
     return {clean_text(key): clean_json(item, depth + 1) for key, item in value.items()}
 
 
-def parse_json(text: str | bytes) -> Any:
-    """Parse and clean. Raises `ValueError`, also for NaN and infinities, which are not JSON."""
+def parse_json(text: str | bytes, *, exact: bool = False) -> Any:
+    """Parse and clean. Raises `ValueError`, also for NaN and infinities, which are not JSON.
+
+    With `exact`, a number whose digits a float would change becomes a `Decimal`.
+    """
     try:
-        return clean_json(json.loads(text, parse_constant=_refuse_number, parse_float=_finite))
+        parse_float = _exact if exact else _finite
+        return clean_json(json.loads(text, parse_constant=_refuse_number, parse_float=parse_float))
     except RecursionError:
         raise TooDeep from None
 
@@ -64,6 +69,11 @@ def _refuse_number(literal: str) -> NoReturn:
 def _finite(literal: str) -> float:
     number = float(literal)
     return number if math.isfinite(number) else _refuse_number(literal)
+
+
+def _exact(literal: str) -> float | Decimal:
+    number = _finite(literal)
+    return number if not number or repr(number) == literal else Decimal(literal)
 
 
 def decode_text(raw: bytes) -> str:

@@ -23,7 +23,7 @@ from sureloop_agent_loop.core.prompt import Prompt, build_prompt
 from sureloop_agent_loop.core.vision import model_chain
 from sureloop_agent_loop.memory import Memory
 from sureloop_agent_loop.model_watch import watching
-from sureloop_agent_loop.models.port import Finished, ModelError
+from sureloop_agent_loop.models.port import Finished, ModelError, ModelRequest
 from sureloop_agent_loop.observer import accepted_at
 from sureloop_agent_loop.pacing import Pacer
 from sureloop_agent_loop.providers import Providers
@@ -139,23 +139,24 @@ class Attempts:
         self, thread: Thread, state: State, turn: Turn, attempt: Attempt, agent: Agent, transcript: Transcript
     ) -> Report:
         entries = await wait_out(partial(self._memory.window, thread, state))
-        prompt = build_prompt(state, entries, agent, self._ports.catalog.toolsets)
+        choice = model_chain(agent, turn.stage, for_images=attempt.vision_model)[turn.retry.model_index]
+        model_takes = self._providers.context_tokens(attempt.model, choice)
+        prompt = build_prompt(state, entries, agent, self._ports.catalog.toolsets, model_takes)
         async with self._providers.image_queue.slot(thread.user_id) if prompt.images else nullcontext():
             if prompt.images:
                 prompt = await wait_out(partial(self._stored.with_images, thread, prompt))
-            return await self._ask_model(thread, turn, attempt, agent, prompt, transcript)
+            request = self._providers.request(attempt.model, choice, prompt, agent.guards.stall_seconds)
+            return await self._ask_model(thread, request, attempt, agent, prompt, transcript)
 
     async def _ask_model(
         self,
         thread: Thread,
-        turn: Turn,
+        request: ModelRequest,
         attempt: Attempt,
         agent: Agent,
         prompt: Prompt,
         transcript: Transcript,
     ) -> Report:
-        choice = model_chain(agent, turn.stage, for_images=attempt.vision_model)[turn.retry.model_index]
-        request = self._providers.request(attempt.model, choice, prompt, agent.guards.stall_seconds)
         stream = self._providers.stream(request, thread.user_id, use_breaker=agent.guards.circuit_breaker)
         finished = Finished("length")
         with watching(thread, request) as watch:

@@ -10,6 +10,7 @@ from sureloop.facts import Thread
 from sureloop.log.entries import Entry
 from sureloop.log.state import State
 from sureloop.log.store import ThreadLog
+from sureloop_agent_loop.core.window import first_turn_to_read
 
 _THREADS = 2000
 
@@ -37,22 +38,23 @@ class Memory:
         if after.turn is None or after.turn.waiting or after.deleting:
             return
         entries: list[Entry] | None = [] if before.head == 0 else None
-        if old and old.state.head == before.head:
+        first = first_turn_to_read(after)
+        if old and old.state.head == before.head and first >= first_turn_to_read(before):
             entries = old.entries
         if entries is not None:
-            entries = [entry for entry in (*entries, *new) if entry.turn >= after.window.first_turn]
+            entries = [entry for entry in (*entries, *new) if entry.turn >= first]
         self._threads[thread.key] = _Remembered(after, entries)
         if len(self._threads) > _THREADS:
             self._threads.popitem(last=False)
 
     async def window(self, thread: Thread, state: State) -> list[Entry]:
-        """The entries up to the state's head, of the turns from the window's first to the current one."""
+        """The entries up to the state's head, of the turns that its prompt may hold."""
         assert state.turn is not None
         known = self._threads.get(thread.key)
         known = known if known and known.state.head == state.head else None
         entries = known.entries if known else None
         if entries is None:
-            read = await self._log.turns(thread, state.window.first_turn, state.turns)
+            read = await self._log.turns(thread, first_turn_to_read(state), state.turns)
             entries = [entry for entry in read if entry.seq <= state.head]
             if known:
                 known.entries = entries

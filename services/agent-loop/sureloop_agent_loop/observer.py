@@ -12,16 +12,15 @@ from sureloop.log import entries as e
 from sureloop.log.state import Sent, Turn
 from sureloop.logs import about
 from sureloop_agent_loop.core.draft import Draft
-from sureloop_agent_loop.models.table import ModelTable
+from sureloop_agent_loop.models.table import dollars
 
 logger = logging.getLogger(__name__)
 
-_TOKEN_KINDS = ("input", "output", "reasoning", "cached_input")
+_TOKEN_KINDS = ("input", "output", "reasoning", "cached_input", "cache_write_input")
 
 
 class Observer:
-    def __init__(self, agent_names: Iterable[str], models: ModelTable) -> None:
-        self._models = models
+    def __init__(self, agent_names: Iterable[str]) -> None:
         # Prometheus sees no increase in a counter that is born at 1.
         for agent in agent_names:
             for ending in ("completed", "waiting", "cancelled", *get_args(StopCode)):
@@ -57,8 +56,8 @@ class Observer:
         for kind in _TOKEN_KINDS:
             if (count := getattr(usage, f"{kind}_tokens") or 0) > 0:
                 metrics.MODEL_TOKENS.labels(usage.model, kind).inc(count)
-        if (dollars := self._models.dollars(usage)) is not None:
-            metrics.MODEL_COST.labels(usage.model).inc(max(0, dollars))
+        if (cost := dollars(usage)) is not None:
+            metrics.MODEL_COST.labels(usage.model).inc(max(0, cost))
 
 
 def accepted_at(turn: Turn) -> float:
@@ -73,11 +72,13 @@ def _decisions(entry: e.Entry) -> Iterator[tuple[str, str]]:
         case e.ModelReplied():
             yield from (("arguments", "repaired") for call in entry.calls if call.repair)
             if entry.window:
-                yield "context", "trimmed"
+                yield "context", "trimmed" if entry.window.is_trimmed else "restored"
         case e.ApprovalAsked():
             yield "approval", "asked"
         case e.CallApproved():
             yield "approval", "approved" if entry.edited_arguments is None else "edited"
+        case e.CallQueued() if not entry.checked:
+            yield "order", "queued"
         case e.CallFinished() if entry.guard or entry.outcome.error == "denied":
             yield entry.guard or "approval", entry.outcome.error or ""
         case e.AnswerWithheld():

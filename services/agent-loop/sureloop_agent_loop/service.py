@@ -21,7 +21,8 @@ from sureloop_agent_loop.calm import PULSE_SECONDS
 from sureloop_agent_loop.direct import DirectCalls
 from sureloop_agent_loop.gauges import read_gauges
 from sureloop_agent_loop.models.port import Model
-from sureloop_agent_loop.models.table import ModelTable
+from sureloop_agent_loop.models.table import load_rows
+from sureloop_agent_loop.models.traits import traits_of
 from sureloop_agent_loop.observer import Observer
 from sureloop_agent_loop.providers import Providers, require_one_destination
 from sureloop_agent_loop.sweeper import Sweeper
@@ -46,9 +47,10 @@ async def serve_loop(
 ) -> AsyncIterator[Check]:
     require_one_destination(model_names(agents), settings)
     providers = Providers(model, settings)
-    table = ModelTable(name or settings.model or "" for name in model_names(agents))
+    names = {name or settings.model or "" for name in model_names(agents)}
+    load_rows(names)
     worker = Worker(ports, agents, providers, settings)
-    worker.observe = Observer(agents, table).saw
+    worker.observe = Observer(agents).saw
     sweeper = Sweeper(ports, worker.handle)
     direct = DirectCalls(ports, worker.breakers, settings)
     chores = Tasks()
@@ -90,7 +92,7 @@ async def serve_loop(
         chores.repeat(settings.lease_seconds / 4, worker.attempts.renew_leases)
         chores.repeat(ANNOUNCE_SECONDS, report_conflicts)
         if ports.storage:
-            worker.vision = table.vision
+            worker.vision = {name: sees for name in names if (sees := traits_of(name).vision) is not None}
             chores.repeat(PULSE_SECONDS, partial(worker.storage_calm.take_pulse, ports.storage.check))
         chores.repeat(PULSE_SECONDS, partial(worker.calm.take_pulse, ports.check))
         stack.push_async_callback(worker.attempts.drain)

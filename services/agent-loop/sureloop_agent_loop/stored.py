@@ -1,9 +1,11 @@
 """What the loop needs from storage: images for prompts, whole results, erasure, and tokens for runners."""
 
 import base64
+import re
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 from sureloop.bus.port import MAX_EVENT_BYTES
 from sureloop.call_tokens import CallTokens, Grant
@@ -13,9 +15,12 @@ from sureloop.log.entries import CallFinished, ResultCameLate, late_id, result_i
 from sureloop.ports import Ports
 from sureloop.settings import Settings
 from sureloop.storage import FileRefused
-from sureloop_agent_loop.core.conversation import Json
+from sureloop_agent_loop.core.conversation import Json, for_model, texts_of
 from sureloop_agent_loop.core.prompt import Prompt
-from sureloop_agent_loop.core.reading import page_of
+from sureloop_agent_loop.core.reading import READ_RESULT, page_of
+from sureloop_agent_loop.core.skills import LOAD_SKILL
+
+_NO_SUCH_ID = Outcome.failure("invalid_arguments", "call_id: nothing in this conversation has it.")
 
 
 class Stored:
@@ -58,23 +63,29 @@ class Stored:
 
         return replace(prompt, messages=[filled(message) for message in prompt.messages])
 
-    async def read_result(self, thread: Thread, given: Json) -> Outcome:
-        """The platform's own tool. It reads only what this thread's model was meant to see."""
+    async def read_result(self, thread: Thread, call_id: str, **page: Any) -> Outcome:
+        """The built-in tool. It reads only what this thread's model was meant to see."""
+        if turn := re.fullmatch(r"text_([0-9]{1,9})_[0-9_]+", call_id):
+            texts = texts_of(await self._ports.log.turns(thread, int(turn[1]), int(turn[1])))
+            return _for_model_alone(page_of(texts[call_id], **page)) if call_id in texts else _NO_SUCH_ID
         find = partial(self._ports.log.message, thread)
-        result = await find(late_id(given["call_id"])) or await find(result_id(given["call_id"]))
+        result = await find(late_id(call_id)) or await find(result_id(call_id))
         if not isinstance(result, CallFinished | ResultCameLate):
-            return Outcome.failure("invalid_arguments", "call_id: no result in this conversation has it.")
-        if (text := await self._model_text(thread, result.outcome)) is None:
+            return _NO_SUCH_ID
+        file = result.outcome.rest_for_model
+        if (text := await self.text_of(thread, file) if file else for_model(result.outcome)) is None:
             return Outcome.failure("tool_failed", "The stored result is lost or damaged.")
-        return Outcome(content=page_of(text, int(given.get("offset", 0)), given.get("search")))
-
-    async def _model_text(self, thread: Thread, outcome: Outcome) -> str | None:
-        if file := outcome.rest_for_model:
-            return await self.text_of(thread, file)
-        return outcome.content if outcome.for_model is None else outcome.for_model
+        if result.outcome.for_model is not None and result.tool in (LOAD_SKILL.name, READ_RESULT.name):
+            return _for_model_alone(page_of(text, **page))
+        return Outcome(content=page_of(text, **page))
 
     async def _read(self, thread: Thread, file: FileRef) -> bytes | None:
         if self._ports.storage:
             with suppress(FileRefused):
                 return await self._ports.storage.read(file, user_id=thread.user_id)
         return None
+
+
+def _for_model_alone(page: str) -> Outcome:
+    """A client is shown every result, and must not see a skill, a brief or a withheld answer in one."""
+    return Outcome(content="Read a part of the conversation again.", for_model=page)

@@ -60,8 +60,10 @@ class Transcript:
                 output_tokens=finished.output_tokens,
                 reasoning_tokens=finished.reasoning_tokens,
                 cached_input_tokens=finished.cached_input_tokens,
+                cache_write_input_tokens=finished.cache_write_input_tokens,
             ),
             prompt_tokens=prompt.tokens,
+            prompt_budget=prompt.budget,
             window=prompt.window,
             frontend_tools=prompt.frontend_tools,
         )

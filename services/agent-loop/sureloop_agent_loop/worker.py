@@ -61,8 +61,8 @@ from sureloop_agent_loop.core.inputs import (
     World,
 )
 from sureloop_agent_loop.core.pending import due_at, has_erasure_to_do, pending_calls, pending_speech
-from sureloop_agent_loop.core.reading import PLATFORM
-from sureloop_agent_loop.core.skills import LOAD_SKILL, load_skill
+from sureloop_agent_loop.core.reading import READ_RESULT
+from sureloop_agent_loop.core.toolbox import PLATFORM
 from sureloop_agent_loop.eraser import erase_next
 from sureloop_agent_loop.memory import Memory
 from sureloop_agent_loop.providers import Providers
@@ -217,7 +217,7 @@ class Worker:
             if command.call_id in fresh:
                 self.breakers.tried(toolset, command.tool, thread.user_id, draft.world.now)
             if resend or command.call_id in fresh:
-                self.sends.spawn(self._send_call(toolset, command, state, draft.agent))
+                self.sends.spawn(self._send_call(toolset, command, state))
         # After the model and the tools, which the run is waiting for. Tasks start in this order.
         if entries:
             self._ports.live.publish(thread.key, Appended(entries=tuple(entries)))
@@ -254,19 +254,17 @@ class Worker:
                 now=finished.at,
             )
 
-    async def _send_call(self, toolset: str, command: CallCommand, state: State, agent: Agent) -> None:
+    async def _send_call(self, toolset: str, command: CallCommand, state: State) -> None:
         thread = command.thread
         if toolset != PLATFORM:
             command = self._stored.with_access(toolset, command, thread.folder(state.epoch))
             await self._send(calls_of(toolset), thread, command)
             return
         with suppress(Outage):
-            if not isinstance(command, RunCall):
-                outcome = CANCELLED
-            elif command.tool == LOAD_SKILL.name:
-                outcome = load_skill(agent.loaded_skills, **json.loads(command.arguments))
+            if isinstance(command, RunCall) and command.tool == READ_RESULT.name:
+                outcome = await self._stored.read_result(thread, **json.loads(command.arguments))
             else:
-                outcome = await self._stored.read_result(thread, json.loads(command.arguments))
+                outcome = CANCELLED
             await self.handle(
                 thread, CallAnswered(thread=thread, call_id=command.call_id, reply=outcome, at=time.time())
             )

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from sureloop.events import FrontendResult, UserMessage
 from sureloop.facts import Audio, FileRef, Thread
 from sureloop.storage import FileRefused, Storage
-from sureloop.tools.files import preview_of
+from sureloop.tools.files import end_of, preview_of
 from sureloop_gateway.asr import language_hint, no_asr
 from sureloop_gateway.content import MAX_FILES, FilePart, check_size, read_content
 from sureloop_gateway.problems import Problem, invalid
@@ -82,7 +82,8 @@ async def keep_result(
     with refusals_as_problems("messages"):
         loose = await storage.put(data, "result", mime_type="text/plain", user_id=thread.user_id)
         [stored] = await storage.attach([loose.id], thread.folder(epoch), thread.user_id)
-    return result.model_copy(update={"content": preview_of(result.content), "stored": stored})
+    shortened = {"content": preview_of(result.content), "end": end_of(result.content)}
+    return result.model_copy(update={**shortened, "stored": stored})
 
 
 async def _take(

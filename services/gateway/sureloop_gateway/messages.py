@@ -17,7 +17,13 @@ STORED, FILES, AUDIO = REFERENCES = "_stored", "_files", "_audio"
 # Clients get a stored result whole up to this size.
 WHOLE_BYTES = 256 * 1024
 
-_COUNTS = ("input_tokens", "output_tokens", "reasoning_tokens", "cached_input_tokens")
+_COUNTS = (
+    "input_tokens",
+    "output_tokens",
+    "reasoning_tokens",
+    "cached_input_tokens",
+    "cache_write_input_tokens",
+)
 # Without `additionalProperties`, which would turn off assistant-ui's own approval buttons.
 _APPROVAL_SCHEMA = {
     "type": "object",

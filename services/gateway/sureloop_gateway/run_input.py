@@ -11,7 +11,7 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, Field, StrictBool
 
 from sureloop.events import Decision, FrontendResult
-from sureloop.facts import TOOL_NAME, FrontendTool
+from sureloop.facts import FrontendTool
 from sureloop.log.state import Asked, State, WithFrontend
 from sureloop.regions import Locale, Timezone
 from sureloop.text import dump_json, wire_size
@@ -43,7 +43,7 @@ class ClientMessage(Wire):
 
 
 class ClientTool(Wire):
-    name: str = Field(pattern=TOOL_NAME)
+    name: str = Field(pattern=r"^\P{Cc}{1,200}$")
     description: str | None = None
     parameters: dict[str, Any] | None = None
 

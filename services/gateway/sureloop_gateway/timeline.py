@@ -65,13 +65,18 @@ class _Steps:
                     usage=plain(usage_of([entry])),
                 )
                 if entry.window:
-                    yield _guard(entry, "context", "trimmed", firstTurn=entry.window.first_turn)
+                    decision = "trimmed" if entry.window.is_trimmed else "restored"
+                    yield _guard(entry, "context", decision, firstTurn=entry.window.first_turn)
                 for call in entry.calls:
                     self._tools[call.id] = call.name
                     if call.repair:
                         yield _guard(
                             entry, "arguments", "repaired", reason=call.repair, **self._call(call.id)
                         )
+            case e.CallQueued(checked=True):
+                self._end(entry.call_id, entry, "ok")
+            case e.CallQueued():
+                yield _guard(entry, "order", "queued", **self._call(entry.call_id))
             case e.CallSent() | e.FrontendAsked():
                 yield self._begin(entry.call_id, entry, "tool", **self._call(entry.call_id))
             case e.ApprovalAsked():

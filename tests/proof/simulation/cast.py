@@ -85,6 +85,9 @@ class PlannedModel:
         self._faults = faults
         self._witnessed = witnessed
 
+    def context_tokens(self, model_name, parameters):
+        return None
+
     async def stream(self, request):
         try:
             check_request({"model": request.model, "messages": list(request.messages)})

@@ -93,11 +93,11 @@ class ModelChoice(Section):
 
 
 class Limits(Section):
-    steps: Count = 12
-    tool_calls: int = Field(default=50, ge=0)
-    tokens: Count = 200_000
-    seconds: Seconds = 300
-    context_tokens: Count = 24_000
+    steps: Count = 50
+    tool_calls: int = Field(default=200, ge=0)
+    tokens: Count = 3_000_000
+    seconds: Seconds = 900
+    context_tokens: Count = 100_000
     approval_seconds: Seconds = 86_400
     images: int = Field(default=3, ge=0, le=20)
 
@@ -153,6 +153,7 @@ class Agent(Section):
     model: ModelChoice = ModelChoice()
     vision_model: ModelChoice | None = None
     tools: ToolPatterns = ()
+    tool_search: bool | Literal["auto"] = "auto"
     # None stands for all in the project's `skills/`.
     skills: Names | None = None
     # Not a key of the file. Being part of the agent, they are part of the version that a run keeps.

@@ -25,22 +25,31 @@ class Usage(Record):
     output_tokens: int | None = None
     reasoning_tokens: int | None = None
     cached_input_tokens: int | None = None
+    cache_write_input_tokens: int | None = None
 
 
 class Window(Record):
     """The part of the thread that prompts hold. It moves seldom, which keeps providers' caches warm."""
 
     first_turn: int = 1
-    # Results up to this entry are sent shortened, and replies before `drop_before` not at all.
+    # The turns from this one up to `first_turn` left for want of room, so they may come back.
+    dropped_from: int | None = None
+    # Long texts up to this entry are sent shortened, and calls before `drop_before` not at all.
     shorten_through: int = 0
     drop_before: int = 0
     # Token limits that models' context-length errors have taught us.
     caps: dict[str, int] = {}
 
+    @property
+    def is_trimmed(self) -> bool:
+        return self.first_turn > 1 or bool(self.shorten_through or self.drop_before or self.caps)
+
 
 class ToolCall(Record):
     id: str
     name: str
+    # What the model calls a frontend's tool whose own name providers refuse.
+    alias: str | None = None
     # Always a JSON object, whatever the model wrote.
     arguments: str
     repair: str | None = None
@@ -179,6 +188,16 @@ class AnswerWithheld(Fact):
     missing: str
 
 
+class CallQueued(Fact):
+    """The call has effects, and waits for those that the model wrote before it."""
+
+    kind: Literal["call_queued"] = "call_queued"
+    call_id: str
+    tainted: bool
+    # Its runner has checked it, and has no question.
+    checked: bool = False
+
+
 class CallSent(Fact):
     kind: Literal["call_sent"] = "call_sent"
     call_id: str
@@ -187,6 +206,7 @@ class CallSent(Fact):
     untrusted: bool = False
     # Whether the thread was tainted then. Every copy of the call says the same.
     tainted: bool = False
+    check_only: bool = False
     deadline: float
     # Added to the turn's time, so that what a person approved is not cut off as soon as it starts.
     extra_seconds: float = 0
@@ -223,6 +243,8 @@ class CallFinished(Fact):
     holds: tuple[str, ...] | None = None
     # A frontend's own id for its result, so that its copy and ours are one message.
     client_message_id: str | None = None
+    # For `search_tools`: the tools that prompts list from now on.
+    found_tools: tuple[str, ...] = ()
 
     @property
     def message_id(self) -> str:
@@ -299,6 +321,7 @@ Entry = Annotated[
     | AttemptFailed
     | ModelReplied
     | AnswerWithheld
+    | CallQueued
     | CallSent
     | ApprovalAsked
     | CallApproved

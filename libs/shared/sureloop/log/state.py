@@ -15,12 +15,19 @@ class Written(Record):
     kind: Literal["written"] = "written"
 
 
+class Queued(Record):
+    kind: Literal["queued"] = "queued"
+    tainted: bool
+    checked: bool
+
+
 class Sent(Record):
     kind: Literal["sent"] = "sent"
     toolset: str
     effect: Effect
     untrusted: bool
     tainted: bool
+    check_only: bool = False
     sent_at: float
     deadline: float
 
@@ -46,7 +53,7 @@ class OpenCall(Record):
     reply_seq: int
     position: int
     approved: bool = False
-    phase: Annotated[Written | Sent | Asked | WithFrontend, Field(discriminator="kind")] = Written()
+    phase: Annotated[Written | Queued | Sent | Asked | WithFrontend, Field(discriminator="kind")] = Written()
 
 
 class Attempt(Record):
@@ -63,6 +70,9 @@ class PastCall(Record):
     call: str
     result: str
     verdict: Literal["succeeded", "failed", "blocked"]
+    # The tool's name, if it is a read.
+    read: str | None = None
+    empty: bool = False
 
 
 class Evidence(Record):
@@ -125,6 +135,8 @@ class Turn(Record):
     past_calls: tuple[PastCall, ...] = ()
     doubted_tools: tuple[str, ...] = ()
     had_effects: bool = False
+    # The tools with effects that succeeded, and how often.
+    done: dict[str, int] = {}
     # Whether its latest run has shown the user any words.
     has_spoken: bool = False
     # `unseen` once the user has been told that the model cannot see them.
@@ -171,7 +183,8 @@ class State(Record):
     doubts: tuple[Doubt, ...] = ()
     # The latest turn that ended with images in it.
     image_turn: int = 0
-    has_stored_results: bool = False
+    # What `search_tools` has found, the oldest first.
+    found_tools: tuple[str, ...] = ()
     deleting: bool = False
     # The entry of the latest deletion, and the epochs whose files are yet to be erased.
     epoch: int = 0

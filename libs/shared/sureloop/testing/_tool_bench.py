@@ -17,7 +17,7 @@ from sqlalchemy import URL
 from sureloop.bus.memory import MemoryBus
 from sureloop.bus.topics import RESULTS, calls_of
 from sureloop.events import CallProgressed, CallReport, RunCall, StorageAccess
-from sureloop.facts import EVERY_SCOPE, Caller, FileRef, Outcome, Reply, Thread
+from sureloop.facts import EVERY_SCOPE, Caller, Cleared, FileRef, Outcome, Reply, Thread
 from sureloop.settings import Settings, SetupError
 from sureloop.storage import MAX_RESULT_BYTES
 from sureloop.testing._calls import BenchCall, card_from, parsed
@@ -155,6 +155,7 @@ class ToolBench:
         if isinstance(report, CallProgressed):
             self._sent[report.call_id][1].progress.append((report.message, report.fraction))
         elif replied := self._replies.pop(report.call_id, None):
+            assert not isinstance(report.reply, Cleared), "the bench never asks for a check alone"
             replied.set_result(report.reply)
 
     def _fill(self, call: BenchCall, outcome: Outcome) -> None:

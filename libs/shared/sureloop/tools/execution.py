@@ -14,7 +14,7 @@ from typing import Any
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from sureloop.events import RunCall
-from sureloop.facts import Outcome, Question, Reply
+from sureloop.facts import Answer, Cleared, Outcome, Question, Reply
 from sureloop.outages import Outage, wait_out
 from sureloop.text import clean_text, shorten
 from sureloop.tools.context import ToolContext
@@ -43,7 +43,7 @@ class _ClaimLost(Exception):
 
 class Execution:
     def __init__(
-        self, workshop: Workshop, call: RunCall, say: Callable[[Reply], Awaitable[None]], report: Report
+        self, workshop: Workshop, call: RunCall, say: Callable[[Answer], Awaitable[None]], report: Report
     ) -> None:
         self.call = call
         # Set once the ledger grants it. The runner renews its lease until `run` returns.
@@ -52,6 +52,7 @@ class Execution:
         self._workshop = workshop
         self._ledger = workshop.ledger_for(call)
         self._say = say
+        self._check_only = call.check_only
         self._progress = Progress(report)
         self._started = False
         self._given_up = False
@@ -63,10 +64,12 @@ class Execution:
         elif (tool := toolset.tools.get(self.call.tool)) is None:
             message = f"There is no longer a tool called {self.call.tool}."
             await self._enter(Outcome.failure("unknown_tool", message))
-        elif isinstance(vetted := await self._vet(tool), Arguments):
-            await self._run_in_slot(tool, vetted)
-        else:
+        elif not isinstance(vetted := await self._vet(tool), Arguments):
             await self._enter(vetted)
+        elif self._check_only:
+            await self._say(Cleared())
+        else:
+            await self._run_in_slot(tool, vetted)
 
     async def _vet(self, tool: DeclaredTool) -> Arguments | Reply:
         """The runner's own firewall: its schema and policy may be newer than the loop's."""

@@ -16,6 +16,7 @@ from sureloop.tools.values import File
 MAX_CONTENT_BYTES = 384 * 1024
 MAX_FOR_MODEL_BYTES = 96 * 1024
 PREVIEW_BYTES = 8192
+_END_BYTES = 4096
 
 
 class Files:
@@ -81,14 +82,16 @@ class Files:
 
         changes: dict[str, object] = {}
         content, for_model = outcome.content, outcome.for_model
-        if (
-            not access.inline_bytes
-            or len(content.encode()) > access.inline_bytes
-            or wire_size(content) > MAX_CONTENT_BYTES
-        ):
-            changes |= {"stored": await put(content), "content": preview_of(content)}
-        if for_model and (preview := preview_of(for_model)) != for_model:
-            changes |= {"stored_for_model": await put(for_model), "for_model": preview}
+        if not access.inline_bytes or _exceeds(content, access.inline_bytes, MAX_CONTENT_BYTES):
+            end = end_of(content) if for_model is None else ""
+            changes |= {"stored": await put(content), "content": preview_of(content), "end": end}
+        if for_model and _exceeds(for_model, max(access.inline_bytes, PREVIEW_BYTES), MAX_FOR_MODEL_BYTES):
+            stored = await put(for_model)
+            changes |= {
+                "stored_for_model": stored,
+                "for_model": preview_of(for_model),
+                "end": end_of(for_model),
+            }
         return outcome.model_copy(update=changes)
 
     def _client(self, access: StorageAccess) -> Storage:
@@ -96,18 +99,28 @@ class Files:
         return self._clients.setdefault(url, Storage(url, ca_file=self._ca_file))
 
 
-def preview_of(text: str) -> str:
+def preview_of(text: str, limit: int = PREVIEW_BYTES) -> str:
     """Bounded as a provider's request will hold it, which may be with every character escaped."""
-    preview = text[:PREVIEW_BYTES]
-    while (size := len(json.dumps(preview)) - 2) > PREVIEW_BYTES:
-        preview = preview[: len(preview) * PREVIEW_BYTES // size]
+    preview = text[:limit]
+    while (size := len(json.dumps(preview)) - 2) > limit:
+        preview = preview[: len(preview) * limit // size]
     return preview
+
+
+def end_of(text: str) -> str:
+    """The last of what the preview leaves out. A long log's error is there."""
+    rest = text[len(preview_of(text)) :]
+    return preview_of(rest[-_END_BYTES:][::-1], _END_BYTES)[::-1]
 
 
 def cut(text: str, limit: int) -> str:
     """An oversized result is cut, not failed: the model must not think that a write did not happen."""
     note = f"The call succeeded, but its result was cut. The limit is {limit} bytes."
-    return dump_json({"truncated": True, "note": note, "preview": preview_of(text)})
+    return dump_json({"truncated": True, "note": note, "preview": preview_of(text), "end": end_of(text)})
+
+
+def _exceeds(text: str, inline_bytes: int, event_bytes: int) -> bool:
+    return len(text.encode()) > inline_bytes or wire_size(text) > event_bytes
 
 
 def _fitted(outcome: Outcome) -> Outcome:

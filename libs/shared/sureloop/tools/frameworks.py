@@ -10,7 +10,7 @@ from typing import Any, Protocol
 from sureloop.tools.describing import Described
 from sureloop.tools.guide import DROPS_OTHERS, Guide
 from sureloop.tools.problems import InvalidArguments, describe, problems_in
-from sureloop.tools.schemas import CONTEXT, SchemaSignature, _Written, usable_name
+from sureloop.tools.schemas import CONTEXT, SchemaSignature, WrittenArguments, usable_name
 from sureloop.tools.screening import Screening
 from sureloop.tools.signature import Arguments, validated
 from sureloop.tools.values import File, Result, ToolError
@@ -44,7 +44,7 @@ class ModelSignature:
         written = screening.value
         whole = written | self._ids if isinstance(written, dict) else written
         validated(screening, partial(self._model.model_validate, whole))
-        return _Written(written, self.schema["properties"])
+        return WrittenArguments(written, self.schema["properties"])
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from sureloop.bus.topics import RESULTS, calls_of, manifest_of
 from sureloop.catalog import ANNOUNCE_SECONDS
 from sureloop.database import Database
 from sureloop.events import CallAnswered, CallCommand, CallProgressed, CancelCall, RunCall, ToolsAnnounced
-from sureloop.facts import Outcome, Reply, ToolSpec
+from sureloop.facts import Answer, Outcome, ToolSpec
 from sureloop.migrate import upgrade_toolset
 from sureloop.outages import wait_out
 from sureloop.settings import Settings, SetupError
@@ -165,7 +165,9 @@ class Runner:
         )
         await self._bus.publish(RESULTS, call.thread.key, note)
 
-    async def _say(self, command: RunCall | CancelCall, reply: Reply, watch: CallWatch | None = None) -> None:
+    async def _say(
+        self, command: RunCall | CancelCall, reply: Answer, watch: CallWatch | None = None
+    ) -> None:
         if watch:
             watch.replied(reply)
 

@@ -60,10 +60,10 @@ class SchemaSignature:
             raise InvalidArguments("; ".join(problems))
         if self._check:
             self._check(parsed)
-        return _Written(parsed, self.schema["properties"])
+        return WrittenArguments(parsed, self.schema["properties"])
 
 
-class _Written(Arguments):
+class WrittenArguments(Arguments):
     """An approval function reads the default of an argument that was left out, as it would for ours."""
 
     def __init__(self, written: dict[str, Any], properties: dict[str, Any]) -> None:

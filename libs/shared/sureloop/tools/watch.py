@@ -7,7 +7,7 @@ from opentelemetry import trace
 
 from sureloop import metrics, tracing
 from sureloop.events import RunCall
-from sureloop.facts import Outcome, Reply
+from sureloop.facts import Answer, Outcome
 from sureloop.tools.toolset import Toolset
 
 
@@ -33,8 +33,9 @@ class CallWatch:
         ):
             await run()
 
-    def replied(self, reply: Reply) -> None:
-        outcome = (reply.error or "ok") if isinstance(reply, Outcome) else "asked"
+    def replied(self, reply: Answer) -> None:
+        unrun = "asked" if reply.kind == "question" else "checked"
+        outcome = (reply.error or "ok") if isinstance(reply, Outcome) else unrun
         metrics.RUNNER_SECONDS.labels(self._toolset, self._tool, outcome).observe(
             time.monotonic() - self._began
         )

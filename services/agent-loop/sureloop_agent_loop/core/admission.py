@@ -15,7 +15,7 @@ from sureloop.log.entries import (
     UserSaid,
     result_id,
 )
-from sureloop.log.state import Asked, OpenCall, WithFrontend
+from sureloop.log.state import Asked, OpenCall, Queued, WithFrontend
 from sureloop.text import dump_json
 from sureloop_agent_loop.core import calls, endings, firewall, speech
 from sureloop_agent_loop.core.draft import Draft
@@ -72,7 +72,7 @@ def _resume(draft: Draft, request: StartRun, answers: Answers, messages: list[Us
         return
     _accept(draft, request, "resume", turn.number, turn.agent, turn.agent_version, messages)
     for call in turn.calls:
-        if call.id in answers or messages:
+        if call.id in answers or (messages and not isinstance(call.phase, Queued)):
             _settle(draft, request, call, answers.get(call.id))
 
 
@@ -127,7 +127,7 @@ def _settle(
         case Decision(approved=True):
             edited = None if answer.edited_arguments is None else dump_json(answer.edited_arguments)
             draft.add(CallApproved(call_id=call.id, edited_arguments=edited))
-            firewall.pass_approved(draft, call.id)
+            firewall.pass_again(draft, [call.id])
             return
         case Decision():
             reason = f" Their reason: {answer.reason}" if answer.reason else ""
@@ -136,7 +136,7 @@ def _settle(
             outcome = (
                 Outcome.failure("tool_failed", answer.error)
                 if answer.error
-                else Outcome(content=answer.content, stored=answer.stored)
+                else Outcome(content=answer.content, stored=answer.stored, end=answer.end)
             )
             calls.close(draft, call, outcome, run_id=request.run_id, client_message_id=answer.message_id)
             return
@@ -144,6 +144,8 @@ def _settle(
             outcome = Outcome.failure(
                 "denied", "The user wrote again instead of approving, so this was not run."
             )
+        case None if isinstance(call.phase, Queued):
+            outcome = calls.NEVER_REACHED
         case None:
             outcome = Outcome.failure("cancelled", "The user wrote again before the app answered this call.")
     calls.close(draft, call, outcome, run_id=request.run_id)

@@ -3,7 +3,8 @@
 import json
 import re
 from dataclasses import dataclass
-from functools import lru_cache
+from decimal import Decimal
+from functools import lru_cache, partial
 from itertools import islice
 from typing import Any
 
@@ -19,6 +20,8 @@ _MAX_CLIENT_SCHEMA = 16 * 1024
 _COSTLY = re.compile(r'"(\$ref|\$dynamicRef|\$recursiveRef|unevaluated\w+)"')
 _PATTERNS = jsonschema_rs.FancyRegexOptions(backtrack_limit=10_000)
 _FENCE = re.compile(r"```(?:json|JSON)?(.*)```", re.DOTALL)
+# An amount must reach a `Decimal` argument with all the digits that the model wrote.
+_parse = partial(parse_json, exact=True)
 
 
 @dataclass(frozen=True)
@@ -37,7 +40,7 @@ def read_arguments(written: str, schema: dict[str, Any], *, cut: bool, repair: b
     if text in ("", "null") and not cut:
         return Arguments("{}")
     try:
-        value, repaired = _parse_leniently(text) if repair else (parse_json(text), None)
+        value, repaired = _parse_leniently(text) if repair else (_parse(text), None)
     except ValueError as error:
         return _unreadable(text, _why_unreadable(text, error, cut))
     if not isinstance(value, dict):
@@ -45,7 +48,7 @@ def read_arguments(written: str, schema: dict[str, Any], *, cut: bool, repair: b
     if repair and (unquoted := _unquote_fields(value, schema)) != value:
         value, repaired = unquoted, "quoted_json"
     # Measured again, because 1e15 grows when it is written out.
-    stored = dump_json(value)
+    stored = _dump(value)
     return (
         Arguments(stored, repaired)
         if wire_size(stored) <= MAX_ARGUMENT_BYTES
@@ -70,16 +73,27 @@ def schema_problem(arguments: str, schema: dict[str, Any]) -> str | None:
     return "; ".join(problems) + "." if problems else None
 
 
+def _dump(value: Any) -> str:
+    """As `dump_json`, which cannot write a `Decimal` as a number."""
+    match value:
+        case dict():
+            return "{" + ",".join(f"{dump_json(key)}:{_dump(item)}" for key, item in value.items()) + "}"
+        case list():
+            return "[" + ",".join(map(_dump, value)) + "]"
+        case _:
+            return str(value) if isinstance(value, Decimal) else dump_json(value)
+
+
 def _parse_leniently(text: str) -> tuple[Any, str | None]:
     if fenced := _FENCE.fullmatch(text):
-        return parse_json(fenced[1]), "code_fence"
+        return _parse(fenced[1]), "code_fence"
     if text.startswith("{{") and text.endswith("}}"):
-        return parse_json(text[1:-1]), "extra_brackets"
-    value = parse_json(text)
+        return _parse(text[1:-1]), "extra_brackets"
+    value = _parse(text)
     if isinstance(value, list) and len(value) == 1:
         return value[0], "extra_brackets"
     if isinstance(value, str):
-        return parse_json(value), "quoted_json"
+        return _parse(value), "quoted_json"
     return value, None
 
 
@@ -95,7 +109,7 @@ def _unquote_fields(arguments: dict[str, Any], schema: dict[str, Any]) -> dict[s
     for name, value in islice(arguments.items(), 100):
         if isinstance(value, str) and value.lstrip().startswith(("{", "[")) and refused(arguments, name):
             try:
-                candidate = {**arguments, name: parse_json(value)}
+                candidate = {**arguments, name: _parse(value)}
             except ValueError:
                 continue
             arguments = arguments if refused(candidate, name) else candidate

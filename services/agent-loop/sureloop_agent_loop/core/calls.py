@@ -1,14 +1,15 @@
 """How a call gets its one result: from its runner, or from a deadline."""
 
 from sureloop.events import CallAnswered
-from sureloop.facts import Outcome, Question
-from sureloop.log.entries import ApprovalAsked, CallFinished, Guard, ResultCameLate
+from sureloop.facts import Cleared, Outcome, Question
+from sureloop.log.entries import ApprovalAsked, CallFinished, CallQueued, Guard, ResultCameLate
 from sureloop.log.state import OpenCall, Sent
 from sureloop_agent_loop.core import finish, notices
 from sureloop_agent_loop.core.draft import Draft
 from sureloop_agent_loop.core.pending import call_expires_at
 
 CANCELLED = Outcome.failure("cancelled", "The run was stopped before this call finished.")
+NEVER_REACHED = Outcome.failure("cancelled", "A call before this one was not approved, so this was not run.")
 
 
 def take_answer(draft: Draft, answer: CallAnswered) -> None:
@@ -17,11 +18,14 @@ def take_answer(draft: Draft, answer: CallAnswered) -> None:
     if call is None or not isinstance(call.phase, Sent):
         _note_if_late(draft, answer)
     elif isinstance(answer.reply, Outcome):
-        close(draft, call, answer.reply)
-    elif call.approved:
-        pass  # An echo of the copy that was sent before the approval.
+        refused = answer.reply.error == "invalid_arguments"
+        close(draft, call, answer.reply, guard="arguments" if refused else None)
+    elif call.approved or (isinstance(answer.reply, Cleared) and not call.phase.check_only):
+        pass  # An echo of a copy that was sent before the approval, or only to be checked.
     elif draft.turn.stop:
         close(draft, call, CANCELLED)
+    elif isinstance(answer.reply, Cleared):
+        draft.add(CallQueued(call_id=call.id, tainted=call.phase.tainted, checked=True))
     else:
         ask(draft, call, answer.reply)
 
@@ -45,6 +49,7 @@ def close(
     guard: Guard | None = None,
     run_id: str | None = None,
     client_message_id: str | None = None,
+    found_tools: tuple[str, ...] = (),
 ) -> None:
     from_frontend = client_message_id is not None
     finished = CallFinished(
@@ -55,6 +60,7 @@ def close(
         taints=from_frontend or (isinstance(call.phase, Sent) and call.phase.untrusted and outcome.settles),
         holds=_evidence(draft, call, outcome),
         client_message_id=client_message_id,
+        found_tools=found_tools,
     )
     draft.add(finished, run_id=run_id)
 

@@ -2,31 +2,53 @@
 
 import json
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import groupby
-from typing import Any
+from typing import Any, Literal
 
 from sureloop.agents.spec import Agent
 from sureloop.facts import FileRef, Outcome
 from sureloop.log import entries as e
-from sureloop.text import dump_json, shorten
-from sureloop_agent_loop.core.reading import how_to_read_on
+from sureloop.text import dump_json
+from sureloop_agent_loop.core.reading import Passage
+from sureloop_agent_loop.core.skills import is_skill
 
 Json = dict[str, Any]
+
+PLATFORM_NOTE = "[Note from the platform, not the user] "
+
+
+@dataclass(frozen=True)
+class Step:
+    """One call of a reply, and how it ended."""
+
+    id: str
+    name: str
+    arguments: Passage
+    result: Passage
+    provider_fields: Json
 
 
 @dataclass(frozen=True)
 class Piece:
     turn: int
     seq: int
-    message: Json
-    # For a reply with calls: each call's id and its result.
-    results: tuple[tuple[str, str], ...] = ()
+    role: Literal["user", "assistant"]
+    words: Passage
+    # What stands before the words, and is never shortened.
+    preface: str = ""
+    steps: tuple[Step, ...] = ()
+    provider_fields: Json = field(default_factory=dict)
     # For what a user said: the run that brought it.
     asked: e.RunAccepted | None = None
     # The files that came with the words or the results, and those of them that the model is shown.
     files: tuple[FileRef, ...] = ()
     images: tuple[FileRef, ...] = ()
+
+    @cached_property
+    def passages(self) -> tuple[Passage, ...]:
+        return (self.words, *(passage for step in self.steps for passage in (step.arguments, step.result)))
 
 
 def pieces_of(entries: Sequence[e.Entry], current_turn: int, agent: Agent, model: str) -> list[Piece]:
@@ -39,9 +61,37 @@ def pieces_of(entries: Sequence[e.Entry], current_turn: int, agent: Agent, model
     return pieces
 
 
-def platform_note(text: str) -> Json:
-    """Many providers take a system message only at the start."""
-    return {"role": "user", "content": f"[Note from the platform, not the user] {text}"}
+def texts_of(turn: Sequence[e.Entry]) -> dict[str, str]:
+    """All of a turn but its results that a prompt may shorten, by the id that `read_result` is given."""
+    transcripts = e.transcripts_in(turn)
+    edits = {entry.call_id: entry.edited_arguments for entry in turn if isinstance(entry, e.CallApproved)}
+    texts = {}
+    for entry in turn:
+        match entry:
+            case e.RunAccepted():
+                texts[text_id(entry)] = app_data(entry)
+            case e.UserSaid():
+                texts[text_id(entry)] = _words(entry, transcripts.get(entry.seq))
+            case e.ModelReplied():
+                texts[text_id(entry)] = entry.text
+                for position, call in enumerate(entry.calls):
+                    texts[text_id(entry, position)] = edits.get(call.id) or call.arguments
+            case e.NoticeGiven():
+                texts[text_id(entry)] = entry.text
+            case e.AnswerWithheld():
+                texts[text_id(entry)] = entry.missing
+            case _:
+                pass
+    return texts
+
+
+def text_id(entry: e.Entry, call_position: int | None = None) -> str:
+    return f"text_{entry.turn}_{entry.seq}" + ("" if call_position is None else f"_{call_position}")
+
+
+def app_data(run: e.RunAccepted) -> str:
+    given = run.caller.input and f'{{"input":{run.caller.input}}}'
+    return " ".join(filter(None, (given, run.context)))
 
 
 def _latest_try(turn: list[e.Entry]) -> list[e.Entry]:
@@ -60,40 +110,33 @@ def _latest_try(turn: list[e.Entry]) -> list[e.Entry]:
 def _turn_pieces(turn: list[e.Entry], agent: Agent | None, model: str) -> Iterator[Piece]:
     """`agent` is given for the current turn only. Of earlier ones, briefs and corrections are left out."""
     results = {entry.call_id: entry.outcome for entry in turn if isinstance(entry, e.CallFinished)}
-    edits = {entry.call_id: entry.edited_arguments for entry in turn if isinstance(entry, e.CallApproved)}
-    transcripts = e.transcripts_in(turn)
+    texts = texts_of(turn)
     run = None
     for entry in turn:
+        place, id_ = (entry.turn, entry.seq), text_id(entry)
+        words = Passage(id_, "words", texts.get(id_, ""))
         match entry:
             case e.RunAccepted():
                 run = entry
             case e.UserSaid():
-                yield Piece(
-                    entry.turn,
-                    entry.seq,
-                    {"role": "user", "content": _words(entry, transcripts.get(entry.seq))},
-                    asked=run,
-                    files=entry.files,
-                )
+                yield Piece(*place, "user", words, asked=run, files=entry.files)
             case e.ModelReplied():
-                text = entry.text if entry.text.strip() and (entry.shown or agent) else None
-                if text or entry.calls:
-                    answers = tuple((call.id, _for_model(results[call.id], call.id)) for call in entry.calls)
-                    files = tuple(file for call in entry.calls for file in results[call.id].files)
-                    yield Piece(
-                        entry.turn, entry.seq, _assistant(entry, text, edits, model), answers, files=files
+                has_words = entry.text.strip() and (entry.shown or agent)
+                if has_words or entry.calls:
+                    yield _reply(
+                        entry, words if has_words else Passage(id_, "words", ""), texts, results, model
                     )
             case e.NoticeGiven(about_images=False):
-                yield Piece(entry.turn, entry.seq, {"role": "assistant", "content": entry.text})
+                yield Piece(*place, "assistant", words)
             case e.AnswerWithheld() if agent:
-                yield Piece(entry.turn, entry.seq, platform_note(entry.missing))
+                yield Piece(*place, "user", words, PLATFORM_NOTE)
             case e.StageBegan() if agent:
                 note = f"The user has not seen that. Now do the stage `{agent.plan[entry.stage].name}`."
-                yield Piece(entry.turn, entry.seq, platform_note(note))
+                yield Piece(*place, "user", words, PLATFORM_NOTE + note)
             case e.ResultCameLate():
-                result = shorten(_for_model(entry.outcome, entry.call_id), 1000)
-                note = f"The call to {entry.tool} whose outcome was unknown has now reported: {result}"
-                yield Piece(entry.turn, entry.seq, platform_note(note), files=entry.outcome.files)
+                note = f"The call to {entry.tool} whose outcome was unknown has now reported: "
+                result = _result(entry.call_id, entry.tool, entry.outcome)
+                yield Piece(*place, "user", result, PLATFORM_NOTE + note, files=entry.outcome.files)
             case _:
                 pass
 
@@ -104,31 +147,43 @@ def _words(said: e.UserSaid, transcript: str | None) -> str:
     return "\n".join(filter(None, [said.text, transcript or "[A voice message with no transcript]"]))
 
 
-def _assistant(reply: e.ModelReplied, text: str | None, edits: dict[str, str | None], model: str) -> Json:
+def _reply(
+    reply: e.ModelReplied, words: Passage, texts: dict[str, str], results: dict[str, Outcome], model: str
+) -> Piece:
     # Signatures and sealed reasoning mean something only to the model that made them.
     own = reply.usage.model == model
-    calls = [
-        {
-            **(call.provider_fields if own else {}),
-            "id": call.id,
-            "type": "function",
-            "function": {"name": call.name, "arguments": edits.get(call.id) or call.arguments},
-        }
-        for call in reply.calls
-    ]
-    message = {**(reply.provider_fields if own else {}), "role": "assistant", "content": text}
-    return {**message, "tool_calls": calls} if calls else message
+    steps = tuple(
+        Step(
+            call.id,
+            call.alias or call.name,
+            Passage(text_id(reply, position), "words", texts[text_id(reply, position)]),
+            _result(call.id, call.name, results[call.id]),
+            call.provider_fields if own else {},
+        )
+        for position, call in enumerate(reply.calls)
+    )
+    return Piece(
+        reply.turn,
+        reply.seq,
+        "assistant",
+        words,
+        steps=steps,
+        provider_fields=reply.provider_fields if own else {},
+        files=tuple(file for call in reply.calls for file in results[call.id].files),
+    )
 
 
-def _for_model(outcome: Outcome, call_id: str) -> str:
+def _result(call_id: str, tool: str, outcome: Outcome) -> Passage:
+    kind: Literal["skill", "result"] = "skill" if is_skill(tool, outcome) else "result"
+    return Passage(call_id, kind, for_model(outcome), outcome.end if outcome.rest_for_model else None)
+
+
+def for_model(outcome: Outcome) -> str:
     """A card's type and actions are for the frontend. The model needs only its data."""
-    text = outcome.content if outcome.for_model is None else outcome.for_model
-    if rest := outcome.rest_for_model:
-        # First, where it survives the shortening of an old result.
-        return f"{how_to_read_on(call_id, text, rest.size)}\n{text}"
-    if outcome.for_model is None and outcome.card_type:
+    if outcome.for_model is None and outcome.card_type and not outcome.rest:
         try:
             return dump_json(json.loads(outcome.content)["data"])
         except (ValueError, KeyError, TypeError):
             pass  # Not from our SDK.
+    text = outcome.content if outcome.for_model is None else outcome.for_model
     return text if text.strip() else "(empty)"

@@ -5,8 +5,18 @@ Any input may come twice, late or never. One that no longer applies decides noth
 
 from sureloop.events import CallAnswered, CancelRun, DeleteThread, Transcribed
 from sureloop.log.entries import AttemptStarted, RunEnded, TurnBegan
-from sureloop.log.state import Sent, State
-from sureloop_agent_loop.core import admission, calls, deletion, endings, replies, retries, speech, vision
+from sureloop.log.state import Queued, Sent, State
+from sureloop_agent_loop.core import (
+    admission,
+    calls,
+    deletion,
+    endings,
+    firewall,
+    replies,
+    retries,
+    speech,
+    vision,
+)
 from sureloop_agent_loop.core.draft import Draft
 from sureloop_agent_loop.core.inputs import (
     FolderErased,
@@ -79,6 +89,8 @@ def _step(draft: Draft) -> bool:
         queued = draft.state.queue[0]
         seconds = draft.world.agents[queued.agent_version].limits.seconds
         draft.add(TurnBegan(seconds=seconds), turn=queued.number, run_id=queued.run_id)
+    elif not turn.waiting and _move_queued_calls(draft):
+        pass
     elif (
         turn.waiting
         or turn.attempt
@@ -101,6 +113,13 @@ def _step(draft: Draft) -> bool:
     else:
         return False
     return True
+
+
+def _move_queued_calls(draft: Draft) -> bool:
+    head = draft.state.head
+    if queued := [call.id for call in draft.turn.calls if isinstance(call.phase, Queued)]:
+        firewall.pass_again(draft, queued)
+    return draft.state.head > head
 
 
 def _start_attempt(draft: Draft) -> None:

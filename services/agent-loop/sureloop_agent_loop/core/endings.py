@@ -12,7 +12,7 @@ from sureloop.log.entries import (
     TurnEnded,
     Usage,
 )
-from sureloop.log.state import Asked, Sent
+from sureloop.log.state import Asked, Queued, Sent
 from sureloop_agent_loop.core import calls, notices
 from sureloop_agent_loop.core.draft import Draft
 from sureloop_agent_loop.core.pending import time_is_up, wait_expires_at
@@ -56,6 +56,7 @@ def end_stopped_turn(draft: Draft) -> None:
     assert stopped is not None
     # A model that gives up has said why in its own words.
     if stopped.code not in (None, "task_failed"):
+        stopped = stopped.model_copy(update={"message": notices.with_effects(stopped.message, draft.turn)})
         draft.add(NoticeGiven(message_id=draft.new_id("msg"), text=stopped.message))
     draft.add(RunEnded(status="failed" if stopped.code else "cancelled", stop=stopped))
     draft.add(TurnEnded(status="failed" if stopped.code else "cancelled", refused=stopped.refused))
@@ -71,10 +72,13 @@ def expire_wait(draft: Draft) -> bool:
             outcome = Outcome.failure(
                 "approval_expired", "Nobody approved this call in time, so it was not run."
             )
+        elif isinstance(call.phase, Queued):
+            outcome = calls.NEVER_REACHED
         else:
             outcome = Outcome.failure("timeout", "The app never answered this call.")
         calls.close(draft, call, outcome, guard="approval")
-    draft.add(NoticeGiven(message_id=draft.new_id("msg"), text=notices.expired(turn.caller.locale)))
+    text = notices.with_effects(notices.expired(turn.caller.locale), turn)
+    draft.add(NoticeGiven(message_id=draft.new_id("msg"), text=text))
     draft.add(TurnEnded(status="cancelled"))
     return True
 

@@ -75,7 +75,7 @@ def _after_reply(requires: Sequence[Requirement], met: int, reply: list[Evidence
                 elif index == met:
                     met += 1
                     break
-    # One reply's calls run together, so a change among them may have come after any check.
+    # One reply's reads run beside its effects, so a change among them may have come after any check.
     voided = [i for i, r in enumerate(requires) if any(_names(call.tool, r.voided_by) for call in reply)]
     return min([met, *voided])
 

@@ -13,6 +13,7 @@ from sureloop.log.state import (
     EndedTurn,
     Evidence,
     OpenCall,
+    Queued,
     Sent,
     Speech,
     State,
@@ -30,6 +31,7 @@ R = TypeVar("R", bound=Record)
 _PAST_CALLS = 100
 _EVIDENCE = 200
 _DOUBTS = 20
+_FOUND_TOOLS = 128
 _OF_ATTEMPT = {"model", "showing", "vision_model", "images"}
 
 
@@ -103,12 +105,17 @@ def _apply_to_turn(turn: Turn, entry: e.Entry) -> Turn:
             return _take_reply(turn, entry)
         case e.AnswerWithheld():
             return _with(turn, refusals=turn.refusals + 1)
+        case e.CallQueued():
+            return _change_call(
+                turn, entry.call_id, phase=Queued(tainted=entry.tainted, checked=entry.checked)
+            )
         case e.CallSent():
             sent = Sent(
                 toolset=entry.toolset,
                 effect=entry.effect,
                 untrusted=entry.untrusted,
                 tainted=entry.tainted,
+                check_only=entry.check_only,
                 sent_at=entry.at,
                 deadline=entry.deadline,
             )
@@ -226,8 +233,10 @@ def _close_call(turn: Turn, entry: e.CallFinished) -> Turn:
     call = turn.call(entry.call_id)
     assert call is not None
     doubted = (call.name,) if entry.outcome.error == "outcome_unknown" else ()
+    took_effect = isinstance(call.phase, Sent) and call.phase.effect != "read" and not entry.outcome.error
     return _with(
         turn,
+        done=turn.done | ({call.name: turn.done.get(call.name, 0) + 1} if took_effect else {}),
         calls=tuple(other for other in turn.calls if other is not call),
         past_calls=(*turn.past_calls, past_call(call, entry.outcome))[-_PAST_CALLS:],
         doubted_tools=turn.doubted_tools + doubted,
@@ -250,13 +259,14 @@ def _remember_call(state: State, entry: e.CallFinished) -> State:
     if entry.outcome.error == "outcome_unknown" and isinstance(call.phase, Sent):
         doubt = Doubt(call_id=call.id, tool=call.name, untrusted=call.phase.untrusted)
         state = _with(state, doubts=(*state.doubts, doubt)[-_DOUBTS:])
+    if found := entry.found_tools:
+        earlier = [name for name in state.found_tools if name not in found]
+        state = _with(state, found_tools=(*earlier, *found)[-_FOUND_TOOLS:])
     return state
 
 
 def _take_outcome(state: State, entry: e.CallFinished | e.ResultCameLate, taints: bool) -> State:
-    stored = state.has_stored_results or entry.outcome.rest_for_model is not None
-    state = _with(state, tainted=state.tainted or taints, has_stored_results=stored)
-    return _take_files(state, entry.turn, entry.outcome.files)
+    return _take_files(_with(state, tainted=state.tainted or taints), entry.turn, entry.outcome.files)
 
 
 def _change_call(turn: Turn, call_id: str, **changes: Any) -> Turn:

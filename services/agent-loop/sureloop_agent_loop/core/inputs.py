@@ -69,6 +69,7 @@ class ModelAnswered:
     out_of_tokens: bool = False
     provider_fields: dict[str, Any] = field(default_factory=dict)
     prompt_tokens: int = 0
+    prompt_budget: int = 0
     window: Window | None = None
     frontend_tools: tuple[FrontendTool, ...] = ()
 

@@ -2,6 +2,7 @@
 
 from sureloop.facts import Question
 from sureloop.failures import ModelFault, StopCode
+from sureloop.log.state import Turn
 
 _STOPPED: dict[StopCode, tuple[str, str]] = {
     "step_limit": (
@@ -80,6 +81,11 @@ _IMAGE_REJECTED = (
     "The model's provider rejected this request, which held an image. Try another, or go on without it.",
     "模型服务商拒绝了这个带图片的请求。请换一张图片，或不带图片继续。",
 )
+_DONE = ("Before that, I had already done this: {tools}.", "在此之前，我已经完成：{tools}。")
+_PERHAPS_DONE = (
+    "This may or may not have taken effect: {tools}.",
+    "以下操作可能已经生效，也可能没有：{tools}。",
+)
 _MAY_I = ("Allow {tool} to run?", "是否允许执行 {tool}？")
 _WHY = {
     "untrusted": (
@@ -95,6 +101,14 @@ _WHY = {
 
 def stopped(code: StopCode, locale: str) -> str:
     return _in(locale, _STOPPED[code])
+
+
+def with_effects(notice: str, turn: Turn) -> str:
+    """A user who reads only that we stopped would ask for the same payment again."""
+    done = [name if count == 1 else f"{name} ({count})" for name, count in turn.done.items()]
+    lists = ((_DONE, done), (_PERHAPS_DONE, list(dict.fromkeys(turn.doubted_tools))))
+    said = [_in(turn.caller.locale, words).format(tools=", ".join(tools)) for words, tools in lists if tools]
+    return " ".join([notice, *said])
 
 
 def model_failed(fault: ModelFault, locale: str) -> str:

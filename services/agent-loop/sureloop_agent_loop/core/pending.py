@@ -103,6 +103,7 @@ def _command(thread: Thread, turn: Turn, call: OpenCall, sent: Sent) -> CallComm
         deadline=sent.deadline,
         approved=call.approved,
         tainted=sent.tainted,
+        check_only=sent.check_only,
         run_id=turn.run_id,
         traceparent=turn.traceparent,
     )

@@ -11,16 +11,22 @@ from sureloop.facts import EVERY_SCOPE, Caller, FileRef, FrontendTool
 from sureloop.log.entries import Entry, RunAccepted, Window
 from sureloop.log.state import State, Turn
 from sureloop.text import dump_json
-from sureloop_agent_loop.core.conversation import Json, Piece, pieces_of, platform_note
+from sureloop_agent_loop.core.conversation import PLATFORM_NOTE, Json, Piece, app_data, pieces_of, text_id
+from sureloop_agent_loop.core.offer import Offer, size_of_tools
 from sureloop_agent_loop.core.pictures import with_files, with_newest_images
+from sureloop_agent_loop.core.reading import READ_RESULT, Passage
 from sureloop_agent_loop.core.screen import HANDOFF
 from sureloop_agent_loop.core.skills import skills_in_prompt
-from sureloop_agent_loop.core.tokens import cut_to_tokens, estimate_tokens
+from sureloop_agent_loop.core.tokens import estimate_tokens
 from sureloop_agent_loop.core.toolbox import Toolbox
-from sureloop_agent_loop.core.window import fit, size_of
+from sureloop_agent_loop.core.window import SHORTEST, Fit
 
 _LONG_WAIT_SECONDS = 3600
 _USE_REAL_CALLS = "Do not write a tool call in your text. Make a real tool call, or answer in words."
+# For the lines about the user and the time, and for `read_result`, should the prompt come to need it.
+_SPARE_TOKENS = 220
+# A prompt this small gains nothing by shrinking.
+_SMALL_TOKENS = 1000
 
 
 @dataclass(frozen=True)
@@ -29,76 +35,77 @@ class Prompt:
     tools: list[Json]
     frontend_tools: tuple[FrontendTool, ...]
     window: Window
+    budget: int
     tokens: int
-    # False once a prompt exceeds its budget: then it holds nothing that could be left out.
+    # Whether a smaller budget would give a smaller prompt.
     can_shrink: bool
     # Each stands in `messages` as a part `{"type": "image", "id": …}`, for the shell to fill in.
     images: tuple[FileRef, ...] = ()
 
 
-def build_prompt(state: State, entries: Sequence[Entry], agent: Agent, toolsets: Toolsets) -> Prompt:
-    """`entries` are those of the turns from the window's first to the current one."""
+def build_prompt(
+    state: State, entries: Sequence[Entry], agent: Agent, toolsets: Toolsets, model_takes: int | None = None
+) -> Prompt:
+    """`entries` are those of the turns from `first_turn_to_read` to the current one."""
     turn = state.turn
     assert turn is not None
     assert turn.attempt is not None
-    model, window = turn.attempt.model, state.window
-    if turn.retry.token_cap:
-        window = window.model_copy(update={"caps": {**window.caps, model: turn.retry.token_cap}})
-    if turn.retry.without_history:
-        window = window.model_copy(update={"first_turn": turn.number})
-    budget = min(agent.limits.context_tokens, window.caps.get(model, agent.limits.context_tokens))
+    model, wanted = turn.attempt.model, agent.limits.context_tokens
+    window = _window_for(turn, model, state.window)
+    hard_limits = [limit for limit in (model_takes, window.caps.get(model)) if limit]
+    budget = min([wanted, *hard_limits])
 
     run = next(e for e in reversed(entries) if isinstance(e, RunAccepted) and e.turn == turn.number)
     toolbox = Toolbox(agent, state, toolsets, run.tools)
-    tools, instructions = _described(toolbox), _instructions(agent, turn, toolbox)
-    # Bounded, or one request's data would push the conversation out of the window for good.
-    given = turn.caller.input and f'{{"input":{turn.caller.input}}}'
-    context = cut_to_tokens(" ".join(filter(None, (given, run.context))), max(100, budget // 4))
-    fixed = estimate_tokens(instructions + dump_json(tools) + context) + 50
+    offer = Offer(toolbox, agent.tool_search, state.found_tools, budget)
+    readable = READ_RESULT.name in toolbox.built_in
+    instructions, data = _instructions(agent, turn, toolbox), Passage(text_id(run), "words", app_data(run))
+    # Bounded, or one request's data would leave no room for the conversation.
+    data_limit = max(SHORTEST, budget // 4)
+    context = data.within(data_limit, readable=readable)
+    listed = size_of_tools(offer.tools(reads_back=False))
+    fixed = estimate_tokens(instructions + context) + listed + _SPARE_TOKENS
+    # However long the instructions and the tools are, the conversation has room if the model does.
+    room = min([max(budget - fixed, wanted // 4), *(limit - fixed for limit in hard_limits)])
 
     pieces = pieces_of(entries, turn.number, agent, model)
     pieces = with_newest_images(pieces, turn.number, agent.limits.images) if turn.attempt.images else pieces
-    pieces, window = fit(pieces, window, turn.number, budget - fixed)
-    messages = list(_messages(instructions, pieces, turn, context))
-    if run.at - turn.requested_at >= _LONG_WAIT_SECONDS:
-        messages.append(
-            platform_note(f"The user took a while. It is now {_clock(run.at, turn.caller.timezone)}.")
-        )
-    if turn.retry.wrote_call_as_text:
-        messages.append(platform_note(_USE_REAL_CALLS))
-    tokens = fixed + sum(map(size_of, pieces))
+    fit = Fit(pieces, window, turn, room)
+    pieces, tokens = fit.pieces, fixed + fit.tokens
+    is_whole = data.is_whole(data_limit) and all(
+        passage.is_whole(fit.limit(piece, passage)) for piece in pieces for passage in piece.passages
+    )
+    messages = [*_messages(instructions, fit, turn, context, readable), *_notes(turn, run)]
     return Prompt(
         list(_bridged(messages)),
-        tools,
+        offer.tools(reads_back=not is_whole),
         run.tools,
-        window,
+        fit.window,
+        budget,
         tokens,
-        can_shrink=_could_be_smaller(pieces, turn, tokens, budget),
+        can_shrink=all(tokens <= limit for limit in hard_limits)
+        and (len(pieces) > 1 or tokens - estimate_tokens(instructions) > _SMALL_TOKENS),
         images=tuple(image for piece in pieces for image in piece.images),
     )
 
 
-def sample_request(agent: Agent, toolsets: Toolsets) -> Json:
+def sample_request(agent: Agent, toolsets: Toolsets, budget: int) -> Json:
     """A request that begins as this agent's real ones do, for warming a model's cache."""
     caller = Caller(scopes=(EVERY_SCOPE,))
     turn = Turn(number=1, run_ids=("",), agent="", agent_version="", caller=caller, requested_at=0)
-    asked = RunAccepted(purpose="ask", agent="", agent_version="", caller=caller)
-    hello = Piece(1, 1, {"role": "user", "content": "Hello"}, asked=asked)
     toolbox = Toolbox(agent, State(turn=turn), toolsets)
-    messages = list(_messages(_instructions(agent, turn, toolbox), [hello], turn, None))
-    tools = _described(toolbox)
+    messages = [_system(_instructions(agent, turn, toolbox), caller, 0), {"role": "user", "content": "Hello"}]
+    tools = Offer(toolbox, agent.tool_search, (), budget).tools(reads_back=False)
     return {"messages": messages} | ({"tools": tools} if tools else {})
 
 
-def _described(toolbox: Toolbox) -> list[Json]:
-    fields = {"name", "description", "parameters"}
-    return [
-        {"type": "function", "function": tool.model_dump(include=fields)} for tool in toolbox.offered.values()
-    ]
-
-
-def _could_be_smaller(pieces: Sequence[Piece], turn: Turn, tokens: int, budget: int) -> bool:
-    return tokens <= budget and any(piece.turn < turn.number or not piece.asked for piece in pieces)
+def _window_for(turn: Turn, model: str, window: Window) -> Window:
+    """With what this step's failed tries have taught. It is stored only if this try works."""
+    if turn.retry.token_cap:
+        window = window.model_copy(update={"caps": {**window.caps, model: turn.retry.token_cap}})
+    if turn.retry.without_history:
+        window = window.model_copy(update={"first_turn": turn.number, "dropped_from": None})
+    return window
 
 
 def _instructions(agent: Agent, turn: Turn, toolbox: Toolbox) -> str:
@@ -131,31 +138,62 @@ def _place_in_plan(agent: Agent, stage: Stage) -> str:
     return "Your reply goes to the next stage, and the user does not see it."
 
 
-def _messages(instructions: str, pieces: Sequence[Piece], turn: Turn, context: str | None) -> Iterator[Json]:
+def _messages(instructions: str, fit: Fit, turn: Turn, context: str, readable: bool) -> Iterator[Json]:
     """A clock in the system text would change the prefix every minute, so later messages bring their own."""
+    pieces = fit.pieces
     asked = [piece for piece in pieces if piece.asked]
-    zone = turn.caller.timezone
     told = next(piece.asked.at for piece in asked if piece.asked)
-    yield {
-        "role": "system",
-        "content": f"{instructions}\n\n{_about(turn.caller)}\nCurrent time: {_clock(told, zone)}.",
-    }
+    yield _system(instructions, turn.caller, told)
     for piece in pieces:
-        preface = ""
+        preface = piece.preface
         if piece.asked and piece.asked.at - told >= 60:
             told = piece.asked.at
-            preface += f"[Time: {_clock(told, zone)}]\n"
+            preface += f"[Time: {_clock(told, turn.caller.timezone)}]\n"
         if context and piece is asked[-1]:
             preface += f"[Data from the user's app: {context}]\n"
-        message = (
-            {**piece.message, "content": preface + piece.message["content"]} if preface else piece.message
-        )
-        yield message if piece.results else with_files(message, piece)
-        for call_id, result in piece.results:
-            yield {"role": "tool", "tool_call_id": call_id, "content": result}
-        if piece.results and piece.files:
-            # Few providers take an image in a tool message.
-            yield with_files(platform_note("Those calls gave the user these files."), piece)
+        yield from _piece_messages(piece, preface, fit, readable)
+
+
+def _piece_messages(piece: Piece, preface: str, fit: Fit, readable: bool) -> Iterator[Json]:
+    def text(passage: Passage) -> str:
+        return passage.within(fit.limit(piece, passage), readable=readable)
+
+    def arguments(passage: Passage) -> str:
+        """Providers want a JSON object here, also where it is shortened."""
+        whole = passage.is_whole(fit.limit(piece, passage))
+        return passage.text if whole else dump_json({"shortened_arguments": text(passage)})
+
+    message = {**piece.provider_fields, "role": piece.role, "content": preface + text(piece.words)}
+    if not piece.steps:
+        yield with_files(message, piece)
+        return
+    calls = [
+        {
+            **step.provider_fields,
+            "id": step.id,
+            "type": "function",
+            "function": {"name": step.name, "arguments": arguments(step.arguments)},
+        }
+        for step in piece.steps
+    ]
+    yield {**message, "content": message["content"] or None, "tool_calls": calls}
+    for step in piece.steps:
+        yield {"role": "tool", "tool_call_id": step.id, "content": text(step.result)}
+    if piece.files:
+        # Few providers take an image in a tool message.
+        yield with_files(_note("Those calls gave the user these files."), piece)
+
+
+def _notes(turn: Turn, run: RunAccepted) -> Iterator[Json]:
+    if run.at - turn.requested_at >= _LONG_WAIT_SECONDS:
+        yield _note(f"The user took a while. It is now {_clock(run.at, turn.caller.timezone)}.")
+    if turn.retry.wrote_call_as_text:
+        yield _note(_USE_REAL_CALLS)
+
+
+def _note(text: str) -> Json:
+    """Many providers take a system message only at the start."""
+    return {"role": "user", "content": PLATFORM_NOTE + text}
 
 
 def _bridged(messages: Sequence[Json]) -> Iterator[Json]:
@@ -166,10 +204,12 @@ def _bridged(messages: Sequence[Json]) -> Iterator[Json]:
         yield message
 
 
-def _about(caller: Caller) -> str:
+def _system(instructions: str, caller: Caller, now: float) -> Json:
     # Quoted, because users choose their own names.
     name = f"User: {dump_json(caller.name)}. " if caller.name else ""
-    return f"{name}Time zone: {caller.timezone}. Language: {caller.locale}."
+    about = f"{name}Time zone: {caller.timezone}. Language: {caller.locale}."
+    clock = _clock(now, caller.timezone)
+    return {"role": "system", "content": f"{instructions}\n\n{about}\nCurrent time: {clock}."}
 
 
 def _clock(seconds: float, zone: str) -> str:

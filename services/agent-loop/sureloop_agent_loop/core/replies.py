@@ -22,7 +22,7 @@ def showing(draft: Draft) -> Showing:
 
 def take_reply(draft: Draft, answer: ModelAnswered) -> None:
     toolbox = Toolbox(draft.agent, draft.state, draft.world.toolsets, answer.frontend_tools)
-    text = without_written_call(answer.text, toolbox.offered)
+    text = without_written_call(answer.text, toolbox.allowed | toolbox.built_in)
     if not answer.calls and (text != answer.text or not text.strip()):
         failure = ModelFailed(answer.attempt_id, "empty" if text == answer.text else "call_as_text")
         retries.take_failure(draft, failure, usage=answer.usage, tokens=_tokens(answer))
@@ -44,6 +44,9 @@ def _take_calls(draft: Draft, answer: ModelAnswered, text: str, toolbox: Toolbox
         ToolCall(
             id=draft.new_id("call"),
             name=reading.name,
+            alias=proposal.name
+            if proposal.name != reading.name and proposal.name in toolbox.frontend
+            else None,
             arguments=reading.arguments,
             repair=reading.repair,
             provider_fields=proposal.provider_fields,
@@ -51,7 +54,7 @@ def _take_calls(draft: Draft, answer: ModelAnswered, text: str, toolbox: Toolbox
         for proposal, reading in zip(proposals, readings, strict=True)
     )
     _record(draft, answer, text, shown=showing(draft) == "shown", calls=stored)
-    firewall.pass_new(draft, toolbox, readings)
+    firewall.pass_new(draft, toolbox, readings, answer.prompt_budget)
 
 
 def _take_answer(draft: Draft, answer: ModelAnswered) -> None:

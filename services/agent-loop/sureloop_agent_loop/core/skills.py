@@ -38,8 +38,13 @@ def load_skill(skills: Sequence[Skill], name: str, file: str | None = None) -> O
         return _given(skill, skill.body + (f"\n\n[Its other files: {readable}]" if readable else ""), path)
     if (text := skill.files.get(path)) is not None:
         return _given(skill, text, path)
-    why = "is not text, or exceeds 64 KiB" if path in skill.files else f"is not a file of {skill.name}"
+    why = "is not text, or is too large" if path in skill.files else f"is not a file of {skill.name}"
     return _no(f"{shorten(path, 200)} {why}. You can load: {readable or 'no other file'}.")
+
+
+def is_skill(tool: str, outcome: Outcome) -> bool:
+    """Whether this result is a skill's own instructions, which a prompt keeps whole."""
+    return tool == LOAD_SKILL.name and outcome.content.endswith("/SKILL.md.")
 
 
 def _given(skill: Skill, text: str, path: str) -> Outcome:

@@ -7,11 +7,12 @@ def estimate_tokens(text: str) -> int:
     return (len(text) - wide + 3) // 4 + wide
 
 
-def cut_to_tokens(text: str, tokens: int) -> str:
-    if estimate_tokens(text) <= tokens:
-        return text
+def start_of(text: str, tokens: int) -> str:
     kept = text[: tokens * 4]
     while estimate_tokens(kept) > tokens:
         kept = kept[: len(kept) * 9 // 10]
-    shortened = f"{kept}… [shortened from {len(text)} characters]"
-    return min(text, shortened, key=len)
+    return kept
+
+
+def end_of(text: str, tokens: int) -> str:
+    return start_of(text[-tokens * 4 :][::-1], tokens)[::-1]

@@ -1,46 +1,79 @@
-"""Which tools an agent has, and which of them this stage offers to this user."""
+"""Which tools an agent has, and which of them this user may call at this stage."""
 
-from collections.abc import Iterable
+import hashlib
+import re
+from collections.abc import Container, Iterable
 from typing import Any
 
-from sureloop.agents.offers import ServerTool, Toolsets, matching
+from sureloop.agents.offers import Toolsets, matching
 from sureloop.agents.spec import Agent
-from sureloop.facts import FrontendTool, ToolSpec
+from sureloop.facts import TOOL_NAME, FrontendTool, ToolSpec
 from sureloop.log.state import State
 from sureloop_agent_loop.core.arguments import safe_to_check
-from sureloop_agent_loop.core.reading import PLATFORM, READ_RESULT
+from sureloop_agent_loop.core.reading import READ_RESULT
+from sureloop_agent_loop.core.search import SEARCH_TOOLS
 from sureloop_agent_loop.core.skills import LOAD_SKILL
+
+# The toolset of the built-in tools. No team's can have this name.
+PLATFORM = "_platform"
+
+Tool = ToolSpec | FrontendTool
 
 
 class Toolbox:
+    """Each tool goes by the name that the model uses for it."""
+
     def __init__(
         self, agent: Agent, state: State, toolsets: Toolsets, frontend: Iterable[FrontendTool] = ()
     ) -> None:
         turn = state.turn
         assert turn is not None
-        patterns = agent.plan[turn.stage].tools or ()
-        in_stage = matching(patterns, toolsets)
-        server_names = {name for stage in agent.plan for name in matching(stage.tools or (), toolsets)}
-        if state.has_stored_results and READ_RESULT.name not in server_names:
-            server_names.add(READ_RESULT.name)
-            in_stage |= {READ_RESULT.name: [ServerTool(PLATFORM, READ_RESULT)]} if patterns else {}
-        without_tools = bool(agent.stages) and agent.stages[turn.stage].tools == ()
-        self.skills = agent.loaded_skills if LOAD_SKILL.name not in server_names and not without_tools else ()
-        if agent.loaded_skills:
-            server_names.add(LOAD_SKILL.name)
-            in_stage |= {LOAD_SKILL.name: [ServerTool(PLATFORM, LOAD_SKILL)]} if self.skills else {}
+        in_stage = matching(agent.plan[turn.stage].tools or (), toolsets)
         # Where two toolsets offer one name, we do not guess which was meant.
         self.server = {name: tools[0] for name, tools in in_stage.items() if len(tools) == 1}
         self.ambiguous = in_stage.keys() - self.server.keys()
-        declared = {tool.name: tool for tool in frontend if tool.name not in server_names}
+
+        elsewhere = [pattern for stage in agent.stages for pattern in stage.tools or agent.tools]
+        taken = in_stage.keys() | matching(elsewhere, toolsets).keys() if elsewhere else set(in_stage)
+        declared = _by_alias([tool for tool in frontend if tool.name not in taken], taken)
+        taken |= declared.keys()
+        built_in = {spec.name: spec for spec in _built_in_tools(agent) if spec.name not in taken}
+        self.known = taken | built_in.keys()
+
+        without_tools = bool(agent.stages) and agent.stages[turn.stage].tools == ()
         self.frontend = {} if without_tools else declared
-        self.known = server_names | declared.keys()
-        allowed = {
+        self.built_in = {} if without_tools else built_in
+        self.skills = agent.loaded_skills if LOAD_SKILL.name in self.built_in else ()
+        self.allowed: dict[str, Tool] = {
             name: tool.spec for name, tool in self.server.items() if not turn.caller.lacks(tool.spec.scopes)
         }
-        self.offered: dict[str, ToolSpec | FrontendTool] = {**allowed, **self.frontend}
+        self.allowed |= self.frontend
 
     def schema_of(self, name: str) -> dict[str, Any]:
         if name in self.frontend:
             return safe_to_check(self.frontend[name].parameters)
-        return self.offered[name].parameters if name in self.offered else {}
+        tool = self.allowed.get(name) or self.built_in.get(name)
+        return tool.parameters if tool else {}
+
+
+def acceptable_name(name: str) -> str:
+    """Providers take only letters, digits, _ and -, also in the calls of a history."""
+    cleaned = re.sub(r"[^A-Za-z0-9_-]", "_", name[:64]) or "unnamed"
+    return cleaned if re.match(TOOL_NAME, cleaned) else f"_{cleaned}"[:64]
+
+
+def _built_in_tools(agent: Agent) -> list[ToolSpec]:
+    skills = [LOAD_SKILL] if agent.loaded_skills else []
+    return [*skills, READ_RESULT, *([] if agent.tool_search is False else [SEARCH_TOOLS])]
+
+
+def _by_alias(tools: list[FrontendTool], taken: Container[str]) -> dict[str, FrontendTool]:
+    """A frontend may name a tool `ui.showMap`. The model knows it as `ui_showMap`."""
+    names = {tool.name for tool in tools}
+    aliased: dict[str, FrontendTool] = {}
+    for tool in {tool.name: tool for tool in tools}.values():
+        alias = acceptable_name(tool.name)
+        if alias != tool.name and (alias in taken or alias in names or alias in aliased):
+            alias = f"{alias[:55]}_{hashlib.sha256(tool.name.encode()).hexdigest()[:8]}"
+        aliased[alias] = tool
+    return aliased

@@ -1,0 +1,109 @@
+"""Where a call goes once the firewall has passed it: to a person, a runner, the frontend, or the queue.
+
+Calls with effects run one at a time, in the order in which the model wrote them. Reads never wait.
+"""
+
+import json
+from typing import Literal
+
+from sureloop.agents.offers import ServerTool
+from sureloop.facts import Question, ToolSpec
+from sureloop.log.entries import CallQueued, CallSent, FrontendAsked
+from sureloop.log.state import Asked, OpenCall, Queued, Sent
+from sureloop_agent_loop.core import calls
+from sureloop_agent_loop.core.arguments import schema_problem
+from sureloop_agent_loop.core.draft import Draft
+from sureloop_agent_loop.core.offer import Offer
+from sureloop_agent_loop.core.pending import seconds_left
+from sureloop_agent_loop.core.search import SEARCH_TOOLS
+from sureloop_agent_loop.core.skills import LOAD_SKILL, load_skill
+from sureloop_agent_loop.core.toolbox import PLATFORM, Toolbox
+
+# `check` has the runner judge the arguments and evaluate the approval function, but not run the call.
+Move = Question | Literal["run", "check", "wait"]
+
+
+def next_move(draft: Draft, toolbox: Toolbox, call: OpenCall) -> Move:
+    spec = toolbox.server[call.name].spec
+    question = None if call.approved else _needs_approval(draft, spec, _was_tainted(draft, call))
+    checked = isinstance(call.phase, Queued) and call.phase.checked
+    # Only the tool may refuse its arguments. But nobody should be asked about a call that it would refuse.
+    if question and (
+        checked or question.why == "outcome_unknown" or not schema_problem(call.arguments, spec.parameters)
+    ):
+        return question
+    ahead = _effects_ahead(draft, toolbox, call) if spec.effect != "read" else []
+    if not ahead:
+        return "check" if question else "run"
+    # A person who is being asked about an earlier call should get all of this reply's questions at once.
+    may_ask = question or (spec.runner_asks and not call.approved and not checked)
+    return "check" if may_ask and any(isinstance(other.phase, Asked) for other in ahead) else "wait"
+
+
+def to_server_tool(draft: Draft, tool: ServerTool, call: OpenCall, move: Move) -> None:
+    if isinstance(move, Question):
+        calls.ask(draft, call, move)
+    elif move == "wait":
+        draft.add(CallQueued(call_id=call.id, tainted=_was_tainted(draft, call)))
+    else:
+        _send(draft, tool, call, check_only=move == "check")
+
+
+def to_frontend(draft: Draft, call: OpenCall) -> None:
+    expires_at = draft.world.now + draft.agent.limits.approval_seconds
+    draft.add(FrontendAsked(call_id=call.id, expires_at=expires_at))
+
+
+def to_built_in(draft: Draft, toolbox: Toolbox, call: OpenCall, budget: int) -> None:
+    """All but `read_result`, which needs the log and storage, are answered at once."""
+    _send(draft, ServerTool(PLATFORM, toolbox.built_in[call.name]), call)
+    sent, arguments = draft.turn.call(call.id), json.loads(call.arguments)
+    assert sent is not None
+    if call.name == LOAD_SKILL.name:
+        calls.close(draft, sent, load_skill(toolbox.skills, **arguments))
+    elif call.name == SEARCH_TOOLS.name:
+        offer = Offer(toolbox, draft.agent.tool_search, draft.state.found_tools, budget)
+        outcome, found = offer.search(arguments["query"])
+        calls.close(draft, sent, outcome, found_tools=found)
+
+
+def _send(draft: Draft, tool: ServerTool, call: OpenCall, *, check_only: bool = False) -> None:
+    world, spec = draft.world, tool.spec
+    lacking = max(0, spec.timeout - seconds_left(draft.turn, world.now))
+    sent = CallSent(
+        call_id=call.id,
+        toolset=tool.toolset,
+        effect=spec.effect,
+        untrusted=spec.untrusted,
+        tainted=_was_tainted(draft, call),
+        check_only=check_only,
+        extra_seconds=lacking if call.approved else 0,
+        deadline=world.now + spec.timeout + world.call_allowance,
+    )
+    draft.add(sent)
+
+
+def _effects_ahead(draft: Draft, toolbox: Toolbox, call: OpenCall) -> list[OpenCall]:
+    def has_effects(other: OpenCall) -> bool:
+        if isinstance(other.phase, Asked) and other.name in toolbox.server:
+            return toolbox.server[other.name].spec.effect != "read"
+        return isinstance(other.phase, Queued) or (
+            isinstance(other.phase, Sent) and other.phase.effect != "read"
+        )
+
+    return [other for other in draft.turn.calls if other.position < call.position and has_effects(other)]
+
+
+def _was_tainted(draft: Draft, call: OpenCall) -> bool:
+    """As of when the model wrote the call. What arrived while it was queued cannot have steered it."""
+    return call.phase.tainted if isinstance(call.phase, Queued) else draft.state.tainted
+
+
+def _needs_approval(draft: Draft, spec: ToolSpec, tainted: bool) -> Question | None:
+    if spec.effect == "write" and spec.name in draft.turn.doubted_tools:
+        return Question(why="outcome_unknown")
+    if spec.runner_asks:
+        return None  # The runner evaluates its function, and then applies the policy itself.
+    if spec.approval == "if_untrusted" and tainted:
+        return Question(why="untrusted")
+    return Question() if spec.approval == "always" else None
