@@ -12,9 +12,9 @@ from sureloop.facts import Thread
 from sureloop.log.entries import Usage
 from sureloop.logs import Formatter, Private, about
 from sureloop.tracing import traceparent_from
+from sureloop_agent_loop.models import table
 
 TRACEPARENT = "00-0af7651916cd43dd8448eb211c80319c-b7ad6b7169203331-01"
-from sureloop_agent_loop.models import table
 
 
 def test_a_missing_or_broken_header_begins_a_new_trace():

@@ -54,7 +54,18 @@ NAMES = st.sampled_from([*SPECS, "locate", "search_tools", "read_result", "serch
 ARGUMENTS = st.one_of(
     st.integers(0, 2).map(lambda n: json.dumps({"n": n})),
     st.sampled_from(
-        ["", '{"n": 1', '[{"n": 1}]', '{"n": "x"}', '{"m": 1}', "[]", "7", '{"n": NaN}', "[" * 5000, '{"query": "pay"}']
+        [
+            "",
+            '{"n": 1',
+            '[{"n": 1}]',
+            '{"n": "x"}',
+            '{"m": 1}',
+            "[]",
+            "7",
+            '{"n": NaN}',
+            "[" * 5000,
+            '{"query": "pay"}',
+        ]
     ),
 )
 CALLS = st.lists(st.tuples(NAMES, ARGUMENTS), min_size=1, max_size=4)
@@ -170,7 +181,9 @@ class HostileWorld(RuleBasedStateMachine):
     @invariant()
     def a_call_with_effects_runs_only_after_those_before_it(self):
         turn = self.table.state.turn
-        acting = [c for c in (turn.calls if turn else ()) if c.name in SPECS and SPECS[c.name].effect != "read"]
+        acting = [
+            c for c in (turn.calls if turn else ()) if c.name in SPECS and SPECS[c.name].effect != "read"
+        ]
         assert not [call for call in acting[1:] if isinstance(call.phase, Sent) and not call.phase.check_only]
 
     @invariant()

@@ -44,10 +44,18 @@ def test_many_tools_give_way_to_a_search_and_the_conversation_stays(count, words
     t.use("get_field_7", "word " * 4000)
     t.reply("Done.")
     t.say("and now?")
-    assert [m["content"] for m in t.prompt().messages[1:]] == ["hello", None, "word " * 4000, "Done.", "and now?"]
+    assert [m["content"] for m in t.prompt().messages[1:]] == [
+        "hello",
+        None,
+        "word " * 4000,
+        "Done.",
+        "and now?",
+    ]
 
 
-@pytest.mark.parametrize(("setting", "count", "searches"), [("auto", 40, False), (True, 1, True), (False, 500, False)])
+@pytest.mark.parametrize(
+    ("setting", "count", "searches"), [("auto", 40, False), (True, 1, True), (False, 500, False)]
+)
 def test_an_agent_may_choose(setting, count, searches):
     names = listed(crowded(count, tool_search=setting))
     assert (names == BUILT_IN) if searches else (len(names) == count + 2)
@@ -113,7 +121,10 @@ def test_one_requests_many_frontend_tools_hide_neither_the_agents_nor_the_conver
     t = Table()
     t.say("first")
     t.reply("Hello.")
-    many = [FrontendTool(name=f"ui{n}", description=f"Open panel{n}. " * 70, parameters=NUMBER) for n in range(100)]
+    many = [
+        FrontendTool(name=f"ui{n}", description=f"Open panel{n}. " * 70, parameters=NUMBER)
+        for n in range(100)
+    ]
     t.say(tools=tuple(many))
     assert listed(t) == [spec.name for spec in TOOLS["shop"] if not spec.scopes] + BUILT_IN
     assert t.prompt().messages[1]["content"] == "first"

@@ -248,6 +248,8 @@ def test_whatever_the_sizes_the_prompt_fits_and_holds_the_request(budget, turns)
             for sent, size in zip([x for x in entries if isinstance(x, e.CallSent)], sizes, strict=True):
                 t.answer(sent.call_id, "word" * size)
         prompt = t.prompt()
-        assert estimate_tokens("".join(m["content"] or "" for m in prompt.messages)) <= prompt.tokens <= budget
+        assert (
+            estimate_tokens("".join(m["content"] or "" for m in prompt.messages)) <= prompt.tokens <= budget
+        )
         assert f"request {number}" in shown(t)
         t.reply("Done.")

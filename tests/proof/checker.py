@@ -114,11 +114,15 @@ def _faults_in(state, log):
 def _disorder_in(log, witnessed):
     """A call that took effect was sent to run only once the effects before it in its reply had ended."""
     acted = {effect.call_id for effect in witnessed.effects}
-    sent = {entry.call_id: entry.seq for entry in log if isinstance(entry, e.CallSent) and not entry.check_only}
+    sent = {
+        entry.call_id: entry.seq for entry in log if isinstance(entry, e.CallSent) and not entry.check_only
+    }
     ended = {entry.call_id: entry.seq for entry in log if isinstance(entry, e.CallFinished)}
     for reply in (entry for entry in log if isinstance(entry, e.ModelReplied)):
         acting = [call.id for call in reply.calls if call.id in acted]
-        yield from (f"{call_id} ran when it was only to be checked" for call_id in acting if call_id not in sent)
+        yield from (
+            f"{call_id} ran when it was only to be checked" for call_id in acting if call_id not in sent
+        )
         for earlier, later in pairwise(acting):
             if sent.get(later, inf) < ended.get(earlier, inf):
                 yield f"{later} was sent before {earlier} had ended"
