@@ -111,7 +111,7 @@ def test_a_model_that_slips_and_stops_early_is_sent_back_and_delivers_the_report
     rows = list(csv.DictReader(io.StringIO(table, newline="")))
     assert [row["grade"] for row in rows] == ["primary"] * 6 + ["rejected"] * 6
     assert (rows[5]["audience_fit"], rows[5]["reason"]) == ("0.457", "理由7")
-    assert (rows[0]["aweme_id"], rows[0]["caption"][:11]) == (vid(2), "'=HYPERLINK")
+    assert (rows[0]["aweme_id"], rows[0]["caption"][:11]) == (f"'{vid(2)}", "'=HYPERLINK")
 
     route, body = "/v1/tools/video_discovery/query_video_discovery_state", {"run_id": card["run"]["run_id"]}
     assert_whole_report(json.loads(chat.request("POST", route, json=body).json()["content"])["data"])

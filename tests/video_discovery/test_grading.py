@@ -273,3 +273,11 @@ def test_no_text_becomes_a_formula(text):
     [read] = csv.DictReader(io.StringIO(as_csv([row]).decode("utf-8-sig"), newline=""))
     assert (read["caption"], read["author"]) == (f"'{text}", f"'{text}")
     assert (read["share_count"], read["reason"], read["relevance"]) == ("7", "好;=1", "")
+
+
+def test_no_text_becomes_a_number_or_a_date():
+    convertible = ["7412345678901234567", "007", "1e5", "3/4", "12:30", "TRUE", "Mar-5", "2026年1月5日"]
+    plain = ["5个技巧", "Top 10", "May", ""]
+    table = as_csv([dict.fromkeys(COLUMNS, text) for text in convertible + plain]).decode("utf-8-sig")
+    read = [row["aweme_id"] for row in csv.DictReader(io.StringIO(table, newline=""))]
+    assert read == [f"'{text}" for text in convertible] + plain

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterator
@@ -27,6 +28,15 @@ _BRIEF_PAGE = (
     "new_candidates",
     "next_cursor",
     "stop_reason",
+)
+# Text that a spreadsheet may turn into a number, a date, a time or a truth value, even in quotes.
+_CONVERTIBLE = re.compile(
+    r"""
+      true | false
+    | (?=.*\d) (?: [\W\det年月日时分秒] | [ap]m
+                | (?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}+ )++
+    """,
+    re.VERBOSE | re.IGNORECASE,
 )
 
 
@@ -77,13 +87,14 @@ def as_csv(rows: list[dict[str, Any]]) -> bytes:
 
 
 def _cell(value: Any) -> Any:
-    """An apostrophe keeps a spreadsheet from running text as a formula."""
+    """An apostrophe keeps a spreadsheet from running text as a formula, and from rounding a long id."""
     if isinstance(value, list):
         value = " ".join(f"#{tag}" for tag in value)
     if not isinstance(value, str):
         return value
-    visible = (c for c in unicodedata.normalize("NFKC", value) if unicodedata.category(c)[0] not in "CZ")
-    return f"'{value}" if next(visible, " ") in "=+-@" else value
+    plain = unicodedata.normalize("NFKC", value)
+    visible = "".join(c for c in plain if unicodedata.category(c)[0] not in "CZ")
+    return f"'{value}" if visible.startswith(tuple("=+-@")) or _CONVERTIBLE.fullmatch(visible) else value
 
 
 def _row(candidate: Candidate, state: State) -> dict[str, Any]:
@@ -92,7 +103,6 @@ def _row(candidate: Candidate, state: State) -> dict[str, Any]:
         "content_strength": ages.content.strength if candidate.content_portrait_attempted else None,
         "account_strength": ages.account.strength if candidate.account_portrait_attempted else None,
         "audience_fit": candidate.audience_fit and shown_fit(candidate.audience_fit),
-        # A spreadsheet rounds an id of 19 digits. In the link it stays whole.
         "url": f"https://www.douyin.com/video/{candidate.aweme_id}",
     }
     return {name: fields[name] for name in (*COLUMNS, *FLAGS)} | fields
