@@ -180,5 +180,20 @@ def test_a_tool_is_found_by_its_name_or_description(query, best):
     assert ranked(query, LISTINGS)[0] == best
 
 
+@pytest.mark.parametrize(
+    "forms",
+    [
+        "holiday holidays",
+        "setting settings",
+        "deploy deployed deploying",
+        "address addresses",
+        "copy copies copied",
+    ],
+)
+def test_each_form_of_a_word_finds_the_others(forms):
+    listings = [Listing("set", f"t{n}", word) for n, word in enumerate(forms.split())]
+    assert {len(ranked(word, listings)) for word in forms.split()} == {len(listings)}
+
+
 def test_a_toolsets_name_finds_its_tools_and_other_words_find_none():
     assert (set(ranked("Shop", LISTINGS)), ranked("weather", LISTINGS)) == ({"refund", "track"}, [])

@@ -26,7 +26,7 @@ DROP = object()
 
 class StandIn:
     def __init__(self):
-        self.bodies = []
+        self.bodies, self.paths = [], []
         self.hung_up = False
         self.answer()
 
@@ -36,6 +36,7 @@ class StandIn:
 
     async def handle(self, request):
         self.bodies.append(await request.json())
+        self.paths.append(request.path)
         blocks, status, headers, forever = self._answer
         response = web.StreamResponse(status=status, headers=headers)
         await response.prepare(request)

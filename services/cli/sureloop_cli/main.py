@@ -146,6 +146,19 @@ def doctor(
 
 
 @app.command()
+def try_model(
+    model: Annotated[str | None, typer.Argument(help="By default the one that `dev` would use.")] = None,
+    agent: Annotated[str | None, typer.Option(help="Use this agent's model and its parameters.")] = None,
+    folders: Folders = None,
+) -> None:
+    """See whether a model really works: it looks up, books and answers. This costs a few thousand tokens."""
+    from sureloop_cli.try_model import run_trial
+
+    with checked_settings() as settings:
+        raise typer.Exit(run_trial(settings, model, agent, folders or []))
+
+
+@app.command()
 def token(
     user: str,
     scope: Annotated[list[str] | None, typer.Option(help="A permission. Repeat it for more.")] = None,

@@ -3,6 +3,7 @@
 import asyncio
 import os
 import time
+from decimal import Decimal
 from pathlib import Path
 
 from pydantic import BaseModel
@@ -35,6 +36,11 @@ async def add(ctx: ToolContext, a: int, b: int) -> int:
     """Add two numbers."""
     record(ctx, f"add {a} {b}")
     return a + b
+
+
+@probe.tool(effect="read")
+def double(amount: Decimal) -> Decimal:
+    return amount * 2
 
 
 @probe.tool(effect="read")

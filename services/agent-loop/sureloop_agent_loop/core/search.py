@@ -41,7 +41,7 @@ _RELEVANT = 0.3
 _HAN = "\u3400-\u9fff"
 _TERM = re.compile(rf"([{_HAN}]+)|[^\W_{_HAN}]+")
 _CAMEL_CASE = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
-_ENDING = re.compile(r"(?<=...)(?:ies|ied|ing|ions?|ed|es|(?<!s)s|[ey])$")
+_ENDING = re.compile(r"(?<=...)(?:ing|ion|ed|(?<!s)s|[eiy]){1,4}$")
 
 
 @dataclass(frozen=True)

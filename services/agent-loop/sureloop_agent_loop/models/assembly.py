@@ -1,22 +1,25 @@
 """Turns chunks in OpenAI's format into the port's, and decides how the reply ended."""
 
 import asyncio
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Callable, Iterable
 from contextlib import aclosing
 from itertools import groupby
 
 from sureloop.failures import ModelFault
 from sureloop_agent_loop.models.calls import Calls
-from sureloop_agent_loop.models.cohere import chunk_from_cohere
+from sureloop_agent_loop.models.cohere import chunks_from_cohere
 from sureloop_agent_loop.models.faults import publishable, stream_error
 from sureloop_agent_loop.models.port import Chunk, Finished, Json, ModelError, ModelRequest, Reasoning, Text
-from sureloop_agent_loop.models.responses import chunk_from_responses
+from sureloop_agent_loop.models.responses import chunks_from_responses
 from sureloop_agent_loop.models.sse import DONE
 from sureloop_agent_loop.models.think_tags import ThinkTags
 from sureloop_agent_loop.models.traits import Traits
 from sureloop_agent_loop.models.usage import Counts
 
-_TRANSLATIONS = {"responses": chunk_from_responses, "cohere": chunk_from_cohere}
+_TRANSLATIONS: dict[str, Callable[[Json], Iterable[Json]]] = {
+    "responses": chunks_from_responses,
+    "cohere": chunks_from_cohere,
+}
 
 _FAILED_FINISHES: dict[str, ModelFault] = {
     **dict.fromkeys(["malformed_function_call", "malformed_response", "malformed_tool_use"], "malformed"),
@@ -108,7 +111,9 @@ class _Reply:
             self.reason = self.reason or ("stop" if self._counts.found().get("output_tokens") else "")
             return []
         try:
-            return self._add(self._translate(chunk) if self._translate else chunk)
+            if self._translate is None:
+                return self._add(chunk)
+            return [item for translated in self._translate(chunk) for item in self._add(translated)]
         except (AttributeError, LookupError, TypeError) as error:
             raise ModelError("cut", f"a chunk is not in OpenAI's format ({error}): {chunk}") from error
 

@@ -3,7 +3,7 @@
 from sureloop_agent_loop.models.port import Json
 
 
-def chunk_from_cohere(event: Json) -> Json:
+def chunks_from_cohere(event: Json) -> list[Json]:
     match event:
         case {"type": "content-delta", "delta": {"message": {"content": dict(content)}}}:
             delta = {"content": content.get("text"), "reasoning": content.get("thinking")}
@@ -15,14 +15,11 @@ def chunk_from_cohere(event: Json) -> Json:
         }:
             delta = {"tool_calls": [call | {"index": event.get("index")}]}
         case {"type": "message-end", "delta": dict(ending)}:
-            return {
-                "error": ending.get("error"),
-                "choices": [{"finish_reason": ending.get("finish_reason")}],
-                "usage": _usage(ending.get("usage") or {}),
-            }
+            choice = {"finish_reason": ending.get("finish_reason"), "error": ending.get("error")}
+            return [{"choices": [choice], "usage": _usage(ending.get("usage") or {})}]
         case _:
-            return {}
-    return {"choices": [{"delta": delta}]}
+            return []
+    return [{"choices": [{"delta": delta}]}]
 
 
 def _usage(usage: Json) -> Json:

@@ -86,8 +86,8 @@ class DirectModel:
 
 
 def _chat_body(request: ModelRequest, options: Json) -> Json:
-    body = {**options, "messages": list(request.messages), "stream": True}
-    if "stream_options" not in request.traits.refuses:
+    body = {**options, "messages": list(request.messages), "stream": request.traits.streams}
+    if request.traits.streams and "stream_options" not in request.traits.refuses:
         body["stream_options"] = {"include_usage": True}
     return body | ({"tools": list(request.tools)} if request.tools else {})
 

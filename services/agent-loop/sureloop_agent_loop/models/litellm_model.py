@@ -94,6 +94,8 @@ class LitellmModel:
     async def _open(self, request: ModelRequest, arguments: Json) -> tuple[Any, AsyncIterator[bytes] | None]:
         """What is to be closed, and the reply's bytes if they are in a format that we read ourselves."""
         if request.traits.wire == "responses":
+            # For a model that its table lacks, litellm would ask for a whole reply and drop the bytes.
+            self._mend_table(arguments["model"], {"supports_native_streaming": True})
             response = (await self._litellm.aresponses(**arguments)).response
             return response, response.aiter_bytes()
         if request.traits.litellm_row:
@@ -119,7 +121,7 @@ def _arguments(request: ModelRequest) -> Json:
         access["extra_headers"] = endpoint.headers
 
     if request.traits.wire == "responses":
-        arguments = responses_body(request, options)
+        arguments = responses_body(request, options) | {"stream": True}
     else:
         # As `extra_body`, parameters pass litellm's checks and renaming untouched, as they do directly.
         arguments = {"extra_body": options} if speaks_openai(request.model) else options

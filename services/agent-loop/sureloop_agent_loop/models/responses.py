@@ -28,10 +28,23 @@ def responses_body(request: ModelRequest, options: Json) -> Json:
     if "include" not in request.traits.refuses:
         body["include"] = ["reasoning.encrypted_content", *body.get("include", ())]
     items = [item for message in request.messages for item in _items(message)]
-    return {"store": False, **body, "input": items, "stream": True}
+    return {"store": False, **body, "input": items, "stream": request.traits.streams}
 
 
-def chunk_from_responses(event: Json) -> Json:
+def chunks_from_responses(event: Json) -> Iterator[Json]:
+    if event.get("object") != "response":
+        yield _chunk(event)
+        return
+    # A model that cannot stream sends the whole response at once.
+    for index, item in enumerate(event.get("output") or ()):
+        yield from (_delta(reasoning=part["text"]) for part in item.get("summary") or ())
+        for part in item["content"] if item["type"] == "message" else ():
+            yield _delta(content=part.get("text") or part.get("refusal"))
+        yield _whole_item(item, index)
+    yield _chunk({"type": f"response.{event.get('status')}", "response": event})
+
+
+def _chunk(event: Json) -> Json:
     match event:
         case {"type": "response.output_text.delta" | "response.refusal.delta", "delta": text}:
             return _delta(content=text)

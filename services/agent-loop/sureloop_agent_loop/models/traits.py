@@ -26,6 +26,7 @@ class Traits:
     prefix: str | None = None
     # What to put in litellm's own table, where it would otherwise act on a wrong or missing row.
     litellm_row: Mapping[str, Any] = field(default_factory=dict)
+    streams: bool = True
     context_tokens: int | None = None
     vision: bool | None = None
 
@@ -159,6 +160,7 @@ LESSONS: tuple[tuple[str, Changes], ...] = (
     ),
     (r"use /v1/responses|only supported in v1/responses", {"wire": "responses"}),
     (r"does not support (?:tools|parameters: ..tools)|requires --enable-auto-tool", {"takes_tools": False}),
+    (r"must be verified to stream|.stream. does not support true", {"streams": False}),
     (r"encrypted content is not supported", {"refuses": ("include",)}),
     # llama.cpp makes a grammar of each schema, and cannot of every one.
     (r"failed to parse grammar|pattern must start with", {"schemas": "loose"}),

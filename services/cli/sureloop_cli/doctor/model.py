@@ -64,7 +64,7 @@ async def _remote(request: ModelRequest) -> Finding:
     if not speaks_openai(name):
         variable = _KEYS.get(name.partition("/")[0])
         if request.api_key or os.environ.get(variable or ""):
-            return ok(f"{name} has a key, which was not tried.")
+            return ok(f"{name} has a key. `sureloop try-model` tries it.")
         remedy = f"Set {variable or 'the variables that litellm reads for it'}, or SURELOOP_MODEL_API_KEY."
         return warning(f"{name} has no key that we know of.", remedy)
     try:
@@ -73,7 +73,7 @@ async def _remote(request: ModelRequest) -> Finding:
         variable = _KEYS[name.partition("/")[0]]
         return failed(f"{name} has no API key.", f"Set {variable} or SURELOOP_MODEL_API_KEY.")
     if not request.base_url:
-        return ok(f"{name} has its settings, which were not tried.")
+        return ok(f"{name} has its settings. `sureloop try-model` tries them.")
     key = {"Authorization": f"Bearer {endpoint.api_key}"} if endpoint.api_key else {}
     where = "SURELOOP_MODEL_BASE_URL or the agent's base_url"
     status, _ = await ask(

@@ -1,0 +1,4 @@
+instructions: Help.
+tools: [probe.*]
+tool_search: true
+limits: {context_tokens: 8000}
