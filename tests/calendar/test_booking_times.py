@@ -3,7 +3,7 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from sureloop_tool_runner.calendar.when import UnclearTime, resolve_end, resolve_move, resolve_new
+from sureloop_tool_runner.calendar.when import Span, UnclearTime, resolve_end, resolve_move, resolve_new
 
 ZONE = ZoneInfo("America/New_York")
 NOW = datetime(2026, 12, 23, 10, 20, 30, tzinfo=ZONE)  # a Wednesday
@@ -106,6 +106,25 @@ Friday 5pm to Monday 9am | 12-25 17:00 12-28 09:00
 tomorrow 3-4pm UTC | 12-24 10:00 12-24 11:00
 tomorrow 3pm for 45 minutes | 12-24 15:00 12-24 15:45
 tomorrow at 3 for an hour and a half | 12-24 15:00 12-24 16:30
+a week on Friday at 3pm | 01-01 15:00
+3pm two weeks on Monday | 01-11 15:00
+a week tomorrow at 3 | 12-31 15:00
+Friday 3pm for a week | 12-25 15:00 01-01 15:00
+2 hours on Friday at 3pm | 12-25 15:00 12-25 17:00
+tomorrow 3pm UTC-05:00 | 12-24 15:00
+tomorrow 9am-11:00 | 12-24 09:00 12-24 11:00
+tomorrow 22:00 to 02:00 | 12-24 22:00 12-25 02:00
+tomorrow 9a | 12-24 09:00
+tomorrow 9a-5:30p | 12-24 09:00 12-24 17:30
+tomorrow 15h30 | 12-24 15:30
+tomorrow at 15h for 1h30 | 12-24 15:00 12-24 16:30
+3ish | 12-23 15:00
+tomorrow noonish | 12-24 12:00
+05-aug-2027 3pm | 08-05 15:00
+tomorrow for 3pm | 12-24 15:00
+tomorrow from 3 to 4 | 12-24 15:00 12-24 16:00
+5th 9am to 7 March 5pm | 03-05 09:00 03-07 17:00
+next Friday Dec 25 3pm | 12-25 15:00
 """
 CHINESE = """
 明天下午3点 | 12-24 15:00
@@ -144,6 +163,7 @@ CHINESE = """
 晚上10点到明天早上6点 | 12-23 22:00 12-24 06:00
 明天3点半小时 | 12-24 15:00 12-24 15:30
 明天3点，持续45分钟 | 12-24 15:00 12-24 15:45
+明天从3点开始到4点结束 | 12-24 15:00 12-24 16:00
 明天3点一个小时 | 12-24 15:00 12-24 16:00
 """
 
@@ -265,6 +285,28 @@ def test_today_is_the_users_day_and_not_utcs():
         每周一9点 | cannot repeat
         tomorrow 3pm Asia/Nowhere | No time zone
         at | not one time
+        tomorrow 3pm -05:00 | end or a UTC offset
+        tomorrow 3pm-05:00 | end or a UTC offset
+        tomorrow at 15:00-05:00 | end or a UTC offset
+        tomorrow 15:00:00-0500 | end or a UTC offset
+        tomorrow 3pm -5 | end or a UTC offset
+        明天下午3点-05:00 | end or a UTC offset
+        Friday a week at 3pm | when it is or how long
+        for a week on Friday at 3pm | when it is or how long
+        Friday a week from today at 3pm | counts from another
+        Friday a week later at 3pm | what it counts from
+        today 9 to 5 | Add am or pm
+        in 2:30 | not one time
+        tomorrow for 2 | not one time
+        3pm starting Friday | no clear meaning
+        3pm to from 4pm | no clear meaning
+        since 3pm | began in the past
+        明天3点结束 | no start
+        2nd Friday of July 2027 at 3 | Give the date
+        last Friday Jan 1 3pm | different days
+        Friday next week Jan 8 3pm | different days
+        05-aug-16 3pm | could be the year
+        in a week in a week at 3pm | more than one
     """),
 )
 def test_nothing_is_guessed_and_the_error_says_what_to_do(text, advice):
@@ -290,6 +332,7 @@ def test_hours_elapse_but_days_keep_the_clock_time_when_the_clocks_change():
     eve = datetime(2027, 3, 13, 12, tzinfo=ZONE)
     assert booked("in 24 hours", eve) == "03-14 13:00"
     assert booked("tomorrow 1am for 2 hours", eve) == "03-14 01:00 03-14 04:00"
+    assert booked("today at noon for 2 days", eve) == "03-13 12:00 03-15 12:00"
     assert shown(resolve_move("a day later", NOW, ZONE, eve).start) == "03-14 12:00"
     assert shown(resolve_move("2027-03-15", NOW, ZONE, eve).start) == "03-15 12:00"
 
@@ -322,10 +365,13 @@ def test_a_move_keeps_the_day_or_time_that_it_leaves_out(text, expected):
     assert shown(span.start, span.end) == expected
 
 
-@pytest.mark.parametrize("text", ["tomorrow morning", "next week", "later", "晚一点", "UTC"])
+@pytest.mark.parametrize(
+    "text",
+    ["tomorrow morning", "next week", "later", "晚一点", "UTC", "until 5pm", "5点结束", "from 10:20 to 4pm"],
+)
 def test_a_vague_move_is_refused(text):
     with pytest.raises(UnclearTime):
-        resolve_move(text, NOW, ZONE, NOW)
+        resolve_move(text, NOW, ZONE, NOW.replace(second=0))
 
 
 @pytest.mark.parametrize(
@@ -346,7 +392,17 @@ def test_an_end_is_the_first_such_time_after_the_start(text, expected):
     assert shown(resolve_end(text, NOW, ZONE, datetime(2027, 1, 5, 15, tzinfo=ZONE))) == expected
 
 
-@pytest.mark.parametrize("text", ["2pm", "3pm", "tomorrow 4pm", "2027-01-05T11:00", "4-5pm", "Thursday"])
+@pytest.mark.parametrize(
+    "text", ["2pm", "3pm", "tomorrow 4pm", "2027-01-05T11:00", "4-5pm", "Thursday", "from 5pm"]
+)
 def test_an_end_must_be_one_time_after_the_start(text):
     with pytest.raises(UnclearTime):
         resolve_end(text, NOW, ZONE, datetime(2027, 1, 5, 15, tzinfo=ZONE))
+
+
+@pytest.mark.parametrize(("start", "end"), [(15, 19), (16, 19), (9, 10)], ids=["kept", "moved alike", "new"])
+def test_an_end_an_hour_later_counts_from_the_old_end_unless_the_start_is_new(start, end):
+    def at(hour):
+        return datetime(2027, 1, 5, hour, tzinfo=ZONE)
+
+    assert resolve_end("an hour later", NOW, ZONE, at(start), Span(at(15), at(18))) == at(end)

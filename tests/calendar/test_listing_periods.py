@@ -56,6 +56,31 @@ Dec 28 to Jan 3 | 2026-12-28 | 2027-01-04
 未来三天 | 2026-12-23 10:20:30 | 2026-12-27
 upcoming | 2026-12-23 10:20:30 |
 all | |
+today 9 to 5 | 2026-12-23 09:00 | 2026-12-23 17:00
+since Monday | 2026-12-21 | 2026-12-23 10:20:30
+since 3pm | 2026-12-22 15:00 | 2026-12-23 10:20:30
+since March | 2026-03-01 | 2026-12-23 10:20:30
+since the 28th | 2026-11-28 | 2026-12-23 10:20:30
+周一以来 | 2026-12-21 | 2026-12-23 10:20:30
+Monday to today | 2026-12-21 | 2026-12-24
+from March to May 2029 | 2029-03-01 | 2029-06-01
+Nov to Feb 2029 | 2028-11-01 | 2029-03-01
+March 5-7, 2029 | 2029-03-05 | 2029-03-08
+2029年3月到5月 | 2029-03-01 | 2029-06-01
+3/2029 | 2029-03-01 | 2029-04-01
+2015-3 | 2015-03-01 | 2015-04-01
+2015/2016 | 2015-01-01 | 2017-01-01
+05-aug-2016 | 2016-08-05 | 2016-08-06
+3年前 | 2023-12-23 | 2023-12-24
+next week from Wednesday | 2026-12-30 | 2027-01-04
+tomorrow from 3pm | 2026-12-24 15:00 | 2026-12-25
+tomorrow until 3pm | 2026-12-24 | 2026-12-24 15:00
+yesterday morning to evening | 2026-12-22 | 2026-12-23
+Thursday to next Friday | 2026-12-24 | 2027-01-02
+周四到下周五 | 2026-12-24 | 2027-01-02
+Monday to Friday in two weeks | 2027-01-04 | 2027-01-09
+the rest of the week | 2026-12-23 10:20:30 | 2026-12-28
+Dec 20 2-4pm | 2026-12-20 14:00 | 2026-12-20 16:00
 """
 
 
@@ -70,7 +95,13 @@ def test_a_period_covers_whole_days_in_the_users_zone(text, start, end):
 
 
 @pytest.mark.parametrize(
-    "text", ["whenever", "1/2", "Feb 30", "2027-01-07 to 2027-01-05", "Friday in March", "3 days", "UTC"]
+    "text",
+    [
+        *("whenever", "1/2", "Feb 30", "2027-01-07 to 2027-01-05", "Friday in March", "3 days", "UTC"),
+        *("07年以后", "98年以前", "Sunday from next week", "since tomorrow", "Monday to Monday", "3-5"),
+        *("the 5th to March 7", "3月到2029年5月", "weekend of May 2027", "March 3pm", "next week until 3pm"),
+        *("a week from next month", "the next 3 days to Friday", "2015 to 3"),
+    ],
 )
 def test_an_unclear_period_is_refused(text):
     with pytest.raises(UnclearTime):

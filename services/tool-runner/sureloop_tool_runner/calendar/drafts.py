@@ -35,7 +35,7 @@ def new_event(
         raise ToolError("The title is empty. Give the event a short name.")
     with _as_tool_error("start_at"):
         span = resolve_new(start_at, ctx.requested_at, ZoneInfo(ctx.timezone))
-    end = _end(ctx, span, end_at, duration_minutes, USUAL_LENGTH)
+    end = _end(ctx, span, end_at, duration_minutes, None)
     return Event(None, _line(title), span.start, end, _line(location), _text(notes))
 
 
@@ -57,7 +57,7 @@ def changed_event(
         event,
         title=_line(title) or event.title,
         start_at=span.start,
-        end_at=_end(ctx, span, end_at, duration_minutes, event.end_at - event.start_at),
+        end_at=_end(ctx, span, end_at, duration_minutes, event),
         location=event.location if location is None else _line(location),
         notes=event.notes if notes is None else _text(notes),
     )
@@ -69,12 +69,14 @@ def period(ctx: ToolContext, when: str | None) -> Period:
 
 
 def _end(
-    ctx: ToolContext, span: Span, end_at: str | None, minutes: int | None, usual_length: timedelta
+    ctx: ToolContext, span: Span, end_at: str | None, minutes: int | None, old: Event | None
 ) -> datetime:
+    was = Span(old.start_at, old.end_at) if old else None
+    usual_length = old.end_at - old.start_at if old else USUAL_LENGTH
     ends = {"start_at": span.end} if span.end else {}
     if words := _line(end_at):
         with _as_tool_error("end_at"):
-            ends["end_at"] = resolve_end(words, ctx.requested_at, ZoneInfo(ctx.timezone), span.start)
+            ends["end_at"] = resolve_end(words, ctx.requested_at, ZoneInfo(ctx.timezone), span.start, was)
     if minutes:
         ends["duration_minutes"] = span.start + timedelta(minutes=minutes)
     if len(set(ends.values())) > 1:

@@ -1,8 +1,8 @@
 """Turns ISO 8601, or a person's own words, into instants. No clock and no I/O: callers pass `now`.
 
 Models are poor at date arithmetic, so they hand over the words and this package does the counting.
-`english`, `chinese` and `numeric` are tables of patterns; `scan` applies them to make a `Phrase`;
-`booking` and `listing` decide what a phrase means.
+`english`, `chinese` and `numeric` are tables of patterns; `scan` applies them, and `order` makes a
+`Phrase` of what they find. `booking` and `listing` decide what a phrase means.
 """
 
 from .booking import Span, resolve_end, resolve_move, resolve_new

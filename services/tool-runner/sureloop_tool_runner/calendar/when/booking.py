@@ -6,6 +6,7 @@ from datetime import UTC, date, datetime, timedelta, tzinfo
 from .clocks import DAY, NOON, instant, is_24_hour, readings, since_midnight, wall, wall_of
 from .days import check_year, named_day, shifted
 from .phrase import Amount, Phrase, UnclearTime
+from .ranges import completed, shares_day
 from .scan import quoting, scan
 
 _ENDS_TOO_SOON = "The end is not after the start. Ask the user when it ends."
@@ -22,27 +23,42 @@ class Span:
 def resolve_new(text: str, now: datetime, zone: tzinfo) -> Span:
     """The time of a new event, which needs a time of day."""
     with quoting(text):
-        return span(*scan(text), now, zone)
+        return span(*_scan(text), now, zone)
 
 
 def resolve_move(text: str, now: datetime, zone: tzinfo, current: datetime) -> Span:
     """The new time of an event that starts at `current`. A day or a time that is left out is kept."""
     with quoting(text):
-        first, second = scan(text)
-        if second is not None and not first.said:
+        first, second = _scan(text)
+        if second is not None and not first.said and first.opening is None:
             first, second = second, None  # "to 4pm"
-        return span(first, second, now, zone, current)
+        moved = span(first, second, now, zone, current)
+        if second is not None and first.opening and moved.start == current:
+            raise UnclearTime("It could give a new start or a new end. Give only the time that changes.")
+        return moved
 
 
-def resolve_end(text: str, now: datetime, zone: tzinfo, start: datetime) -> datetime:
-    """The end of an event that starts at `start`: a time, or a length."""
+def resolve_end(text: str, now: datetime, zone: tzinfo, start: datetime, old: Span | None = None) -> datetime:
+    """The end of an event that starts at `start`: a time, or a length. It was at `old`, if it exists."""
     with quoting(text):
         phrase, second = scan(text, number_is_hour=True)
-        if second is not None:
-            if phrase.said:
-                raise UnclearTime("An end is one time, not a range.")
+        if second is not None and not phrase.said:
             phrase = second  # "until 5"
-        return _end(phrase, now, zone, start.astimezone(UTC), literal=False)
+        elif second is not None or phrase.opening:
+            raise UnclearTime("An end is one time, not a start or a range.")
+        start = start.astimezone(UTC)
+        # "An hour later" counts from the old end, unless the event was given a start of its own.
+        amount = phrase.moved_by
+        if amount and old and old.end and start in (old.start, _moved(phrase, amount, old.start, zone)):
+            return _checked(start, _later(old.end, amount, zone))
+        return _end(phrase, now, zone, start, literal=False)
+
+
+def _scan(text: str) -> tuple[Phrase, Phrase | None]:
+    first, second = scan(text)
+    if first.opening == "since":
+        raise UnclearTime("It is a period that began in the past. Give the day and the time of the event.")
+    return first, second
 
 
 def span(
@@ -50,23 +66,24 @@ def span(
 ) -> Span:
     if second is None:
         start = _start(replace(first, length=None), now, zone, current)
-        return Span(start, _after(start, first.length) if first.length else None)
+        return Span(start, _after(start, first.length, first.zone or zone) if first.length else None)
     if not first.said:
         raise UnclearTime("It has no start. Ask the user when it starts.")
-    if first.length or second.length:
-        raise UnclearTime("Give an end or a length, not both.")
-
-    first = replace(first, zone=first.zone or second.zone)
-    second = replace(second, zone=second.zone or first.zone)
-    shares_day = second.day_came_last and not first.has_day
-    if shares_day:
-        first, second = first.on_day_of(second), second.without_day()
+    one_day = shares_day(first, second)
+    first, second = completed(first, second, now.astimezone(zone).date())
     start = _start(first, now, zone, current, _reading_before(first, second))
     end = _end(second, now, zone, start, literal=is_24_hour(first) and not second.parts)
     local = first.zone or zone
-    if shares_day and wall_of(end, local) > wall(wall_of(start, local).date(), DAY) and not _at_night(second):
+    overnight = wall_of(end, local) > wall(wall_of(start, local).date(), DAY)
+    if overnight and not second.has_day and _is_bare(first) and _is_bare(second):
+        raise UnclearTime("As written it would pass midnight. Add am or pm to both times.")
+    if overnight and one_day and not _at_night(second):
         raise UnclearTime("It passes midnight, so the day could be the start's or the end's. Give both days.")
     return Span(start, end)
+
+
+def _is_bare(phrase: Phrase) -> bool:
+    return phrase.clock is not None and not phrase.parts and not is_24_hour(phrase)
 
 
 def _at_night(phrase: Phrase) -> bool:
@@ -93,8 +110,10 @@ def _start(
     if phrase.moved_by is not None:
         if current is not None:
             return _moved(phrase, phrase.moved_by, current, zone)
+        if phrase.has_day:
+            raise UnclearTime('It does not say what it counts from. Write it like "a week from Friday".')
         phrase = replace(phrase, moved_by=None).joined(Phrase(from_now=phrase.moved_by))
-    if phrase.from_now is not None and not phrase.from_now.is_whole_days:
+    if phrase.from_now is not None and phrase.is_counted:
         return _counted(phrase, phrase.from_now, now)
 
     local = phrase.zone or zone
@@ -135,14 +154,18 @@ def _next_showing(phrase: Phrase, choices: list[timedelta], today: date, now: da
 
 def _end(phrase: Phrase, now: datetime, zone: tzinfo, start: datetime, *, literal: bool) -> datetime:
     if phrase.said in ({"length"}, {"moved_by"}):
-        return _after(start, phrase.length or phrase.moved_by or Amount())
+        return _after(start, phrase.length or phrase.moved_by or Amount(), zone)
     if phrase.said & {"length", "moved_by", "reach", "endless"}:
         raise UnclearTime('Give the end as a time, like "4pm", or as a length, like "45 minutes".')
-    if phrase.from_now is not None and not phrase.from_now.is_whole_days:
+    if phrase.from_now is not None and phrase.is_counted:
         end = _counted(phrase, phrase.from_now, now)
     else:
         local = phrase.zone or zone
         end = instant(_end_showing(phrase, now.astimezone(zone).date(), start, local, literal), local)
+    return _checked(start, end)
+
+
+def _checked(start: datetime, end: datetime) -> datetime:
     if end <= start:
         raise UnclearTime(_ENDS_TOO_SOON)
     return end
@@ -163,10 +186,8 @@ def _end_showing(phrase: Phrase, today: date, start: datetime, local: tzinfo, li
     return min((option for option in options if option > began), default=options[0])
 
 
-def _after(start: datetime, length: Amount) -> datetime:
-    if length.elapsed() <= timedelta():
-        raise UnclearTime(_ENDS_TOO_SOON)
-    return start + length.elapsed()
+def _after(start: datetime, length: Amount, zone: tzinfo) -> datetime:
+    return _checked(start, _later(start, length, zone))
 
 
 def _counted(phrase: Phrase, amount: Amount, now: datetime) -> datetime:
@@ -180,7 +201,11 @@ def _counted(phrase: Phrase, amount: Amount, now: datetime) -> datetime:
 def _moved(phrase: Phrase, amount: Amount, current: datetime, zone: tzinfo) -> datetime:
     if phrase.said != {"moved_by"}:
         raise UnclearTime("It both moves the event by an amount and names a day or a time. Give just one.")
+    return _later(current, amount, zone)
+
+
+def _later(moment: datetime, amount: Amount, zone: tzinfo) -> datetime:
     if not amount.is_whole_days:
-        return current.astimezone(UTC) + amount.elapsed()
-    was = wall_of(current, zone)
+        return moment.astimezone(UTC) + amount.elapsed()
+    was = wall_of(moment, zone)
     return instant(wall(shifted(was.date(), amount), since_midnight(was)), zone)

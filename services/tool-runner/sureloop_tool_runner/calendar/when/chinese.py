@@ -80,6 +80,10 @@ RULES: list[Rule] = [
     (f"({_NUMBER}) ?月份?", lambda m: Phrase(month=_number(m[1]))),
     (f"({_NUMBER}) ?[日号]", lambda m: Phrase(day=_number(m[1]))),
     (f"(?<=月)({_NUMBER}){_END}(?! ?[点时:])", lambda m: Phrase(day=_number(m[1]))),
+    (
+        r"(?<![\d.])(?:\d\d|[零〇][一二三四五六七八九]) ?年(?:[之以]?[前后内])?",
+        p.refuse("Two digits could name a year or count years. Give the year in full, as in 2007年."),
+    ),
     # Longer periods
     (f"{_STEP}{_WEEK}", lambda m: Phrase(weeks_ahead=_STEPS[m[1]])),
     (f"(?:{_STEP})?周?周末", lambda m: Phrase(weeks_ahead=_STEPS[m[1] or "这"], weekend=True)),
@@ -112,11 +116,17 @@ RULES: list[Rule] = [
     (f"{_AMOUNT}[之以]?前", lambda m: Phrase(from_now=_amount(m) * -1)),
     (f"(?:推迟|延后|推后|延迟){_AMOUNT}", lambda m: Phrase(moved_by=_amount(m))),
     (f"提[前早]{_AMOUNT}", lambda m: Phrase(moved_by=_amount(m) * -1)),
-    (f"(?:持续|时长|为期|开|共)?{_AMOUNT}", lambda m: Phrase(length=_amount(m))),
+    (f"(?:持续|时长|为期|开|共){_AMOUNT}", lambda m: Phrase(length=_amount(m))),
+    (_AMOUNT, lambda m: p.bare_length(m, _amount(m))),
     # The rest
-    ("到|至|直到", "to"),
-    ("从|开始|起", Phrase(onward=True)),
-    ("的|在|于|结束|左右|大约|大概|准时|之间|同一时间", p.FILLER),
+    ("到|至", "to"),
+    ("直到", "until"),
+    ("从|自", "from"),
+    ("自从", "since"),
+    ("以来|至今", "so far"),
+    ("开始|起", "onward"),
+    ("结束|为止", "ending"),
+    ("的|在|于|左右|大约|大概|准时|之间|同一时间", p.FILLER),
     ("每", p.REPEATS),
     # Left to the rules above, these would be read as one o'clock.
     ("[早晚]一?点儿?$", p.refuse("It does not say by how much. Ask the user for the time.")),

@@ -1,6 +1,7 @@
 """Which days a phrase names. Weeks start on Monday."""
 
 from calendar import monthrange
+from dataclasses import replace
 from datetime import date, timedelta
 
 from .english import MONTHS, WEEKDAYS
@@ -20,6 +21,8 @@ def named_days(phrase: Phrase, today: date, earliest: date | None = None) -> tup
     """
     first, last = _days(phrase, today, earliest or today)
     if phrase.from_day is not None:
+        if first != last:
+            raise UnclearTime("It counts from several days. Give the date.")
         first, last = shifted(first, phrase.from_day), shifted(last, phrase.from_day)
     check_year(first.year)
     return first, last
@@ -30,6 +33,18 @@ def named_day(phrase: Phrase, today: date, earliest: date | None = None) -> date
     if first != last:
         raise UnclearTime("It covers several days. Ask the user which day, and at what time.")
     return first
+
+
+def latest(phrase: Phrase, by: date) -> Phrase:
+    """A phrase that recurs, fixed at the last time that it came round by that day."""
+    if not (phrase.day or phrase.month):
+        return phrase.on(by - timedelta(days=(by.weekday() - (phrase.weekday or 0)) % 7))
+    month = phrase.month or by.month
+    if (month, phrase.day or 1) <= (by.month, by.day):
+        return replace(phrase, year=by.year, month=month)
+    if phrase.month or month == 1:
+        return replace(phrase, year=by.year - 1, month=phrase.month or 12)
+    return replace(phrase, year=by.year, month=month - 1)
 
 
 def shifted(day: date, amount: Amount) -> date:
@@ -44,6 +59,14 @@ def shifted(day: date, amount: Amount) -> date:
 
 def _days(phrase: Phrase, today: date, earliest: date) -> tuple[date, date]:
     said = phrase.said & DAY_FIELDS
+    if phrase.weekend and said - _WEEK - {"from_day"}:
+        raise UnclearTime("It does not say which weekend. Give its two dates.")
+    if (
+        phrase.which
+        and phrase.weeks_ahead is not None
+        and not _is_near(phrase, _in_week(phrase, today, today)[0] - today)
+    ):
+        raise UnclearTime(_CONTRADICTION)
     if phrase.from_now is not None:
         day = shifted(today, phrase.from_now)
         if phrase.weekday is not None and phrase.from_now.days % 7 == 0 and not phrase.from_now.months:
@@ -110,16 +133,23 @@ def _check_agreement(phrase: Phrase, today: date, first: date, last: date) -> No
             f"{first.day} {MONTHS[first.month - 1].title()} {first.year} is a "
             f"{WEEKDAYS[first.weekday()].title()}. Ask the user which day is meant."
         )
-    # Speakers differ on "next Friday", so a date beside it settles which one.
-    week = (_monday(first) - _monday(today)).days // 7 if phrase.weekday is None else phrase.weeks_ahead
+    week = (_monday(first) - _monday(today)).days // 7
+    # Speakers differ on "next Friday", so a date beside it settles which of the two.
+    if phrase.weekday is not None and phrase.weeks_ahead == 1 and week == 0 and first > today:
+        week = 1
     if (
         phrase.days_ahead not in (None, (first - today).days)
         or phrase.weeks_ahead not in (None, week)
-        or (phrase.weekend and first.weekday() < 5)
+        or not _is_near(phrase, first - today)
         or (phrase.from_now is not None and phrase.said & _CALENDAR)
         or (first != last and phrase.said & {"days_ahead", "weeks_ahead"})
     ):
         raise UnclearTime(_CONTRADICTION)
+
+
+def _is_near(phrase: Phrase, ahead: timedelta) -> bool:
+    """Whether a day so far ahead can be "this Friday" or "last Friday", if either was said."""
+    return phrase.which is None or ahead.days in (range(-7, 0) if phrase.which == "last" else range(-6, 7))
 
 
 def _agreed(said: int | None, implied: int) -> int:

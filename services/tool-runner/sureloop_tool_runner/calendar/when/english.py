@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from zoneinfo import ZoneInfo
 
 from . import phrase as p
-from .numeric import clock
-from .phrase import Amount, Clock, Phrase, Rule, UnclearTime
+from .numeric import clock, day_first
+from .phrase import Amount, Before, Clock, Phrase, Rule, UnclearTime
 
 WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 MONTHS = (
@@ -81,6 +81,7 @@ _ORDINAL = rf"(?:\d\d?(?:st|nd|rd|th)|(?:twenty[ -]|thirty[ -])?{_any(_ORDINALS)
 _WEEKDAY = f"({_any(_WEEKDAYS)})"
 _MONTH = f"({_any(_MONTHS)})"
 _STEP = f"({_any(_STEPS)})"
+_NOT_AN_HOUR = r"(?!:| ?[ap]\.?m\b|[ap]\b| ?o'?clock)"
 _HALF = "( and a half)?"
 _TERM = rf"(\d{{1,4}}(?:\.\d\d?)?|{_NUMBER}|{_any(_FRACTIONS)}){_HALF}[ -]?({_any(_UNITS)})(?![a-z]){_HALF}"
 _AMOUNT = rf"(?P<amount>{_TERM}(?:(?: and | )?{_TERM})?)"
@@ -110,6 +111,14 @@ def _ten_to_five(match: re.Match[str]) -> Phrase:
     )
 
 
+def _counted_from(match: re.Match[str]) -> Phrase:
+    return Phrase(from_day=_amount(match))
+
+
+def _hours_and_minutes(match: re.Match[str]) -> Amount:
+    return p.HOUR * int(match[1]) + p.MINUTE * int(match[2])
+
+
 RULES: list[Rule] = [
     # Days
     ("today", Phrase(days_ahead=0)),
@@ -122,16 +131,36 @@ RULES: list[Rule] = [
     (rf"last {_WEEKDAY}", lambda m: Phrase(weekday=_WEEKDAYS[m[1]], which="last")),
     (rf"next {_WEEKDAY}", lambda m: Phrase(weekday=_WEEKDAYS[m[1]], weeks_ahead=1)),
     (
-        rf"{_MONTH}\.? ?(?:the )?({_ORDINAL}|\d\d?(?!:))",
+        rf"{_MONTH}\.? ?(?:the )?({_ORDINAL}|\d\d?{_NOT_AN_HOUR})",
         lambda m: Phrase(month=_MONTHS[m[1]], day=_number(m[2])),
     ),
-    (rf"({_ORDINAL}|\d\d?) ?(?:of )?{_MONTH}", lambda m: Phrase(month=_MONTHS[m[2]], day=_number(m[1]))),
-    (rf"{_any(_ORDINALS)} {_WEEKDAY}", p.refuse("Weekdays are not counted. Give the date.")),
+    (rf"({_ORDINAL}|\d\d?) ?(?:of )?{_MONTH}", lambda m: day_first(_number(m[1]), _MONTHS[m[2]])),
+    (
+        rf"(\d\d?)([-/.]?){_MONTH}\2(\d{{4}})",
+        lambda m: day_first(int(m[1]), _MONTHS[m[3]], int(m[4])),
+    ),
+    (
+        rf"{_MONTH}([-/.])(\d\d?)\2(\d{{4}})",
+        lambda m: Phrase(month=_MONTHS[m[1]], day=int(m[3])).joined(Phrase(year=int(m[4]))),
+    ),
+    (
+        rf"(\d{{4}})([-/.]){_MONTH}(?:\2(\d\d?))?",
+        lambda m: Phrase(year=int(m[1]), month=_MONTHS[m[3]], day=int(m[4]) if m[4] else None),
+    ),
+    (rf"{_MONTH}[-/](\d{{4}})", lambda m: Phrase(month=_MONTHS[m[1]]).joined(Phrase(year=int(m[2])))),
+    (rf"(\d\d?)[-/]{_MONTH}(?! \d\d?\b(?!:))", lambda m: day_first(int(m[1]), _MONTHS[m[2]])),
+    (rf"\d\d?([-/.]){_MONTH}\1\d\d", p.refuse("Either number could be the year. Write YYYY-MM-DD.")),
+    (
+        rf"(?:{_any(_ORDINALS)}|[1-5](?:st|nd|rd|th)) (?:{_WEEKDAY}|weekend)",
+        p.refuse("Weekdays are not counted. Give the date."),
+    ),
     (_ORDINAL, lambda m: Phrase(day=_number(m[0]))),
     (_MONTH, lambda m: Phrase(month=_MONTHS[m[1]])),
     # Longer periods
     (rf"{_STEP} week", lambda m: Phrase(weeks_ahead=_STEPS[m[1]])),
-    ("rest of (?:the|this) week", Phrase(weeks_ahead=0)),
+    ("rest of (?:the|this) week", Phrase(weeks_ahead=0, endless="upcoming")),
+    ("rest of (?:the|this) month", Phrase(months_ahead=0, endless="upcoming")),
+    ("rest of (?:the day|today)", Phrase(days_ahead=0, endless="upcoming")),
     ("week after next", Phrase(weeks_ahead=2)),
     (rf"(?:{_STEP} )?weekend", lambda m: Phrase(weeks_ahead=_STEPS[m[1] or "this"], weekend=True)),
     (rf"{_STEP} month", lambda m: Phrase(months_ahead=_STEPS[m[1]])),
@@ -143,9 +172,13 @@ RULES: list[Rule] = [
     ("upcoming|future|soon", Phrase(endless="upcoming")),
     ("all|everything|any ?time", Phrase(endless="all")),
     # Times of day
-    (rf"{_AT}(\d\d?)[:.](\d\d)(?::(\d\d))?", lambda m: clock(m[1], m[2], m[3])),
-    (rf"{_AT}?(\d\d?)\.?(\d\d)(?= ?[ap]\.?m)", lambda m: clock(m[1], m[2])),
-    (rf"{_AT}{_HOUR}(?: ?o'?clock)?", lambda m: _clock(m[1])),
+    (rf"{_AT}(\d\d?)[:.](\d\d)(?::(\d\d))?(?!-\d\d:)", lambda m: clock(m[1], m[2], m[3])),
+    (rf"{_AT}?(\d\d?)\.?(\d\d)(?= ?[ap]\.?m|[ap]\b)", lambda m: clock(m[1], m[2])),
+    (rf"{_AT}?{_HOUR_OR_NOON}[ -]?ish", lambda m: _clock(m[1])),
+    # Up to "6h30" it is a length, unless it has "at" or a leading zero.
+    (rf"(?:{_AT}|(?![0-6]h))(\d\d?)h(\d\d)", lambda m: clock(m[1].zfill(2), m[2])),
+    (rf"{_AT}(\d\d?)h", lambda m: clock(m[1].zfill(2), "0")),
+    (rf"{_AT}{_HOUR}(?!:)(?: ?o'?clock)?", lambda m: _clock(m[1])),
     (rf"{_HOUR} ?o'?clock", lambda m: _clock(m[1])),
     (_HOUR, lambda m: Phrase(number=_number(m[1]))),
     (rf"{_AT}?({_any(_HOURS)})[ -]({_ABOVE_NINE}|oh {_any(_ONES)})", lambda m: _clock(m[1], _number(m[2]))),
@@ -159,8 +192,8 @@ RULES: list[Rule] = [
     ),
     (rf"{_AT}(five|ten) to {_HOUR_OR_NOON}", lambda m: _clock(m[2], -_number(m[1]))),
     (rf"(?<!from )(?:(?:five|ten) to {_any(_HOURS)}|20 to (?:1[0-2]|\d))", _ten_to_five),
-    (r"a\.?m", Phrase(parts=(p.AM,))),
-    (r"p\.?m", Phrase(parts=(p.PM,))),
+    (r"a\.?m|(?<=\d)a", Phrase(parts=(p.AM,))),
+    (r"p\.?m|(?<=\d)p", Phrase(parts=(p.PM,))),
     ("morning", Phrase(parts=(p.MORNING,))),
     ("noon|midday", Phrase(parts=(p.NOON,))),
     ("afternoon", Phrase(parts=(p.AFTERNOON,))),
@@ -176,16 +209,28 @@ RULES: list[Rule] = [
     (rf"(?:in|after) {_AMOUNT}(?:'? time| from now)?", lambda m: Phrase(from_now=_amount(m))),
     (rf"{_AMOUNT} from now", lambda m: Phrase(from_now=_amount(m))),
     (rf"{_AMOUNT} ago", lambda m: Phrase(from_now=_amount(m) * -1)),
-    (rf"{_AMOUNT} from", lambda m: Phrase(from_day=_amount(m))),
+    (rf"(?:in )?{_AMOUNT} from(?! now)", _counted_from),
+    (rf"{_AMOUNT}(?:(?<=week)|(?<=weeks)|(?<=fortnight))(?: on| (?=today|tomorrow))", _counted_from),
+    (r"in (\d\d?)h(\d\d)", lambda m: Phrase(from_now=_hours_and_minutes(m))),
+    (r"(?:for |(?=[0-6]h))(\d\d?)h(\d\d)", lambda m: Phrase(length=_hours_and_minutes(m))),
     (rf"{_AMOUNT} later", lambda m: Phrase(moved_by=_amount(m))),
     (rf"{_AMOUNT} (?:earlier|sooner)", lambda m: Phrase(moved_by=_amount(m) * -1)),
-    (rf"(?:for |lasting )?{_AMOUNT}(?: long)?", lambda m: Phrase(length=_amount(m))),
+    (rf"(?:for|lasting) {_AMOUNT}(?: long)?", lambda m: Phrase(length=_amount(m))),
+    (rf"{_AMOUNT} long", lambda m: Phrase(length=_amount(m))),
+    (_AMOUNT, lambda m: p.bare_length(m, _amount(m))),
     # The rest
-    ("to|until|till?|through|thru", "to"),
+    ("to", "to"),
+    ("until|till?|through|thru", "until"),
     ("between(?=.* and )", p.FILLER),
     ("and", lambda m: "to" if "between " in m.string[: m.start()] else p.refuse("Give one time only.")(m)),
-    ("from|starting|since|onwards?", Phrase(onward=True)),
-    ("at|on|in|the|of|for|around|about|sharp|same time|'s", p.FILLER),
+    ("from|starting(?: from)?", "from"),
+    ("since", "since"),
+    ("onwards?|on$", "onward"),
+    ("at|@", Before({"clock", "number", "parts", "weekend"})),
+    ("on|of", Before(p.DAY_FIELDS | {"parts", "number"})),
+    ("in", Before(p.DAY_FIELDS | {"parts", "reach", "endless", "zone"})),
+    ("for", Before(p.DAY_FIELDS | {"parts", "reach", "endless"})),
+    ("the|around|about|sharp|-?ish|(?:at )?(?:the )?same time|'s", p.FILLER),
     ("every|each|daily|weekly|monthly|yearly", p.REPEATS),
     ("all[ -]day", p.refuse('Give the hours, such as "tomorrow 9:00 to 17:00"; to list, give only the day.')),
 ]

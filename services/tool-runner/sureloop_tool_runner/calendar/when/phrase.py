@@ -1,10 +1,13 @@
 """What a piece of text says about time, before it is held against a calendar."""
 
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Set
 from dataclasses import dataclass, fields, replace
-from datetime import timedelta, tzinfo
-from typing import Literal
+from datetime import date, timedelta, tzinfo
+from functools import cached_property
+from typing import ClassVar, Literal
+
+EXAMPLES = 'Write only the time, like "tomorrow 3pm", "明天下午3点" or "YYYY-MM-DD HH:MM".'
 
 
 class UnclearTime(ValueError):
@@ -75,9 +78,15 @@ MONTH = Amount(months=1)
 YEAR = Amount(months=12)
 
 
+# Words that open or close a period. "to" and "until" also separate the two sides of a range.
+Link = Literal["to", "until", "from", "since", "onward", "so far", "ending"]
+
+
 @dataclass(frozen=True)
 class Phrase:
     """One side of a range, or all of a text that has none. What was not said is `None`."""
+
+    TIME: ClassVar = 4  # the finest of the `levels`
 
     year: int | None = None
     month: int | None = None
@@ -99,13 +108,32 @@ class Phrase:
     length: Amount | None = None  # "for an hour"
     reach: Amount | None = None  # "the next three days"
     endless: Literal["upcoming", "all"] | None = None
-    onward: bool = False  # "from Friday"; only a list without an end cares
-    day_came_last: bool | None = None  # as in "2 to 3 tomorrow", where the day belongs to both times
+
+    # How it was put.
+    opening: Link | None = None  # "from Friday"
+    within: "Phrase | None" = None  # the day of "tomorrow from 3pm"
+    trailing: frozenset[str] = frozenset()  # fields that came after a finer one, as the month of "7 March"
+
+    @cached_property
+    def said(self) -> frozenset[str]:
+        names = (field.name for field in fields(self) if field.name not in ("opening", "within", "trailing"))
+        return frozenset(name for name in names if getattr(self, name) not in (None, ()))
 
     @property
-    def said(self) -> frozenset[str]:
-        names = (field.name for field in fields(self) if field.name != "onward")
-        return frozenset(name for name in names if getattr(self, name) not in (None, ()))
+    def levels(self) -> set[int]:
+        """How fine its parts are, from 0 for a year to `TIME`."""
+        return {_LEVELS[name] for name in self.said if name in _LEVELS}
+
+    @property
+    def recurs(self) -> bool:
+        """Whether its day comes round again, as "Friday" and "5 March" do."""
+        days = self.said & DAY_FIELDS
+        return bool(days) and days <= {"month", "day", "weekday"}
+
+    @property
+    def is_counted(self) -> bool:
+        """Whether it is an instant that a stopwatch finds, as "in two hours" is."""
+        return self.from_now is not None and not self.from_now.is_whole_days
 
     @property
     def has_day(self) -> bool:
@@ -118,11 +146,18 @@ class Phrase:
     def joined(self, other: "Phrase") -> "Phrase":
         """This phrase followed by another."""
         added = {name: getattr(other, name) for name in other.said - {"parts"}}
-        if any(getattr(self, name) not in (None, value) for name, value in added.items()):
-            raise UnclearTime("It names more than one day or time. Give just one.")
-        if (self.has_time or self.number is not None) and other.has_day and not self.has_day:
-            added["day_came_last"] = True
-        return replace(self, parts=self.parts + other.parts, onward=self.onward or other.onward, **added)
+        # Only a day can be said twice, as in "today, tonight at 8".
+        for name in self.said & added.keys():
+            if getattr(self, name) != added[name] or name not in DAY_FIELDS - {"from_now", "from_day"}:
+                raise UnclearTime("It names more than one day or time. Give just one.")
+        finest = max(self.levels, default=0)
+        trailing = {name for name in added if _LEVELS.get(name, self.TIME) < finest}
+        return replace(
+            self, parts=self.parts + other.parts, trailing=self.trailing | other.trailing | trailing, **added
+        )
+
+    def on(self, day: date) -> "Phrase":
+        return self.on_day_of(Phrase(year=day.year, month=day.month, day=day.day))
 
     def on_day_of(self, other: "Phrase") -> "Phrase":
         return replace(self, **{name: getattr(other, name) for name in DAY_FIELDS})
@@ -131,13 +166,25 @@ class Phrase:
         return self.on_day_of(Phrase())
 
 
-DAY_FIELDS = frozenset(
-    {"year", "month", "day", "weekday", "which", "weekend", "from_now", "from_day"}
-    | {"days_ahead", "weeks_ahead", "months_ahead", "years_ahead"}
-)
+_LEVELS = {
+    **dict.fromkeys(("year", "years_ahead"), 0),
+    **dict.fromkeys(("month", "months_ahead"), 1),
+    **dict.fromkeys(("weeks_ahead", "from_now"), 2),
+    **dict.fromkeys(("day", "weekday", "which", "weekend", "days_ahead", "from_day"), 3),
+    **dict.fromkeys(("parts", "clock", "number"), Phrase.TIME),
+}
+DAY_FIELDS = frozenset(name for name, level in _LEVELS.items() if level < Phrase.TIME)
 
-# A pattern, and what it means. "to" separates the two sides of a range.
-Meaning = Phrase | Literal["to"]
+
+@dataclass(frozen=True)
+class Before:
+    """A preposition. The next word must say one of these fields."""
+
+    fields: Set[str]
+
+
+# A pattern, and what it means.
+Meaning = Phrase | Link | Before
 Rule = tuple[str, Meaning | Callable[[re.Match[str]], Meaning]]
 
 FILLER = Phrase()
@@ -150,6 +197,16 @@ def refuse(reason: str) -> Callable[[re.Match[str]], Meaning]:
         raise UnclearTime(reason)
 
     return raise_reason
+
+
+def bare_length(match: re.Match[str], amount: Amount) -> Phrase:
+    """Beside a day, "a week" with no "for" may as well count from it, as in "Friday a week"."""
+    if (amount.days or amount.months) and match[0] != match.string:
+        raise UnclearTime(
+            f'"{match[0]}" could say when it is or how long it lasts. '
+            'Write it like "a week from Friday", or put "for a week" last.'
+        )
+    return Phrase(length=amount)
 
 
 REPEATS = refuse("Events cannot repeat. Tell the user, and give one date for each event.")

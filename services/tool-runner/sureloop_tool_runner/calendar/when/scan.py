@@ -7,11 +7,10 @@ from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache
 
-from . import chinese, english, numeric
-from .phrase import Clock, Meaning, Phrase, UnclearTime
+from . import chinese, english, numeric, order
+from .phrase import EXAMPLES, FILLER, Clock, Phrase, UnclearTime
 
 _PUNCTUATION = str.maketrans("–—−〜’", "---~'")
-_EXAMPLES = 'Write only the time, like "tomorrow 3pm", "明天下午3点" or "YYYY-MM-DD HH:MM".'
 _RULES = (*numeric.RULES, *english.RULES, *chinese.RULES)
 # A match may not stop inside a word or a number: "mon" is not the start of "month", nor "20" of "2027".
 _BOUNDARY = r"(?!(?<=[a-z])[a-z])(?!(?<=\d)\d)"
@@ -19,20 +18,12 @@ _BOUNDARY = r"(?!(?<=[a-z])[a-z])(?!(?<=\d)\d)"
 
 def scan(text: str, *, number_is_hour: bool = False) -> tuple[Phrase, Phrase | None]:
     """What the text says, and its second half if it is a range."""
-    sides = [Phrase()]
-    for meaning in _meanings(_normalised(text)):
-        if isinstance(meaning, Phrase):
-            sides[-1] = sides[-1].joined(meaning)
-        else:
-            sides.append(Phrase())
-    if len(sides) > 2 or not sides[-1].said:
-        raise UnclearTime(f"It is not one time or one range. {_EXAMPLES}")
-    if len(sides) == 1:
-        if number_is_hour and (hour := sides[0].number) is not None and sides[0].said == {"number"}:
-            return Phrase(clock=Clock(hour)), None
-        return _settled(sides[0], None), None
-    first, second = sides
-    return _settled(first, second), _settled(second, first)
+    first, second = order.sides(list(_words(_normalised(text))))
+    if second is not None:
+        return _settled(first, second), _settled(second, first)
+    if number_is_hour and first.number is not None and first.said == {"number"}:
+        return replace(first, number=None, clock=Clock(first.number)), None
+    return _settled(first, None), None
 
 
 @contextmanager
@@ -55,7 +46,7 @@ def _patterns() -> list[re.Pattern[str]]:
     return [re.compile(f"(?:{pattern}){_BOUNDARY}", re.ASCII) for pattern, _ in _RULES]
 
 
-def _meanings(text: str) -> Iterator[Meaning]:
+def _words(text: str) -> Iterator[order.Word]:
     position = 0
     while position < len(text):
         found = [
@@ -64,9 +55,10 @@ def _meanings(text: str) -> Iterator[Meaning]:
             if (match := pattern.match(text, position))
         ]
         if not found:
-            raise UnclearTime(f'"{text[position:]}" was not understood. {_EXAMPLES}')
+            raise UnclearTime(f'"{text[position:]}" was not understood. {EXAMPLES}')
         match, meaning = max(found, key=lambda pair: pair[0].end())
-        yield meaning(match) if callable(meaning) else meaning
+        if meaning is not FILLER:
+            yield match[0], meaning(match) if callable(meaning) else meaning
         position = match.end()
 
 
@@ -75,8 +67,9 @@ def _settled(side: Phrase, other: Phrase | None) -> Phrase:
     if side.number is None:
         return side
     rest = replace(side, number=None)
-    if other and other.day and other.number is None and not other.has_time and not side.parts:
+    if other and other.day and Phrase.TIME not in other.levels and not side.parts:
         return rest.joined(Phrase(day=side.number))
-    if other or side.parts or side.days_ahead is not None:
+    beside_a_time = other is not None and (Phrase.TIME in other.levels or not other.said)
+    if beside_a_time or side.parts or side.days_ahead is not None:
         return rest.joined(Phrase(clock=Clock(side.number)))
-    raise UnclearTime(f"{side.number} could be an hour or a day. {_EXAMPLES}")
+    raise UnclearTime(f"{side.number} could be an hour or a day. {EXAMPLES}")
