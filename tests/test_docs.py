@@ -12,7 +12,12 @@ from tests.harness.client import Chat, approve
 from tests.harness.sites import Dev
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md")), *ROOT.glob("services/video-*/README.md")]
+PAGES = [
+    ROOT / "README.md",
+    ROOT / "CHANGELOG.md",
+    *sorted((ROOT / "docs").glob("*.md")),
+    *ROOT.glob("services/video-*/README.md"),
+]
 
 
 def yaml_blocks(name):
