@@ -11,13 +11,15 @@ x-common: &common
   SURELOOP_LOG_FORMAT:
   SURELOOP_LOG_CONTENT:
   OTEL_EXPORTER_OTLP_ENDPOINT:
+# The servers have no TLS, and only this stack's network reaches them.
 x-kafka: &kafka
   SURELOOP_KAFKA_SERVERS: kafka:9092
+  SURELOOP_KAFKA_SECURITY_PROTOCOL: PLAINTEXT
   SURELOOP_KAFKA_REPLICATION: 1
 x-database: &database
-  SURELOOP_DATABASE_URL: postgresql://sureloop:${STACK_DATABASE_PASSWORD:?run python3 deploy/compose/make_secrets.py}@postgres:5432/sureloop
+  SURELOOP_DATABASE_URL: postgresql://sureloop:${STACK_DATABASE_PASSWORD:?run python3 deploy/compose/make_secrets.py}@postgres:5432/sureloop?sslmode=disable
 x-tools-database: &tools-database
-  SURELOOP_TOOLS_DATABASE_URL: postgresql://tools:${STACK_TOOLS_DATABASE_PASSWORD:?run python3 deploy/compose/make_secrets.py}@postgres:5432/tools
+  SURELOOP_TOOLS_DATABASE_URL: postgresql://tools:${STACK_TOOLS_DATABASE_PASSWORD:?run python3 deploy/compose/make_secrets.py}@postgres:5432/tools?sslmode=disable
 x-redis: &redis
   SURELOOP_REDIS_URL: redis://default:${STACK_REDIS_PASSWORD:?run python3 deploy/compose/make_secrets.py}@redis:6379/0
 x-bucket: &bucket
@@ -226,7 +228,7 @@ services:
     volumes: [*video-project]
     environment:
       <<: [*common, *kafka]
-      SURELOOP_TOOLS_DATABASE_URL: mysql://videos:${STACK_MYSQL_PASSWORD:?run python3 deploy/compose/make_secrets.py}@mysql:3306/videos
+      SURELOOP_TOOLS_DATABASE_URL: mysql://videos:${STACK_MYSQL_PASSWORD:?run python3 deploy/compose/make_secrets.py}@mysql:3306/videos?ssl-mode=DISABLED
       TIKHUB_API_KEY:
       TIKHUB_BASE_URL:
       VIDEO_DISCOVERY_SEARCH_URL:

@@ -6,6 +6,8 @@ from pathlib import Path
 import pytest
 from dotenv import dotenv_values
 
+from sureloop.bus.kafka_security import Security
+from sureloop.database import database_url
 from sureloop.process import _CLOSING_SECONDS
 from sureloop.settings import Settings
 from sureloop_cli.project import project_agents, project_toolsets
@@ -65,6 +67,17 @@ def test_every_setting_that_is_named_exists():
         if word.startswith("SURELOOP_")
     }
     assert {name.removeprefix("sureloop_") for name in names} <= Settings.model_fields.keys()
+
+
+def test_each_service_would_start_on_servers_that_have_no_tls(compose):
+    """test_running.py cannot show this, since its servers are on loopback."""
+    for name in (*SERVICES, "migrate", "video-discovery"):
+        given = compose[name]["environment"].items()
+        settings = Settings(**{key.removeprefix("SURELOOP_").lower(): value for key, value in given if value})
+        assert (settings.unsafe(), Security.from_settings(settings).tls) == ([], None)
+        for url in filter(None, (settings.database_url, settings.tools_database_url)):
+            query = database_url(url, for_tools=True).query
+            assert query.get("ssl") == "disable" or query.get("ssl-mode") == "DISABLED"
 
 
 def test_no_secret_has_a_default(tmp_path):

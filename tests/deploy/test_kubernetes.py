@@ -71,6 +71,8 @@ def test_kubernetes_runs_the_commands_and_gives_the_settings_that_compose_does(p
     pods = containers(platform)
     assert pods.keys() == {*SERVICES, "migrate"}
     shared = next(iter(of_kind(platform, "ConfigMap").values()))["data"].keys()
+    # Only Compose opts out of TLS.
+    shared |= {"SURELOOP_KAFKA_SECURITY_PROTOCOL"}
     for name, pod in pods.items():
         settings = compose[name]["environment"]
         assert pod["command"] == compose[name]["command"]
@@ -83,7 +85,8 @@ def test_kubernetes_runs_the_commands_and_gives_the_settings_that_compose_does(p
 def test_the_settings_are_valid(platform, team):
     for config in of_kind(platform + team, "ConfigMap").values():
         values = {key.removeprefix("SURELOOP_").lower(): value for key, value in config["data"].items()}
-        assert Settings(**values).model_fields_set == values.keys()
+        settings = Settings(**values)
+        assert (settings.model_fields_set, settings.unsafe()) == (values.keys(), [])
 
 
 def test_the_manual_lists_the_keys_of_the_secret(platform):

@@ -13,6 +13,9 @@ from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption,
 
 from sureloop.testing.servers import Tls
 
+# The resolver reads this as 127.0.0.1. Sureloop takes it for the name of another machine.
+AS_IF_REMOTE = "127.1"
+
 
 class Authority:
     def __init__(self, folder):
@@ -27,7 +30,9 @@ class Authority:
         key = ec.generate_private_key(ec.SECP256R1())
         tls = Tls(self.file, self.folder / f"{name}.crt", self.folder / f"{name}.key")
         tls.key.write_bytes(key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption()))
-        addresses = x509.SubjectAlternativeName([x509.IPAddress(ip_address("127.0.0.1"))])
+        addresses = x509.SubjectAlternativeName(
+            [x509.IPAddress(ip_address("127.0.0.1")), x509.DNSName(AS_IF_REMOTE)]
+        )
         issuer = x509.AuthorityKeyIdentifier.from_issuer_public_key(self._key.public_key())
         self._write(tls.certificate, name, key, addresses, issuer)
         return tls

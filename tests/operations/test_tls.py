@@ -58,7 +58,7 @@ async def test_postgresql_takes_urls_as_hosting_providers_write_them(
         f"{by_name}?sslmode=verify-full&{ours}",
         *by_system,
     ):
-        with pytest.raises(Outage, match="CERTIFICATE_VERIFY_FAILED"):
+        with pytest.raises(Outage, match="certificate is not trusted"):
             await ask(bad)
     monkeypatch.setenv("SSL_CERT_FILE", str(authority.file))
     for good in by_system:

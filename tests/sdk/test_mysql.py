@@ -203,7 +203,7 @@ def is_stopped(pid):
 async def test_tls_is_used_and_checked_as_the_url_says(opened, url):
     [(_, cipher)] = await run(opened(f"{url}?ssl-mode=REQUIRED"), "SHOW STATUS LIKE 'Ssl_cipher'")
     assert cipher
-    with pytest.raises(ValueError, match="not trusted"):
+    with pytest.raises(Outage, match="not trusted"):
         await opened(f"{url}?ssl-mode=VERIFY_CA").check()
 
 
@@ -213,6 +213,7 @@ async def test_tls_is_used_and_checked_as_the_url_says(opened, url):
         ("DATABASE_URL", "mysql://sam:hunter2@db/app", "only a tool runner's tables"),
         ("TOOLS_DATABASE_URL", "mysql://sam:hunter2@db", "name a database"),
         ("TOOLS_DATABASE_URL", "mysql://sam:hunter2@db/app?useSSL=true", "no option useSSL"),
+        ("TOOLS_DATABASE_URL", "mysql://sam:hunter2@db/app?ssl-ca=nowhere.pem", "must name a file"),
     ],
 )
 def test_an_unusable_url_is_explained(name, value, advice, monkeypatch, tmp_path):

@@ -15,8 +15,8 @@ from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.functions import FunctionElement
 
 from sureloop import mysql
-from sureloop.outages import Outage
-from sureloop.postgres_url import for_asyncpg
+from sureloop.outages import Forbidden, Outage
+from sureloop.postgres_url import for_asyncpg, tls_advice
 from sureloop.statements import PostgresLanes, Rows, SqliteLanes, Statement
 from sureloop.tasks import Tasks
 
@@ -72,7 +72,7 @@ def database_url(url: str, *, for_tools: bool = False) -> URL:
         raise ValueError(f"expected a {others} or postgresql:// URL, not {backend}://")
     if backend == "sqlite" and parsed.database in (None, "", ":memory:"):
         raise ValueError("name a file, as in sqlite:///sureloop.db: a database in memory loses every run")
-    query = parsed.query if backend == "sqlite" else for_asyncpg(parsed.query)
+    query = parsed.query if backend == "sqlite" else for_asyncpg(parsed.query, parsed.host)
     return parsed.set(drivername=_DRIVERS[backend], query=query)
 
 
@@ -84,6 +84,7 @@ class Database:
         # SQLite has one writer. Queueing here is fair and prompt; its own busy handler is neither.
         self._writer = asyncio.Lock() if self.is_sqlite else nullcontext()
         self._closing = Tasks()
+        self._has_connected = False
         self.engine: AsyncEngine
         options = {
             "isolation_level": "AUTOCOMMIT",
@@ -192,11 +193,20 @@ class Database:
 
     async def _checkout(self) -> AsyncConnection:
         try:
-            return await self.engine.connect()
+            connection = await self.engine.connect()
         except Exception as error:
+            advice = mysql.tls_advice(error) if self.is_mysql else tls_advice(error)
+            if advice and self._has_connected:
+                # The URL was right, so the server may yet be mended.
+                raise Outage("The database", advice.partition(". ")[0]) from error
+            if advice:
+                remedy = f"{advice} in its URL (SURELOOP_DATABASE_URL or SURELOOP_TOOLS_DATABASE_URL)."
+                raise Forbidden("The database", remedy) from error
             if isinstance(error, OSError | PoolTimeout) or _is_passing(error):
                 raise Outage("The database", getattr(error, "orig", error)) from error
             raise
+        self._has_connected = True
+        return connection
 
 
 @asynccontextmanager

@@ -3,6 +3,7 @@
 import asyncio
 import hashlib
 import math
+import os
 import re
 import ssl
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
@@ -15,10 +16,13 @@ from sqlalchemy import URL, Table, event, func, select
 from sqlalchemy.exc import DisconnectionError
 from sqlalchemy.ext.asyncio import AsyncConnection, AsyncEngine, create_async_engine
 
+from sureloop.tls import is_local, tls_failure
+
 # Under MySQL's defaults `Ann`, `ann` and `änn` are one user, and under utf8mb4_bin `ann ` still is.
 EXACT_TEXT = "utf8mb4_0900_bin"
 _SSL_MODES = ("DISABLED", "REQUIRED", "VERIFY_CA", "VERIFY_IDENTITY")
 _OPTIONS = ("ssl-mode", "ssl-ca", "unix_socket", "charset")
+_OFFERS_TLS = 1 << 11
 _CONNECT_SECONDS = 5
 _COMMAND_SECONDS = 60
 # Without strict mode, a value that is too long is cut in silence.
@@ -42,6 +46,10 @@ _COMMITS = re.compile(
 )
 
 
+class _NoTls(Exception):
+    pass
+
+
 def usable_url(url: URL) -> URL:
     if find_spec("aiomysql") is None:
         raise ValueError("MySQL needs the `mysql` extra of sureloop or sureloop-sdk. Install it")
@@ -51,6 +59,8 @@ def usable_url(url: URL) -> URL:
         raise ValueError(f"a MySQL URL has no option {min(unknown)}. It may have: {', '.join(_OPTIONS)}")
     if str(url.query.get("ssl-mode", "DISABLED")).upper() not in _SSL_MODES:
         raise ValueError(f"ssl-mode is one of {', '.join(_SSL_MODES)}")
+    if "ssl-ca" in url.query and not os.access(str(url.query["ssl-ca"]), os.R_OK):
+        raise ValueError("ssl-ca in the URL must name a file that can be read")
     # MySQL's `utf8` cannot hold an emoji.
     return url.set(drivername="mysql+aiomysql").update_query_dict({"charset": "utf8mb4"})
 
@@ -68,6 +78,18 @@ def create_engine(url: URL, **options: Any) -> AsyncEngine:
 def is_passing(error: BaseException) -> bool:
     from_driver = type(error).__module__.startswith("pymysql.")
     return from_driver and bool(error.args) and error.args[0] in _PASSING_ERRORS
+
+
+def tls_advice(error: BaseException) -> str | None:
+    """What to change in the URL, if TLS is why we could not connect."""
+    if isinstance(failure := tls_failure(error), ssl.SSLCertVerificationError):
+        return (
+            f"its certificate is not trusted: {failure.verify_message.rstrip('.')}. Name its authority with "
+            "ssl-ca=FILE and, if the certificate holds no host name, add ssl-mode=VERIFY_CA"
+        )
+    if isinstance(error, _NoTls):
+        return "it offers no TLS. Turn that on or, on a network that you trust, add ssl-mode=DISABLED"
+    return None
 
 
 async def limit_idling(connection: AsyncConnection, seconds: float) -> None:
@@ -128,7 +150,9 @@ def _exact_text_by_default() -> Iterator[None]:
 
 def _tls(url: URL) -> ssl.SSLContext | None:
     authority = url.query.get("ssl-ca")
-    mode = str(url.query.get("ssl-mode", "VERIFY_CA" if authority else "DISABLED")).upper()
+    is_remote = not (url.query.get("unix_socket") or is_local(url.host or "localhost"))
+    unnamed = "VERIFY_IDENTITY" if is_remote else "VERIFY_CA" if authority else "DISABLED"
+    mode = str(url.query.get("ssl-mode", unnamed)).upper()
     if mode == "DISABLED":
         return None
     context = ssl.create_default_context(cafile=str(authority) if authority else None)
@@ -153,16 +177,16 @@ async def _connect(**options: Any) -> Any:
 
         return run
 
-    try:
-        async with asyncio.timeout(_CONNECT_SECONDS):
-            connection = await aiomysql.connect(**options, autocommit=True, init_command=_SESSION)
-    except aiomysql.OperationalError as error:
-        if isinstance(error.__cause__, ssl.SSLCertVerificationError):
-            raise ValueError(f"MySQL's certificate is not trusted: {error.__cause__}") from None
-        raise
-    if options["ssl"] and connection._writer.get_extra_info("ssl_object") is None:
-        connection.close()
-        raise ValueError("The MySQL server offers no TLS, which the URL's ssl-mode requires")
+    async def log_in() -> None:
+        # aiomysql would go on in plain text, and give the password to whoever answered.
+        if options["ssl"] and not connection.server_capabilities & _OFFERS_TLS:
+            raise _NoTls
+        await aiomysql.Connection._request_authentication(connection)
+
+    connection = aiomysql.Connection(**options, autocommit=True, init_command=_SESSION)
+    connection._request_authentication = log_in
+    async with asyncio.timeout(_CONNECT_SECONDS):
+        await connection._connect()
     for name in ("query", "commit", "rollback", "autocommit"):
         setattr(connection, name, limited(getattr(connection, name)))
     return connection

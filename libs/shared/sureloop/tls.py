@@ -1,5 +1,6 @@
 """Whom we trust on a TLS connection."""
 
+import ipaddress
 import re
 import ssl
 from functools import cache
@@ -9,6 +10,18 @@ from sureloop.text import decode_text
 
 _CERTIFICATE = re.compile(r"-----BEGIN CERTIFICATE-----[A-Za-z0-9+/=\s]+-----END CERTIFICATE-----")
 _DER_START = b"\x30\x82"
+
+
+def is_local(host: str) -> bool:
+    """Whether this name, address or socket is reached without a network, and so needs no TLS."""
+    try:
+        return ipaddress.ip_address(host.strip("[]")).is_loopback
+    except ValueError:
+        return host.lower() == "localhost" or host.startswith("/")
+
+
+def without_port(address: str) -> str:
+    return re.sub(r"^(\[.*\]|[^:]*):\d*$", r"\1", address)
 
 
 def read_authorities(path: Path) -> str:

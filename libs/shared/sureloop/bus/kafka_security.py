@@ -15,7 +15,7 @@ from faststream.security import BaseSecurity, SASLPlaintext, SASLScram256, SASLS
 
 from sureloop.outages import Outage
 from sureloop.settings import Settings, SetupError
-from sureloop.tls import new_context, tls_failure
+from sureloop.tls import is_local, new_context, tls_failure, without_port
 
 _SASL = {"PLAIN": SASLPlaintext, "SCRAM-SHA-256": SASLScram256, "SCRAM-SHA-512": SASLScram512}
 _CONNECT_SECONDS = 10
@@ -33,7 +33,10 @@ class Security:
     @classmethod
     def from_settings(cls, settings: Settings) -> Self:
         username, password = settings.kafka_username, settings.kafka_password
-        implied = "SASL_SSL" if username or password else "SSL" if settings.kafka_cert_file else "PLAINTEXT"
+        # Whoever can write to Kafka can be any user, so plain text over a network must be asked for.
+        is_remote = not all(is_local(without_port(server)) for server in settings.kafka_servers)
+        without_login = "SSL" if settings.kafka_cert_file or is_remote else "PLAINTEXT"
+        implied = "SASL_SSL" if username or password else without_login
         protocol = settings.kafka_security_protocol or implied
         sasl = protocol.startswith("SASL")
         if sasl and not (username and password):

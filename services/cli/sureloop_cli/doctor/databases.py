@@ -8,6 +8,7 @@ from sqlalchemy import select
 
 from sureloop.database import Database, DatabaseClock
 from sureloop.migrate import require_platform, toolset_is_behind
+from sureloop.outages import Forbidden
 from sureloop.settings import SetupError
 from sureloop.tools.runner import needs_database
 from sureloop.tools.toolset import Toolset
@@ -60,6 +61,9 @@ async def check_database(url: str, setting: str, tables: Callable[[Database], Fi
             yield finding
         if not database.is_sqlite:
             yield await _clock(database)
+    except Forbidden as refusal:
+        # Its message ends with the remedy.
+        yield Finding("failed", str(refusal))
     except Exception as error:
         cause = first_cause(error)
         if remedy := _BY_SQLSTATE.get(getattr(cause, "sqlstate", "")):
@@ -69,7 +73,7 @@ async def check_database(url: str, setting: str, tables: Callable[[Database], Fi
                 f"SQLite said: {cause}.", f"Check {setting} and the file's permissions, or restore it."
             )
         else:
-            yield unreachable(error, setting, f"the URL's {'ssl-ca' if database.is_mysql else 'sslrootcert'}")
+            yield unreachable(error, setting)
     finally:
         await database.close()
 
