@@ -9,7 +9,7 @@ from PIL import Image
 from sqlalchemy import select, update
 
 from sureloop import tables
-from sureloop.call_tokens import CallTokens, Grant
+from sureloop.call_tokens import CallTokens, Grant, files_named_in
 from sureloop.outages import Outage
 from sureloop.process import listen
 from sureloop.storage import FileRefused, Storage
@@ -22,8 +22,8 @@ HERE, THERE = "a" * 32 + "-0", "b" * 32 + "-12"
 UNKNOWN = "file_" + "0" * 24
 
 
-def token(user="ann", call="call-1", folder=HERE, secret=SECRET):
-    return CallTokens(secret).mint(Grant(user, "shop", call, folder))
+def token(user="ann", call="call-1", folder=HERE, secret=SECRET, arguments="{}"):
+    return CallTokens(secret).mint(Grant(user, "shop", call, folder, files_named_in(arguments)))
 
 
 def picture(form="PNG", size=(40, 20)):

@@ -86,10 +86,13 @@ async def test_a_body_need_not_arrive_to_be_refused_and_half_of_one_is_not_kept(
 
 async def test_a_caller_reaches_only_what_its_credentials_open(storage):
     file = await storage.put(b"mine", "file", user_id="ann")
-    for caller in {}, {"user_id": "ann"}, {"token": token(folder=THERE)}:
+    # However deep in the arguments, and however JSON spells it.
+    given = f'{{"pages": [{{"scan": "\\u0066{file.id[1:]}"}}]}}'
+    for caller in {}, {"user_id": "ann"}, {"token": token(folder=THERE, arguments=given)}:
         assert await storage.describe(file.id, **caller) == file
         assert await storage.read(file, **caller) == b"mine"
-    for caller in {"user_id": "bob"}, {"token": token("bob")}, {"token": token("bob"), "user_id": "ann"}:
+    bobs = token("bob", arguments=given)
+    for caller in {"user_id": "bob"}, {"token": bobs}, {"token": bobs, "user_id": "ann"}, {"token": token()}:
         with refused(404, "file_not_found"):
             await storage.describe(file.id, **caller)
         with refused(404, "file_not_found"):
@@ -104,6 +107,22 @@ async def test_a_caller_reaches_only_what_its_credentials_open(storage):
             url = f"{storage.url}/v1/{path}?user=ann"
             async with aiohttp.request(method, url, headers=headers, json={"ids": [file.id]}) as answer:
                 assert (answer.status, answer.content_type) == (status, "application/problem+json")
+
+
+@pytest.mark.parametrize("folder", [HERE, ""], ids=["in a thread", "direct"])
+async def test_a_call_reads_what_it_stored_and_no_other_call_does(storage, folder):
+    for data, name in (b"mine", "Zoë.txt"), (picture(), None):
+        file = await storage.put(data, "file", name=name, token=token(folder=folder))
+        assert len(await storage.read(file, token=token(folder=folder))) == file.size
+        for ask, what in (storage.describe, file.id), (storage.read, file):
+            with refused(404, "file_not_found"):
+                await ask(what, token=token(call="call-2", folder=folder))
+
+
+async def test_arguments_full_of_ids_still_give_a_token_that_fits(storage):
+    file = await storage.put(b"mine", "file", user_id="ann")
+    ids = " ".join([file.id, *(f"file_{n:024x}" for n in range(8000))])
+    assert await storage.read(file, token=token(arguments=f'"{ids}"')) == b"mine"
 
 
 async def test_a_malformed_request_is_refused_with_its_cause(site, storage):

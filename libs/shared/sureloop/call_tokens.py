@@ -2,16 +2,23 @@
 
 import hashlib
 import hmac
+import re
 import time
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 import jwt
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
+from sureloop.facts import FILE_ID
+from sureloop.text import dump_json, parse_json
+
 ISSUER = "sureloop"
 # Each copy of a call brings a new token, so this need not cover a slow tool or an outage.
 _LIFE_SECONDS = 900
+# A call may take 10 files. This leaves room for other ids among its arguments, and still fits in a header.
+_MAX_FILES = 50
 
 
 @dataclass(frozen=True)
@@ -21,6 +28,15 @@ class Grant:
     call_id: str
     # Where the files that the call makes are kept. With none, they are loose and expire.
     folder: str
+    # Of the user's files it opens these, and those that the call itself stores.
+    files: tuple[str, ...] = ()
+
+
+def files_named_in(arguments: str) -> tuple[str, ...]:
+    """The file ids anywhere in a call's JSON arguments."""
+    with suppress(ValueError):
+        arguments = dump_json(parse_json(arguments))  # JSON may spell any letter as an escape.
+    return tuple(dict.fromkeys(re.findall(FILE_ID[1:-1], arguments)))[:_MAX_FILES]
 
 
 class CallTokens:
@@ -40,6 +56,7 @@ class CallTokens:
             "exp": int(time.time()) + _LIFE_SECONDS,
             "call_id": grant.call_id,
             "folder": grant.folder,
+            "files": grant.files,
         }
         return jwt.encode(claims, self._key, "EdDSA", {"kid": self._key_id})
 
@@ -50,7 +67,8 @@ class CallTokens:
             )
         except (jwt.PyJWTError, ValueError):
             return None
-        return Grant(claims["sub"], claims["aud"], claims["call_id"], claims["folder"])
+        files = tuple(claims.get("files", ()))
+        return Grant(claims["sub"], claims["aud"], claims["call_id"], claims["folder"], files)
 
     def key_set(self) -> dict[str, Any]:
         public = jwt.algorithms.OKPAlgorithm.to_jwk(self._key.public_key(), as_dict=True)

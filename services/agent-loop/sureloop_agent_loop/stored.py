@@ -8,8 +8,8 @@ from functools import partial
 from typing import Any
 
 from sureloop.bus.port import MAX_EVENT_BYTES
-from sureloop.call_tokens import CallTokens, Grant
-from sureloop.events import CallCommand, StorageAccess
+from sureloop.call_tokens import CallTokens, Grant, files_named_in
+from sureloop.events import CallCommand, RunCall, StorageAccess
 from sureloop.facts import FileRef, Outcome, Thread
 from sureloop.log.entries import CallFinished, ResultCameLate, late_id, result_id
 from sureloop.ports import Ports
@@ -34,7 +34,10 @@ class Stored:
         """With no folder there is no log to keep small either, so a result is stored only if it must be."""
         if self._ports.storage is None or self._tokens is None:
             return command
-        token = self._tokens.mint(Grant(command.thread.user_id, toolset, command.call_id, folder or ""))
+        files = files_named_in(command.arguments) if isinstance(command, RunCall) else ()
+        token = self._tokens.mint(
+            Grant(command.thread.user_id, toolset, command.call_id, folder or "", files)
+        )
         inline_bytes = self._inline_bytes if folder else MAX_EVENT_BYTES
         access = StorageAccess(url=self._ports.storage.url, token=token, inline_bytes=inline_bytes)
         return command.model_copy(update={"storage": access})

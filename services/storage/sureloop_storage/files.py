@@ -37,8 +37,9 @@ class Files:
         self._objects = objects
         self._upload_seconds = upload_seconds
 
-    async def put_loose(self, upload: Upload, user_id: str) -> FileRef:
-        file = _file(f"file_{secrets.token_hex(12)}", user_id, upload, await _sha256(upload.data), None)
+    async def put_loose(self, upload: Upload, user_id: str, grant: Grant | None = None) -> FileRef:
+        id = _marked_id(grant, secrets.token_hex(6)) if grant else f"file_{secrets.token_hex(12)}"
+        file = _file(id, user_id, upload, await _sha256(upload.data), None)
         path = await self._write(upload.data, file.sha256, None)
         async with self._change() as rows:
             if kept := await rows.keep(path, None, self._upload_seconds):
@@ -50,8 +51,7 @@ class Files:
 
     async def put_for_call(self, upload: Upload, grant: Grant) -> FileRef:
         sha256 = await _sha256(upload.data)
-        # With the name and type, since one call may return the same bytes as two files.
-        id = _repeatable_id(grant.folder, grant.user_id, grant.call_id, sha256, upload.name, upload.mime_type)
+        id = _id_for_call(grant, sha256, upload.name, upload.mime_type)
         file = _file(id, grant.user_id, upload, sha256, grant.folder)
         return (await self._place([file], grant.folder, upload.data))[0]
 
@@ -240,6 +240,22 @@ def _file(id: str, user_id: str, upload: Upload, sha256: str, folder: str | None
     return File(
         id, user_id, "", upload.name, upload.mime_type, size, upload.width, upload.height, sha256, folder
     )
+
+
+def stored_by(grant: Grant, file: FileRef) -> bool:
+    """The id of a file that a call stores follows from that call, so no table need say who stored it."""
+    in_folder = _id_for_call(grant, file.sha256, file.name, file.mime_type)
+    return file.id in (in_folder, _marked_id(grant, file.id[-12:]))
+
+
+def _id_for_call(grant: Grant, sha256: str, name: str | None, mime_type: str) -> str:
+    """With the name and type, since one call may return the same bytes as two files."""
+    return _repeatable_id(grant.folder, grant.user_id, grant.call_id, sha256, name, mime_type)
+
+
+def _marked_id(grant: Grant, random: str) -> str:
+    """For a loose file, which is a new one each time."""
+    return _repeatable_id(grant.user_id, grant.call_id, random)[: -len(random)] + random
 
 
 def _repeatable_id(*parts: str | None) -> str:

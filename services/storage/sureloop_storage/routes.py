@@ -12,10 +12,10 @@ from sureloop.facts import FileRef
 from sureloop.outages import Outage
 from sureloop.storage import FileRefused, Kind
 from sureloop_storage.callers import Authenticator, Caller
-from sureloop_storage.files import Files
+from sureloop_storage.files import Files, stored_by
 from sureloop_storage.images import ImagePool
 from sureloop_storage.objects import Objects
-from sureloop_storage.problems import invalid
+from sureloop_storage.problems import invalid, no_such_file
 from sureloop_storage.uploads import OPAQUE, make_safe, receive
 
 router = APIRouter()
@@ -90,16 +90,21 @@ async def put(
     upload = await make_safe(await receive(request, kind, name, type), kind, service.images)
     if caller.grant and caller.grant.folder:
         return await service.files.put_for_call(upload, caller.grant)
-    return await service.files.put_loose(upload, user_id)
+    return await service.files.put_loose(upload, user_id, caller.grant)
 
 
 @router.get("/v1/files/{id}")
 async def describe(service: Service, caller: Anyone, id: str) -> FileRef:
-    return await service.files.describe(id, caller.user_id)
+    file = await service.files.describe(id, caller.user_id)
+    if caller.grant and not (id in caller.grant.files or stored_by(caller.grant, file)):
+        raise no_such_file()
+    return file
 
 
 @router.get("/v1/files/{id}/content")
 async def read(service: Service, caller: Anyone, id: str) -> Response:
+    if caller.grant and id not in caller.grant.files:
+        await describe(service, caller, id)
     return Response(await service.files.read(id, caller.user_id), headers=_NEVER_A_PAGE, media_type=OPAQUE)
 
 

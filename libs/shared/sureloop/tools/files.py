@@ -28,7 +28,7 @@ class Files:
         self._clients: dict[str, Storage] = {}
 
     async def load(self, files: Iterable[File], access: StorageAccess | None) -> None:
-        """The token opens only the caller's own files."""
+        """The token opens only those of the caller's files that the arguments name."""
         for file in files:
             if access is None or file.id is None:
                 raise InvalidArguments("This server stores no files.")
