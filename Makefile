@@ -4,7 +4,7 @@ BIN := .venv/bin
 INSTALL := $(if $(shell command -v uv),uv pip install --quiet --python $(BIN)/python,$(BIN)/python -m pip install --quiet)
 COMPILE := $(BIN)/uv pip compile --quiet --universal --generate-hashes --python-version 3.11 --no-header pyproject.toml
 
-.PHONY: run setup console test test-all test-frameworks lint lint-python lint-web cluster chaos simulate bench lock
+.PHONY: run setup console test test-all test-live test-frameworks lint lint-python lint-web cluster chaos simulate bench lock
 
 run: .venv/.run console
 	$(BIN)/sureloop dev $(ARGS)
@@ -20,6 +20,10 @@ test test-all: export PYTHONDONTWRITEBYTECODE :=
 test test-all: .venv/.test
 	@$(MAKE) --no-print-directory --jobs 3 --output-sync lint .venv/.compiled
 	$(BIN)/pytest --numprocesses 3 --dist loadgroup --no-loadscope-reorder $(if $(filter test-all,$@),--thorough) $(ARGS)
+
+# These call paid services, with the keys that are exported. No other target does.
+test-live: .venv/.test
+	$(BIN)/pytest --live $(ARGS)
 
 test-frameworks: .venv/.test
 	$(BIN)/uv venv --quiet --allow-existing --python $(BIN)/python .venv/frameworks

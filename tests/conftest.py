@@ -44,6 +44,7 @@ PROVIDER_NAMES = {
 
 def pytest_addoption(parser):
     parser.addoption("--thorough", action="store_true", help="also run the tests marked `thorough`")
+    parser.addoption("--live", action="store_true", help="run only the tests that call paid services")
 
 
 def pytest_configure():
@@ -65,12 +66,17 @@ def group_of(item):
     return site or (item.path.stem if folder in ("proof", "tests") else folder)
 
 
+def is_wanted(item, config):
+    if bool(item.get_closest_marker("live")) != config.getoption("live"):
+        return False
+    return config.getoption("thorough") or not item.get_closest_marker("thorough")
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_collection_modifyitems(config, items):
     """Tests that share a site stay on one worker, and the slowest groups go first."""
-    if not config.getoption("thorough"):
-        config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("thorough")])
-        items[:] = [item for item in items if not item.get_closest_marker("thorough")]
+    config.hook.pytest_deselected(items=[item for item in items if not is_wanted(item, config)])
+    items[:] = [item for item in items if is_wanted(item, config)]
     for item in items:
         item.add_marker(pytest.mark.xdist_group(group_of(item)))
     yield

@@ -227,6 +227,7 @@ def test_the_regional_host_is_found(base_url, chat_url, host, monkeypatch):
     assert endpoint(base_url) == f"{host}/api-ws/v1/inference"
 
 
+@pytest.mark.live
 @pytest.mark.skipif(not os.environ.get("LIVE_DASHSCOPE_API_KEY_ASIDE"), reason="DASHSCOPE_API_KEY is not set")
 async def test_dashscope_itself_hears_a_file_and_a_stream(monkeypatch):
     for name in ("DASHSCOPE_API_KEY", "DASHSCOPE_API_BASE", "SURELOOP_ASR_BASE_URL"):

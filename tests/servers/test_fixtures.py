@@ -1,6 +1,7 @@
 """The rules of tests/conftest.py, seen from a second pytest run."""
 
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -24,8 +25,17 @@ def test_it():
     assert AT_IMPORT["LITELLM_OFFLINE_MODE"] == "true"
 """
 
+COSTS_MONEY = """
+import pytest
 
-def run_pytest(folder, source, **environment):
+@pytest.mark.live
+def test_paid(): ...
+
+def test_free(): ...
+"""
+
+
+def run_pytest(folder, source, *options, **environment):
     (folder / "test_inner.py").write_text(source)
     environment |= {
         "PYTHONPATH": str(Path(__file__).parents[2]),
@@ -33,7 +43,7 @@ def run_pytest(folder, source, **environment):
         "SURELOOP_SERVERS_CACHE": str(folder / "empty-cache"),
     }
     return subprocess.run(
-        [sys.executable, "-m", "pytest", "-p", "tests.conftest"],
+        [sys.executable, "-m", "pytest", "-p", "tests.conftest", *options],
         cwd=folder,
         env=os.environ | environment,
         capture_output=True,
@@ -55,6 +65,22 @@ def test_an_unobtainable_server_fails_in_ci(tmp_path):
     assert result.returncode == 1
     assert "Cannot obtain Redis" in result.stdout
     assert "skipped" not in result.stdout
+
+
+def test_paid_tests_run_only_when_asked_for_whatever_keys_are_exported(tmp_path):
+    for option, ran in ("--thorough", ["free"]), ("--live", ["paid"]):
+        result = run_pytest(tmp_path, COSTS_MONEY, option, "-v", TIKHUB_API_KEY="fake")
+        assert re.findall(r"::test_(\w+) PASSED", result.stdout) == ran
+
+
+def test_every_test_that_takes_the_real_keys_is_marked_live():
+    readers = {
+        path.name: "pytest.mark.live" in source
+        for path in Path(__file__).parents[1].rglob("test_*.py")
+        if re.search("set_aside|_ASIDE", source := path.read_text("utf-8"))
+    }
+    assert readers.keys() >= {"test_live.py", "test_dashscope.py"}
+    assert all(readers.values()), readers
 
 
 def test_keys_and_settings_are_gone_before_any_test_is_imported(tmp_path):

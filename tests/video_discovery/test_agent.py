@@ -21,6 +21,7 @@ from video_discovery import command, toolset
 from video_discovery.settings import Budgets, Demand, Rules, Settings
 
 AGENT = load_agent(PROJECT / "agents/find_agent.yaml")
+SCOPE = "videos:discover"
 GIVE_UP = "任务未完成（工具故障）"
 
 
@@ -49,7 +50,7 @@ def site(scripted, stand_in, tmp_path_factory):
 @pytest.fixture
 def schedule(site, monkeypatch, capsys):
     """Runs the command as a user of its own, and gives its exit code and what it printed."""
-    monkeypatch.setenv("SURELOOP_TOKEN", token(new_id()))
+    monkeypatch.setenv("SURELOOP_TOKEN", token(new_id(), SCOPE))
 
     def schedule(*arguments):
         code = asyncio.run(command.run([*map(str, arguments), "--url", site.gateways[0].url]))
@@ -76,7 +77,7 @@ def assert_whole_report(card):
 def test_a_model_that_slips_and_stops_early_is_sent_back_and_delivers_the_report(site, model, tikhub):
     tikhub.once[SEARCH] = [Fault(429, headers={"Retry-After": "0"})]
     model.respond = whole_job()
-    chat = Chat(site, "find_agent")
+    chat = Chat(site, "find_agent", scope=SCOPE)
     run = chat.say(TOPIC)
 
     assert (run.outcome, run.text) == ("success", REPORT)
@@ -136,7 +137,7 @@ def test_the_same_run_finishes_on_mysql_after_the_loop_and_the_runner_are_killed
     tikhub.closed.add(ACCOUNT)
     tikhub.let_through = 2
     with Dev(tmp_path, env, [PROJECT]) as site:
-        chat = Chat(site, "find_agent")
+        chat = Chat(site, "find_agent", scope=SCOPE)
         chat.start(TOPIC, stop_after=1).closed()
         # In the middle of a batch, of which some portraits are saved and others are on their way.
         until(lambda: tikhub.waiting == 2 and len(tikhub.asked(CONTENT)) == 8)
@@ -193,7 +194,7 @@ def test_a_provider_outage_ends_as_task_failed(site, model, tikhub, fault, words
         "没有找到视频。",
         f"{GIVE_UP}：TikHub",
     )
-    chat = Chat(site, "find_agent")
+    chat = Chat(site, "find_agent", scope=SCOPE)
     run = chat.say(TOPIC)
     assert (run.outcome, run.text) == ("task_failed", f"{GIVE_UP}：TikHub")
     assert words in run.errors[0]["message"]
@@ -206,6 +207,12 @@ def test_a_job_whose_model_keeps_answering_early_fails(schedule, model):
     code, printed = schedule("report", job_id.strip(), "--wait", 90)
     job = json.loads(printed)
     assert (code, job["status"], job["error"]["code"], job["report"]) == (1, "failed", "incomplete", None)
+
+
+def test_without_the_scope_nothing_is_spent(schedule, monkeypatch, model, tikhub):
+    monkeypatch.setenv("SURELOOP_TOKEN", token(new_id()))
+    code, printed = schedule("start", "--topic", TOPIC)
+    assert (code, SCOPE in printed, model.requests, tikhub.requests) == (2, True, [], [])
 
 
 def test_the_commands_mistakes_are_explained(schedule, monkeypatch):

@@ -1,4 +1,4 @@
-"""The real TikHub and a real model, which both cost money. Each test runs only when its keys are set."""
+"""The real TikHub and a real model, which both cost money. `make test-live` runs those whose keys are set."""
 
 import json
 import os
@@ -16,6 +16,8 @@ from tests.harness.waiting import until
 from tests.needs import set_aside
 from tests.video_discovery.desk import PROJECT, Desk
 from tests.video_discovery.stand_in import TOPIC
+
+pytestmark = pytest.mark.live
 
 # Keys and the model's settings, but none of the developer's own servers.
 LIVE = {
@@ -38,7 +40,7 @@ def cost_is_stated():
     if LIVE.get("TIKHUB_API_KEY"):
         warnings.warn(
             f"TIKHUB_API_KEY is set, so the live tests ran: at most {TOOLS_CALLS + AGENT_CALLS} billed calls "
-            f"and, with a model's key, about {AGENT_TOKENS:,} tokens at most. Unset it to skip them.",
+            f"and, with a model's key, about {AGENT_TOKENS:,} tokens at most.",
             stacklevel=1,
         )
 
@@ -130,7 +132,7 @@ def test_the_whole_agent(tmp_path):
     agent["limits"]["tokens"] = AGENT_TOKENS
     file.write_text(yaml.safe_dump(agent))
     with Dev(tmp_path, LIVE, [project]) as site:
-        chat = Chat(site, "find_agent")
+        chat = Chat(site, "find_agent", scope="videos:discover")
         chat.start(TOPIC, stop_after=1, forwardedProps={"input": demand}).closed()
         until(lambda: chat.history(params={"limit": 1})["status"] != "running", 1900, "the run to end")
         history = chat.history()

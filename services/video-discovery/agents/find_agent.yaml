@@ -24,6 +24,8 @@ instructions: |
   If a call is refused for its arguments, correct them and call again. A spent budget is no failure: reject what you could
   not verify, saying so, and finish. Give up only if a tool that you need keeps failing, and then say which and how.
 tools: [video_discovery.*]
+# Each run spends billed calls and many tokens.
+scopes: [videos:discover]
 on_busy: reject
 limits: {steps: 80, tool_calls: 160, tokens: 3000000, seconds: 1800, context_tokens: 64000}
 
