@@ -14,7 +14,7 @@ from sureloop.settings import Settings
 from sureloop_asr.service import serve_asr
 from tests.asr import clips
 
-SECRET = "a-secret-for-the-asr-tests"
+SECRET = "a-secret-that-only-the-asr-tests-know"
 END = {"type": "end"}
 
 

@@ -42,7 +42,7 @@ def test_an_env_file_is_read_however_it_was_saved(encoding, newline):
     assert (settings.model, settings.log_level, settings.jwt_issuer) == (
         "openai/模型",
         "debug",
-        "environment",
+        ("environment",),
     )
     assert os.environ["SHOP_KEY"] == "k"
 
@@ -71,8 +71,11 @@ def test_only_a_near_miss_of_a_setting_is_pointed_out(caplog):
 
 
 def test_the_docs_list_every_setting_with_its_default():
+    def written(default):
+        return ",".join(default) if isinstance(default, tuple) else default
+
     rows = re.findall(r"^\| `SURELOOP_(\w+)` \| (.+?) \| .+ \|$", DOCS.read_text(), re.MULTILINE)
     assert dict(rows) == {
-        name.upper(): "none" if field.default in (None, ()) else f"`{field.default}`"
+        name.upper(): "none" if field.default in (None, ()) else f"`{written(field.default)}`"
         for name, field in Settings.model_fields.items()
     }

@@ -60,7 +60,8 @@ async def test_an_issuer_whose_clock_is_ahead_is_believed():
     [
         ("scope", {"scope": "a  b"}, ("a", "b")),
         ("scope", {"scope": ["a", 7, None, "b"]}, ("a", "b")),
-        ("scope", {"scope": {"a": True}}, ()),
+        ("roles", {"roles": {"a": True, "b": False, "c": "false", "d": {}, "e": None}}, ("a",)),
+        ("scope", {"scope": "[a"}, ("[a",)),
         ("realm.roles", {"scope": "x", "realm": {"roles": ["a"]}}, ("a",)),
         ("realm.roles", {"realm": "a"}, ()),
         ("https://app.example/roles", {"https://app.example/roles": ["a"]}, ("a",)),

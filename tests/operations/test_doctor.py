@@ -121,7 +121,9 @@ async def test_the_key_set_the_collector_and_the_models_key_are_tried(tls, autho
     async with HttpServer(app) as server, https_before(server.port, tls) as https:
 
         async def verdicts(keys, key):
-            env = as_env(jwks_url=https + keys, jwt_audience="app", ca_file=authority.file)
+            env = as_env(
+                jwks_url=https + keys, jwt_audience="app", jwt_issuer="sureloop", ca_file=authority.file
+            )
             env |= as_env(model="openai/own", model_base_url=server.make_url("/v1"), model_api_key=key)
             otlp = {"ENDPOINT": https, "CERTIFICATE": str(authority.file), "HEADERS": f"Authorization={key}"}
             _, lines = await asyncio.to_thread(
@@ -141,12 +143,12 @@ async def test_the_key_set_the_collector_and_the_models_key_are_tried(tls, autho
     [
         ({"model": "openai/gpt", "model_api_key": ""}, ("failed model", "OPENAI_API_KEY")),
         ({"model": ""}, ("failed model", "but not SURELOOP_MODEL")),
-        ({"jwt_secret": "please-CHANGE-ME-before-going-to-production"}, ("warning secrets", "placeholder")),
-        ({"jwt_secret": "ab" * 30}, ("warning secrets", "easy to guess")),
-        ({"service_secret": "k3Zr9q7Vd2m5Xw1p"}, ("warning secrets", "shorter than 32")),
+        ({"jwt_secret": "please-CHANGE-ME-before-going-to-production"}, ("failed secrets", "placeholder")),
+        ({"jwt_secret": "ab" * 30}, ("failed secrets", "easy to guess")),
+        ({"service_secret": "k3Zr9q7Vd2m5Xw1p"}, ("failed secrets", "shorter than 32")),
         (
             dict.fromkeys(("jwt_secret", "service_secret"), "k3Zr9q7Vd2m5Xw1p" * 2),
-            ("warning secrets", "the same"),
+            ("failed secrets", "the same"),
         ),
         ({"s3_secret_key": "minioadmin"}, ("warning secrets", "SURELOOP_S3_SECRET_KEY")),
     ],
@@ -176,9 +178,3 @@ def test_a_bucket_without_keys_and_tools_that_only_a_runner_can_import_fail_no_o
     others = as_env(s3_access_key="", s3_secret_key="", tools_database_url="", kafka_servers="")
     code, lines = doctor(secured.env | others, "--dir", tmp_path)
     assert (code, has(lines, "warning s3", "not tried")) == (0, True)
-
-
-def test_a_weak_secret_fails_a_cluster(secured):
-    code, lines = doctor(secured.env | as_env(jwt_secret="secret"))
-    assert code == 1
-    assert has(lines, "failed secrets", "SURELOOP_JWT_SECRET", "openssl rand")

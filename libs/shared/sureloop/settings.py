@@ -1,7 +1,6 @@
 """Every setting. Each is read from the environment or `.env`, prefixed with `SURELOOP_`."""
 
 import difflib
-import io
 import json
 import logging
 import os
@@ -11,16 +10,16 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 from urllib.parse import urlsplit
 
-from dotenv import load_dotenv
 from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, ValidationError
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 from sqlalchemy import make_url
 from sqlalchemy.exc import ArgumentError
 
 from sureloop.database import database_url
+from sureloop.env_file import load_env_file
 from sureloop.regions import Locale, Timezone
-from sureloop.text import decode_text
 from sureloop.tls import read_authorities
+from sureloop.unsafe import Unsafe, open_key_set, weak_secrets
 
 logger = logging.getLogger(__name__)
 
@@ -119,7 +118,7 @@ class Settings(BaseSettings):
     ca_file: Annotated[Path, AfterValidator(_authorities)] | None = None
 
     storage_url: str | None = Field(default=None, pattern=r"^https?://")
-    service_secret: SecretStr | None = Field(default=None, min_length=16)
+    service_secret: SecretStr | None = None
     s3_url: str | None = Field(default=None, pattern=r"^https?://")
     s3_access_key: str | None = None
     s3_secret_key: SecretStr | None = None
@@ -143,9 +142,9 @@ class Settings(BaseSettings):
 
     jwt_secret: SecretStr | None = None
     jwks_url: HttpUrl | None = None
-    jwt_audience: str | None = None
-    jwt_issuer: str | None = None
-    jwt_scopes_claim: str = "scope"
+    jwt_audience: Words = ()
+    jwt_issuer: Words = ()
+    jwt_scopes_claim: Annotated[Words, Field(min_length=1)] = ("scope", "scp")
     default_scopes: Words = ()
     default_timezone: Timezone = "UTC"
     default_locale: Locale = "en"
@@ -161,12 +160,34 @@ class Settings(BaseSettings):
     log_format: Literal["json", "text"] | None = None
     log_content: bool | None = None
 
+    def unsafe(self) -> list[Unsafe]:
+        secrets = {"SURELOOP_JWT_SECRET": self.jwt_secret, "SURELOOP_SERVICE_SECRET": self.service_secret}
+        key_set = open_key_set(self.jwt_audience, self.jwt_issuer) if self.jwks_url else ()
+        return [*weak_secrets(secrets), *key_set]
+
 
 def load_settings() -> Settings:
-    _load_env_file(Path(".env"))
-    _warn_of_typos()
+    settings = read_settings()
+    if unsafe := settings.unsafe():
+        raise SetupError("\n".join(f"{what} {remedy}" for what, remedy in unsafe))
+    return settings
+
+
+def read_settings() -> Settings:
+    """Even unsafe ones, for a command that reports on them."""
     try:
-        return Settings()
+        exact = load_env_file(Path(".env"))
+    except ValueError as error:
+        raise SetupError(str(error)) from None
+    _warn_of_typos()
+    # A file's name is opened as the bytes that the environment has.
+    given: dict[str, Any] = {
+        name: exact[variable]
+        for name in Settings.model_fields
+        if (variable := f"SURELOOP_{name.upper()}") in exact and not name.endswith("_file")
+    }
+    try:
+        return Settings(**given)
     except ValidationError as invalid:
         # Pydantic's own text would quote the values, which may be secrets.
         problems = [
@@ -174,19 +195,6 @@ def load_settings() -> Settings:
             for error in invalid.errors()
         ]
         raise SetupError("\n".join(problems)) from None
-
-
-def _load_env_file(path: Path) -> None:
-    """Into the environment, because providers' keys and tools' own settings are read from there."""
-    try:
-        text = decode_text(path.read_bytes())
-        load_dotenv(stream=io.StringIO(text, newline=None))
-    except (FileNotFoundError, IsADirectoryError):
-        return  # Some people give that name to their virtual environment.
-    except OSError as error:
-        raise SetupError(f"Cannot read {path}: {error.strerror}.") from None
-    except ValueError:
-        raise SetupError(f"{path} is not UTF-8 text. Save it again as UTF-8.") from None
 
 
 def _warn_of_typos() -> None:

@@ -129,12 +129,14 @@ def doctor(
     as_json: on_call.AsJson = False,
 ) -> None:
     """Test each connection that is set, and say how to mend what fails."""
+    from sureloop.process import exit_on_mistakes
+    from sureloop.settings import read_settings
     from sureloop_cli.doctor.run import run_doctor
 
-    with checked_settings() as settings:
+    with exit_on_mistakes():
         raise typer.Exit(
             run_doctor(
-                settings,
+                read_settings(),
                 folders or [],
                 toolset or [],
                 data,

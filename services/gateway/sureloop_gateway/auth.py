@@ -17,6 +17,7 @@ from sureloop.facts import EVERY_SCOPE
 from sureloop.settings import Settings
 from sureloop.text import clean_text
 from sureloop.tls import https_trust
+from sureloop_gateway.claims import audiences_in, scopes_in
 from sureloop_gateway.problems import Problem, unavailable
 
 logger = logging.getLogger(__name__)
@@ -29,6 +30,8 @@ _KEYS_FRESH_SECONDS = 300
 # Tokens with made-up key ids must not turn into a flood of requests to the identity provider.
 _REFETCH_SECONDS = 2
 _REMEMBERED_TOKENS = 4096
+# How far an issuer's clock may be ahead of ours. An expired token gets no such allowance.
+_CLOCK_AHEAD_SECONDS = 60
 
 
 @dataclass(frozen=True)
@@ -73,15 +76,13 @@ class Authenticator:
                 token,
                 key,
                 algorithms,
-                audience=settings.jwt_audience,
-                issuer=settings.jwt_issuer,
-                # `iat` is only informative, and an issuer's clock may be a second ahead of ours.
-                options={
-                    "require": ["sub", "exp"],
-                    "verify_aud": bool(settings.jwt_audience),
-                    "verify_iat": False,
-                },
+                leeway=_CLOCK_AHEAD_SECONDS,
+                # `iat` is only informative.
+                options={"require": ["sub", "exp"], "verify_aud": False, "verify_iat": False},
             )
+            if int(claims["exp"]) <= time.time():
+                raise jwt.ExpiredSignatureError
+            _require_ours(claims, settings)
         except jwt.ExpiredSignatureError:
             raise _refusal("expired_token", "The token has expired.") from None
         except (jwt.PyJWTError, ValueError, TypeError, OverflowError, RecursionError) as error:
@@ -90,7 +91,7 @@ class Authenticator:
         # Cleaning it could make two users one.
         if not 0 < len(subject) <= 255 or subject != clean_text(subject):
             raise _refusal("invalid_token", "The token's `sub` must be 1 to 255 ordinary characters.")
-        user = User(subject, (*settings.default_scopes, *_scopes(claims, settings.jwt_scopes_claim)))
+        user = User(subject, (*settings.default_scopes, *scopes_in(claims, settings.jwt_scopes_claim)))
         self._verified[digest] = _Verified(user, header, key, int(claims["exp"]))
         if len(self._verified) > _REMEMBERED_TOKENS:
             self._verified.popitem(last=False)
@@ -150,15 +151,13 @@ class _KeySet:
             logger.warning("SURELOOP_JWKS_URL gave no keys: %r", error)
 
 
-def _scopes(claims: dict[str, Any], path: str) -> list[str]:
-    # A claim's own name may hold dots, as in https://example.com/roles.
-    value: Any = claims.get(path)
-    if value is None:
-        value = claims
-        for part in path.split("."):
-            value = value.get(part) if isinstance(value, dict) else None
-    words = value.split() if isinstance(value, str) else value if isinstance(value, list) else []
-    return [word for word in words if isinstance(word, str) and word == clean_text(word)]
+def _require_ours(claims: dict[str, Any], settings: Settings) -> None:
+    if settings.jwt_issuer and claims.get("iss") not in settings.jwt_issuer:
+        raise jwt.InvalidIssuerError("its `iss` is not in SURELOOP_JWT_ISSUER.")
+    if settings.jwt_audience and set(settings.jwt_audience).isdisjoint(audiences_in(claims)):
+        raise jwt.InvalidAudienceError(
+            "its `aud`, or without one its `client_id` or `azp`, is not in SURELOOP_JWT_AUDIENCE."
+        )
 
 
 def _refusal(code: str, detail: str) -> Problem:

@@ -10,18 +10,23 @@ from sureloop.tools.runner import needs_database, serve_toolset
 from sureloop.tools.toolset import Toolset
 
 
+def require_shared_database(toolsets: Sequence[Toolset], settings: Settings) -> None:
+    """On Kafka a call may reach any runner. With a ledger each, two of them could both run a write."""
+    url = settings.tools_database_url
+    for toolset in toolsets:
+        if needs_database(toolset) and (url is None or url.startswith("sqlite")):
+            raise SetupError(
+                f"Toolset {toolset.name} has effects or tables, so on Kafka its runners must share a "
+                "database. Set SURELOOP_TOOLS_DATABASE_URL to your team's own PostgreSQL or MySQL database."
+            )
+
+
 @asynccontextmanager
 async def serve_toolsets(toolsets: Sequence[Toolset], settings: Settings) -> AsyncIterator[Check]:
     if not settings.kafka_servers:
         raise SetupError("A runner needs SURELOOP_KAFKA_SERVERS. To run in one process, use: sureloop dev")
+    require_shared_database(toolsets, settings)
     url = settings.tools_database_url
-    for toolset in toolsets:
-        # With a ledger each, two replicas could both run a write.
-        if needs_database(toolset) and (url is None or url.startswith("sqlite")):
-            raise SetupError(
-                f"Toolset {toolset.name} has effects or tables, so its runners need a database that they all "
-                "share. Set SURELOOP_TOOLS_DATABASE_URL to your team's own PostgreSQL or MySQL database."
-            )
     async with AsyncExitStack() as stack:
         bus = await stack.enter_async_context(open_bus(settings))
         runners = [await stack.enter_async_context(serve_toolset(t, bus, url, settings)) for t in toolsets]

@@ -8,6 +8,7 @@ from sureloop.agents.skills import load_skill, skill_files
 from sureloop.agents.spec import Agent
 from sureloop.manifests import vetted
 from sureloop.settings import load_settings
+from sureloop.tools.service import require_shared_database
 from sureloop.tools.toolset import Toolset
 from sureloop_cli.check.discovery import discover_tools
 from sureloop_cli.check.findings import Findings
@@ -19,8 +20,9 @@ from sureloop_cli.project import collect_toolsets, project_folders, tool_files, 
 def run_check(given: Sequence[Path], *, strict: bool, connect: bool = True) -> int:
     findings = Findings()
     # As in `dev`, tools may read variables from `.env` when they are imported.
+    settings = None
     with findings.catching():
-        load_settings()
+        settings = load_settings()
     folders: dict[Path, None] = {}
     for folder in given:
         with findings.catching():
@@ -34,6 +36,9 @@ def run_check(given: Sequence[Path], *, strict: bool, connect: bool = True) -> i
         )
 
     toolsets = toolsets_for({path.stem: agent for path, agent in agents.items()}, list(own))
+    if settings and settings.kafka_servers:
+        with findings.catching():
+            require_shared_database(toolsets, settings)
     undiscovered = discover_tools(own, findings) if connect else {t.name for t in own if t.discovers_tools}
     wiring = Wiring(toolsets, undiscovered, findings, all_loaded=all_loaded)
     for path, agent in agents.items():

@@ -11,7 +11,7 @@ from opentelemetry.util.re import parse_env_headers
 
 from sureloop.settings import Settings
 from sureloop.tls import https_trust, read_authorities
-from sureloop_cli.doctor.findings import Finding, Findings, failed, ok, unreachable, warning
+from sureloop_cli.doctor.findings import Finding, Findings, failed, ok, unreachable
 
 _NO_FILE = f"file_{'0' * 24}"
 _MAX_BYTES = 1024 * 1024
@@ -85,8 +85,6 @@ async def check_key_set(url: str, settings: Settings) -> Findings:
             f"It answered {status}, with no keys for signatures.",
             "Set SURELOOP_JWKS_URL to the `jwks_uri` in your provider's /.well-known/openid-configuration.",
         )
-    if not settings.jwt_audience:
-        yield warning("Its tokens for any other application are taken too.", "Set SURELOOP_JWT_AUDIENCE.")
 
 
 def otlp_variable() -> str | None:

@@ -58,6 +58,8 @@ def run_doctor(
 def _checks(
     settings: Settings, folders: list[Path], named: Sequence[str], data: Path, service: str | None
 ) -> Iterator[Check]:
+    # Start-up refuses an unsafe setting even where the service has no use for it.
+    secrets = check_secrets(settings)
     settings = narrowed(settings, service) if service else settings
     url = settings.database_url if service else platform_url(settings, data)
     on_kafka = bool(settings.kafka_servers)
@@ -98,11 +100,10 @@ def _checks(
     if service in (None, "agent-loop") and not is_team:
         models = check_models(settings, project_agents(folders), chooses=is_laptop, needed=bool(service))
         yield "model", "SURELOOP_MODEL_BASE_URL", models
-    if service or not is_team:
-        yield "settings", "", check_gaps(settings, service, toolsets)
+    yield "settings", "", check_gaps(settings, service, toolsets, is_team=is_team)
     if variable := endpoints.otlp_variable():
         yield "otlp", variable, endpoints.check_collector(variable)
-    yield "secrets", "", check_secrets(settings, exposed=on_kafka or bool(service))
+    yield "secrets", "", secrets
 
 
 async def _gather(findings: Findings, setting: str, seconds: float) -> list[Finding]:

@@ -9,44 +9,27 @@ from sqlalchemy import make_url
 from sqlalchemy.exc import ArgumentError
 
 from sureloop.settings import Settings
+from sureloop.unsafe import GENERATE, is_placeholder
 from sureloop_cli.doctor.endpoints import otlp_headers
 from sureloop_cli.doctor.findings import Findings, failed, ok, warning
 
-_PLACEHOLDER = re.compile(
-    r"change.?(me|this|it)|replace.?(me|this|with)|placeholder|example|insecure|your.{0,16}(secret|key|password)"
-    r"|minioadmin|x{8}|12345678|^(secret|password|postgres|admin|root|test|sureloop)+\d*$|^<.*>$|^\$\{.*\}$",
-    re.IGNORECASE,
-)
-_GENERATE = "Make one with: openssl rand -hex 32"
-_SIGNING_BYTES = 32
 _SECRET_NAME = re.compile("SECRET|PASSWORD|TOKEN|KEY$|^SIG", re.IGNORECASE)
 # Replacing anything shorter would only garble the report, and show what the secret is.
 _SHORTEST_HIDDEN = 4
 
 
-async def check_secrets(settings: Settings, *, exposed: bool) -> Findings:
-    """`dev` listens on loopback only, so there a weak secret is no failure."""
-    report, signing = failed if exposed else warning, {}
-    found = []
-    for name in ("jwt_secret", "service_secret"):
-        if secret := getattr(settings, name):
-            signing[f"SURELOOP_{name.upper()}"] = secret.get_secret_value()
-    for name, value in signing.items():
-        if _PLACEHOLDER.search(value) or len(set(value)) < 8:
-            found.append(report(f"{name} is a placeholder, or easy to guess.", _GENERATE))
-        elif len(value.encode()) < _SIGNING_BYTES:
-            found.append(report(f"{name} is shorter than {_SIGNING_BYTES} bytes.", _GENERATE))
-    if len(signing) == 2 and len(set(signing.values())) == 1:
-        found.append(report("SURELOOP_JWT_SECRET and SURELOOP_SERVICE_SECRET are the same.", _GENERATE))
+async def check_secrets(settings: Settings) -> Findings:
+    """A server's password is only warned of, since that server may be a local one, or someone else's."""
     passwords = _passwords(settings)
-    found += [
+    found = [failed(*unsafe) for unsafe in settings.unsafe()] + [
         warning(
-            f"The password in {name} is a placeholder, or a default.", f"Change it on the server. {_GENERATE}"
+            f"The password in {name} is a placeholder, or a default.", f"Change it on the server. {GENERATE}"
         )
         for name, value in passwords.items()
-        if _PLACEHOLDER.search(value)
+        if is_placeholder(value)
     ]
-    for finding in found or ([ok("None is weak or a placeholder.")] if signing or passwords else []):
+    has_any = passwords or settings.jwt_secret or settings.service_secret
+    for finding in found or ([ok("None is weak or a placeholder.")] if has_any else []):
         yield finding
 
 

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from sureloop.settings import Settings
-from sureloop.tools.runner import needs_database
+from sureloop.settings import Settings, SetupError
+from sureloop.tools.service import require_shared_database
 from sureloop.tools.toolset import Toolset
-from sureloop_cli.doctor.findings import Findings, failed, warning
+from sureloop_cli.doctor.findings import Finding, Findings, failed, warning
 
 _NEEDS = {
     "gateway": ("kafka_servers", "database_url"),
@@ -30,17 +30,20 @@ def narrowed(settings: Settings, service: str) -> Settings:
     return settings.model_copy(update={name: Settings.model_fields[name].default for name in unused})
 
 
-async def check_gaps(settings: Settings, service: str | None, toolsets: Sequence[Toolset]) -> Findings:
+async def check_gaps(
+    settings: Settings, service: str | None, toolsets: Sequence[Toolset], *, is_team: bool
+) -> Findings:
     """Without a `service`, these may be any service's settings, so what only some need is a warning."""
     for name in _NEEDS[service] if service else ():
         if not getattr(settings, name):
             yield failed(f"The {service} service would not start.", f"Set SURELOOP_{name.upper()}.")
-    if service == "tool-runner":
-        if any(map(needs_database, toolsets)) and (settings.tools_database_url or "sqlite").startswith(
-            "sqlite"
-        ):
-            remedy = "Set SURELOOP_TOOLS_DATABASE_URL to a PostgreSQL or MySQL database."
-            yield failed("A toolset has effects or tables, so its runner would not start.", remedy)
+    if service == "tool-runner" or (settings.kafka_servers and not service):
+        try:
+            require_shared_database(toolsets, settings)
+        except SetupError as mistake:
+            yield Finding("failed", str(mistake))
+    # A tool team's runner reaches storage with each call's token.
+    if is_team:
         return
     if (settings.storage_url or settings.asr_url) and not settings.service_secret:
         yield failed(
@@ -50,5 +53,10 @@ async def check_gaps(settings: Settings, service: str | None, toolsets: Sequence
     if is_cluster and service in (None, "gateway") and not (settings.jwt_secret or settings.jwks_url):
         report = failed if service else warning
         yield report("A gateway would not start.", "For it, set SURELOOP_JWT_SECRET or SURELOOP_JWKS_URL.")
+    if is_cluster and not (service or settings.tools_database_url):
+        yield warning(
+            "Neither a runner nor `sureloop dev` would start with a toolset that has effects or tables.",
+            "For them, set SURELOOP_TOOLS_DATABASE_URL.",
+        )
     if is_cluster and not settings.redis_url:
         yield warning("Answers would not be streamed.", "For gateways and loops, set SURELOOP_REDIS_URL.")

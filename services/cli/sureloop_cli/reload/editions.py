@@ -13,6 +13,7 @@ from typing import Any
 
 from sureloop.agents.spec import Agent, ModelChoice
 from sureloop.settings import Settings, load_settings
+from sureloop.tools.service import require_shared_database
 from sureloop.tools.toolset import Toolset
 from sureloop_cli.models import with_a_model
 from sureloop_cli.project import (
@@ -63,6 +64,8 @@ class Editions:
         if self._one_model:
             agents = {name: _with_default_model(agent) for name, agent in agents.items()}
         toolsets = toolsets_for(agents, project_toolsets(folders))
+        if settings.kafka_servers:
+            require_shared_database(toolsets, settings)
         # On Kafka, tools and agents may be in other processes.
         notes = [] if settings.kafka_servers else list(mismatches(agents, toolsets))
         settings = with_a_model(settings, agents, notes.append)

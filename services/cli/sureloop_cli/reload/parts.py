@@ -4,7 +4,6 @@ Requests and calls that arrive while a part is down wait on the bus, as they wou
 """
 
 import asyncio
-import logging
 import socket
 import time
 from collections.abc import Awaitable, Callable
@@ -29,8 +28,6 @@ from sureloop_cli.models import LOCAL, WithLocalModel, open_model
 from sureloop_cli.reload.editions import Edition
 from sureloop_cli.storage import embedded_storage
 from sureloop_gateway.service import serve_gateway
-
-logger = logging.getLogger(__name__)
 
 
 @dataclass(eq=False)
@@ -116,8 +113,6 @@ class Parts:
             embedded_storage(settings, database_url, data_folder(data))
         )
         bus = await stack.enter_async_context(open_bus(settings))
-        if settings.kafka_servers and not settings.tools_database_url:
-            logger.warning("The tools' ledger is a local file, so run no other runner of them on this Kafka.")
         self._ports = await stack.enter_async_context(open_ports(settings, bus, database_url))
         self._settings = await stack.enter_async_context(embedded_asr(settings, self._ports, self._say))
 

@@ -4,12 +4,14 @@ import asyncio
 import json
 import secrets
 import time
+from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
 from fastapi import APIRouter, Request
 
-from sureloop.agents.offers import conflicts
+from sureloop.agents.offers import Toolsets, conflicts, matching
+from sureloop.agents.spec import Agent
 from sureloop.bus.topics import REQUESTS
 from sureloop.events import CallDirectly
 from sureloop.facts import Caller, Effect, Outcome, Thread, is_among
@@ -17,8 +19,9 @@ from sureloop.live.port import Answered
 from sureloop.ports import Ports
 from sureloop.text import dump_json, wire_size
 from sureloop.tracing import current_traceparent, traceparent_from
+from sureloop_gateway.auth import User
 from sureloop_gateway.body import Wire, read_json
-from sureloop_gateway.gateway import promptly, throttle
+from sureloop_gateway.gateway import Gateway, promptly, throttle
 from sureloop_gateway.messages import result_metadata
 from sureloop_gateway.problems import Problem, invalid, unavailable
 from sureloop_gateway.routes.needs import TheGateway, ThePresenter, TheUser
@@ -59,7 +62,8 @@ async def list_tools(gateway: TheGateway, user: TheUser) -> ToolList:
     catalog = gateway.ports.catalog
     offline = catalog.offline()
     caller = Caller(scopes=user.scopes)
-    agents = {name: agent for name, agent in gateway.agents.items() if not caller.lacks(agent.scopes)}
+    agents = _agents_of(gateway, user)
+    listed = _listed_by(agents, catalog.toolsets)
     return ToolList(
         problems=[*catalog.problems(), *conflicts(agents, catalog.toolsets)],
         tools=[
@@ -67,9 +71,8 @@ async def list_tools(gateway: TheGateway, user: TheUser) -> ToolList:
                 toolset=toolset,
                 available=toolset not in offline and not is_among(catalog.switched_off, toolset, spec.name),
                 approval="conditional" if spec.runner_asks else spec.approval,
-                **spec.model_dump(
-                    include={"name", "description", "parameters", "effect", "scopes", "direct"}
-                ),
+                direct=spec.direct and (toolset, spec.name) in listed,
+                **spec.model_dump(include={"name", "description", "parameters", "effect", "scopes"}),
             )
             for toolset, specs in sorted(catalog.toolsets.items())
             for spec in specs
@@ -82,11 +85,15 @@ async def list_tools(gateway: TheGateway, user: TheUser) -> ToolList:
 async def call_directly(
     toolset: str, tool: str, request: Request, gateway: TheGateway, user: TheUser, presenter: ThePresenter
 ) -> DirectResult:
-    """Call a `read` tool marked `direct=True`, without a model. The body holds its arguments."""
+    """Call a `direct` tool of an agent that you may use, without a model. The body holds its arguments."""
     ports, settings = gateway.ports, gateway.settings
-    spec = next((spec for spec in ports.catalog.toolsets.get(toolset, ()) if spec.name == tool), None)
+    toolsets = ports.catalog.toolsets
+    spec = next((spec for spec in toolsets.get(toolset, ()) if spec.name == tool), None)
     if spec is None:
         raise Problem(404, "unknown_tool", "There is no such tool. See GET /v1/tools.")
+    namesakes = {name: tuple(s for s in specs if s.name == tool) for name, specs in toolsets.items()}
+    if (toolset, tool) not in _listed_by(_agents_of(gateway, user), namesakes):
+        raise Problem(403, "not_allowed", "No agent that you may use lists this tool.")
     if settings.kafka_servers and not settings.redis_url:
         raise unavailable("Direct calls need Redis. The operator must set SURELOOP_REDIS_URL.")
     await throttle(gateway, f"calls:{user.id}", "make {} direct calls")
@@ -114,6 +121,22 @@ async def call_directly(
         raise _as_problem(outcome)
     [result] = await presenter.messages([{"content": outcome.content, "metadata": result_metadata(outcome)}])
     return DirectResult(**result)
+
+
+def _agents_of(gateway: Gateway, user: User) -> dict[str, Agent]:
+    caller = Caller(scopes=user.scopes)
+    return {name: agent for name, agent in gateway.agents.items() if not caller.lacks(agent.scopes)}
+
+
+def _listed_by(agents: Mapping[str, Agent], toolsets: Toolsets) -> set[tuple[str, str]]:
+    """Where two toolsets offer a name to a stage, the agent gets neither tool, and so does its user."""
+    return {
+        (tools[0].toolset, name)
+        for agent in agents.values()
+        for stage in agent.plan
+        for name, tools in matching(stage.tools or (), toolsets).items()
+        if len(tools) == 1
+    }
 
 
 async def _outcome_of(ports: Ports, call: CallDirectly) -> Outcome:
