@@ -85,7 +85,7 @@ class Replica(AsyncExitStack):
 def make_call(tool, effect, arguments=None, **fields):
     defaults = {"caller": Caller(), "requested_at": 0, "deadline": time.time() + 3600, "call_id": unique()}
     written = arguments if isinstance(arguments, str) else json.dumps(arguments or {})
-    return RunCall(thread=THREAD, tool=tool, effect=effect, arguments=written, **defaults | fields)
+    return RunCall(tool=tool, effect=effect, arguments=written, **{"thread": THREAD} | defaults | fields)
 
 
 class Bench(AsyncExitStack):

@@ -20,13 +20,15 @@ class HttpServer:
         self.folder, self.port, self.status = folder, free_port(), None
         self.sse, self.url = sse, f"http://127.0.0.1:{self.port}/{'sse' if sse else 'mcp'}"
 
-    def start(self, release=1):
+    def start(self, release=1, *, with_sessions=False):
         notes = notes_server(self.folder, release)
         app = notes.sse_app() if self.sse else notes.streamable_http_app()
 
         async def guarded(scope, receive, send):
             headers = dict(scope.get("headers", ()))
             status = self.status if headers.get(b"mcp-method") == b"tools/call" else None
+            if with_sessions and headers.get(b"mcp-method") == b"server/discover":
+                status = 400  # Only the older protocol has sessions.
             if scope["type"] == "http" and headers.get(b"authorization") != f"Bearer {KEY}".encode():
                 status = 401
             await (Response(status_code=status) if status else app)(scope, receive, send)

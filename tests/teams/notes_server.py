@@ -65,6 +65,10 @@ def notes_server(folder, release=1):
     server.add_tool(runner_for if release == 2 else runner, name="whose")
 
     @server.tool()
+    def session(ctx: Context) -> list[str]:
+        return [ctx.headers["mcp-session-id"], ctx.headers["x-user"]]
+
+    @server.tool()
     async def hold(ctx: Context) -> str:
         record("held")
         await ctx.report_progress(1, 4, "holding")

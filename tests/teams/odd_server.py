@@ -14,6 +14,7 @@ from pathlib import Path
 SLOPPY = Path("sloppy").exists()
 # Requests that came while it was waiting for an answer.
 waiting = []
+notes = []
 
 
 def send(**message):
@@ -47,6 +48,10 @@ def call(name, arguments):
             form = {"message": "Really ship?", "requestedSchema": {"type": "object", "properties": {}}}
             send(id="question", method="elicitation/create", params=form)
             record("answers", hear_answer())
+        case "note":
+            notes.append(arguments["text"])
+            said = {"pid": os.getpid(), "notes": notes, "home": os.environ.get("NOTES")}
+            return {"result": {"structuredContent": said}}
         case "leak":
             print(f"not JSON: {os.environ['API_KEY']}", flush=True)
             print(f"using {os.environ['API_KEY']}", file=sys.stderr, flush=True)

@@ -42,12 +42,14 @@ async def test_a_program_that_does_not_exist_is_named():
         assert "no-such-mcp-server" in toolset.problems[0]
 
 
-@pytest.mark.parametrize(("tool", "outcome"), [("ship", "outcome_unknown"), ("look", "unavailable")])
-async def test_a_call_that_kills_its_server_is_not_sent_again(lite, tmp_path, tool, outcome):
-    lite.toolset = odd_toolset(tmp_path, "ship", "look", overrides=LOOK_READS)
+@pytest.mark.parametrize(
+    ("tool", "outcome", "shared"), [("ship", "outcome_unknown", False), ("look", "unavailable", True)]
+)
+async def test_a_call_that_kills_its_server_is_not_sent_again(lite, tmp_path, tool, outcome, shared):
+    lite.toolset = odd_toolset(tmp_path, "ship", "look", overrides=LOOK_READS, shared=shared)
     replica = await lite.start()
     assert gist(await replica.answer(lite.call(tool, {"do": "die"}))) == outcome
-    await until(lambda: len(lines(tmp_path / "starts")) == 2 and lite.toolset.available)
+    await until(lambda: len(lines(tmp_path / "starts")) == (2 if shared else 3) and lite.toolset.available)
     assert gist(await replica.answer(lite.call("look"))) == "look ran"
     assert lines(tmp_path / "calls") == [tool, "look"]
 
@@ -75,7 +77,7 @@ async def test_a_busy_server_is_left_to_finish_and_a_hung_one_is_replaced(lite, 
     list_tools = connection._list_tools
     monkeypatch.setattr(connection, "_list_tools", lambda client: listings.append(1) or list_tools(client))
     monkeypatch.setattr("mcp.client.stdio.PROCESS_TERMINATION_TIMEOUT", 0.1)
-    lite.toolset = odd_toolset(tmp_path, "ship")
+    lite.toolset = odd_toolset(tmp_path, "ship", shared=True)
     replica = await lite.start()
     await until(lambda: len(listings) > 1)
     await replica.send(slow := lite.call("ship", {"do": "hold"}))
@@ -160,7 +162,7 @@ async def test_a_secret_reaches_neither_the_model_nor_the_log(lite, tmp_path, ca
     for name in ("sureloop", "mcp", "client"):
         caplog.set_level(logging.DEBUG, name)
     env = {"API_KEY": KEY, "DB": "postgres://app:hunter2@db/app", "STAGE": "production", "DEBUG": "1"}
-    lite.toolset = odd_toolset(tmp_path, ("look", {"description": KEY}), env=env, not_secret=["STAGE"])
+    lite.toolset = odd_toolset(tmp_path, ("look", {"description": KEY}), env=env)
     replica = await lite.start()
     said = [
         (await replica.answer(lite.call("look", arguments))).content

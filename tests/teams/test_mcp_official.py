@@ -23,7 +23,7 @@ async def http(tmp_path, request):
 
 @pytest.mark.parametrize("transport", ["stdio", "http"])
 async def test_its_tools_are_offered_called_and_followed(transport, lite, http, tmp_path):
-    stdio = McpToolset("notes", command=[sys.executable, NOTES_SERVER, tmp_path])
+    stdio = McpToolset("notes", command=[sys.executable, NOTES_SERVER, tmp_path], shared=True)
     lite.toolset = stdio if transport == "stdio" else http.toolset()
     replica = await lite.start()
     announced = await announcements(replica)

@@ -30,6 +30,49 @@ async def test_defaults_overrides_and_only_decide_what_is_offered(lite, tmp_path
     assert (await replica.answer(lite.call("pay"))).message == "Pay 500?"
 
 
+HINTED = [
+    {"name": "plain"},
+    {"name": "wipe", "annotations": {"destructiveHint": True}},
+    {"name": "both", "annotations": {"destructiveHint": True, "readOnlyHint": True}},
+    {"name": "add", "annotations": {"readOnlyHint": False, "idempotentHint": False}},
+    {"name": "meek", "annotations": {"readOnlyHint": True, "destructiveHint": False, "idempotentHint": True}},
+]
+
+
+async def test_a_destructive_tool_asks_at_its_first_call_and_another_does_not(lite, tmp_path):
+    lite.toolset = odd_toolset(tmp_path, *HINTED)
+    replica = await lite.start()
+    said = [gist(await replica.answer(lite.call(name))) for name in ("wipe", "both", "add")]
+    assert said == ["question", "question", "add ran"]
+    assert gist(await replica.answer(lite.call("wipe", approved=True))) == "wipe ran"
+
+
+ASKS, WRITES, READS = ("write", "always"), ("write", "if_untrusted"), ("read", "never")
+
+
+@pytest.mark.parametrize(
+    ("options", "expected"),
+    [
+        ({}, {"meek": WRITES, "plain": WRITES, "wipe": ASKS}),
+        ({"defaults": {"effect": "idempotent"}}, {"add": WRITES, "wipe": ("idempotent", "always")}),
+        (
+            {"defaults": {"effect": "read"}, "overrides": {"plain": {"effect": "write"}}},
+            {"meek": READS, "add": WRITES, "wipe": ASKS},
+        ),
+        ({"defaults": {"effect": "read"}}, {"plain": READS, "add": None, "wipe": None}),
+        (
+            {"overrides": {"both": {"effect": "read"}, "wipe": {"approval": "if_untrusted"}}},
+            {"both": READS, "wipe": WRITES},
+        ),
+    ],
+)
+async def test_hints_only_tighten_and_a_word_on_one_tool_beats_them(tmp_path, options, expected):
+    async with (toolset := odd_toolset(tmp_path, *HINTED, **options)).running():
+        offered = {spec.name: (spec.effect, spec.approval) for spec in toolset.specs}
+        assert {name: offered.get(name) for name in expected} == expected
+        assert ("'wipe' is left out" in str(toolset.remarks)) == (expected["wipe"] is None)
+
+
 async def test_every_odd_name_becomes_one_that_a_model_can_call(lite, tmp_path):
     names = ["a.b", "a/b", "a_b", "git hub.search", "3d", "查询", "删除", "x" * 80, "x" * 81, ""]
     lite.toolset = odd_toolset(tmp_path, *names, "a_b", defaults={"effect": "read"})
@@ -109,6 +152,10 @@ def test_whether_it_needs_a_ledger_is_known_before_it_connects(options, needed):
         ({"command": None, "url": "https://a", "headers": {"A": "s3cr3t\r\nB: c"}}, "HTTP does not allow"),
         ({"headers": {"A": "s3cr3t"}}, "go with `url`"),
         ({"env": {"API_KEY": None}}, "API_KEY is NoneType"),
+        ({"shared": "no"}, "True or False"),
+        ({"shared": True, "cwd": "{user}"}, "no one user's"),
+        ({"sessions": 0}, "above 0"),
+        ({"idle_seconds": None}, "above 0"),
         ({"only": "find"}, "`only` is a list"),
         ({"defaults": {"name": "all"}}, "go in `overrides`"),
         ({"defaults": {"effect": "reads"}}, "effect is read"),

@@ -59,23 +59,25 @@ def test_filesystem(serve, tmp_path):
     path = str(tmp_path / "list.txt")
     (tmp_path / "dot.png").write_bytes(b"\x89PNG")
     with serve("filesystem", tmp_path, tools=14) as bench:
-        assert bench.call("write_file", {"path": path, "content": "milk"}).error is None
+        # The server marks both as destructive.
+        assert bench.approve(bench.call("write_file", {"path": path, "content": "milk"})).error is None
         edit = {"path": path, "edits": [{"oldText": "milk", "newText": "eggs"}], "dryRun": None}
-        assert "+eggs" in bench.call("edit_file", edit).content
+        assert "+eggs" in bench.approve(bench.call("edit_file", edit)).content
         assert bench.call("read_text_file", {"path": path, "head": None}).content == "eggs"
         picture = bench.call("read_media_file", {"path": str(tmp_path / "dot.png")})
         assert ([file.data for file in picture.files], list(picture.value)) == ([b"\x89PNG"], ["files"])
-        assert "ENOENT" in bench.call("read_text_file", {"path": f"{path}.lost"}).content
+        assert f"{path}.lost" in bench.call("read_text_file", {"path": f"{path}.lost"}).content
         half = bench.call("edit_file", {"path": path, "edits": [{"oldText": "eggs"}]})
         assert half.value["error"]["message"] == "edits.0: 'newText' is a required property"
 
 
 def test_memory(serve, tmp_path):
     zoe = {"name": "Zoë", "entityType": "person", "observations": ["Likes tea"]}
-    with serve("memory", tools=9, env={"MEMORY_FILE_PATH": str(tmp_path / "memory.jsonl")}) as bench:
+    with serve("memory", tools=9, env={"MEMORY_FILE_PATH": str(tmp_path / "{user}.jsonl")}) as bench:
         assert bench.call("create_entities", {"entities": [zoe]}).value == {"entities": [zoe]}
         assert bench.call("search_nodes", {"query": "tea"}).value == {"entities": [zoe], "relations": []}
-        assert bench.call("delete_entities", {"entityNames": ["Zoë"]}).error is None
+        assert bench.call("read_graph", user="another").value["entities"] == []
+        assert bench.approve(bench.call("delete_entities", {"entityNames": ["Zoë"]})).error is None
         assert bench.call("read_graph").value["entities"] == []
 
 
@@ -98,6 +100,9 @@ def test_sequential_thinking(serve):
     with serve("sequential-thinking", tools=1) as bench:
         assert bench.call("sequentialthinking", thought | {"branchId": None}).value["thoughtNumber"] == 1
         assert bench.call("sequentialthinking", thought | {"thoughtNumber": 0}).error == "invalid_arguments"
+        # It keeps its history in memory.
+        calls = [bench.call("sequentialthinking", thought, user=user) for user in ("another", "tester")]
+        assert [call.value["thoughtHistoryLength"] for call in calls] == [1, 2]
 
 
 def test_git(serve, tmp_path):

@@ -104,7 +104,7 @@ async def test_a_question_is_declined_and_the_model_is_told_why(lite, tmp_path, 
 
 
 async def test_a_question_that_may_be_another_calls_is_not_quoted(lite, tmp_path):
-    lite.toolset = odd_toolset(tmp_path, "ship")
+    lite.toolset = odd_toolset(tmp_path, "ship", shared=True)
     replica = await lite.start()
     await replica.send(lite.call("ship", {"do": "hold"}))
     await until(lambda: lines(tmp_path / "calls"))
@@ -165,4 +165,4 @@ async def test_the_reason_holds_nothing_that_may_be_a_secret(tmp_path):
         [problem] = toolset.problems
     assert problem.endswith("refused --token [secret] [secret] [secret] [secret] postgres://[secret]@db")
     server = McpToolset("odd", url="https://mcp.test/s/open-sesame/mcp")._server
-    assert server.hide_more("No route /s/open-sesame/mcp") == "No route /s/[secret]/mcp"
+    assert server.masks.hide_in_problem("No route /s/open-sesame/mcp") == "No route /s/[secret]/mcp"

@@ -6,7 +6,7 @@ import math
 import re
 import time
 from collections import deque
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from typing import Any
 
@@ -24,7 +24,7 @@ from sureloop.tools.mcp.content import value_of
 from sureloop.tools.mcp.lenience import as_written, brief_probe, lenient
 from sureloop.tools.mcp.questions import Call, Calls
 from sureloop.tools.mcp.server import Server
-from sureloop.tools.mcp.transports import hiding_in_logs, http_statuses, over_http, over_sse, over_stdio
+from sureloop.tools.mcp.transports import http_statuses, over_http, over_sse, over_stdio
 from sureloop.tools.values import CutOff, NotRun, ToolError
 
 logger = logging.getLogger(__name__)
@@ -52,13 +52,18 @@ _REFUSALS = (
 
 
 class Connection:
-    def __init__(self, toolset: str, server: Server, on_tools: Callable[[list[Any]], None]) -> None:
+    def __init__(
+        self, toolset: str, server: Server, on_tools: Callable[[list[Any]], Awaitable[None]]
+    ) -> None:
         self._toolset = toolset
         self._server = server
+        self._masks = server.masks
         self._on_tools = on_tools
         self._client: Client | None = None
         self._calls = Calls()
         self.tried = asyncio.Event()
+        # Set unless a first try to connect, or to connect again, is under way.
+        self.settled = asyncio.Event()
         self._doubt = asyncio.Event()
         self._last_lines: deque[str] = deque(maxlen=30)
         self.problem: str | None = f"The MCP server of toolset {toolset} has not answered yet."
@@ -67,19 +72,22 @@ class Connection:
     def is_up(self) -> bool:
         return self._client is not None
 
+    def list_again(self) -> None:
+        self._doubt.set()
+
     @asynccontextmanager
-    async def kept(self) -> AsyncIterator[None]:
+    async def kept(self, *, wait: bool = True) -> AsyncIterator[None]:
         # The package ends its child process properly only when it is cancelled in anyio's way.
         scope = anyio.CancelScope()
 
         async def keep() -> None:
-            with scope, hiding_in_logs(self._server):
+            with scope:
                 await self._reconnect_forever()
 
         task = asyncio.create_task(keep())
         try:
             with suppress(TimeoutError):
-                await asyncio.wait_for(self.tried.wait(), FIRST_TRY_SECONDS)
+                await asyncio.wait_for(self.tried.wait(), FIRST_TRY_SECONDS if wait else 0)
             yield
         finally:
             scope.cancel()
@@ -89,7 +97,7 @@ class Connection:
         """Sent once at most. A server's own words go only in a `ToolError`, which taints the thread."""
 
         async def progress(progress: float, total: float | None, message: str | None) -> None:
-            ctx.progress(self._server.hide(message or ""), progress / total if total else None)
+            ctx.progress(self._masks.hide(message or ""), progress / total if total else None)
 
         if (client := self._client) is None:
             raise NotRun
@@ -102,10 +110,10 @@ class Connection:
                 self._doubt.set()
                 failure = _failure(error, statuses, harmless=reads or call.declined)
                 why = self._explain(error, statuses)
-                logger.warning("Tool %s.%s failed: %s", self._toolset, self._server.hide(name), Private(why))
+                logger.warning("Tool %s.%s failed: %s", self._toolset, self._masks.hide(name), Private(why))
                 raise failure(f"{why}\n{call.note}".strip()) if failure is ToolError else failure() from None
         # A large result takes a while to search for secrets, in which leases must still be renewed.
-        return await asyncio.to_thread(value_of, as_written(result), self._server, call.note)
+        return await asyncio.to_thread(value_of, as_written(result), self._masks, call.note)
 
     async def _reconnect_forever(self) -> None:
         delay, longest = _RETRY_SECONDS
@@ -116,10 +124,14 @@ class Connection:
             try:
                 await self._connect(statuses)
             except Exception as error:
-                why = self._server.hide_more(f"{self._explain(error, statuses)}.{self._last_words()}")
+                why = self._masks.hide_in_problem(f"{self._explain(error, statuses)}.{self._last_words()}")
                 problem = f"The MCP server of toolset {self._toolset} is unavailable: {why}"
                 if problem != self.problem:
-                    logger.warning("%s Trying again until it answers.", problem)
+                    # A user's own process may quote that user as it ends.
+                    shown = problem if self._server.user_id is None else Private(problem)
+                    logger.warning("%s Trying again until it answers.", shown)
+                if self.problem:
+                    self.settled.set()
                 self.problem = problem
             self.tried.set()
             # A server that dies as soon as it starts is not restarted any faster for having started.
@@ -184,16 +196,17 @@ class Connection:
                 if isinstance(error, TimeoutError) and ahead & self._calls.running:
                     continue  # Many a server does one thing at a time.
                 self._client = None
+                self.settled.clear()
                 if not self._calls.running:
                     raise
                 await asyncio.sleep(_RETRY_SECONDS[0])
                 continue
-            # Checking hundreds of schemas takes seconds.
-            await asyncio.to_thread(self._on_tools, tools)
-            if self.problem:
+            await self._on_tools(tools)
+            if self.problem and self._server.user_id is None:
                 logger.info("The MCP server of toolset %s is up, with %d tools", self._toolset, len(tools))
             self._client, self.problem, ahead = client, None, None
             self.tried.set()
+            self.settled.set()
             # A server that announces a change whenever it is listed must not keep us spinning.
             await asyncio.sleep(pause)
             pause = min(pause * 2, _PAUSE_SECONDS[1]) if self._doubt.is_set() else _PAUSE_SECONDS[0]
@@ -214,7 +227,7 @@ class Connection:
             self._doubt.set()
 
     async def _decline(self, context: object, params: types.ElicitRequestParams) -> types.ElicitResult:
-        self._calls.note_declined(self._server.hide(params.message))
+        self._calls.note_declined(self._masks.hide(params.message))
         return types.ElicitResult(action="decline")
 
     def _hear_line(self, line: str) -> None:
@@ -234,7 +247,7 @@ class Connection:
             return "its answer does not follow the protocol"
         if isinstance(error, InputRequiredRoundsExceededError):
             return "The server would not go on without an answer."
-        why = shorten(self._server.hide(str(error)), 2000).rstrip(".")
+        why = shorten(self._masks.hide_in_error(str(error)), 2000).rstrip(".")
         why = why or (
             "it did not answer in time" if isinstance(error, TimeoutError) else type(error).__name__
         )

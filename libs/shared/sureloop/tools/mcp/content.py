@@ -5,33 +5,34 @@ import json
 from typing import Any
 
 from sureloop.text import dump_json
-from sureloop.tools.mcp.server import Server
+from sureloop.tools.mcp.masks import Masks
 from sureloop.tools.values import File, ToolError
 
 _PROTOCOL_FIELDS = ("content", "structuredContent", "isError", "resultType", "_meta")
 
 
-def value_of(answer: dict[str, Any], server: Server, note: str = "") -> Any:
+def value_of(answer: dict[str, Any], masks: Masks, note: str = "") -> Any:
     """Text or data, if that is all there is. Otherwise an object of `text`, `data`, `files` and `links`."""
     content, data = answer.get("content"), answer.get("structuredContent")
     if content is None and data is None:
         # Some servers answer with their data itself.
         data = {key: value for key, value in answer.items() if key not in _PROTOCOL_FIELDS} or None
     blocks = content if isinstance(content, list) else [] if content is None else [content]
-    read = [_read(block, server) for block in blocks]
+    read = [_read(block, masks) for block in blocks]
     texts, data = _said_once([part for part in read if isinstance(part, str)], data, blocks)
-    text, data = server.hide("\n".join([*texts, note] if note else texts)), server.hide(data)
+    text = "\n".join([*texts, note] if note else texts)
     if answer.get("isError") in (True, "true"):
-        said = [text, "" if data in (None, {}) else dump_json(data)]
+        said = [masks.hide_in_error(text), "" if data in (None, {}) else dump_json(masks.hide_in_error(data))]
         raise ToolError("\n".join(filter(None, said)) or "The tool failed.")
+    text, data = masks.hide(text), masks.hide(data)
     files = [part for part in read if isinstance(part, File)]
-    links = [server.hide(part) for part in read if isinstance(part, dict)]
+    links = [masks.hide(part) for part in read if isinstance(part, dict)]
     parts = {"text": text or None, "data": data, "files": files or None, "links": links or None}
     parts = {key: part for key, part in parts.items() if part is not None}
     return parts if files or links or len(parts) > 1 else next(iter(parts.values()), "")
 
 
-def _read(block: Any, server: Server) -> str | File | dict[str, Any]:
+def _read(block: Any, masks: Masks) -> str | File | dict[str, Any]:
     """A block of content as text, a file or a link."""
     match block:
         case str():
@@ -39,23 +40,23 @@ def _read(block: Any, server: Server) -> str | File | dict[str, Any]:
         case {"type": "resource_link", "uri": uri}:
             return {"uri": uri, "name": block.get("name")}
         case {"resource": dict(resource)}:
-            return _read({"type": "resource", **resource}, server)
+            return _read({"type": "resource", **resource}, masks)
         case {"text": text}:
             return text if isinstance(text, str) else "" if text is None else dump_json(text)
         case {"blob": str(encoded)} | {"type": "image" | "audio", "data": str(encoded)}:
-            return _file(encoded, block, server)
+            return _file(encoded, block, masks)
         case _:
             return dump_json(block)
 
 
-def _file(encoded: str, block: dict[str, Any], server: Server) -> File | str:
+def _file(encoded: str, block: dict[str, Any], masks: Masks) -> File | str:
     try:
         # Some servers send a whole `data:` URL.
         data = base64.b64decode(encoded.rpartition(",")[2])
     except ValueError:
         return f"[The server sent {block.get('type')} content that cannot be read.]"
     name, mime_type = str(block.get("uri") or "").rpartition("/")[2], str(block.get("mimeType") or "")
-    return File(server.hide(data), server.hide(mime_type) or None, server.hide(name) or None)
+    return File(masks.hide(data), masks.hide(mime_type) or None, masks.hide(name) or None)
 
 
 def _said_once(texts: list[str], data: Any, blocks: list[Any]) -> tuple[list[str], Any]:

@@ -31,6 +31,11 @@ class Listed:
         execution = self.entry.get("execution")
         return isinstance(execution, dict) and execution.get("taskSupport") == "required"
 
+    def hint(self, name: str) -> bool | None:
+        hints = self.entry.get("annotations")
+        said = hints.get(name) if isinstance(hints, dict) else None
+        return {"true": True, "false": False}.get(str(said).lower())
+
     def schema(self) -> dict[str, Any]:
         """Raises `ValueError` for one that cannot be offered."""
         schema = self.entry.get("inputSchema") or {}

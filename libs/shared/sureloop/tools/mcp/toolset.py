@@ -1,10 +1,12 @@
 """Which of a server's tools are offered, under which names and policies."""
 
+import asyncio
 import difflib
 import logging
 from collections import Counter
 from collections.abc import AsyncIterator, Callable, Collection, Iterator, Mapping, Sequence
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import replace
 from os import PathLike
 from typing import TYPE_CHECKING, Any, NoReturn
 
@@ -19,17 +21,21 @@ from sureloop.tools.values import NotRun
 
 if TYPE_CHECKING:
     from sureloop.tools.mcp.connection import Connection
+    from sureloop.tools.mcp.sessions import Sessions
 
 logger = logging.getLogger(__name__)
 
-# What a server says of its own tools, such as `readOnlyHint`, is only a claim.
 _DEFAULTS: ToolOptions = {"effect": "write", "untrusted": True}
+# A server on Node.js or Python takes 50 to 100 MB, and a runner's pod has 1 GiB.
+_PROCESSES = 8
+_HTTP_SESSIONS = 200
 
 
 class McpToolset(Toolset):
     """The tools of an MCP server, which is started by `command` or reached at `url`.
 
     `defaults` are options for every tool, and `overrides` for one. Tools go by the server's names.
+    Unless it is `shared`, each user gets a process or an HTTP session of their own, `sessions` at most.
     """
 
     discovers_tools = True
@@ -47,12 +53,20 @@ class McpToolset(Toolset):
         only: Collection[str] | None = None,
         defaults: ToolOptions | None = None,
         overrides: Mapping[str, ToolOptions] | None = None,
+        shared: bool = False,
+        sessions: int | None = None,
+        idle_seconds: float = 900,
     ) -> None:
         super().__init__(name)
         self._defaults = _DEFAULTS | (defaults or {})
         self._overrides = dict(overrides or {})
         self._only = only
+        self._shared = shared
+        self._size = (_HTTP_SESSIONS if url else _PROCESSES) if sessions is None else sessions
+        self._idle_seconds = idle_seconds
+        # It lists the tools. It takes calls only if the toolset is shared.
         self._connection: Connection | None = None
+        self._sessions: Sessions | None = None
         self._listed: list[Any] | None = None
         self._problems: list[str] = []
         self._remarks: list[str] = []
@@ -94,22 +108,49 @@ class McpToolset(Toolset):
 
         try:
             from sureloop.tools.mcp.connection import Connection
+            from sureloop.tools.mcp.sessions import Sessions
+            from sureloop.tools.mcp.transports import hiding_in_logs
         except ImportError as error:
             advice = "Install sureloop-sdk[mcp], or sureloop[mcp] if you have the whole platform."
             raise SetupError(f"Toolset {self.name} needs version 2 of `mcp` ({error}). {advice}") from None
         if self._connection is not None:
             raise RuntimeError(f"Toolset {self.name} is running already")
-        self._connection = Connection(self.name, self._server, self._take)
+        # Checking hundreds of schemas takes seconds.
+        listing = Connection(self.name, self._server, lambda tools: asyncio.to_thread(self._take, tools))
+
+        async def compare(tools: list[Any]) -> None:
+            """What one user's session lists may tell of that user, so it is never what is offered."""
+            if tools != self._listed:
+                listing.list_again()
+
+        def connect(user_id: str) -> Connection:
+            return Connection(self.name, replace(self._server, user_id=user_id), compare)
+
+        self._connection = listing
         try:
-            async with super().running() as state, self._connection.kept():
+            async with AsyncExitStack() as stack:
+                state = await stack.enter_async_context(super().running())
+                stack.enter_context(hiding_in_logs(self._server))
+                await stack.enter_async_context(listing.kept())
+                if not self._shared:
+                    self._sessions = Sessions(self.name, connect, self._size, self._idle_seconds)
+                    stack.push_async_callback(self._sessions.close)
                 yield state
         finally:
-            self._connection = None
+            self._connection = self._sessions = None
 
     def _check_options(self) -> None:
         """A mistake shows at import, not when the server first answers."""
         if isinstance(self._only, str):
             raise ValueError("`only` is a list of names")
+        if not isinstance(self._shared, bool):
+            raise ValueError("`shared` is True or False")
+        if self._shared and self._server.names_the_user:
+            raise ValueError("a `shared` session is no one user's, so it cannot have {user}")
+        if not (isinstance(self._size, int) and self._size > 0):
+            raise ValueError("`sessions` is a whole number above 0")
+        if not (isinstance(self._idle_seconds, int | float) and self._idle_seconds > 0):
+            raise ValueError("`idle_seconds` is a number above 0")
         if self._defaults.keys() & {"name", "description"}:
             raise ValueError("`name` and `description` go in `overrides`")
         for tool in ("defaults", *self._overrides):
@@ -120,6 +161,20 @@ class McpToolset(Toolset):
 
     def _options(self, tool: str) -> dict[str, Any]:
         return {**self._defaults, **self._overrides.get(tool, {})}
+
+    def _hinted(self, tool: Listed) -> dict[str, Any]:
+        """Hints are only claims, so they can tighten and never loosen. `overrides` have the last word."""
+        options, own = self._options(tool.name), self._overrides.get(tool.name, {})
+        destroys = tool.hint("destructiveHint") is True
+        denied = "readOnlyHint" if options["effect"] == "read" else "idempotentHint"
+        if "effect" not in own and (tool.hint(denied) is False or (destroys and options["effect"] == "read")):
+            options["effect"] = "write"
+        if destroys and options["effect"] != "read" and options.get("approval") is None:
+            options["approval"] = "always"
+        return options
+
+    def _lacks_a_ledger(self, tool: Listed) -> bool:
+        return not self.has_effects and self._hinted(tool)["effect"] != "read"
 
     def _take(self, entries: list[Any]) -> None:
         if entries == self._listed:
@@ -132,7 +187,7 @@ class McpToolset(Toolset):
             for name in sorted(served.keys() - withheld)
             if self._only is None or name in self._only
         ]
-        tools, left_out = self._offer([tool for tool in wanted if not tool.needs_tasks])
+        tools, left_out = self._offer([t for t in wanted if not (t.needs_tasks or self._lacks_a_ledger(t))])
         remarks = [f"{tool.label} {remark}" for tool in wanted for remark in self._remarks_on(tool)]
         if nameless and self._only is None:
             remarks.append(f"the server lists tools without a name ({nameless}). They are left out.")
@@ -163,13 +218,18 @@ class McpToolset(Toolset):
     def _remarks_on(self, tool: Listed) -> Iterator[str]:
         if tool.needs_tasks:
             yield "is left out, because it runs only as an MCP task, which is not supported."
+        if self._lacks_a_ledger(tool):
+            yield (
+                "is left out, because the server says that it changes things, and `defaults` say that it "
+                "only reads. Give it an `effect` in `overrides`."
+            )
         if tool.is_ambiguous:
             yield "is listed twice, in different ways. The first is used."
         if len(tool.description) > MAX_DESCRIPTION and "description" not in self._options(tool.name):
             yield f"has its description cut to {MAX_DESCRIPTION:,} characters. Write one in `overrides`."
 
     def _report(self, found: list[str], known: list[str], level: int) -> list[str]:
-        texts = [clean_text(self._server.hide(f"Toolset {self.name}: {text}")) for text in found]
+        texts = [clean_text(self._server.masks.hide(f"Toolset {self.name}: {text}")) for text in found]
         for text in texts:
             if text not in known:
                 logger.log(level, "%s", text)
@@ -202,17 +262,23 @@ class McpToolset(Toolset):
         }
 
     def _declare(self, tool: Listed, name: str) -> DeclaredTool:
-        hide, options = self._server.hide, self._options(tool.name)
+        hide, options = self._server.masks.hide, self._hinted(tool)
         signature = SchemaSignature(hide(tool.schema()), shorten(hide(tool.description), MAX_DESCRIPTION))
-        function = self._caller(tool.name, reads=options["effect"] == "read")
+        function = self._caller(tool.name, name, reads=options["effect"] == "read")
         return declare(self.name, function, signature, {**options, "name": name})
 
-    def _caller(self, tool: str, *, reads: bool) -> Callable[..., Any]:
+    def _caller(self, tool: str, our_name: str, *, reads: bool) -> Callable[..., Any]:
         async def call(**arguments: Any) -> Any:
             ctx = arguments.pop(CONTEXT)
-            if self._connection is None:
+            if self._connection is None or (declared := self.tools.get(our_name)) is None:
                 raise NotRun
-            return await self._connection.call(tool, arguments, ctx, reads=reads)
+            if self._shared:
+                return await self._connection.call(tool, arguments, ctx, reads=reads)
+            if self._sessions is None:
+                raise NotRun
+            # A write that got its session at the last moment would be cut off, and end as unknown.
+            async with self._sessions.of(ctx.user_id, patience=declared.spec.timeout / 2) as own:
+                return await own.call(tool, arguments, ctx, reads=reads)
 
         return call
 

@@ -1,4 +1,4 @@
-"""The three ways to a server, with all that it and the `mcp` package log passed through `Server.hide`."""
+"""The three ways to a server, with all that it and the `mcp` package log cleared of secrets."""
 
 import asyncio
 import logging
@@ -16,7 +16,7 @@ from mcp.client.streamable_http import streamable_http_client
 
 from sureloop.storage import MAX_RESULT_BYTES
 from sureloop.text import shorten
-from sureloop.tools.mcp.server import Server
+from sureloop.tools.mcp.server import USER, Server
 
 # The package reports every HTTP error alike. Each request is sent in its caller's context, though.
 http_statuses: ContextVar[list[int]] = ContextVar("http_statuses")
@@ -38,7 +38,7 @@ async def over_http(server: Server) -> AsyncIterator[Any]:
     async with (
         _http_client(server) as http,
         streamable_http_client(
-            str(server.url),
+            server.filled(server.url),
             http_client=http,
             keep_open_on_network_error=True,
             max_sse_event_size=2 * MAX_RESULT_BYTES,
@@ -58,7 +58,9 @@ async def over_sse(server: Server, on_end: Callable[[], None]) -> AsyncIterator[
     http = _http_client(server)
     http.event_hooks["response"].append(watch)
     async with sse_client(
-        str(server.url), httpx_client_factory=lambda *_, **__: http, max_sse_event_size=2 * MAX_RESULT_BYTES
+        server.filled(server.url),
+        httpx_client_factory=lambda *_, **__: http,
+        max_sse_event_size=2 * MAX_RESULT_BYTES,
     ) as streams:
         yield streams
 
@@ -82,7 +84,7 @@ def _http_client(server: Server) -> httpx2.AsyncClient:
             http_statuses.get([]).append(response.status_code)
 
     return httpx2.AsyncClient(
-        headers={name: value.strip() for name, value in server.headers.items()},
+        headers={name: server.filled(value).strip() for name, value in server.headers.items()},
         # Each tool has a timeout and a concurrency limit of its own.
         timeout=httpx2.Timeout(5, read=None, write=None),
         limits=httpx2.Limits(max_connections=None),
@@ -95,9 +97,12 @@ async def over_stdio(
     server: Server, on_line: Callable[[str], None], on_exit: Callable[[], None]
 ) -> AsyncIterator[Any]:
     """`on_line` gets the server's standard error, in a thread. `on_exit` is called when that ends."""
-    program, *arguments = map(str, server.command or ())
-    cwd = None if server.cwd is None else str(server.cwd)
-    parameters = StdioServerParameters(command=program, args=arguments, env=dict(server.env), cwd=cwd)
+    program, *arguments = map(server.filled, server.command or ())
+    cwd = None if server.cwd is None else server.filled(server.cwd)
+    if cwd and USER in str(server.cwd):
+        os.makedirs(cwd, mode=0o700, exist_ok=True)
+    env = {name: server.filled(value) for name, value in server.env.items()}
+    parameters = StdioServerParameters(command=program, args=arguments, env=env, cwd=cwd)
     loop = asyncio.get_running_loop()
     errors, errlog = _pipe()
 
@@ -107,7 +112,7 @@ async def over_stdio(
             while line := errors.readline(_MAX_LINE):
                 # The rest of a very long line may begin in the middle of a secret.
                 if starts_line and line.strip():
-                    on_line(shorten(server.hide(line).rstrip(), 2000))
+                    on_line(shorten(server.masks.hide_in_error(line).rstrip(), 2000))
                 starts_line = line.endswith("\n")
         with suppress(RuntimeError):
             loop.call_soon_threadsafe(on_exit)
@@ -134,7 +139,7 @@ def hiding_in_logs(server: Server) -> Iterator[None]:
     def hide(record: logging.LogRecord) -> bool:
         # A traceback may quote part of a secret, which could not be recognised.
         kind = record.exc_info[0] if record.exc_info else None
-        record.msg = server.hide(record.getMessage()) + (f" ({kind.__name__})" if kind else "")
+        record.msg = server.masks.hide_in_error(record.getMessage()) + (f" ({kind.__name__})" if kind else "")
         record.args = record.exc_info = None
         return True
 
