@@ -55,8 +55,8 @@ x-container: &container
 x-service: &service
   <<: *container
   restart: unless-stopped
-  # 20 s to drain and 15 s to close connections.
-  stop_grace_period: 40s
+  # For a write whose timeout is 600 s, and 15 s to close connections. A service exits as soon as it is done.
+  stop_grace_period: 630s
   healthcheck:
     test: [CMD, python, -I, -c, "import http.client as h; c = h.HTTPConnection('127.0.0.1:8000'); c.request('GET', '/readyz'); assert c.getresponse().status == 200"]
     interval: 5s

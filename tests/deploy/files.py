@@ -10,6 +10,8 @@ import yaml
 
 from tests.deploy.programs import ROOT, output_of
 
+# The longest timeout that the manual says a stop waits for, with its time to report.
+LONGEST_WRITE_SECONDS = 600 + 3
 SERVICES = ("gateway", "agent-loop", "tool-runner", "storage", "asr")
 K8S = ROOT / "deploy/k8s"
 PROMETHEUS = ROOT / "deploy/observability/prometheus"

@@ -11,7 +11,7 @@ from sureloop.database import database_url
 from sureloop.process import _CLOSING_SECONDS
 from sureloop.settings import Settings
 from sureloop_cli.project import project_agents, project_toolsets
-from tests.deploy.files import SERVICES, compose_config, make_secrets, render_compose
+from tests.deploy.files import LONGEST_WRITE_SECONDS, SERVICES, compose_config, make_secrets, render_compose
 from tests.deploy.programs import ROOT, attempt
 
 SERVERS = {"kafka", "postgres", "redis", "s3"}
@@ -54,10 +54,9 @@ def test_our_image_is_built_and_never_pulled(compose):
 
 def test_a_service_has_time_to_drain(compose):
     for name in SERVICES:
-        assert (
-            int(compose[name]["stop_grace_period"].removesuffix("s"))
-            > Settings().drain_seconds + _CLOSING_SECONDS
-        )
+        minutes, _, seconds = compose[name]["stop_grace_period"].removesuffix("s").rpartition("m")
+        grace = 60 * int(minutes or 0) + int(seconds)
+        assert grace > max(Settings().drain_seconds, LONGEST_WRITE_SECONDS) + _CLOSING_SECONDS
 
 
 def test_every_setting_that_is_named_exists():

@@ -15,7 +15,7 @@ from sureloop.tools.runner import needs_database
 from sureloop.tools.workshop import CONNECTIONS
 from sureloop_cli.project import bundled_toolsets
 from sureloop_gateway.body import MAX_BODY_BYTES
-from tests.deploy.files import K8S, SERVICES, build, containers, of_kind
+from tests.deploy.files import K8S, LONGEST_WRITE_SECONDS, SERVICES, build, containers, of_kind
 from tests.deploy.programs import ROOT
 
 OLDEST, NEWEST = "1.30", "1.37"
@@ -119,7 +119,8 @@ def test_a_pod_has_time_to_drain(platform, team):
         pause = pod["containers"][0].get("lifecycle", {"preStop": {"sleep": {"seconds": 0}}})["preStop"][
             "sleep"
         ]
-        assert pod["terminationGracePeriodSeconds"] > pause["seconds"] + int(drain) + _CLOSING_SECONDS
+        work = max(int(drain), LONGEST_WRITE_SECONDS)
+        assert pod["terminationGracePeriodSeconds"] > pause["seconds"] + work + _CLOSING_SECONDS
 
 
 def test_every_pod_runs_as_the_images_user_without_privileges(platform, team):

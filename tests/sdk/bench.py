@@ -133,14 +133,16 @@ class Bench(AsyncExitStack):
     def call(self, tool="work", arguments=None, **fields):
         return make_call(tool, self.toolset.tools[tool].spec.effect, arguments, **fields)
 
-    async def start(self, toolset=None, *, lease=3600, drain=0.001):
+    async def start(self, toolset=None, *, lease=3600, drain=None):
         toolset = toolset or self.toolset
         replica = await self.enter_async_context(Replica(toolset))
-        settings = Settings(lease_seconds=lease, drain_seconds=drain)
+        settings = Settings(lease_seconds=lease, drain_seconds=drain or 0.001)
         replica.push_async_callback(await replica.bus.subscribe(RESULTS, "loop", replica.hear))
         replica.runner = await replica.enter_async_context(
             serve_toolset(toolset, replica.bus, self.url, settings)
         )
+        if drain is None:
+            replica.push_async_callback(replica.runner._calls.close)
         return replica
 
     async def begin(self, replica, call):

@@ -159,3 +159,33 @@ async def test_a_draining_runner_finishes_what_it_began_and_leaves_its_queue_to_
     await stopping
     assert (replica.unread(running), replica.unread(queued)) == (["try 1"], [])
     assert gist(await (await bench.start()).answer(queued)) == "try 1"
+
+
+async def test_a_stopping_runner_gives_a_write_its_timeout_and_a_read_only_the_drain(lite, caplog):
+    lite.declare("write")
+    lite.declare("read", name="look")
+    replica, write, read = await lite.start(drain=0.001), lite.call(), lite.call("look")
+    await lite.begin(replica, read)
+    await replica.stop()
+    assert (replica.unread(read), caplog.text) == ([], "")
+
+    replica = await lite.start(drain=0.001)
+    await lite.begin(replica, write)
+    # As when Ctrl-C interrupts a reload, which was stopping the runner already.
+    reloading = asyncio.create_task(replica.runner.stop())
+    await until(lambda: "for shop.work to finish" in caplog.text)
+    reloading.cancel()
+    stopping = asyncio.create_task(replica.stop())
+    await asyncio.wait([reloading])
+    lite.gate.set()
+    await stopping
+    assert replica.unread(write) == ["try 1"]
+
+
+async def test_a_write_that_hangs_holds_a_stopping_runner_only_until_its_timeout(lite, monkeypatch):
+    monkeypatch.setattr("sureloop.tools.runner._REPORT_SECONDS", 0.5)
+    lite.declare_blocking(timeout=0.5)
+    replica, call = await lite.start(drain=0.001), lite.call("block")
+    await lite.begin(replica, call)
+    await asyncio.wait_for(replica.stop(), PATIENCE)
+    assert gist(await (await lite.start()).answer(call)) == "outcome_unknown"

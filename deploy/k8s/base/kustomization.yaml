@@ -15,5 +15,5 @@ components:
 configMapGenerator:
   - name: sureloop
     literals:
-      # If you raise it, raise terminationGracePeriodSeconds in ../components/pods by as much.
+      # Keep it, and each write's timeout, 30 s below terminationGracePeriodSeconds in ../components/pods.
       - SURELOOP_DRAIN_SECONDS=20

@@ -4,12 +4,14 @@ import asyncio
 import errno
 import gc
 import logging
+import math
 import os
 import signal
 import socket
 import sys
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, contextmanager, suppress
+from contextvars import ContextVar
 
 from aiohttp import web
 from sqlalchemy.exc import DBAPIError
@@ -20,7 +22,10 @@ from sureloop.outages import Outage
 from sureloop.settings import Settings, SetupError
 from sureloop.tracing import exporting
 
+logger = logging.getLogger(__name__)
+
 _CLOSING_SECONDS = 15
+_HOW_TO_END = "Press Ctrl-C again to end at once, which leaves the outcome unknown."
 
 Check = Callable[[], Awaitable[None]]
 Chore = Callable[[], Awaitable[None]]
@@ -39,7 +44,7 @@ def run_until_stopped(
     as_json = (settings.log_format or ("text" if name == "sureloop" else "json")) == "json"
     start_logging(name, settings.log_level, as_json=as_json, content=bool(settings.log_content))
     with exit_on_mistakes(), exporting(name), asyncio.Runner(loop_factory=_fastest_loop()) as runner:
-        runner.run(_serve(service, settings.drain_seconds + _CLOSING_SECONDS, meanwhile))
+        runner.run(_serve(service, settings.drain_seconds, meanwhile))
 
 
 def _fastest_loop() -> Callable[[], asyncio.AbstractEventLoop] | None:
@@ -67,13 +72,45 @@ def exit_on_mistakes() -> Iterator[None]:
         sys.exit(f"Cannot open the database: {error.orig}. {advice}")
 
 
-def _give_up() -> None:
-    logging.getLogger(__name__).warning("A server is not answering, so we exit without closing connections.")
-    os._exit(1)
+class _Exit:
+    """Ends a process that was told to stop and has not, unless it is still finishing writes."""
+
+    def __init__(self) -> None:
+        self.is_asked = False
+        self.writers = 0
+        self._at = 0.0
+
+    def not_before(self, seconds: float) -> None:
+        self._at = max(self._at, asyncio.get_running_loop().time() + seconds + _CLOSING_SECONDS)
+
+    def enforce(self) -> None:
+        loop = asyncio.get_running_loop()
+        if loop.time() < self._at:
+            loop.call_at(self._at, self.enforce)
+            return
+        logger.warning("A server is not answering, so we exit without closing connections.")
+        os._exit(1)
+
+
+_exit: ContextVar[_Exit] = ContextVar("exit")
+
+
+@contextmanager
+def finishing(tools: str, seconds: float) -> Iterator[None]:
+    """Says which writes are being waited for, and keeps a stopping process alive for them."""
+    ending = _exit.get(_Exit())
+    ending.not_before(seconds)
+    advice = f" {_HOW_TO_END}" if ending.is_asked else ""
+    logger.warning("Waiting up to %d s for %s to finish.%s", math.ceil(seconds), tools, advice)
+    ending.writers += 1
+    try:
+        yield
+    finally:
+        ending.writers -= 1
 
 
 async def _serve(
-    service: AbstractAsyncContextManager[object], stop_seconds: float, meanwhile: Chore | None
+    service: AbstractAsyncContextManager[object], drain_seconds: float, meanwhile: Chore | None
 ) -> None:
     async def hold() -> None:
         async with service:
@@ -83,6 +120,7 @@ async def _serve(
                 await (meanwhile() if meanwhile else asyncio.Future())
             task.uncancel()
 
+    _exit.set(ending := _Exit())
     task = asyncio.create_task(hold())
     loop = asyncio.get_running_loop()
 
@@ -90,8 +128,12 @@ async def _serve(
         # A second signal ends the process at once, which the log makes safe.
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, signal.SIG_DFL)
+        if ending.writers:
+            logger.warning("Stopping once those calls have finished. %s", _HOW_TO_END)
         task.cancel()
-        loop.call_later(stop_seconds, _give_up)
+        ending.is_asked = True
+        ending.not_before(drain_seconds)
+        ending.enforce()
 
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: loop.call_soon_threadsafe(stop))

@@ -42,10 +42,14 @@ class Tasks:
 
         self.spawn(forever())
 
+    async def wait(self, seconds: float) -> None:
+        """Until those that are running now have ended, or for `seconds` at most."""
+        if self._running and seconds > 0:
+            await asyncio.wait(self._running, timeout=seconds)
+
     async def close(self, grace: float = 0) -> None:
         """Give the tasks `grace` seconds to end, then cancel them."""
-        if self._running and grace:
-            await asyncio.wait(self._running, timeout=grace)
+        await self.wait(grace)
         for task in self._running:
             task.cancel()
         if self._running:

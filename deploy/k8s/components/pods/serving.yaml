@@ -7,8 +7,9 @@ spec:
     rollingUpdate: {maxUnavailable: 0, maxSurge: 1}
   template:
     spec:
-      # 5 s of preStop, 20 s to drain and 15 s to close connections.
-      terminationGracePeriodSeconds: 45
+      # 5 s of preStop, a write whose timeout is 600 s, and 15 s to close connections.
+      # A pod exits as soon as it is done, which without a running write takes 40 s at most.
+      terminationGracePeriodSeconds: 630
       topologySpreadConstraints:
         - topologyKey: kubernetes.io/hostname
           maxSkew: 1
@@ -32,6 +33,8 @@ spec:
             periodSeconds: 10
             timeoutSeconds: 5
             failureThreshold: 6
+            # A process that has hung finishes no write.
+            terminationGracePeriodSeconds: 45
           readinessProbe:
             httpGet: {path: /readyz, port: http}
             periodSeconds: 5

@@ -48,6 +48,8 @@ class Execution:
         self.call = call
         # Set once the ledger grants it. The runner renews its lease until `run` returns.
         self.claim: Claim | None = None
+        # When its tool's timeout ends, by the event loop's clock, once it has a claim.
+        self.times_out_at = 0.0
         self.cancelled = asyncio.Event()
         self._workshop = workshop
         self._ledger = workshop.ledger_for(call)
@@ -136,9 +138,10 @@ class Execution:
             await self._enter(CANCELLED if self.cancelled.is_set() else _BUSY)
             return
         try:
-            if queued and self._workshop.draining:
+            if (queued or self._ledger) and self._workshop.draining:
                 return  # There may be no time to finish it here. The loop sends it to another runner.
             if claim := await self._enter(Claim(_on_crash(tool))):
+                self.times_out_at = asyncio.get_running_loop().time() + tool.spec.timeout
                 await self._supervise(tool, arguments, claim, slots)
         finally:
             slots.free.release()

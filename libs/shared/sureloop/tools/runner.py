@@ -1,7 +1,8 @@
 """Serves one toolset: announces it, takes its calls, and keeps their claims alive."""
 
+import asyncio
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterable
 from contextlib import AsyncExitStack, asynccontextmanager
 from functools import partial
 from typing import NamedTuple
@@ -15,6 +16,7 @@ from sureloop.events import CallAnswered, CallCommand, CallProgressed, CancelCal
 from sureloop.facts import Answer, Outcome, ToolSpec
 from sureloop.migrate import upgrade_toolset
 from sureloop.outages import wait_out
+from sureloop.process import finishing
 from sureloop.settings import Settings, SetupError
 from sureloop.tasks import Tasks
 from sureloop.tools.execution import CANCELLED, Execution
@@ -25,6 +27,8 @@ from sureloop.tools.watch import CallWatch
 from sureloop.tools.workshop import CONNECTIONS, Workshop
 
 _WATCH_SECONDS = 0.25
+# For a write that ends at its last moment to record and send its result.
+_REPORT_SECONDS = 3
 
 
 class _Offer(NamedTuple):
@@ -55,9 +59,14 @@ async def serve_toolset(
         stack.push_async_callback(files.close)
         state = await stack.enter_async_context(toolset.running())
         runner = Runner(Workshop(toolset, database, ledger, files, state), bus, settings)
-        stack.push_async_callback(runner.drain)
-        stack.push_async_callback(await runner.start())
+        stack.push_async_callback(runner.stop)
+        await runner.start()
         yield runner
+
+
+async def stop_together(runners: Iterable["Runner"]) -> None:
+    """One after the other, each would go on starting writes while those before it finished theirs."""
+    await asyncio.gather(*(runner.stop() for runner in runners))
 
 
 class Runner:
@@ -66,16 +75,18 @@ class Runner:
         self._name = workshop.toolset.name
         self._bus = bus
         self._settings = settings
-        self.drain_seconds = settings.drain_seconds
+        self._unsubscribe: Unsubscribe | None = None
+        self._stopping: asyncio.Task[None] | None = None
         self._started_at = time.time()
         self._announced: _Offer | None = None
         self._manifest: ToolsAnnounced | None = None
         # An approved copy of a call must not be mistaken for a repeat of the copy that asked.
         self._running: dict[tuple[str, bool], Execution] = {}
+        self._task_of: dict[Execution, asyncio.Task[None]] = {}
         self._calls = Tasks()
         self._chores = Tasks()
 
-    async def start(self) -> Unsubscribe:
+    async def start(self) -> None:
         await wait_out(partial(self._bus.create, [calls_of(self._name), manifest_of(self._name), RESULTS]))
         try:
             await wait_out(self._announce)
@@ -88,18 +99,44 @@ class Runner:
         if ledger := self._workshop.ledger:
             self._chores.repeat(self._settings.lease_seconds / 4, partial(self._renew, ledger))
             self._chores.repeat(3600, ledger.prune)
-        return await wait_out(partial(self._bus.subscribe, calls_of(self._name), "runner", self._receive))
+        subscribe = partial(self._bus.subscribe, calls_of(self._name), "runner", self._receive)
+        self._unsubscribe = await wait_out(subscribe)
 
-    async def drain(self) -> None:
-        self._workshop.draining = True
-        await self._calls.close(grace=self.drain_seconds)
-        await self._workshop.tasks.close()
-        await self._chores.close()
+    async def stop(self) -> None:
+        """Safe to repeat. It goes on if its caller is cancelled, as by Ctrl-C during a reload."""
+        self._stopping = self._stopping or asyncio.create_task(self._drain())
+        await asyncio.shield(self._stopping)
 
     async def check(self) -> None:
         await self._bus.check()
         if self._workshop.database:
             await self._workshop.database.check()
+
+    async def _drain(self) -> None:
+        """Reads get `drain_seconds`, since another runner can repeat them. Writes get their timeout."""
+        now = asyncio.get_running_loop().time
+        reads_end = now() + self._settings.drain_seconds
+        self._workshop.draining = True
+        try:
+            if self._unsubscribe:
+                await self._unsubscribe()
+            await self._finish_writes()
+            await self._calls.wait(reads_end - now())
+            # For one whose claim was granted only after the first look.
+            await self._finish_writes()
+        finally:
+            await self._calls.close()
+            await self._workshop.tasks.close()
+            await self._chores.close()
+
+    async def _finish_writes(self) -> None:
+        now = asyncio.get_running_loop().time()
+        writes = [e for e in self._running.values() if e.claim and e.times_out_at + _REPORT_SECONDS > now]
+        if writes:
+            names = ", ".join(sorted({f"{self._name}.{write.call.tool}" for write in writes}))
+            seconds = max(write.times_out_at for write in writes) + _REPORT_SECONDS - now
+            with finishing(names, seconds):
+                await asyncio.wait([self._task_of[write] for write in writes], timeout=seconds)
 
     async def _announce(self) -> None:
         offer = self._on_offer()
@@ -131,9 +168,9 @@ class Runner:
         elif (key := (command.call_id, command.approved)) not in self._running:
             watch = CallWatch(self._workshop.toolset, command)
             say, report = partial(self._say, command, watch=watch), partial(self._report, command)
-            self._running[key] = Execution(self._workshop, command, say, report)
-            task = self._calls.spawn(watch.over(self._running[key].run))
-            task.add_done_callback(lambda _: self._running.pop(key))
+            self._running[key] = execution = Execution(self._workshop, command, say, report)
+            self._task_of[execution] = task = self._calls.spawn(watch.over(execution.run))
+            task.add_done_callback(lambda _: self._task_of.pop(self._running.pop(key)))
         else:
             # The same call, with a newer token.
             self._running[key].call = command

@@ -6,7 +6,7 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from sureloop.ports import open_bus
 from sureloop.process import Check
 from sureloop.settings import Settings, SetupError
-from sureloop.tools.runner import needs_database, serve_toolset
+from sureloop.tools.runner import needs_database, serve_toolset, stop_together
 from sureloop.tools.toolset import Toolset
 
 
@@ -30,6 +30,7 @@ async def serve_toolsets(toolsets: Sequence[Toolset], settings: Settings) -> Asy
     async with AsyncExitStack() as stack:
         bus = await stack.enter_async_context(open_bus(settings))
         runners = [await stack.enter_async_context(serve_toolset(t, bus, url, settings)) for t in toolsets]
+        stack.push_async_callback(stop_together, runners)
 
         async def check() -> None:
             for runner in runners:

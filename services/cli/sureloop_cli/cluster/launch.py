@@ -12,7 +12,7 @@ from sureloop.facts import EVERY_SCOPE
 from sureloop.process import listen
 from sureloop.settings import Settings, SetupError, load_settings
 from sureloop.testing.servers import Kafka, Minio, Postgres, Redis, free_port
-from sureloop_cli.cluster.services import Service, say, watch
+from sureloop_cli.cluster.services import Service, finish, say, watch
 from sureloop_cli.commands import chat_command
 from sureloop_cli.migrate import data_folder, run_migrate
 from sureloop_cli.models import with_a_model
@@ -67,7 +67,7 @@ def run_cluster(settings: Settings, given: Sequence[Path], data: Path, port: int
             SURELOOP_TOOLS_DATABASE_URL=postgres.create_database("tools"),
             SURELOOP_REDIS_URL=redis.url,
         )
-        # Nobody takes over from these, and whatever is cut off goes on at the next start.
+        # Nobody takes over from these, and a read or an answer that is cut off goes on at the next start.
         os.environ.setdefault("SURELOOP_DRAIN_SECONDS", "2")
         os.environ.setdefault("SURELOOP_LOG_FORMAT", "text")
         settings = load_settings()
@@ -95,6 +95,8 @@ def run_cluster(settings: Settings, given: Sequence[Path], data: Path, port: int
         start("agent-loop", "agent-loop", folders, free_port())
         start("gateway", "gateway", folders, port)
         watch(services, servers, until=all_ready)
+        # Before the loop, so that it hears how running writes end.
+        stack.callback(finish, [service for service in services if "tool" in service.name])
 
         url = f"http://127.0.0.1:{port}"
         token = mint(settings, "me", [EVERY_SCOPE], hours=24 * 7)

@@ -1,5 +1,6 @@
 """Each service as a process of its own, with its log shown under its name."""
 
+import os
 import signal
 import sys
 import time
@@ -55,6 +56,18 @@ class Service:
         # The terminal may be gone, and the others must still be stopped.
         with suppress(OSError):
             self.show_log()
+
+
+def finish(runners: Sequence[Service]) -> None:
+    """Stops runners, which take as long as their running writes do, and shows what they wait for."""
+    for runner in runners:
+        if runner.process.exit_code is None:
+            os.kill(runner.process.pid, signal.SIGTERM)
+    while any(runner.process.exit_code is None for runner in runners):
+        time.sleep(_POLL_SECONDS)
+        for runner in runners:
+            with suppress(OSError):
+                runner.show_log()
 
 
 def watch(services: Sequence[Service], servers: Sequence[Server], until: Callable[[], bool]) -> None:

@@ -3,7 +3,6 @@
 Requests and calls that arrive while a part is down wait on the bus, as they would in a cluster.
 """
 
-import asyncio
 import socket
 import time
 from collections.abc import Awaitable, Callable
@@ -18,7 +17,7 @@ from sureloop.events import ToolsAnnounced
 from sureloop.outages import wait_out
 from sureloop.ports import open_bus, open_ports
 from sureloop.settings import SetupError
-from sureloop.tools.runner import Runner, serve_toolset
+from sureloop.tools.runner import Runner, serve_toolset, stop_together
 from sureloop.tools.toolset import Toolset
 from sureloop_agent_loop.service import model_names, serve_loop
 from sureloop_cli.asr import embedded_asr
@@ -50,7 +49,7 @@ class Parts:
         self._say = say
         # The gateway reads this as it changes, so that an edit to an agent cuts no stream.
         self._agents: dict[str, Agent] = {}
-        self._runners: list[tuple[Toolset, Runner]] = []
+        self._runners: list[Runner] = []
         self._announced: set[str] = set()
         self._tools = _Part(self._start_tools, lambda e: (_set_up(e), e.toolsets))
         self._parts = [
@@ -74,17 +73,7 @@ class Parts:
     async def make_way_for(self, edition: Edition) -> None:
         stale = [part for part in self._parts if part.running_with != part.inputs(edition)]
         if self._tools in stale:
-            # First, so that the loop hears how they end. A write that was cut off would end as unknown.
-            for toolset, runner in self._runners:
-                timeouts = [spec.timeout + 1 for spec in toolset.specs if spec.effect != "read"]
-                runner.drain_seconds = max([runner.drain_seconds, *timeouts])
-            patience = asyncio.get_running_loop().call_later(
-                self._settings.drain_seconds + 0.5, self._say, "Waiting for running tools to finish."
-            )
-            try:
-                await self._tools.stop()
-            finally:
-                patience.cancel()
+            await self._stop_tools()
         for part in reversed(stale):
             await part.stop()
 
@@ -99,6 +88,12 @@ class Parts:
         async with AsyncExitStack() as stack:
             for part in self._parts:
                 stack.push_async_callback(part.stop)
+            await self._stop_tools()
+
+    async def _stop_tools(self) -> None:
+        """Before the other parts, so that the loop hears how running writes end."""
+        await stop_together(self._runners)
+        await self._tools.stop()
 
     async def _start_model(self, stack: AsyncExitStack, edition: Edition) -> None:
         self._model = await stack.enter_async_context(
@@ -127,7 +122,7 @@ class Parts:
         for toolset in edition.toolsets:
             url = self._database_of(toolset, edition)
             runner = await stack.enter_async_context(serve_toolset(toolset, bus, url, settings))
-            self._runners.append((toolset, runner))
+            self._runners.append(runner)
 
     async def _start_loop(self, stack: AsyncExitStack, edition: Edition) -> None:
         await stack.enter_async_context(serve_loop(self._ports, edition.agents, self._model, self._settings))
