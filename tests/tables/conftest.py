@@ -17,13 +17,14 @@ class User:
 
     database: Database
     id: str
+    locale: str = "en"
 
     async def call(self, tool_name, **arguments):
         tool = tables.tools[tool_name]
         async with (
             self.database.transaction() if tool.transactional else self.database.connect() as connection
         ):
-            ctx = ToolContext(user_id=self.id, connection=connection)
+            ctx = ToolContext(user_id=self.id, locale=self.locale, connection=connection)
             result = await tool.function(ctx, **tool.signature.parse(json.dumps(arguments)))
         outcome = outcome_of(result)
         assert outcome.card_type == "table_card.v1"

@@ -48,14 +48,6 @@ async def test_a_later_code_gives_earlier_cells_their_form_back(ada):
     assert await ada.rows("SELECT v FROM t") == [["1.10"], ["1.10.2"]]
 
 
-async def test_a_query_is_warned_only_about_doubtful_columns_that_it_reads(ada):
-    await ada.save("t", ["stock", "weight", "day"], [["1,000", "2 kg", "2026-01-05"], ["none", "3 kg", None]])
-    mixed, text = (await ada.query("SELECT * FROM t"))["notes"]
-    assert '"stock"' in mixed
-    assert '"weight"' in text
-    assert "notes" not in await ada.query("SELECT day FROM t")
-
-
 async def test_errors_say_what_to_write_instead(ada):
     await ada.save("user-order", ["price"], [[1]])
     for sql, advice in {
@@ -92,6 +84,7 @@ async def test_only_one_select_runs(ada, tmp_path):
 async def test_the_sandbox_refuses_by_itself(tmp_path):
     for sql in [f"ATTACH '{tmp_path}/copy' AS copy", f"VACUUM INTO '{tmp_path}/copy'", "PRAGMA temp_store"]:
         request = {"sql": sql, "strict_sql": "SELECT 1", "tables": [], "seconds": 5}
+        request |= {"words": [], "doubts": {}, "amounts": {}}
         assert "error" in await queries._ask_sandbox(json.dumps(request).encode())
     assert not (tmp_path / "copy").exists()
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from sureloop import ToolError
 
 from . import cells, names
-from .cells import Cell, Column
+from .cells import Cell, Column, Reading
 
 MOST_COLUMNS = 50
 MOST_ROWS = 5000
@@ -28,6 +28,7 @@ class Heading:
 @dataclass(frozen=True)
 class Table(Heading):
     rows_json: str  # Parsed only off the event loop.
+    locale: str
 
 
 @dataclass(frozen=True)
@@ -48,10 +49,11 @@ def read(name: str, columns: list[str], rows: list[list[Cell]]) -> Draft:
     return Draft(name, headers, [_row(at, row, headers) for at, row in enumerate(texts, 1) if any(row)])
 
 
-def joined(old: Table | None, draft: Draft) -> Table:
+def joined(old: Table | None, draft: Draft, locale: str) -> Table:
     name, headers, rows = draft.name, draft.headers, draft.rows
+    saved: list[list[str]] = []
     if old:
-        name, headers = old.name, [column.name for column in old.columns]
+        name, headers, locale = old.name, [column.name for column in old.columns], old.locale
         places = {names.key(header): at for at, header in enumerate(draft.headers)}
         wanted = [names.key(header) for header in headers]
         if set(wanted) != places.keys():
@@ -59,15 +61,25 @@ def joined(old: Table | None, draft: Draft) -> Table:
                 f"The table {names.quote(draft.name)} exists with other columns. "
                 "Call list_tables to see them, or save under another name."
             )
-        rows = json.loads(old.rows_json) + [[row[places[key]] for key in wanted] for row in rows]
+        saved = json.loads(old.rows_json)
+        rows = saved + [[row[places[key]] for key in wanted] for row in rows]
     rows_json = json.dumps(rows, ensure_ascii=False, separators=(",", ":"))
     if len(rows) > MOST_ROWS or len(rows_json.encode()) > MOST_BYTES:
         raise ToolError(
             f"A table holds at most {MOST_ROWS} rows and {MOST_BYTES // 1024} KiB, and "
             f"{names.quote(draft.name)} would pass that. Nothing was saved. Put these rows in new tables."
         )
-    columns = [cells.judge(header, (row[at] for row in rows)) for at, header in enumerate(headers)]
-    return Table(name, columns, len(rows), rows_json)
+    readings = cells.read(headers, rows, locale)
+    if any(map(_changes, cells.read(headers, saved, locale), readings)):
+        raise ToolError(
+            f"These rows write numbers or dates in another way than {names.quote(draft.name)} does, so its "
+            "cells would change their meaning. Nothing was saved. Put these rows in a new table."
+        )
+    return Table(name, [reading.column for reading in readings], len(rows), rows_json, locale)
+
+
+def _changes(before: Reading, after: Reading) -> bool:
+    return any(after.values.get(cell, value) != value for cell, value in before.values.items())
 
 
 def _headers(columns: list[str]) -> list[str]:

@@ -9,7 +9,9 @@ _TOKEN = re.compile(
     r"""
       (?P<comment> --[^\n]* | /\*.*?(?:\*/|\Z) )
     | (?P<quoted> "(?:[^"]|"")*" | '(?:[^']|'')*' | `(?:[^`]|``)*` | \[[^\]]*\] )
+    | (?P<literal> [xX]'[0-9a-fA-F]*' | 0[xX]\w+ | (?:[0-9][0-9_]*\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)? )
     | [\w$\x80-\U0010ffff]+
+    | (?P<sign> ->> | -> | \|\| | << | >> | <> | [<>=!]= | \S )
     """,
     re.VERBOSE | re.DOTALL,
 )
@@ -33,16 +35,20 @@ def quote(name: str, mark: str = '"') -> str:
 
 def words(sql: str) -> list[str]:
     """The key of everything in a query that could be a name or a keyword, in order."""
-    return [key(_unquote(token)) for token in _TOKEN.finditer(sql) if not token["comment"]]
+    return [key(unquote(token)) for token in tokens(sql) if not token["sign"]]
+
+
+def tokens(sql: str) -> list[re.Match[str]]:
+    return [token for token in _TOKEN.finditer(sql) if not token["comment"]]
 
 
 def with_backticks(sql: str) -> str:
     """SQLite takes a misspelt "name" for text, and sums it to 0. A misspelt `name` is an error."""
     return _TOKEN.sub(
-        lambda token: f" {quote(_unquote(token), '`')} " if token[0][0] == '"' else token[0], sql
+        lambda token: f" {quote(unquote(token), '`')} " if token[0][0] == '"' else token[0], sql
     )
 
 
-def _unquote(token: re.Match[str]) -> str:
+def unquote(token: re.Match[str]) -> str:
     text = token[0]
     return text[1:-1].replace(text[-1] * 2, text[-1]) if token["quoted"] else text

@@ -5,17 +5,17 @@ import json
 import os
 import signal
 import sys
-from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
 from sureloop import ToolContext, ToolError
 
-from . import cells, names, store
-from .cells import Column, Value
+from . import amounts, cells, names, store
+from .cells import Column, Reading, Value
 from .drafts import Heading, Table
+from .rewriting import rewritten
 
 SECONDS: float = 5
 MOST_TABLES = 10
@@ -45,37 +45,77 @@ async def run(ctx: ToolContext, sql: str) -> Answer:
     if len(wanted) > MOST_TABLES:
         raise ToolError(f"The query names {len(wanted)} tables, and the limit is {MOST_TABLES}. Split it.")
     tables = await store.load(ctx, wanted)
-    reply = await _ask_sandbox(await asyncio.to_thread(_request, sql, tables))
+    request, columns = await asyncio.to_thread(_request, sql, tables)
+    reply = await _ask_sandbox(request)
+    if "refusal" in reply:
+        raise ToolError(f"The query was not answered, since {reply['refusal']}")
     if "error" in reply:
         raise ToolError(_explain(reply["error"], owned, tables))
-    used = [column for t in tables for column in t.columns if [t.name, column.name] in reply["used"]]
+    used = [column for place, column in columns.items() if list(place) in reply["used"]]
     return Answer(reply["columns"], reply["rows"], reply["more"], reply["shortened"], used)
 
 
-def _request(sql: str, tables: list[Table]) -> bytes:
-    copies = [_copy(table) for table in tables]
-    request = {"sql": sql, "strict_sql": names.with_backticks(sql), "tables": copies, "seconds": SECONDS}
-    return json.dumps(request).encode()
+def _request(sql: str, tables: list[Table]) -> tuple[bytes, dict[tuple[str, str], Column]]:
+    """What the sandbox needs, and the columns by their table and name."""
+    words, has_star = set(names.words(sql)), "*" in sql.replace("(*)", "")
+    copies, columns, named, texts = [], {}, [], set()
+    for table in tables:
+        rows = json.loads(table.rows_json)
+        readings = cells.read([column.name for column in table.columns], rows, table.locale)
+        copies.append(_copy(table.name, readings, rows))
+        for at, reading in enumerate(readings):
+            columns[table.name, reading.column.name] = reading.column
+            if has_star or names.key(reading.column.name) in words:
+                named.append(reading)
+                texts |= {row[at] for row in rows} - reading.values.keys()
+    _check_literals(sql, named, texts)
+    unsized = {names.key(each.column.name) for each in named if each.words or each.doubts}
+    plain_text = {names.key(each.column.name) for each in named if each.column.type == "text"} - unsized
+    try:
+        guarded = rewritten(sql, plain_text, has_unsized=bool(unsized))
+    except RecursionError:
+        raise ToolError("The query's brackets are nested too deeply. Simplify it.") from None
+    request = {
+        "sql": guarded,
+        "strict_sql": names.with_backticks(sql),
+        "tables": copies,
+        "seconds": SECONDS,
+        "words": [word for reading in named for word in reading.words],
+        "doubts": {cell: cause for reading in named for cell, cause in reading.doubts.items()},
+        "amounts": {
+            cell: asdict(amount)
+            for cell in texts
+            if {"number", "unit"} & words and (amount := amounts.read(cell))
+        },
+    }
+    return json.dumps(request).encode(), columns
 
 
-def _copy(table: Table) -> dict[str, Any]:
-    name, columns = names.quote(table.name), table.columns
-    rows = [list(map(cells.value, columns, row)) for row in json.loads(table.rows_json)]
-    declared = (
-        f"{names.quote(c.name)} {_affinity(c, (row[at] for row in rows))}" for at, c in enumerate(columns)
-    )
+def _check_literals(sql: str, readings: list[Reading], texts: set[str]) -> None:
+    """A model has seen the cells as written, and `weight = '12 kg'` would quietly match nothing."""
+    literals = {names.unquote(token) for token in names.tokens(sql) if token[0][0] == "'"} - texts
+    for reading in readings:
+        for cell in literals & reading.values.keys():
+            value = reading.values[cell]
+            if any(map(str.isalnum, cell)) and not cells.is_written_plainly(cell, value):
+                seen = "NULL" if value is None else repr(value)
+                raise ToolError(f"A query sees {cell!r} as {seen}. Write that instead.")
+
+
+def _copy(table: str, readings: list[Reading], written: list[list[str]]) -> dict[str, Any]:
+    name = names.quote(table)
+    declared = (f"{names.quote(reading.column.name)} {_declared(reading)}" for reading in readings)
     return {
         "create": f"CREATE TABLE {name} ({', '.join(declared)})",
-        "insert": f"INSERT INTO {name} VALUES ({', '.join('?' * len(columns))})",
-        "rows": rows,
+        "insert": f"INSERT INTO {name} VALUES ({', '.join('?' * len(readings))})",
+        "rows": [list(map(Reading.value, readings, row)) for row in written],
     }
 
 
-def _affinity(column: Column, values: Iterable[Value]) -> str:
-    if column.type == "text":
-        return "TEXT"
-    # NUMERIC would make a price of 5.00 an integer, and half of it 2.
-    return "REAL" if any(isinstance(value, float) for value in values) else "INTEGER"
+def _declared(reading: Reading) -> str:
+    if reading.column.type in ("text", "date"):
+        return "TEXT COLLATE by_size"
+    return "REAL" if any(isinstance(value, float) for value in reading.values.values()) else "INTEGER"
 
 
 async def _ask_sandbox(request: bytes) -> dict[str, Any]:
@@ -110,6 +150,8 @@ def _explain(error: str, owned: list[Heading], tables: list[Table]) -> str:
     if error.startswith("no such table"):
         known = ", ".join(names.quote(heading.name) for heading in owned) or "none yet"
         return f"SQL error: {error}. Put names in double quotes. The user's tables: {known}."
+    if "ORDER BY" in error and error.startswith(("no such column", "1st", "2nd", "3rd")):
+        return f"SQL error: {error}. Sort by a column's name, and put a UNION in brackets: SELECT * FROM (…)."
     if error.startswith("no such column"):
         known = "; ".join(
             f"{names.quote(table.name)} has {', '.join(names.quote(c.name) for c in table.columns)}"

@@ -4,6 +4,7 @@ It is a process because SQLite's memory limit is for a whole process, and a prog
 one slow function call. It imports only the standard library, so that it starts quickly.
 """
 
+import importlib.util
 import json
 import math
 import resource
@@ -11,6 +12,7 @@ import signal
 import sqlite3
 import sys
 from contextlib import closing, suppress
+from pathlib import Path
 from typing import Any
 
 HEAP_BYTES = 64 * 1024 * 1024
@@ -30,15 +32,26 @@ def main() -> None:
     # The process ends itself, so that the limit holds even if the runner has died.
     signal.signal(signal.SIGALRM, signal.SIG_DFL)
     signal.setitimer(signal.ITIMER_REAL, request["seconds"])
+    functions = _functions(request)
     try:
         with closing(sqlite3.connect(":memory:")) as database:
+            functions.install(database)
             _fill(database, request["tables"])
             reply = _answer(database, request["sql"], request["strict_sql"])
     except MemoryError:
         reply = {"error": "out of memory"}
     except (sqlite3.Error, UnicodeError) as error:
-        reply = {"error": str(error)[:300]}
+        reply = {"refusal": functions.refusal} if functions.refusal else {"error": str(error)[:300]}
     json.dump(reply, sys.stdout)
+
+
+def _functions(request: dict[str, Any]) -> Any:
+    """Loaded by its path, since importing it would import the whole SDK."""
+    spec = importlib.util.spec_from_file_location("functions", Path(__file__).with_name("functions.py"))
+    assert spec
+    assert spec.loader
+    spec.loader.exec_module(module := importlib.util.module_from_spec(spec))
+    return module.Functions(request["words"], request["doubts"], request["amounts"])
 
 
 def _fill(database: sqlite3.Connection, tables: list[dict[str, Any]]) -> None:
@@ -66,7 +79,7 @@ def _answer(database: sqlite3.Connection, sql: str, strict_sql: str) -> dict[str
         return sqlite3.SQLITE_OK
 
     database.set_authorizer(authorize)
-    # The strict form finds misspelt names. The query runs as written, since its text names the columns.
+    # The strict form finds misspelt names, and errors of syntax in the model's own words.
     database.execute(f"EXPLAIN {strict_sql}").close()
     cursor = database.execute(sql)
     columns = [column[0][:100] for column in cursor.description]

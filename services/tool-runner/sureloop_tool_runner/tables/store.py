@@ -29,6 +29,8 @@ saved = sa.Table(
     sa.Column("columns_json", sa.Text, nullable=False),
     sa.Column("row_count", sa.Integer, nullable=False),
     sa.Column("rows_json", sa.Text, nullable=False),
+    # Null in a table that was last saved before locales were kept.
+    sa.Column("locale", sa.Text),
 )
 _HEADING = (saved.c.name, saved.c.columns_json, saved.c.row_count)
 
@@ -47,8 +49,11 @@ async def headings(ctx: ToolContext) -> list[Heading]:
 
 
 async def load(ctx: ToolContext, wanted: Collection[str]) -> list[Table]:
-    found = await ctx.db.execute(sa.select(*_HEADING, saved.c.rows_json).where(_named(ctx, *wanted)))
-    return [Table(name, _columns(columns), count, rows) for name, columns, count, rows in found]
+    query = sa.select(*_HEADING, saved.c.rows_json, saved.c.locale).where(_named(ctx, *wanted))
+    return [
+        Table(name, _columns(columns), count, rows, locale or ctx.locale)
+        for name, columns, count, rows, locale in await ctx.db.execute(query)
+    ]
 
 
 async def add(ctx: ToolContext, table: Table) -> None:
@@ -78,8 +83,13 @@ def _named(ctx: ToolContext, *wanted: str) -> sa.ColumnElement[bool]:
 
 def _contents(table: Table) -> dict[str, object]:
     columns = json.dumps([asdict(column) for column in table.columns])
-    return {"columns_json": columns, "row_count": table.row_count, "rows_json": table.rows_json}
+    return {
+        "columns_json": columns,
+        "row_count": table.row_count,
+        "rows_json": table.rows_json,
+        "locale": table.locale,
+    }
 
 
 def _columns(columns_json: str) -> list[Column]:
-    return [Column(**fields) for fields in json.loads(columns_json)]
+    return [Column(fields["name"], fields["type"], fields["unit"]) for fields in json.loads(columns_json)]

@@ -30,7 +30,7 @@ async def save_table(ctx: ToolContext, name: Name, columns: Headers, rows: list[
     draft = await asyncio.to_thread(drafts.read, name, columns, rows)
     await store.lock(ctx)
     old = next(iter(await store.load(ctx, [draft.name])), None)
-    table = await asyncio.to_thread(drafts.joined, old, draft)
+    table = await asyncio.to_thread(drafts.joined, old, draft, ctx.locale)
     await (store.save if old else store.add)(ctx, table)
     return views.saved(draft, table, "appended" if old else "created")
 

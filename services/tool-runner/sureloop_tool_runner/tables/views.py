@@ -79,25 +79,17 @@ def _card(
 
 def _outline(heading: Heading) -> str:
     """Names as a query must write them."""
-    columns = (f"{names.quote(c.name)} {c.type}{c.unit and f' in {c.unit}'}" for c in heading.columns)
+    units = ("YYYY-MM-DD" if column.type == "date" else column.unit for column in heading.columns)
+    columns = (
+        f"{names.quote(column.name)} {column.type}{unit and f' in {unit}'}"
+        for column, unit in zip(heading.columns, units, strict=True)
+    )
     return f"{names.quote(heading.name)} ({', '.join(columns)})"
 
 
 def _warnings(columns: list[Column]) -> list[str]:
-    """Where SQL would give a wrong figure without complaint."""
     mixed = ", ".join(names.quote(column.name) for column in columns if column.type == "mixed")
-    texts = ", ".join(names.quote(column.name) for column in columns if column.looks_numeric)
-    notes = []
-    if mixed:
-        notes.append(
-            f"Both numbers and text are in {mixed}. "
-            "To compare or calculate, keep only rows where typeof(column) != 'text'."
-        )
-    if texts:
-        notes.append(
-            f"Text, not numbers, is in {texts}. To calculate or sort by size, clean and CAST it first."
-        )
-    return notes
+    return [f"Words are among the numbers in {mixed}. Calculations leave those rows out."] if mixed else []
 
 
 def _notes(notes: list[str]) -> dict[str, Any]:
