@@ -1,4 +1,5 @@
 import asyncio
+from types import SimpleNamespace
 
 import pytest
 
@@ -6,12 +7,21 @@ from sureloop_storage.images import ImagePool
 
 
 @pytest.fixture(scope="package")
-def normalise():
-    """A plain function over one shared pool, whose budget is 250,000 pixels."""
+def pool():
+    """Plain functions over one shared pool, whose budget is 250,000 pixels."""
     with asyncio.Runner(loop_factory=asyncio.new_event_loop) as runner:
-        pool = ImagePool(250_000)
-        yield lambda data: runner.run(pool.normalise(data))
-        runner.run(pool.close())
+        shared = ImagePool(250_000)
+        yield SimpleNamespace(
+            keep=lambda data: runner.run(shared.normalise(data)),
+            show=lambda data: runner.run(shared.show(data)),
+        )
+        runner.run(shared.close())
+
+
+@pytest.fixture(scope="package")
+def normalise(pool):
+    """The first picture that a model gets of an upload."""
+    return lambda data: pool.show(pool.keep(data).data)[0]
 
 
 @pytest.fixture

@@ -1,4 +1,5 @@
 import io
+import itertools
 import struct
 
 import pytest
@@ -6,8 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import ExifTags, Image, ImageCms, ImageOps
 
-from sureloop_storage.images import looks_like_image
-from sureloop_storage.images.sizes import padded, scaled
+from sureloop_storage.images import ImageRefused, looks_like_image
+from sureloop_storage.images.sizes import MOST_PIECES, padded, plan
 from tests.images.samples import (
     BLUE,
     GREEN,
@@ -96,13 +97,13 @@ def test_broken_exif_does_not_refuse_a_good_picture(normalise, format, start):
 
 
 @pytest.mark.parametrize("format", [*WITH_EXIF, "GIF"])
-def test_no_metadata_survives(normalise, format):
+def test_no_metadata_survives(pool, format):
     data = photo(format, gps=True)
-    image = normalise(data)
     assert PLACE.encode() in data
-    assert PLACE.encode() not in image.data
-    assert not pixels(image).getexif()
-    assert [key for key in pixels(image).info if not key.startswith("jfif")] == []
+    for image in (pool.keep(data), *pool.show(data)):
+        assert PLACE.encode() not in image.data
+        assert not pixels(image).getexif()
+        assert [key for key in pixels(image).info if not key.startswith("jfif")] == []
 
 
 @pytest.mark.parametrize("format", WITH_EXIF)
@@ -184,9 +185,7 @@ def test_a_large_photo_is_turned_and_scaled_to_the_budget(normalise):
     assert (picture.size, quarters(picture)) == ((353, 707), [BLUE, RED, YELLOW, GREEN])
 
 
-@pytest.mark.parametrize(
-    ("size", "expected"), [((1, 1), (10, 10)), ((4000, 3), (4000, 20)), ((1, 100_000), (35, 7000))]
-)
+@pytest.mark.parametrize(("size", "expected"), [((1, 1), (10, 10)), ((1500, 3), (1500, 10))])
 def test_specks_and_strips_are_padded_to_what_providers_accept(normalise, size, expected):
     picture = pixels(normalise(black_png(*size)))
     assert picture.size == expected
@@ -194,18 +193,30 @@ def test_specks_and_strips_are_padded_to_what_providers_accept(normalise, size, 
 
 
 async def test_a_picture_that_does_not_compress_is_shrunk_to_three_megabytes(make_pool):
-    image = await make_pool(10**8).normalise(saved(noise((1600, 1600)), "BMP"))
+    [image] = await make_pool(10**8).show(saved(noise((1600, 1600)), "BMP"))
     assert 2_000_000 < len(image.data) <= 3_000_000
 
 
 @settings(derandomize=True, max_examples=300, deadline=None, database=None)
-@given(st.integers(1, 10**6), st.integers(1, 10**4), st.integers(100, 10**8))
-def test_any_size_ends_within_the_budget_and_the_limits_of_providers(width, height, budget):
-    size = scaled((width, height), budget)
-    short, long = sorted(padded(size))
+@given(st.integers(1, 40_000), st.integers(1, 4000), st.integers(10**4, 10**7), st.booleans())
+def test_any_size_is_covered_by_pieces_that_providers_accept_or_is_refused(width, height, budget, turned):
+    width, height = (height, width) if turned else (width, height)
+    try:
+        planned = plan((width, height), budget)
+    except ImageRefused:
+        assert max(width, height) > 5 * min(width, height)
+        return
+    size, boxes = planned.size, planned.boxes(planned.size)
     assert size[0] <= width
     assert size[1] <= height
     assert abs(size[0] * height - size[1] * width) <= max(width, height)  # the aspect, to a pixel
-    assert short * long <= budget
-    assert short >= 10
-    assert long <= 200 * short
+    assert (boxes[0][:2], boxes[-1][2:]) == ((0, 0), size)
+    assert len(boxes) <= MOST_PIECES
+    for box, following in itertools.pairwise(boxes):
+        assert following[0] < box[2]
+        assert following[1] < box[3]
+    for left, top, right, bottom in boxes:
+        short, long = sorted(padded((right - left, bottom - top)))
+        assert short * long <= budget
+        assert short >= 10
+        assert long <= min(200 * short, 8000)

@@ -216,6 +216,23 @@ def test_a_tool_takes_the_callers_file_and_returns_files(model, open_chat):
     assert run.interrupts[0]["metadata"]["why"] == "untrusted"
 
 
+def test_only_the_models_copy_of_an_image_is_scaled(model, chat):
+    own = upload(chat, samples.saved(Image.new("RGBA", (3000, 2000), "teal"), "PNG")).json()["id"]
+    model.add(Call("copy_file", {"source": own}), "Copied.")
+    image, _ = chat.say("copy it").of("TOOL_CALL_RESULT")[0]["metadata"]["files"]
+    assert samples.opened(HTTP.get(image["url"]).content).size == (3000, 2000)
+    assert sizes_seen_by(model.requests[-1]) == [(1224, 816)]
+
+
+def test_long_screenshots_reach_the_model_in_legible_pieces_and_it_hears_of_one_too_many(model, chat):
+    model.add("Seen.")
+    chat.say([inline(samples.black_png(1080, 20_000 + n), "image/png") for n in range(3)])
+    sizes, said = sizes_seen_by(model.requests[0]), json.dumps(model.requests[0].messages)
+    assert len(sizes) == 2 * 16
+    assert all(width > 850 and width * height <= 1_000_000 for width, height in sizes)
+    assert (said.count("piece 16 of 16 from the top"), said.count("not shown to you here")) == (2, 1)
+
+
 def test_a_download_is_for_its_owner_or_a_signed_link_and_never_a_page(model, chat):
     created = upload(chat, b"<script>alert(1)</script>", 'a"\r\n页.html', "text/html")
     file = created.json()

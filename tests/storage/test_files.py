@@ -1,8 +1,11 @@
 import asyncio
+import base64
 import hashlib
+import io
 
 import aiohttp
 import pytest
+from PIL import Image
 
 from sureloop.storage import MAX_RESULT_BYTES, MAX_UPLOAD_BYTES
 from tests.storage.support import HERE, SECRET, THERE, UNKNOWN, picture, refused, token
@@ -41,11 +44,33 @@ async def test_whatever_claims_or_seems_to_be_an_image_is_kept_only_as_a_normali
     for kind, declared in ("image", "image/svg+xml"), ("file", "image/png"):
         with refused(422, "not_an_image"):
             await storage.put(SVG, kind, mime_type=declared, user_id="ann")
-    with refused(413, "image_too_large"):
-        await storage.put(
-            bitmap[:18] + (20_000).to_bytes(4, "little") * 2 + bitmap[26:], "file", token=token()
-        )
     await site.holds(*images, result, drawing)
+
+
+async def test_a_tools_image_is_kept_whole_and_only_a_models_copy_is_scaled(site, storage):
+    data = picture("WEBP", (3000, 2000))
+    file = await storage.put(data, "file", token=token())
+    assert (await storage.read(file), file.mime_type) == (data, "image/webp")
+    [view] = await storage.views(file, user_id="ann")
+    shown = Image.open(io.BytesIO(base64.b64decode(view.url.partition(",")[2])))
+    assert shown.size == (file.width, file.height) == (1224, 816)
+    with refused(404, "file_not_found"):
+        await storage.views(file, user_id="bob")
+    await storage.erase(HERE)
+    with refused(404, "file_not_found"):
+        await storage.views(file, user_id="ann")
+
+
+async def test_an_image_that_no_model_can_be_shown_is_refused_from_a_user_and_a_document_from_a_tool(storage):
+    bitmap = picture("BMP")
+    huge = bitmap[:18] + (20_000).to_bytes(4, "little") * 2 + bitmap[26:]
+    for data, code in (huge, "image_too_large"), (picture("PNG", (100, 60_000)), "image_too_long"):
+        with refused(413, code):
+            await storage.put(data, "file", user_id="ann")
+        file = await storage.put(data, "file", token=token())
+        assert (await storage.read(file), file.is_image) == (data, False)
+    icon = await storage.put(picture("ICO"), "file", mime_type="image/x-icon", token=token())
+    assert await storage.read(icon) == picture("ICO")
 
 
 @pytest.mark.filterwarnings("ignore:Sending a large body")

@@ -83,7 +83,7 @@ class FileRef(Record):
     sha256: str
     bucket: CleanText
     path: CleanText
-    # Set only for an image, which storage has decoded and made safe.
+    # Set only for an image, which storage has decoded: the size of all that a model is shown of it.
     width: int | None = None
     height: int | None = None
 

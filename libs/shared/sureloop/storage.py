@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 import aiohttp
-from pydantic import TypeAdapter
+from pydantic import BaseModel, TypeAdapter
 
 from sureloop.facts import FILE_ID, FileRef
 from sureloop.outages import Outage
@@ -24,7 +24,16 @@ MAX_RESULT_BYTES = 32 * 1024 * 1024
 # `image` must be one. `file` is treated as one if it looks like one. The others are kept byte for byte.
 Kind = Literal["image", "file", "result", "audio"]
 
+
+class View(BaseModel):
+    """One picture that a model is shown of an image."""
+
+    url: str  # A `data:` URL.
+    caption: str = ""  # Which page, frame or piece it is, unless it is the whole image.
+
+
 _REFS = TypeAdapter(list[FileRef])
+_VIEWS = TypeAdapter(list[View])
 
 
 class FileRefused(Exception):
@@ -79,6 +88,12 @@ class Storage:
         if hashlib.sha256(data).hexdigest() != file.sha256:
             raise FileRefused(502, "file_damaged", "The stored file does not match its SHA-256.")
         return data
+
+    async def views(self, file: FileRef, *, user_id: str) -> list[View]:
+        """An image as a model should get it: scaled, and in several pictures if it is long or has several."""
+        return _VIEWS.validate_json(
+            await self._ask("GET", f"/v1/files/{file.id}/views", None, {"user": user_id})
+        )
 
     async def attach(self, file_ids: Sequence[str], folder: str, user_id: str) -> list[FileRef]:
         """The same files, in order, as they are in this folder. An id may change."""

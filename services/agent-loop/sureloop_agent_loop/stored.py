@@ -1,6 +1,5 @@
 """What the loop needs from storage: images for prompts, whole results, erasure, and tokens for runners."""
 
-import base64
 import re
 from contextlib import suppress
 from dataclasses import replace
@@ -48,20 +47,18 @@ class Stored:
 
     async def with_images(self, thread: Thread, prompt: Prompt) -> Prompt:
         """The core names each image by its id. Providers get the bytes, never a link to fetch."""
-        parts: dict[str, Json] = {}
-        for image in prompt.images:
-            if (data := await self._read(thread, image)) is None:
-                parts[image.id] = {"type": "text", "text": "[This image is lost. Tell the user so.]"}
-            else:
-                url = f"data:{image.mime_type};base64,{base64.b64encode(data).decode()}"
-                parts[image.id] = {"type": "image_url", "image_url": {"url": url}}
+        parts = {image.id: await self._parts_of(thread, image) for image in prompt.images}
 
         def filled(message: Json) -> Json:
             if not isinstance(content := message["content"], list):
                 return message
             return {
                 **message,
-                "content": [parts[part["id"]] if part["type"] == "image" else part for part in content],
+                "content": [
+                    each
+                    for part in content
+                    for each in (parts[part["id"]] if part["type"] == "image" else [part])
+                ],
             }
 
         return replace(prompt, messages=[filled(message) for message in prompt.messages])
@@ -81,6 +78,21 @@ class Stored:
         if result.outcome.for_model is not None and result.tool in (LOAD_SKILL.name, READ_RESULT.name):
             return _for_model_alone(page_of(text, **page))
         return Outcome(content=page_of(text, **page))
+
+    async def _parts_of(self, thread: Thread, image: FileRef) -> list[Json]:
+        storage = self._ports.storage
+        try:
+            views = await storage.views(image, user_id=thread.user_id) if storage else []
+        except FileRefused:
+            views = []
+        parts: list[Json] = []
+        for view in views:
+            if view.caption:
+                parts.append({"type": "text", "text": f"[Image {image.id}: {view.caption}]"})
+            parts.append({"type": "image_url", "image_url": {"url": view.url}})
+        return parts or [
+            {"type": "text", "text": "[This image is lost or cannot be read. Tell the user so.]"}
+        ]
 
     async def _read(self, thread: Thread, file: FileRef) -> bytes | None:
         if self._ports.storage:

@@ -10,13 +10,14 @@ from pydantic import BaseModel, Field, ValidationError
 from sureloop.database import Database
 from sureloop.facts import FileRef
 from sureloop.outages import Outage
-from sureloop.storage import FileRefused, Kind
+from sureloop.storage import FileRefused, Kind, View
 from sureloop_storage.callers import Authenticator, Caller
 from sureloop_storage.files import Files, stored_by
 from sureloop_storage.images import ImagePool
 from sureloop_storage.objects import Objects
 from sureloop_storage.problems import invalid, no_such_file
 from sureloop_storage.uploads import OPAQUE, make_safe, receive
+from sureloop_storage.views import Views
 
 router = APIRouter()
 
@@ -32,6 +33,7 @@ class Parts:
     objects: Objects
     files: Files
     images: ImagePool
+    views: Views
     authenticator: Authenticator
 
 
@@ -87,7 +89,8 @@ async def put(
     type: str | None = None,
 ) -> FileRef:
     user_id = caller.named_user()
-    upload = await make_safe(await receive(request, kind, name, type), kind, service.images)
+    received = await receive(request, kind, name, type)
+    upload = await make_safe(received, kind, service.images, from_tool=caller.grant is not None)
     if caller.grant and caller.grant.folder:
         return await service.files.put_for_call(upload, caller.grant)
     return await service.files.put_loose(upload, user_id, caller.grant)
@@ -106,6 +109,11 @@ async def read(service: Service, caller: Anyone, id: str) -> Response:
     if caller.grant and id not in caller.grant.files:
         await describe(service, caller, id)
     return Response(await service.files.read(id, caller.user_id), headers=_NEVER_A_PAGE, media_type=OPAQUE)
+
+
+@router.get("/v1/files/{id}/views")
+async def views(service: Service, caller: Platform, id: str) -> list[View]:
+    return await service.views.of(id, caller.user_id)
 
 
 @router.post("/v1/folders/{folder}/files")

@@ -16,6 +16,7 @@ from sureloop_storage.images import ImagePool
 from sureloop_storage.objects import Objects
 from sureloop_storage.problems import answer_errors_with_problems
 from sureloop_storage.routes import Parts, router
+from sureloop_storage.views import Views
 
 _SWEEP_SECONDS = 30
 
@@ -31,12 +32,14 @@ async def serve_storage(
     async with AsyncExitStack() as stack:
         images = ImagePool(settings.image_pixels)
         stack.push_async_callback(images.close)
+        views = Views(files, images)
         janitor = Tasks()
+        janitor.repeat(_SWEEP_SECONDS, views.sweep)
         janitor.repeat(min(_SWEEP_SECONDS, settings.upload_seconds), files.sweep)
         stack.push_async_callback(janitor.close)
 
         app = FastAPI(openapi_url=None, redirect_slashes=False, telemetry=NO_TELEMETRY)
-        app.state.parts = Parts(database, objects, files, images, authenticator)
+        app.state.parts = Parts(database, objects, files, images, views, authenticator)
         app.include_router(router)
         answer_errors_with_problems(app)
         async with serve_app(app, listener, settings.drain_seconds, "storage"):

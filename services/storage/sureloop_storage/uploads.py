@@ -2,6 +2,8 @@
 
 import re
 import unicodedata
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from fastapi import Request
@@ -9,7 +11,7 @@ from starlette.requests import ClientDisconnect
 
 from sureloop.speech import MAX_AUDIO_BYTES
 from sureloop.storage import MAX_RESULT_BYTES, MAX_UPLOAD_BYTES, FileRefused, Kind
-from sureloop_storage.images import ImagePool, ImageRefused, looks_like_image
+from sureloop_storage.images import MIME_TYPES, ImagePool, ImageRefused, looks_like_image
 
 OPAQUE = "application/octet-stream"
 
@@ -46,17 +48,31 @@ async def receive(request: Request, kind: Kind, name: str | None, mime_type: str
     return Upload(bytes(body), clean_name(name or ""), clean_type(mime_type or ""))
 
 
-async def make_safe(upload: Upload, kind: Kind, images: ImagePool) -> Upload:
-    # An SVG is a document, which may hold scripts.
-    declared = upload.mime_type.startswith("image/") and not upload.mime_type.startswith("image/svg")
-    if kind in ("result", "audio") or (kind == "file" and not declared and not looks_like_image(upload.data)):
+async def make_safe(upload: Upload, kind: Kind, images: ImagePool, *, from_tool: bool) -> Upload:
+    """A user's image loses its metadata. A tool's is its work, and is kept byte for byte."""
+    # Any other type is a document, even if it is a picture. An SVG may hold scripts.
+    is_image = upload.mime_type in MIME_TYPES or looks_like_image(upload.data)
+    if kind in ("result", "audio") or (kind == "file" and not is_image):
         return upload
-    try:
-        image = await images.normalise(upload.data)
-    except ImageRefused as refusal:
-        status = 413 if refusal.code == "image_too_large" else 422
-        raise FileRefused(status, refusal.code, str(refusal)) from None
+    with refusals_of_images():
+        try:
+            image = await (images.inspect if from_tool else images.normalise)(upload.data)
+        except ImageRefused as refusal:
+            is_other_format = refusal.code == "not_an_image" and upload.mime_type not in MIME_TYPES
+            is_too_much = refusal.code in ("image_too_large", "image_too_long", "decoder_failed")
+            if kind == "file" and (is_other_format or (from_tool and is_too_much)):
+                return upload  # No model can be shown it, but its owner can have it.
+            raise
     return Upload(image.data, upload.name, image.mime_type, image.width, image.height)
+
+
+@contextmanager
+def refusals_of_images() -> Iterator[None]:
+    try:
+        yield
+    except ImageRefused as refusal:
+        status = 413 if refusal.code in ("image_too_large", "image_too_long") else 422
+        raise FileRefused(status, refusal.code, str(refusal)) from None
 
 
 def clean_type(declared: str) -> str:

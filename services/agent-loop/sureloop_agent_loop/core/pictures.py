@@ -8,17 +8,26 @@ from sureloop.text import dump_json, shorten
 from sureloop_agent_loop.core.conversation import Json, Piece
 
 _OF_CURRENT_TURN = 10
+# Laid end to end, in pixels. A long image is many pictures, and providers limit how many a request has.
+_TOTAL_LENGTH = 50_000
 
 
 def with_newest_images(pieces: Sequence[Piece], current_turn: int, earlier: int) -> list[Piece]:
     """Earlier turns' images fill what the current turn's leave of `earlier` places."""
     shown: set[str] = set()
-    chosen = []
+    chosen, length = [], 0
     for piece in reversed(pieces):
         images = []
         for file in reversed(piece.files):
             room = (_OF_CURRENT_TURN if piece.turn == current_turn else earlier) - len(shown)
-            if file.is_image and room > 0 and file.sha256 not in shown:
+            longer = length + max(file.width or 0, file.height or 0)
+            if (
+                file.is_image
+                and room > 0
+                and file.sha256 not in shown
+                and (longer <= _TOTAL_LENGTH or not shown)
+            ):
+                length = longer
                 shown.add(file.sha256)
                 images.append(file)
         chosen.append(replace(piece, images=tuple(reversed(images))) if images else piece)

@@ -1,4 +1,4 @@
-"""Bring any pixel format to opaque 8-bit sRGB. Only workers import this."""
+"""Bring any pixel format to sRGB. Only workers import this."""
 
 import contextlib
 import io
@@ -33,6 +33,25 @@ def opaque_srgb(picture: Image.Image, profile: object) -> Image.Image:
     colours = _srgb(picture.convert(picture.mode.removesuffix("A")), profile)
     backdrop = Image.new("RGB", picture.size, (_backdrop(colours, alpha),) * 3)
     return Image.composite(colours, backdrop, alpha)
+
+
+def whole_srgb(picture: Image.Image) -> Image.Image:
+    """Only the pixels, with their transparency, and deep grey at its depth."""
+    profile = picture.info.get("icc_profile")
+    has_alpha = picture.mode != "LAB" and picture.has_transparency_data
+    if picture.mode.startswith("I;16") and has_alpha:
+        picture = _from_sixteen_bits(picture)
+    if picture.mode.startswith(("I", "F")) or (picture.mode in ("1", "L") and not (has_alpha or profile)):
+        whole = picture.copy()
+    elif has_alpha:
+        picture = _in_mode(picture, "LA" if picture.mode in ("1", "L", "LA") else "RGBA")
+        whole = _srgb(picture.convert(picture.mode.removesuffix("A")), profile)
+        if (alpha := picture.getchannel("A")).getextrema() != (255, 255):
+            whole.putalpha(alpha)
+    else:
+        whole = _srgb(eight_bit(picture), profile).copy()
+    whole.info = {}
+    return whole
 
 
 def _in_mode(picture: Image.Image, mode: str) -> Image.Image:

@@ -2,6 +2,7 @@
 
 import io
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import pi_heif  # type: ignore[import-untyped]
@@ -9,9 +10,10 @@ from PIL import AvifImagePlugin, ExifTags, Image
 
 from sureloop_storage.images.formats import format_of
 from sureloop_storage.images.outcomes import ImageRefused
-from sureloop_storage.images.sizes import Size, scaled
+from sureloop_storage.images.sizes import Plan, Size, plan
 
 MAX_SOURCE_PIXELS = 100_000_000
+MOST_FRAMES_SHOWN = 4
 DISPLAY_NAMES = {"HEIF": "HEIC", "WEBP": "WebP"}
 # The entry that gives an item of an AVIF file the type "Exif".
 AVIF_EXIF_ITEM = re.compile(rb"(infe(?:\x02.{7}|\x03.{9}))Exif", re.DOTALL)
@@ -32,21 +34,30 @@ pi_heif.register_heif_opener(thumbnails=False, depth_images=False, aux_images=Fa
 
 
 @dataclass(frozen=True)
-class Decoded:
+class Frame:
+    """A still picture, a page, or a frame of an animation. The next one overwrites its pixels."""
+
     pixels: Image.Image
     format: str
-    size: Size  # before draft mode, which decodes a JPEG at a fraction of it
     turn: Image.Transpose | None
+    plan: Plan | None  # None if a model is not shown it
+    number: int = 1
+    count: int = 1
+    shown: int = 1  # how many of that count a model is shown
+    is_animated: bool = False
+    milliseconds: int = 0
+    loops: int = 1  # 0 is for ever
 
 
-def decode(data: bytes, max_pixels: int) -> Decoded:
+def decode(data: bytes, max_pixels: int, *, full_size: bool = False) -> Iterator[Frame]:
+    """Without `full_size`, a JPEG is decoded at no more than a model needs, which is much quicker."""
     name = format_of(data)
     try:
-        return _read(data, name, max_pixels)
+        yield from _read(data, name, max_pixels, full_size)
     except (ImageRefused, MemoryError):
         raise
     except Image.DecompressionBombError as error:
-        raise _too_large() from error
+        raise too_large() from error
     except Exception as error:  # decoders report damage with nearly every type of exception
         raise ImageRefused(
             "corrupt_image",
@@ -55,21 +66,62 @@ def decode(data: bytes, max_pixels: int) -> Decoded:
         ) from error
 
 
-def _read(data: bytes, name: str, max_pixels: int) -> Decoded:
+def _read(data: bytes, name: str, max_pixels: int, full_size: bool) -> Iterator[Frame]:
     if name == "AVIF":
         # Broken EXIF would stop the decoder, and the container has its own record of the orientation.
         data = AVIF_EXIF_ITEM.sub(rb"\1skip", data)
     picture = _open(data, name)
-    if picture.width * picture.height > MAX_SOURCE_PIXELS:
-        raise _too_large()
     if name == "JPEG":
-        size = picture.size
-        return Decoded(_read_jpeg(data, scaled(size, max_pixels)), name, size, _turn(picture))
-    picture.load()
-    if name == "PNG":
-        _check_png(data, picture)
-    # libheif has already turned the pixels, and the EXIF tag only repeats what it did.
-    return Decoded(picture, name, picture.size, None if name == "HEIF" else _turn(picture))
+        # The further pictures in a phone's JPEG are previews, and maps of depth or brightness.
+        its_plan = plan(_checked_size(picture), max_pixels)
+        pixels = _read_jpeg(data, picture.size if full_size else its_plan.size)
+        yield Frame(pixels, name, _turn(picture), its_plan)
+        return
+    indexes = _pages(picture) if name == "TIFF" else range(getattr(picture, "n_frames", 1))
+    count = len(indexes)
+    is_animated = count > 1 and name not in ("TIFF", "HEIF")
+    shown = min(count, MOST_FRAMES_SHOWN) if is_animated else count
+    chosen = {round(at * (count - 1) / max(1, shown - 1)) for at in range(shown)}
+    for at, index in enumerate(indexes):
+        picture.seek(index)
+        _checked_size(picture)
+        picture.load()
+        if name == "PNG" and not at:
+            _check_png(data, picture)
+        yield Frame(
+            picture,
+            name,
+            # libheif has already turned the pixels, and the EXIF tag only repeats what it did.
+            None if name == "HEIF" else _turn(picture),
+            plan(picture.size, max_pixels, shown) if at in chosen else None,
+            number=at + 1,
+            count=count,
+            shown=shown,
+            is_animated=is_animated,
+            milliseconds=round(picture.info.get("duration", 0)),
+            loops=picture.info.get("loop", 0 if name == "AVIF" else 1),
+        )
+
+
+def _checked_size(picture: Image.Image) -> Size:
+    if picture.width * picture.height > MAX_SOURCE_PIXELS:
+        raise too_large()
+    return picture.size
+
+
+def _pages(picture: Image.Image) -> list[int]:
+    """A TIFF's pictures, less those that it marks as previews of another."""
+    pages = []
+    for index in range(getattr(picture, "n_frames", 1)):
+        picture.seek(index)
+        if not picture.getexif().get(ExifTags.Base.NewSubfileType, 0) & 1:
+            pages.append(index)
+    if not pages:
+        raise ImageRefused(
+            "not_an_image",
+            "Only a preview can be read from this file, as from a camera's raw one. Send a JPEG.",
+        )
+    return pages
 
 
 def _open(data: bytes, name: str) -> Image.Image:
@@ -122,8 +174,8 @@ def _turn(picture: Image.Image) -> Image.Transpose | None:
         return None
 
 
-def _too_large() -> ImageRefused:
+def too_large() -> ImageRefused:
     return ImageRefused(
         "image_too_large",
-        f"The image has more than {MAX_SOURCE_PIXELS // 10**6} megapixels. Send a smaller copy.",
+        f"The image has more than {MAX_SOURCE_PIXELS // 10**6} megapixels in all. Send a smaller copy.",
     )

@@ -16,6 +16,12 @@ SIGNATURES = {
 }
 AVIF_BRANDS = {b"avif", b"avis"}
 HEIF_BRANDS = {b"heic", b"heix", b"heim", b"heis", b"hevc", b"hevx", b"hevm", b"hevs", b"mif1", b"msf1"}
+_MIME_TYPES = {name: f"image/{name.lower()}" for name in (*SIGNATURES, "AVIF")} | {"HEIF": "image/heic"}
+MIME_TYPES = frozenset({*_MIME_TYPES.values(), "image/jpg", "image/heif"})
+
+
+def mime_type_of(format: str) -> str:
+    return _MIME_TYPES[format]
 
 
 def looks_like_image(data: bytes) -> bool:

@@ -3,17 +3,20 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-Code = Literal["empty_file", "not_an_image", "corrupt_image", "image_too_large", "decoder_failed"]
+Code = Literal[
+    "empty_file", "not_an_image", "corrupt_image", "image_too_large", "image_too_long", "decoder_failed"
+]
 
 
 @dataclass(frozen=True)
 class Image:
-    """An upright, opaque sRGB picture without metadata, as JPEG or PNG."""
+    """A file to keep, or one picture for a model. Either way, its size is that of what a model is shown."""
 
     data: bytes = field(repr=False)
     mime_type: str
     width: int
     height: int
+    caption: str = ""  # Which part of its file a picture is, unless it is all of it.
 
 
 class ImageRefused(Exception):

@@ -6,6 +6,7 @@ import logging
 import os
 import sys
 from asyncio.subprocess import PIPE, Process
+from dataclasses import replace
 
 from sureloop_storage.images import wire
 from sureloop_storage.images.formats import format_of
@@ -22,7 +23,7 @@ class _NotTaken(Exception):
 
 
 class ImagePool:
-    """Normalises uploads to at most `max_pixels`. Workers start when they are first needed.
+    """No picture for a model has more than `max_pixels`. Workers start when they are first needed.
 
     `seconds` limits one upload, not counting its wait in the queue. `memory_bytes` limits one worker's
     address space, and its default fits 100 megapixels in every accepted format.
@@ -49,14 +50,27 @@ class ImagePool:
         return [worker.pid for worker in self._workers if worker.returncode is None]
 
     async def normalise(self, data: bytes) -> Image:
-        """Return the picture as a model should get it, or raise ImageRefused."""
+        """The whole image without its metadata. Like the next two, it raises ImageRefused."""
+        [image] = await self._run(wire.CLEAN, data)
+        return replace(image, data=image.data or data)
+
+    async def inspect(self, data: bytes) -> Image:
+        """The image byte for byte, once it is known that a model can be shown it."""
+        [image] = await self._run(wire.INSPECT, data)
+        return replace(image, data=data)
+
+    async def show(self, data: bytes) -> list[Image]:
+        """The pictures that a model should get."""
+        return await self._run(wire.SHOW, data)
+
+    async def _run(self, job: bytes, data: bytes) -> list[Image]:
         format_of(data)  # these refusals need no worker, so they never queue
         async with self._slots:
             while self._idle:
                 with contextlib.suppress(_NotTaken):
-                    return await self._decode(self._idle.pop(), data)
+                    return await self._decode(self._idle.pop(), job + data)
             try:
-                return await self._decode(await self._start(), data)
+                return await self._decode(await self._start(), job + data)
             except (_NotTaken, OSError) as error:
                 log.error("An image decoder did not start: %r", error.__cause__ or error)
                 raise self._failure("could not start") from error
@@ -92,7 +106,7 @@ class ImagePool:
             _kill(worker)
         return worker
 
-    async def _decode(self, worker: Process, data: bytes) -> Image:
+    async def _decode(self, worker: Process, data: bytes) -> list[Image]:
         try:
             outcome = await self._exchange(worker, data)
         except BaseException:
@@ -104,7 +118,7 @@ class ImagePool:
             raise outcome
         return outcome
 
-    async def _exchange(self, worker: Process, data: bytes) -> Image | ImageRefused:
+    async def _exchange(self, worker: Process, data: bytes) -> list[Image] | ImageRefused:
         assert worker.stdin
         assert worker.stdout
         try:

@@ -1,38 +1,48 @@
 """What the pool and a worker say to each other over the worker's standard input and output.
 
-The pool sends an upload as one frame. The worker sends TAKEN, decodes, and answers with one frame:
-a line of JSON, then the picture's bytes. Pickle would let a subverted worker run code in the service.
+The pool sends a job and an upload as one frame. The worker sends TAKEN, decodes, and answers with one frame:
+a line of JSON, then the pictures' bytes. Pickle would let a subverted worker run code in the service.
 """
 
+import io
 import json
 import struct
+from typing import get_args
 
-from sureloop_storage.images.outcomes import Image, ImageRefused
+from sureloop_storage.images.formats import MIME_TYPES
+from sureloop_storage.images.outcomes import Code, Image, ImageRefused
 
 LENGTH = struct.Struct("!Q")
 TAKEN = b"+"
+CLEAN, INSPECT, SHOW = b"c", b"i", b"s"
 # Providers allow as little as 5 MB, counted after base64 has added a third.
-MAX_IMAGE_BYTES = 3_000_000
-MAX_ANSWER_BYTES = MAX_IMAGE_BYTES + 1024
+MAX_PIECE_BYTES = 3_000_000
+MAX_KEPT_BYTES = 32 * 2**20
+MAX_ANSWER_BYTES = MAX_KEPT_BYTES + 4096
 
 
-def pack(outcome: Image | ImageRefused) -> bytes:
+def pack(outcome: list[Image] | ImageRefused) -> bytes:
     if isinstance(outcome, ImageRefused):
         return json.dumps({"code": outcome.code, "message": outcome.message}).encode()
-    head = {"mime_type": outcome.mime_type, "width": outcome.width, "height": outcome.height}
-    return json.dumps(head).encode() + b"\n" + outcome.data
+    heads = [[len(each.data), each.mime_type, each.width, each.height, each.caption] for each in outcome]
+    return b"".join([json.dumps(heads).encode(), b"\n", *(each.data for each in outcome)])
 
 
-def unpack(answer: bytes) -> Image | ImageRefused:
+def unpack(answer: bytes) -> list[Image] | ImageRefused:
     """Raise ValueError for anything that `pack` would not have written."""
-    head, _, data = answer.partition(b"\n")
-    match json.loads(head):
-        case {
-            "code": "corrupt_image" | "image_too_large" | "decoder_failed" as code,
-            "message": str(message),
-        }:
+    body = io.BytesIO(answer)
+    match json.loads(body.readline()):
+        case {"code": code, "message": str(message)} if code in get_args(Code):
             return ImageRefused(code, message)
-        case {"mime_type": "image/jpeg" | "image/png" as kind, "width": int(width), "height": int(height)}:
-            return Image(data, kind, width, height)
+        case [_, *_] as heads:
+            return [_image(head, body) for head in heads]
+        case _:
+            raise ValueError("The decoder's answer is malformed.")
+
+
+def _image(head: object, body: io.BytesIO) -> Image:
+    match head:
+        case [int(size), str(kind), int(width), int(height), str(caption)] if kind in MIME_TYPES:
+            return Image(body.read(size), kind, width, height, caption)
         case _:
             raise ValueError("The decoder's answer is malformed.")

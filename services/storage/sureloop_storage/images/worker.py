@@ -13,6 +13,7 @@ from pathlib import Path
 
 from sureloop_storage.images import wire
 from sureloop_storage.images.decoding import decode
+from sureloop_storage.images.keeping import cleaned, inspected
 from sureloop_storage.images.outcomes import Image, ImageRefused
 from sureloop_storage.images.rendering import render
 
@@ -29,15 +30,17 @@ def main(parent: int, max_pixels: int, memory_bytes: int, seconds: float) -> Non
         answers.flush()
         # The pool enforces the time limit. The alarm ends an orphan stuck where no other thread can run.
         signal.alarm(math.ceil(seconds) + 5)
-        answer = wire.pack(_normalise(data, max_pixels))
+        answer = wire.pack(_answer(data[:1], data[1:], max_pixels))
         signal.alarm(0)
         answers.write(wire.LENGTH.pack(len(answer)) + answer)
         answers.flush()
 
 
-def _normalise(data: bytes, max_pixels: int) -> Image | ImageRefused:
+def _answer(job: bytes, data: bytes, max_pixels: int) -> list[Image] | ImageRefused:
     try:
-        return render(decode(data, max_pixels), max_pixels)
+        if job == wire.SHOW:
+            return list(render(decode(data, max_pixels)))
+        return [(cleaned if job == wire.CLEAN else inspected)(data, max_pixels)]
     except ImageRefused as refusal:
         return refusal
     except MemoryError:
