@@ -16,6 +16,7 @@ x-kafka: &kafka
   SURELOOP_KAFKA_SERVERS: kafka:9092
   SURELOOP_KAFKA_SECURITY_PROTOCOL: PLAINTEXT
   SURELOOP_KAFKA_REPLICATION: 1
+  SURELOOP_KAFKA_RETENTION_HOURS: ${SURELOOP_KAFKA_RETENTION_HOURS:-24}
 x-database: &database
   SURELOOP_DATABASE_URL: postgresql://sureloop:${STACK_DATABASE_PASSWORD:?run python3 deploy/compose/make_secrets.py}@postgres:5432/sureloop?sslmode=disable
 x-tools-database: &tools-database

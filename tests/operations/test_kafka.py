@@ -7,7 +7,7 @@ from aiokafka.admin.config_resource import ConfigResource, ConfigResourceType
 
 from sureloop.bus.kafka_topics import Durability, Standing
 from sureloop.bus.topics import LIFECYCLE, REQUESTS, calls_of, manifest_of
-from sureloop.settings import SetupError
+from sureloop.settings import Settings, SetupError
 from sureloop_cli.doctor.kafka import durability_of
 from tests.harness.waiting import until
 from tests.operations.support import PASSWORDS, as_env, bus_with, cli, doctor, has, login
@@ -147,6 +147,25 @@ def test_migrate_gives_old_topics_a_new_retention_and_keeps_what_else_was_set(wa
     ],
 )
 def test_the_doctor_judges_replication(replicas, in_sync, wanted, verdict):
-    standing = {"requests": Standing(REQUESTS, replicas, in_sync, {"min.insync.replicas": "2"}, {})}
+    standing = {
+        "requests": Standing(
+            REQUESTS, replicas, in_sync, {"min.insync.replicas": "2", **Durability().configs(REQUESTS)}, {}
+        )
+    }
     [finding] = durability_of(standing, Durability(replication=wanted))
     assert f"{finding.status} {finding.detail}".startswith(verdict)
+
+
+@pytest.mark.parametrize(
+    ("retention", "chosen", "changed"),
+    [
+        ("604800000", {}, True),
+        ("-1", {}, True),
+        ("3600000", {}, False),
+        ("3600000", {"kafka_retention_hours": 24}, True),
+    ],
+)
+def test_the_default_retention_shortens_a_topics_and_never_lengthens_it(retention, chosen, changed):
+    found = Standing(REQUESTS, 1, 1, {"retention.ms": retention, "segment.ms": "604800000"}, {})
+    wanted = {"segment.ms": "21600000"} | ({"retention.ms": "86400000"} if changed else {})
+    assert found.differences(Durability.from_settings(Settings(**chosen))) == wanted

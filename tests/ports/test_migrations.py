@@ -2,12 +2,14 @@ import asyncio
 from functools import partial
 
 import pytest
+from alembic import command
 from alembic.autogenerate import compare_metadata
 from alembic.runtime.migration import MigrationContext
-from sqlalchemy import inspect
+from sqlalchemy import inspect, select, text
 
-from sureloop import Toolset, tables
+from sureloop import Toolset, migrate, tables
 from sureloop.database import Database
+from sureloop.facts import Outcome
 from sureloop.migrate import require_platform, upgrade_platform, upgrade_toolset
 from sureloop.outages import wait_out
 from sureloop.settings import SetupError
@@ -102,3 +104,29 @@ async def test_a_revision_that_fails_leaves_nothing(database, tmp_path):
     with pytest.raises(ZeroDivisionError):
         await upgrade_toolset(database, Toolset("shop", migrations=tmp_path / "shop"))
     assert "orders" not in await table_names(database)
+
+
+async def test_an_upgrade_keeps_results_and_finds_the_files_of_threads_that_never_began(database):
+    def as_released(connection):
+        for line, revision in ((migrate._PLATFORM, "0003"), (migrate._LEDGER, "0001")):
+            config = migrate._config(line[0])
+            config.attributes.update(connection=connection, version_table=line[1])
+            command.upgrade(config, revision)
+
+    reply = Outcome(content="paid")
+    async with database.transaction() as connection:
+        await connection.run_sync(as_released)
+        for key in "ab":
+            row = {"path": key, "folder": f"{key * 32}-0", "sha256": "", "state": "kept"}
+            await connection.execute(tables.objects.insert().values(row))
+        await connection.execute(tables.entries.insert().values(thread="a" * 32, seq=1, turn=1, body="{}"))
+        old = text("INSERT INTO sureloop_ledger VALUES ('call', 'pay', 'done', '', '', 0, 1, :reply, 0)")
+        await connection.execute(old, {"reply": reply.model_dump_json()})
+    await upgrade_platform(database)
+    await upgrade_toolset(database, Toolset("shop"))
+    async with database.connect() as connection:
+        to_review = select(tables.objects.c.path).where(tables.objects.c.review_at.is_not(None))
+        assert (await connection.scalars(to_review)).all() == ["b"]
+    assert (
+        await ledger.Ledger(database, 1).enter("call", "pay", ledger.Claim("unknown"), decided=True) == reply
+    )

@@ -1,13 +1,20 @@
 import asyncio
+from contextlib import contextmanager
 
 import redis as redis_client
 
 from sureloop.bus.kafka import KafkaBus
+from sureloop.bus.kafka_topics import Durability
 from sureloop.bus.topics import REQUESTS
+from sureloop.database import Database
 from sureloop.facts import Thread
+from sureloop.settings import Settings
 from sureloop.testing import Call, Hold, Reply
+from sureloop_storage.files import Files
+from sureloop_storage.objects import create_objects
+from tests.harness.client import approve, new_id
 from tests.harness.sites import HTTP
-from tests.harness.stores import log_of, objects_of
+from tests.harness.stores import files_holding, holders_of, log_of, objects_of, run_sql
 from tests.harness.waiting import until
 from tests.images import samples
 from tests.runs.test_images import inline, named, words
@@ -78,3 +85,89 @@ def test_a_file_that_another_thread_uses_outlives_the_first(model, open_chat):
     assert delete(first).status_code == 204
     streaming.closed()
     assert HTTP.get(second.history()["messages"][0]["content"][0]["source"]["value"]).status_code == 200
+
+
+def document(word):
+    return inline(word.encode() * 3, "text/plain", "document") | {"metadata": {"filename": f"{word}.txt"}}
+
+
+@contextmanager
+def a_day_passing_on_kafka(site):
+    """Only the retention is shortened. Segments stay open, as they do on a topic that has gone quiet."""
+
+    async def keep_for(hours):
+        where = [site.env["SURELOOP_KAFKA_SERVERS"]], site.env["SURELOOP_KAFKA_PREFIX"], 1
+        bus = KafkaBus(*where, durability=Durability(retention_hours=hours, may_be_shorter=False))
+        await bus.start()
+        try:
+            before = [found.configs for found in (await bus.standing()).values() if not found.topic.compacted]
+            await bus.align_topics()
+            return {(configs["retention.ms"], configs["segment.ms"]) for configs in before}
+        finally:
+            await bus.close()
+
+    try:
+        assert asyncio.run(keep_for(1e-6)) == {("86400000", "21600000")}
+        yield
+    finally:
+        asyncio.run(keep_for(24))
+
+
+def test_a_deleted_threads_words_leave_every_store_and_another_threads_stay(site, model, open_chat, request):
+    gone, kept = open_chat(), open_chat()
+    word, other = f"gone{new_id()}", f"kept{new_id()}"
+    for chat, text in ((gone, word), (kept, other)):
+        model.add(
+            Call("publish", {"text": text}), f"Published {text}.", Call("publish", {"text": f"{text}!"})
+        )
+        [asked] = chat.say([words(text), document(text)]).interrupts
+        assert text in chat.resume(approve(asked)).results[0]
+        assert chat.say("Once more.").interrupts
+        chat.history()
+    on_kafka = "SURELOOP_KAFKA_SERVERS" in site.env
+    if on_kafka:
+        assert holders_of(site, word) == {"platform", "tools", "redis", "bucket"}
+    else:
+        assert {"sureloop.db-wal", "tools-probe.db-wal"} < holders_of(site, word)
+
+    assert delete(gone).status_code == 204
+    assert holders_of(site, word) <= {"tools", "tools-probe.db", "tools-probe.db-wal"}
+    until(lambda: not holders_of(site, word), what="the runner to empty its ledger")
+    assert len(holders_of(site, other)) >= 3
+    assert other in str(kept.history())
+    if on_kafka:
+        logs, ours = (
+            request.getfixturevalue("kafka").directory / "data/logs",
+            site.env["SURELOOP_KAFKA_PREFIX"],
+        )
+        assert files_holding(word, logs.glob(f"{ours}*/*"))
+        with a_day_passing_on_kafka(site):
+            until(lambda: not files_holding(word, logs.glob(f"{ours}*/*")), what="Kafka to expire the events")
+
+
+def test_a_refused_runs_file_is_to_expire_and_an_accepted_runs_stays(site, model, open_chat):
+    refused, accepted = open_chat(), open_chat()
+    word, other = f"gone{new_id()}", f"kept{new_id()}"
+    too_much = [{"id": new_id(), "role": "user", "content": "a" * 100_000} for _ in range(6)]
+    refused.messages = too_much
+    assert refused.start([document(word)]).problem()["code"] == "run_too_large"
+    model.add("Seen.")
+    accepted.say([document(other)])
+    assert holders_of(site, word)
+    run_sql(site, "UPDATE objects SET review_at = review_at - 86400")
+    asyncio.run(sweep(site))
+    until(lambda: not holders_of(site, word), what="the file to expire")
+    assert HTTP.get(accepted.history()["messages"][0]["content"][0]["source"]["value"]).text == other * 3
+
+
+async def sweep(site):
+    """Storage's janitor, without the wait for its next round."""
+    env, data = site.storage.env, site.folder / ".sureloop"
+    settings = Settings(
+        **{name.removeprefix("SURELOOP_").lower(): env[name] for name in env if "_S3_" in name}
+    )
+    database = Database(env.get("SURELOOP_DATABASE_URL", f"sqlite:///{data}/sureloop.db"))
+    try:
+        await Files(database, create_objects(settings, data / "files"), 1).sweep()
+    finally:
+        await database.close()

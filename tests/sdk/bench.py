@@ -157,10 +157,14 @@ class Bench(AsyncExitStack):
         assert replica.unread(call) == []
         await self.lapse(call)
 
-    async def lapse(self, call):
+    async def lapse(self, call, *, days_ago=0.01):
         """Leases are long here, and end only when a test says so."""
         async with self.database.write() as connection:
-            await connection.execute(update(ledger).filter_by(call_id=call.call_id).values(lease_until=1))
+            await connection.execute(
+                update(ledger)
+                .filter_by(call_id=call.call_id)
+                .values(lease_until=time.time() - days_ago * 86400)
+            )
 
     async def row(self, call):
         async with self.database.connect() as connection:

@@ -249,7 +249,7 @@ async def test_the_ledger_forgets_only_old_calls(bench):
     replica, old, new = await bench.start(), bench.call(), bench.call()
     for call in (old, new):
         await replica.answer(call)
-    await bench.lapse(old)
+    await bench.lapse(old, days_ago=8)
     await Ledger(bench.database, 1).prune()
     assert await bench.row(old) is None
     assert await bench.row(new)

@@ -49,7 +49,7 @@ async def site(running):
     for path in site.stored():
         await site.objects.delete(path)
     async with site.database.transaction() as connection:
-        for table in tables.files, tables.objects, tables.folders:
+        for table in tables.files, tables.objects, tables.folders, tables.entries:
             await connection.execute(table.delete())
     return site
 

@@ -110,7 +110,11 @@ class Site:
 
     async def pass_time(self, seconds):
         async with self.database.write() as connection:
-            await connection.execute(update(tables.objects).values(due_at=tables.objects.c.due_at - seconds))
+            await connection.execute(
+                update(tables.objects).values(
+                    {name: tables.objects.c[name] - seconds for name in ("due_at", "review_at")}
+                )
+            )
 
     async def sweep(self):
         """As two replicas, at once."""

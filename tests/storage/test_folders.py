@@ -2,6 +2,7 @@ import asyncio
 
 import pytest
 
+from sureloop import tables
 from sureloop.outages import Outage
 from sureloop_storage.rows import WRITE_SECONDS
 from tests.storage.support import HERE, THERE, UNKNOWN, fail, refused, token
@@ -148,3 +149,46 @@ async def test_only_a_loose_file_expires(site, storage):
         while loose.path in await site.paths():  # noqa: ASYNC110
             await asyncio.sleep(0.02)
     await site.holds(kept)
+
+
+def bring(storage, *files, folder=HERE):
+    return storage.attach([file.id for file in files], folder, "ann", accept_seconds=10)
+
+
+async def accept(site, file):
+    row = {"thread": HERE[:32], "seq": 1, "turn": 1, "body": file.model_dump_json()}
+    async with site.database.write() as connection:
+        await connection.execute(tables.entries.insert().values(row))
+
+
+async def test_a_runs_file_expires_unless_its_own_threads_log_names_it(site, storage):
+    used, unused = await bring(storage, await upload(storage, b"1"), await upload(storage, b"2"))
+    [copy] = await bring(storage, used, folder=THERE)
+    await accept(site, used)
+    await site.pass_time(86_000)
+    await site.sweep()
+    await site.holds(used, unused, copy)
+    await site.pass_time(1000)
+    await site.sweep()
+    await site.holds(used)
+    assert await storage.read(used) == b"1"
+
+
+async def test_a_file_that_is_sent_again_gets_its_time_again(site, storage):
+    [file] = await bring(storage, await upload(storage))
+    for _ in range(2):
+        await site.pass_time(86_000)
+        await bring(storage, file)
+        await site.sweep()
+    await site.holds(file)
+
+
+@pytest.mark.parametrize("tool_first", [True, False])
+async def test_a_refused_run_takes_away_no_bytes_that_a_tool_stored_too(site, storage, tool_first):
+    if not tool_first:
+        await bring(storage, await upload(storage))
+    made = await storage.put(b"notes", "file", token=token())
+    await bring(storage, await upload(storage))
+    await site.pass_time(100_000)
+    await site.sweep()
+    assert await storage.read(made) == b"notes"

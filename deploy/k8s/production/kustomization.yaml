@@ -21,6 +21,7 @@ configMapGenerator:
       - SURELOOP_KAFKA_SERVERS=kafka.example.com:9093
       - SURELOOP_KAFKA_REPLICATION=3
       - SURELOOP_KAFKA_MIN_IN_SYNC=2
+      - SURELOOP_KAFKA_RETENTION_HOURS=24
       - SURELOOP_S3_URL=https://s3.example.com
       - SURELOOP_JWKS_URL=https://login.example.com/.well-known/jwks.json
       - SURELOOP_JWT_ISSUER=https://login.example.com

@@ -12,6 +12,7 @@ configMapGenerator:
       - SURELOOP_KAFKA_SERVERS=kafka.example.com:9093
       - SURELOOP_KAFKA_REPLICATION=3
       - SURELOOP_KAFKA_MIN_IN_SYNC=2
+      - SURELOOP_KAFKA_RETENTION_HOURS=24
       # The loop's own name for storage does not resolve from here.
       - SURELOOP_STORAGE_URL=http://sureloop-storage.sureloop.svc:8000
       - SURELOOP_DRAIN_SECONDS=20

@@ -17,6 +17,7 @@ from sqlalchemy.sql.functions import FunctionElement
 from sureloop import mysql
 from sureloop.outages import Forbidden, Outage
 from sureloop.postgres_url import for_asyncpg, tls_advice
+from sureloop.scrubbing import Scrubber
 from sureloop.statements import PostgresLanes, Rows, SqliteLanes, Statement
 from sureloop.tasks import Tasks
 
@@ -83,6 +84,7 @@ class Database:
         self.is_mysql = self.url.get_backend_name() == "mysql"
         # SQLite has one writer. Queueing here is fair and prompt; its own busy handler is neither.
         self._writer = asyncio.Lock() if self.is_sqlite else nullcontext()
+        self._scrubber = Scrubber(self._open_sqlite, self._writer)
         self._closing = Tasks()
         self._has_connected = False
         self.engine: AsyncEngine
@@ -148,6 +150,12 @@ class Database:
         """A connection that commits when the block ends, and rolls back if it raises."""
         async with self.write() as connection, begin(connection, idle_seconds):
             yield connection
+
+    async def scrub(self) -> None:
+        """Leave nothing in SQLite's files of rows that were deleted. A server's files are its own affair."""
+        if self.is_sqlite:
+            with _outages():
+                await self._scrubber.scrub()
 
     async def check(self) -> None:
         async with self.connect() as connection:
@@ -280,6 +288,6 @@ def _replace_if_closed(connection: Any, *_: object) -> None:
 def _prepare_sqlite(connection: Any, _: object) -> None:
     connection.create_function("sureloop_clock", 0, lambda: time.time())
     cursor = connection.cursor()
-    for pragma in ("journal_mode = WAL", "synchronous = FULL", "foreign_keys = ON"):
+    for pragma in ("journal_mode = WAL", "synchronous = FULL", "foreign_keys = ON", "secure_delete = ON"):
         cursor.execute(f"PRAGMA {pragma}")
     cursor.close()

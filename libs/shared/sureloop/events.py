@@ -125,6 +125,8 @@ class CancelCall(Event):
     effect: Effect
     # The call may have finished already, with a result to store.
     storage: StorageAccess | None = None
+    # Its thread is being deleted. The runner erases what the call said, and sends no answer.
+    forget: bool = False
 
 
 class CallAnswered(Event):

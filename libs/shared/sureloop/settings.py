@@ -108,7 +108,7 @@ class Settings(BaseSettings):
     kafka_partitions: int = Field(default=12, ge=1)
     kafka_replication: int | None = Field(default=None, ge=1, le=100)
     kafka_min_in_sync: int | None = Field(default=None, ge=1, le=100)
-    kafka_retention_hours: float | None = Field(default=None, ge=1, le=10**6)
+    kafka_retention_hours: float = Field(default=24, ge=1, le=10**6)
     kafka_security_protocol: KafkaProtocol | None = None
     kafka_sasl_mechanism: SaslMechanism = "SCRAM-SHA-512"
     kafka_username: str | None = None

@@ -95,11 +95,16 @@ class Storage:
             await self._ask("GET", f"/v1/files/{file.id}/views", None, {"user": user_id})
         )
 
-    async def attach(self, file_ids: Sequence[str], folder: str, user_id: str) -> list[FileRef]:
-        """The same files, in order, as they are in this folder. An id may change."""
-        body = {"ids": list(file_ids)}
+    async def attach(
+        self, file_ids: Sequence[str], folder: str, user_id: str, *, accept_seconds: float | None = None
+    ) -> list[FileRef]:
+        """The same files, in order, as they are in this folder. An id may change.
+
+        `accept_seconds` is for a run that may yet be refused: its files expire unless the log names them.
+        """
+        query = {"user": user_id, "accept_seconds": None if accept_seconds is None else str(accept_seconds)}
         return _REFS.validate_json(
-            await self._ask("POST", f"/v1/folders/{folder}/files", None, {"user": user_id}, json=body)
+            await self._ask("POST", f"/v1/folders/{folder}/files", None, query, json={"ids": list(file_ids)})
         )
 
     async def erase(self, folder: str) -> None:

@@ -75,6 +75,9 @@ objects = Table(
     Column("state", Text, nullable=False),
     # When the janitor removes it. Null for one that is kept in a folder.
     Column("due_at", Double),
+    # Set for one that came with a run. The janitor then removes it, unless the thread's log names it.
+    Column("review_at", Double),
+    _partial_index("objects_by_review", "review_at", unique=False),
     Index("objects_by_folder", "folder", "sha256"),
     _partial_index("objects_by_due", "due_at", unique=False),
 )

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 from collections.abc import Awaitable, Callable, Coroutine
+from itertools import chain, repeat
 from typing import Any, TypeVar
 
 from sureloop.outages import Outage
@@ -27,12 +28,14 @@ class Tasks:
         task.add_done_callback(self._forget)
         return task
 
-    def repeat(self, seconds: float, chore: Callable[[], Awaitable[object]]) -> None:
-        """Do `chore` every `seconds`, whatever became of the last try."""
+    def repeat(
+        self, seconds: float, chore: Callable[[], Awaitable[object]], *, first: float | None = None
+    ) -> None:
+        """Do `chore` every `seconds`, whatever became of the last try. `first` is the first pause."""
 
         async def forever() -> None:
-            while True:
-                await asyncio.sleep(seconds)
+            for pause in chain([seconds if first is None else first], repeat(seconds)):
+                await asyncio.sleep(pause)
                 try:
                     await chore()
                 except Outage as outage:

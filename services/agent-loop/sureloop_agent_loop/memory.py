@@ -6,6 +6,7 @@ It may be stale. That is harmless, because an append names the head that it foll
 from collections import OrderedDict
 from dataclasses import dataclass
 
+from sureloop.expiry import Expiry
 from sureloop.facts import Thread
 from sureloop.log.entries import Entry
 from sureloop.log.state import State
@@ -13,6 +14,8 @@ from sureloop.log.store import ThreadLog
 from sureloop_agent_loop.core.window import first_turn_to_read
 
 _THREADS = 2000
+# Another worker may have ended the thread, and deleted it.
+_SECONDS = 600
 
 
 @dataclass
@@ -26,15 +29,17 @@ class Memory:
     def __init__(self, log: ThreadLog) -> None:
         self._log = log
         self._threads: OrderedDict[str, _Remembered] = OrderedDict()
+        self._expiry = Expiry(_SECONDS, self._threads.pop)
 
     def state_of(self, thread: Thread) -> State | None:
         return found.state if (found := self._threads.get(thread.key)) else None
 
     def forget(self, thread: Thread) -> None:
-        self._threads.pop(thread.key, None)
+        self._expiry.drop(thread.key)
 
     def appended(self, thread: Thread, before: State, new: list[Entry], after: State) -> None:
-        old = self._threads.pop(thread.key, None)
+        old = self._threads.get(thread.key)
+        self.forget(thread)
         if after.turn is None or after.turn.waiting or after.deleting:
             return
         entries: list[Entry] | None = [] if before.head == 0 else None
@@ -44,8 +49,9 @@ class Memory:
         if entries is not None:
             entries = [entry for entry in (*entries, *new) if entry.turn >= first]
         self._threads[thread.key] = _Remembered(after, entries)
+        self._expiry.renew(thread.key)
         if len(self._threads) > _THREADS:
-            self._threads.popitem(last=False)
+            self._expiry.drop(next(iter(self._threads)))
 
     async def window(self, thread: Thread, state: State) -> list[Entry]:
         """The entries up to the state's head, of the turns that its prompt may hold."""

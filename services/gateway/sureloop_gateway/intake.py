@@ -47,6 +47,7 @@ async def take_in(
     locale: str,
     *,
     hears: bool,
+    accept_seconds: float,
 ) -> Intake:
     """`new` holds each message with its place in the request. Refused messages' files are left to expire."""
     taken: list[UserMessage] = []
@@ -66,14 +67,21 @@ async def take_in(
     for place, kept in enumerate(taken):
         if storage and (ids := [file.id for file in _files_of(kept)]):
             with refusals_as_problems("messages"):
-                files = await storage.attach(ids, thread.folder(epoch), thread.user_id)
+                files = await storage.attach(
+                    ids, thread.folder(epoch), thread.user_id, accept_seconds=accept_seconds
+                )
             audio = kept.audio and Audio(file=files.pop(), language=kept.audio.language)
             taken[place], altered = kept.model_copy(update={"files": tuple(files), "audio": audio}), True
     return Intake(tuple(reversed(taken)), altered)
 
 
 async def keep_result(
-    storage: Storage | None, thread: Thread, epoch: int, result: FrontendResult, inline_bytes: int
+    storage: Storage | None,
+    thread: Thread,
+    epoch: int,
+    result: FrontendResult,
+    inline_bytes: int,
+    accept_seconds: float,
 ) -> FrontendResult:
     """A frontend's large result is stored, as a runner's would be."""
     data = result.content.encode()
@@ -81,7 +89,9 @@ async def keep_result(
         return result
     with refusals_as_problems("messages"):
         loose = await storage.put(data, "result", mime_type="text/plain", user_id=thread.user_id)
-        [stored] = await storage.attach([loose.id], thread.folder(epoch), thread.user_id)
+        [stored] = await storage.attach(
+            [loose.id], thread.folder(epoch), thread.user_id, accept_seconds=accept_seconds
+        )
     shortened = {"content": preview_of(result.content), "end": end_of(result.content)}
     return result.model_copy(update={**shortened, "stored": stored})
 

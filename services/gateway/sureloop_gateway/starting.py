@@ -94,8 +94,21 @@ async def _request(
     decisions, results, context = given.decisions(state), given.frontend_results(state), given.app_data
     caller = caller.model_copy(update={"input": checked_input(gateway.agents[agent], given.forwarded_props)})
     new = given.new_messages(known.messages)
-    intake = await take_in(storage, thread, state.epoch, new, caller.locale, hears=gateway.asr is not None)
-    kept = [await keep_result(storage, thread, state.epoch, r, settings.inline_result_bytes) for r in results]
+    intake = await take_in(
+        storage,
+        thread,
+        state.epoch,
+        new,
+        caller.locale,
+        hears=gateway.asr is not None,
+        accept_seconds=settings.accept_seconds,
+    )
+    kept = [
+        await keep_result(
+            storage, thread, state.epoch, r, settings.inline_result_bytes, settings.accept_seconds
+        )
+        for r in results
+    ]
     start = StartRun(
         thread=thread,
         run_id=given.run_id,

@@ -29,6 +29,8 @@ logger = logging.getLogger(__name__)
 
 _DELETES_AT_ONCE = 8
 _SWEEP_BATCH = 200
+# For a run that was accepted at its last moment to show in the log.
+_COMMIT_SECONDS = 2
 
 
 class Files:
@@ -55,7 +57,9 @@ class Files:
         file = _file(id, grant.user_id, upload, sha256, grant.folder)
         return (await self._place([file], grant.folder, upload.data))[0]
 
-    async def attach(self, ids: Sequence[str], folder: str, user_id: str) -> list[FileRef]:
+    async def attach(
+        self, ids: Sequence[str], folder: str, user_id: str, accept_seconds: float | None = None
+    ) -> list[FileRef]:
         async with self._change() as rows:
             await rows.enter(folder)
             found = await rows.find([*ids, *(_repeatable_id(folder, id) for id in ids)], user_id)
@@ -63,7 +67,10 @@ class Files:
         files = [found.get(_repeatable_id(folder, id)) or found.get(id) for id in ids]
         if None in files:
             raise no_such_file()
-        return await self._place([file for file in files if file], folder)
+        review_in = (
+            None if accept_seconds is None else max(accept_seconds + _COMMIT_SECONDS, self._upload_seconds)
+        )
+        return await self._place([file for file in files if file], folder, review_in=review_in)
 
     async def describe(self, id: str, user_id: str | None) -> FileRef:
         return self._ref(await self._find(id, user_id))
@@ -105,24 +112,40 @@ class Files:
 
     async def sweep(self) -> None:
         """Remove expired uploads, and what a crash left half written or half erased."""
+        await self._review()
+        async with self._database.connect() as connection:
+            if not await Rows(connection).any_due():
+                return
         while True:
-            async with self._database.connect() as connection:
-                if not await Rows(connection).any_due():
-                    return
             async with self._change() as rows:
                 paths = await rows.doom_due(_SWEEP_BATCH)
             await self._delete(paths)
             if len(paths) < _SWEEP_BATCH:
+                break
+        # Their names were in their rows.
+        await self._database.scrub()
+
+    async def _review(self) -> None:
+        """The log says whether a file's run was accepted, so no crash of a gateway can lose the file."""
+        while True:
+            async with self._database.connect() as connection:
+                due = await Rows(connection).to_review(_SWEEP_BATCH)
+            for path, folder in due:
+                async with self._change() as rows:
+                    await rows.review(path, folder)
+            if len(due) < _SWEEP_BATCH:
                 return
 
-    async def _place(self, files: Sequence[File], folder: str, data: bytes | None = None) -> list[FileRef]:
+    async def _place(
+        self, files: Sequence[File], folder: str, data: bytes | None = None, review_in: float | None = None
+    ) -> list[FileRef]:
         """Put all of `files` in the folder, or none. `data` is the content of a file that has no row yet."""
         written: dict[str, str] = {}
         try:
             while True:
                 try:
                     async with self._change() as rows:
-                        placed, spare = await _settle(rows, files, folder, written)
+                        placed, spare = await _settle(rows, files, folder, written, review_in)
                     break
                 except _NeedsBytes as need:
                     missing = need.file
@@ -192,7 +215,7 @@ class _TooSlow(Outage):
 
 
 async def _settle(
-    rows: Rows, files: Sequence[File], folder: str, written: dict[str, str]
+    rows: Rows, files: Sequence[File], folder: str, written: dict[str, str], review_in: float | None
 ) -> tuple[list[File], list[str]]:
     """The files as they now are in the folder, and the objects that this made spare.
 
@@ -202,7 +225,7 @@ async def _settle(
     ids = [id for file in files for id in (file.id, _repeatable_id(folder, file.id))]
     known = await rows.find(ids, None, lock=True)
     unused = {path: sha256 for sha256, path in written.items()}
-    placed = []
+    placed, arrived = [], []
     for wanted in files:
         file = known.get(_repeatable_id(folder, wanted.id)) or known.get(wanted.id)
         if file and file.folder == folder:
@@ -217,6 +240,7 @@ async def _settle(
                 unused[file.path] = file.sha256
             else:
                 await rows.keep(path := file.path, folder)
+                arrived.append(path)
             file = replace(file, path=path, folder=folder)
         else:
             if not path:
@@ -225,12 +249,14 @@ async def _settle(
                 if not await rows.keep(path, folder):
                     raise _TooSlow
                 del unused[path]
+                arrived.append(path)
             id = _repeatable_id(folder, file.id) if file else wanted.id
             await rows.add(file := replace(wanted, id=id, path=path, folder=folder))
         known[file.id] = file
         placed.append(file)
     for path, sha256 in unused.items():
         await rows.doom(path, folder, sha256)
+    await rows.plan_review([file.path for file in placed], arrived, review_in)
     return placed, list(unused)
 
 

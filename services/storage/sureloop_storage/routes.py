@@ -117,8 +117,14 @@ async def views(service: Service, caller: Platform, id: str) -> list[View]:
 
 
 @router.post("/v1/folders/{folder}/files")
-async def attach(service: Service, caller: Platform, folder: Folder, ids: Ids) -> list[FileRef]:
-    return await service.files.attach(ids, folder, caller.named_user())
+async def attach(
+    service: Service,
+    caller: Platform,
+    folder: Folder,
+    ids: Ids,
+    accept_seconds: Annotated[float | None, Query(ge=0, allow_inf_nan=False)] = None,
+) -> list[FileRef]:
+    return await service.files.attach(ids, folder, caller.named_user(), accept_seconds)
 
 
 @router.delete("/v1/folders/{folder}", status_code=204)

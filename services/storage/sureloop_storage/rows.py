@@ -11,7 +11,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 from sureloop.database import DatabaseClock
 from sureloop.facts import FILE_ID
 from sureloop.storage import FileRefused
-from sureloop.tables import files, folders, objects
+from sureloop.tables import entries, files, folders, objects
 
 # Far longer than a write can take, so that none lands after the janitor has removed its row.
 WRITE_SECONDS = 900
@@ -63,9 +63,7 @@ class Rows:
 
     async def enter(self, folder: str) -> None:
         """Lock the folder until the transaction ends, unless it is erased."""
-        row = self._insert(folders).values(name=folder, erased=False)
-        lock = row.on_conflict_do_update(index_elements=["name"], set_={"erased": folders.c.erased})
-        if (await self._execute(lock.returning(folders.c.erased))).scalar_one():
+        if await self._lock(folder):
             raise FileRefused(410, "folder_erased", "The thread was deleted, so it takes no more files.")
 
     async def erase(self, folder: str) -> list[str]:
@@ -122,9 +120,43 @@ class Rows:
     async def forget(self, paths: Iterable[str]) -> None:
         await self._execute(delete(objects).where(objects.c.path.in_(paths), objects.c.state == "doomed"))
 
+    async def plan_review(self, paths: list[str], arrived: list[str], seconds: float | None) -> None:
+        """Of `paths`, one that the folder already kept for good stays so. None keeps them all for good."""
+        unsettled = or_(objects.c.path.in_(arrived), objects.c.review_at.is_not(None))
+        review_at = None if seconds is None else DatabaseClock() + seconds
+        await self._execute(
+            update(objects).where(objects.c.path.in_(paths), unsettled).values(review_at=review_at)
+        )
+
+    async def to_review(self, limit: int) -> list[tuple[str, str]]:
+        due = select(objects.c.path, objects.c.folder).where(objects.c.review_at <= await self._now())
+        return [(path, folder) for path, folder in await self._execute(due.limit(limit))]
+
+    async def review(self, path: str, folder: str) -> None:
+        """Keep the object for good if its thread's log names one of its files, or else doom it."""
+        await self._lock(folder)
+        # Another run may just have brought it again.
+        due = update(objects).where(objects.c.path == path, objects.c.review_at <= DatabaseClock())
+        if not (await self._execute(due.values(review_at=None))).rowcount:
+            return
+        in_log = entries.c.thread == folder.partition("-")[0], entries.c.body.contains(files.c.id)
+        named = select(files.c.id).where(files.c.path == path, select(entries.c.seq).where(*in_log).exists())
+        if (await self._execute(named.limit(1))).first() is None:
+            await self._execute(update(objects).where(objects.c.path == path).values(_DOOMED))
+            await self._execute(delete(files).where(files.c.path == path))
+
+    async def _lock(self, folder: str) -> bool:
+        """Says whether the folder is erased."""
+        row = self._insert(folders).values(name=folder, erased=False)
+        lock = row.on_conflict_do_update(index_elements=["name"], set_={"erased": folders.c.erased})
+        return bool((await self._execute(lock.returning(folders.c.erased))).scalar_one())
+
     async def _is_due(self) -> ColumnElement[bool]:
-        # The index cannot be searched with a clock that moves during the statement.
-        return objects.c.due_at <= (await self._execute(select(DatabaseClock()))).scalar_one()
+        return objects.c.due_at <= await self._now()
+
+    async def _now(self) -> float:
+        """An index cannot be searched with a clock that moves during the statement."""
+        return (await self._execute(select(DatabaseClock()))).scalar_one()
 
     async def _paths(self, *conditions: ColumnElement[bool]) -> list[str]:
         return list((await self._execute(select(objects.c.path).where(*conditions))).scalars())

@@ -131,6 +131,11 @@ async def save(ctx: ToolContext, text: str = "") -> str:
     return "saved"
 
 
+@probe.tool(approval=lambda _, args: Ask(f"Publish {args.text}?"))
+async def publish(text: str) -> dict:
+    return {"published": text, "copy": File(text.encode() * 3, "text/plain", f"{text}.txt")}
+
+
 @probe.tool(timeout=120)
 async def ship(ctx: ToolContext) -> str:
     """Acts at once, and reports only when the gate opens."""

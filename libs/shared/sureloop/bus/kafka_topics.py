@@ -24,18 +24,21 @@ class Durability:
 
     replication: int | None = None
     min_in_sync: int | None = None
-    retention_hours: float | None = None
+    retention_hours: float = 24
+    # Nobody chose the retention, so a topic that has a shorter one keeps it.
+    may_be_shorter: bool = True
 
     @classmethod
     def from_settings(cls, settings: Settings) -> Self:
         replication, min_in_sync = settings.kafka_replication, settings.kafka_min_in_sync
         if replication and min_in_sync and min_in_sync > replication:
             raise SetupError("SURELOOP_KAFKA_MIN_IN_SYNC cannot be more than SURELOOP_KAFKA_REPLICATION.")
-        return cls(replication, min_in_sync, settings.kafka_retention_hours)
+        is_chosen = "kafka_retention_hours" in settings.model_fields_set
+        return cls(replication, min_in_sync, settings.kafka_retention_hours, may_be_shorter=not is_chosen)
 
     def configs(self, topic: Topic[Any]) -> dict[str, str]:
         configs = {"min.insync.replicas": str(self.min_in_sync)} if self.min_in_sync else {}
-        if self.retention_hours and not topic.compacted:
+        if not topic.compacted:
             retention = round(self.retention_hours * 3_600_000)
             # An event lasts until the newest in its segment expires, and a segment takes a week by default.
             segment = max(retention // 4, _SHORTEST_SEGMENT_MS)
@@ -55,6 +58,10 @@ class Standing:
 
     def differences(self, durability: Durability) -> dict[str, str]:
         wanted = durability.configs(self.topic) if self.configs else {}
+        if durability.may_be_shorter:
+            for name in wanted.keys() & self.configs.keys() & {"retention.ms", "segment.ms"}:
+                if 0 <= int(self.configs[name]) < int(wanted[name]):
+                    del wanted[name]
         return {name: value for name, value in wanted.items() if self.configs.get(name) != value}
 
 
@@ -109,8 +116,6 @@ class Topics:
 
     async def align(self) -> list[str]:
         """Give existing topics the retention and in-sync minimum that are set. Returns those that changed."""
-        if not (self._durability.min_in_sync or self._durability.retention_hours):
-            return []
         changes = [
             # This request replaces all of a topic's overrides, so an operator's own are sent again.
             ConfigResource(ConfigResourceType.TOPIC, name, {**found.overrides, **differences})
@@ -120,7 +125,10 @@ class Topics:
         for answer in await self._admin.alter_configs(changes) if changes else ():
             for code, why, _, name in answer.resources:
                 if code:
-                    raise SetupError(f"Kafka refused to change the topic {name}: {_reason(code, why)}.")
+                    raise SetupError(
+                        f"Kafka refused to change the topic {name}: {_reason(code, why)}. "
+                        "Grant our user AlterConfigs, or have its retention.ms and segment.ms set for you."
+                    )
         return [change.name for change in changes]
 
     def _ours(self, full_name: str) -> Topic[Any] | None:

@@ -1,5 +1,6 @@
 """The bus inside one process. Events are serialised as for Kafka, so nothing else is shared."""
 
+import asyncio
 import zlib
 from collections import defaultdict, deque
 from collections.abc import Iterable
@@ -8,6 +9,8 @@ from typing import Any
 from sureloop.bus.delivery import Delivery
 from sureloop.bus.port import Bus, Handler, ManifestHandler, Unsubscribe
 from sureloop.bus.topics import E, Topic, toolset_announcing_on
+
+_UNREAD_SECONDS = 600
 
 
 class MemoryBus(Bus):
@@ -32,6 +35,9 @@ class MemoryBus(Bus):
             for members in groups:
                 members[zlib.crc32(key.encode()) % len(members)].submit(key, body)
         else:
+            if topic_name not in self._unread:
+                # Dead letters, for one, would otherwise keep a deleted thread's words for good.
+                asyncio.get_running_loop().call_later(_UNREAD_SECONDS, self._unread.pop, topic_name, None)
             self._unread[topic_name].append((key, body))
 
     async def subscribe(self, topic: Topic[E], group: str, handler: Handler[E]) -> Unsubscribe:

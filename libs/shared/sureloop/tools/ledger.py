@@ -1,7 +1,8 @@
 """The record of calls that have effects, shared by a runner's replicas.
 
 A call has one row, and the row has the last word: whichever copy of the call arrives, at whichever
-replica, what is said about it goes through here first.
+replica, what is said about it goes through here first. A row outlasts the call's words: once it
+is emptied, it says only how the call ended.
 """
 
 import secrets
@@ -10,8 +11,24 @@ from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
-from pydantic import TypeAdapter
-from sqlalchemy import Column, Double, Integer, MetaData, Row, String, Table, Text, delete, select, update
+from pydantic import TypeAdapter, ValidationError
+from sqlalchemy import (
+    Boolean,
+    Column,
+    Double,
+    Index,
+    Integer,
+    MetaData,
+    Row,
+    String,
+    Table,
+    Text,
+    case,
+    delete,
+    false,
+    select,
+    update,
+)
 from sqlalchemy.exc import IntegrityError
 from sqlalchemy.ext.asyncio import AsyncConnection
 
@@ -32,6 +49,8 @@ ledger = Table(
     Column("starts", Integer, nullable=False),
     Column("reply", Text),
     Column("created_at", Double, nullable=False),
+    Column("emptied", Boolean, nullable=False, server_default=false()),
+    Index("sureloop_ledger_to_empty", "emptied", "lease_until"),
 )
 
 # What a runner's death leaves of a call: nothing, an effect that is safe to repeat, or who knows.
@@ -40,6 +59,9 @@ OnCrash = Literal["rolls_back", "repeatable", "unknown"]
 MAX_STARTS = 3
 # Far beyond any call's deadline, after which no copy of it is started.
 _KEEP_SECONDS = 7 * 86400
+# A result is needed until the loop has it, which an outage may delay.
+_RESULT_SECONDS = 86400
+_BATCH = 200
 _REPLY: TypeAdapter[Reply] = TypeAdapter(Reply)
 
 LOST = Outcome.failure(
@@ -110,12 +132,41 @@ class Ledger:
         async with self._database.write() as connection:
             await connection.execute(update(ledger).where(*ours).values(lease_until=self._lease_end()))
 
+    async def forget(self, call_id: str) -> None:
+        """Empty the call's row. If the call is still running, its result will not be kept either."""
+        await self._empty(call_id)
+        await self._database.scrub()
+
     async def prune(self) -> None:
-        before = time.time() - _KEEP_SECONDS
+        now, emptied = time.time(), False
         async with self._database.write() as connection:
-            await connection.execute(delete(ledger).where(ledger.c.lease_until < before))
-            # A day later, so that they outlast the row that names them.
-            await long_replies.prune(connection, before - 86400)
+            old = await connection.execute(delete(ledger).where(ledger.c.lease_until < now - _KEEP_SECONDS))
+            await long_replies.prune(connection, ledger.c.reply)
+        full = select(ledger.c.call_id).filter_by(emptied=False)
+        full = full.where(ledger.c.lease_until < now - _RESULT_SECONDS).limit(_BATCH)
+        while True:
+            async with self._database.connect() as connection:
+                call_ids = (await connection.scalars(full)).all()
+            if not call_ids:
+                break
+            for call_id in call_ids:
+                await self._empty(call_id)
+            emptied = True
+        if emptied or old.rowcount:
+            await self._database.scrub()
+
+    async def _empty(self, call_id: str) -> None:
+        full = select(ledger).filter_by(call_id=call_id, emptied=False)
+        async with self._database.write() as connection:
+            while row := (await connection.execute(full)).first():
+                try:
+                    reply = row.reply and _without_words(await _reply_of(connection, row))
+                except ValidationError:
+                    # A newer release wrote it, or another replica has just taken its parts away.
+                    reply = _without_words(LOST)
+                unchanged = _row(call_id).filter_by(phase=row.phase, owner=row.owner, emptied=False)
+                if (await connection.execute(unchanged.values(reply=reply, emptied=True))).rowcount:
+                    await long_replies.remove(connection, row.reply)
 
     async def _enter_again(
         self, connection: AsyncConnection, call_id: str, wish: Claim | Reply, decided: bool
@@ -138,7 +189,13 @@ class Ledger:
         return wish if result.rowcount == 1 else None
 
     def _columns(self, wish: Claim | Reply, starts: int) -> dict[str, Any]:
-        common = {"lease_until": self._lease_end(), "owner": "", "on_crash": "", "starts": starts}
+        common = {
+            "lease_until": self._lease_end(),
+            "owner": "",
+            "on_crash": "",
+            "starts": starts,
+            "emptied": False,
+        }
         if isinstance(wish, Claim):
             return common | {
                 "phase": "running",
@@ -168,8 +225,22 @@ def _row(call_id: str) -> Any:
     return update(ledger).where(ledger.c.call_id == call_id)
 
 
-async def _kept(connection: AsyncConnection, outcome: Outcome) -> str:
-    return await long_replies.put(connection, outcome.model_dump_json())
+def _without_words(reply: Reply) -> str:
+    """Still a true answer, for a copy of the call that comes late."""
+    if isinstance(reply, Question):
+        return Question(why=reply.why).model_dump_json()
+    if reply.error is None:
+        return Outcome(
+            content="This call ran, and succeeded. Its result is no longer kept."
+        ).model_dump_json()
+    what = "may or may not have taken effect" if reply.error == "outcome_unknown" else "ended with this error"
+    message = f"This call {what}. The details are no longer kept."
+    return Outcome.failure(reply.error, message, fault=reply.fault).model_dump_json()
+
+
+async def _kept(connection: AsyncConnection, outcome: Outcome) -> Any:
+    whole = await long_replies.put(connection, outcome.model_dump_json())
+    return case((ledger.c.emptied, _without_words(outcome)), else_=whole)
 
 
 async def _reply_of(connection: AsyncConnection, row: Row[Any]) -> Reply:

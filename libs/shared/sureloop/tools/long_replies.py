@@ -18,6 +18,8 @@ parts = Table(
 # At most 2 MiB once it is encoded and escaped. The limit is 64 MiB by default, and rarely below 4.
 _PART_CHARACTERS = 512 * 1024
 _IN_PARTS = "parts:"
+# As long as a result is kept, so that few parts which a row does name are looked at.
+_UNNAMED_SECONDS = 86400
 
 
 async def put(connection: AsyncConnection, reply: str) -> str:
@@ -41,6 +43,16 @@ async def get(connection: AsyncConnection, held: str) -> str:
     return "".join(text for _, text in sorted(map(tuple, found)))
 
 
-async def prune(connection: AsyncConnection, before: float) -> None:
-    if connection.dialect.name == "mysql":
-        await connection.execute(delete(parts).where(parts.c.created_at < before))
+async def remove(connection: AsyncConnection, held: str | None) -> None:
+    if held and held.startswith(_IN_PARTS):
+        await connection.execute(delete(parts).filter_by(reply_id=held))
+
+
+async def prune(connection: AsyncConnection, held: Column[str]) -> None:
+    """Remove the parts that no row came to name, as after a crash or a claim that was lost."""
+    if connection.dialect.name != "mysql":
+        return
+    old = select(parts.c.reply_id).where(parts.c.created_at < time.time() - _UNNAMED_SECONDS).distinct()
+    if reply_ids := set(await connection.scalars(old)):
+        for reply_id in reply_ids - set(await connection.scalars(select(held).where(held.in_(reply_ids)))):
+            await connection.execute(delete(parts).filter_by(reply_id=reply_id))

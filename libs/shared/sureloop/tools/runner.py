@@ -27,6 +27,7 @@ from sureloop.tools.watch import CallWatch
 from sureloop.tools.workshop import CONNECTIONS, Workshop
 
 _WATCH_SECONDS = 0.25
+_PRUNE_SECONDS = 600
 # For a write that ends at its last moment to record and send its result.
 _REPORT_SECONDS = 3
 
@@ -98,7 +99,7 @@ class Runner:
             self._chores.repeat(_WATCH_SECONDS, self._announce_changes)
         if ledger := self._workshop.ledger:
             self._chores.repeat(self._settings.lease_seconds / 4, partial(self._renew, ledger))
-            self._chores.repeat(3600, ledger.prune)
+            self._chores.repeat(_PRUNE_SECONDS, ledger.prune, first=1)
         subscribe = partial(self._bus.subscribe, calls_of(self._name), "runner", self._receive)
         self._unsubscribe = await wait_out(subscribe)
 
@@ -163,7 +164,10 @@ class Runner:
 
     async def _receive(self, command: CallCommand) -> None:
         """Returns at once. If this process dies, the loop sends the call again."""
-        if isinstance(command, CancelCall):
+        if isinstance(command, CancelCall) and command.forget:
+            if ledger := self._workshop.ledger:
+                self._calls.spawn(wait_out(partial(ledger.forget, command.call_id)))
+        elif isinstance(command, CancelCall):
             await self._cancel(command)
         elif (key := (command.call_id, command.approved)) not in self._running:
             watch = CallWatch(self._workshop.toolset, command)

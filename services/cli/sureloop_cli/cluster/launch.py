@@ -48,7 +48,10 @@ def run_cluster(settings: Settings, given: Sequence[Path], data: Path, port: int
     with _alone_in(data), _until_signalled() as stack:
         say(f"Starting PostgreSQL, Redis, MinIO and Kafka in {data}. The first start downloads them.")
         postgres = stack.enter_context(Postgres(data / "postgres"))
-        redis = stack.enter_context(Redis(data / "redis"))
+        redis = Redis(data / "redis")
+        # Its append-only file would keep what deleted threads said.
+        redis.persists = False
+        stack.enter_context(redis)
         kafka = stack.enter_context(Kafka(data / "kafka"))
         minio = stack.enter_context(Minio(data / "minio"))
         servers, storage_port, asr_port = (postgres, redis, minio, kafka), free_port(), free_port()

@@ -86,6 +86,10 @@ class Kafka(Server):
             "transaction.state.log.num.partitions": 1,
             "transaction.state.log.replication.factor": 1,
             "transaction.state.log.min.isr": 1,
+            # Expired events go within seconds, where the defaults take six minutes.
+            "log.retention.check.interval.ms": 2000,
+            "log.initial.task.delay.ms": 2000,
+            "log.segment.delete.delay.ms": 500,
             "log.cleaner.dedupe.buffer.size": 8 * 2**20,  # the default takes a quarter of our heap
         }
 

@@ -1,5 +1,6 @@
 """Redis."""
 
+import shutil
 import socket
 from pathlib import Path
 
@@ -11,6 +12,8 @@ from sureloop.testing.servers._server import Server
 class Redis(Server):
     """A Redis server whose keys survive `kill()`. Send FLUSHALL to rehearse losing them."""
 
+    persists = True
+
     @property
     def url(self) -> str:
         return f"{'rediss' if self.tls else 'redis'}://{HOST}:{self.port}/0"
@@ -18,6 +21,8 @@ class Redis(Server):
     def _prepare(self) -> list[str | Path]:
         program = conda_prefix("redis-server 8.*") / "bin/redis-server"
         self._data.mkdir(exist_ok=True)
+        if not self.persists:
+            shutil.rmtree(self._data / "appendonlydir", ignore_errors=True)
         port: list[str | Path] = ["--port", str(self.port)]
         if self.tls:
             port = ["--port", "0", "--tls-port", str(self.port), "--tls-auth-clients", "no"]
@@ -25,7 +30,7 @@ class Redis(Server):
         return [
             program,
             *("--bind", HOST, *port),
-            *("--save", "", "--appendonly", "yes", "--appendfsync", "no"),
+            *("--save", "", "--appendonly", "yes" if self.persists else "no", "--appendfsync", "no"),
         ]
 
     def _connect(self) -> socket.socket:
