@@ -103,6 +103,10 @@ def test_the_column_settles_what_has_two_readings_and_else_the_locale(locale, co
         ("en", ["1,250", "1.5", "1,5"]),
         ("en", ["01/02/2026"]),
         ("en", ["900K", "1.2M"]),
+        ("en", ["-3 pts", "-12 pts"]),
+        ("en", ["Jan", "Feb"]),
+        ("en", ["Q1 2026", "Q4 2025"]),
+        ("en", ["1:30", "1:05:00"]),
         ("en", ["9am", "1:30 pm"]),
         ("en", ["Mar 5", "1/2/26"]),
     ],
@@ -110,6 +114,12 @@ def test_the_column_settles_what_has_two_readings_and_else_the_locale(locale, co
 def test_what_nothing_settles_stays_as_written_and_in_doubt(locale, column):
     [reading] = cells.read(["c"], [[cell] for cell in column], locale)
     assert (reading.values, reading.doubts.keys()) == ({}, set(column))
+
+
+@pytest.mark.parametrize("cell", ["十二", "½", "twelve", "about 30", "7.25-"])
+def test_a_number_that_cannot_be_read_is_not_taken_for_a_word(cell):
+    [reading] = cells.read(["c"], [["10"], ["一般"], [cell]], "en")
+    assert (reading.words, list(reading.doubts)) == ({"一般"}, [cell])
 
 
 def test_another_column_that_contradicts_the_locale_leaves_doubt():

@@ -16,9 +16,15 @@ T = TypeVar("T")
 
 _NO_VALUE = {"-", "--", "\N{EN DASH}", "—", "——", "/", "n/a", "null"}
 _CODE = re.compile(r"[-+]?[.,]?\d[\d.,]*(?:[eE][-+]?\d+)?")
+# Not a word to leave out of a sum, even if we cannot read it.
+_HAS_SIZE = re.compile(
+    r"[\d¼-¾⅐-⅞]|^[零〇一二两三四五六七八九十百千万亿]+[个件元斤人天次]?$"
+    r"|^(?:zero|one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|twenty|hundred|a dozen|half)$",
+    re.IGNORECASE,
+)
 _QUANTITY = re.compile(r"(\W{0,3})(\d[\d.,' ]*+)([^\d\s]{0,10})")
 _MOMENT = re.compile(
-    rf"\d\d?([-/.])\d\d?\1(?:\d\d){{1,2}}\b|\d\d?/\d{{1,4}}$|.*\d ?[ap]\.?m\.?$"
+    rf"\d\d?([-/.])\d\d?\1(?:\d\d){{1,2}}\b|\d\d?/\d{{1,4}}$|.*\d ?[ap]\.?m\.?$|q[1-4]\W*\d"
     rf"|(?:\d\d?[- ])?(?:{'|'.join(dates.MONTHS)})\b[-,. ]*\d|\d\d?[- ](?:{'|'.join(dates.MONTHS)})$",
     re.IGNORECASE,
 )
@@ -89,7 +95,7 @@ def _column(
     name: str, cells: set[str], numbers: dict[str, Amount], mark: Mark | None, locale: str
 ) -> Reading:
     blanks: dict[str, Value] = {cell: None for cell in cells if cell.lower() in _NO_VALUE}
-    words = frozenset(cell for cell in cells - blanks.keys() if not re.search(r"\d", cell))
+    words = frozenset(cell for cell in cells - blanks.keys() if not _HAS_SIZE.search(cell))
     rest = cells - blanks.keys() - words - numbers.keys()
     text = Column(name, "text")
     if days := {cell: found for cell in rest if (found := dates.read(cell))}:
@@ -146,13 +152,21 @@ def _days(days: dict[str, dict[bool | None, str]], locale: str) -> dict[str, Val
 
 def _misordered(cells: set[str]) -> set[str]:
     """Text that has a size, but would not be sorted by it: 900K and 1.2M, or 9am and 1pm."""
+    if len(cells) > 1 and all(cell.lower() in dates.MONTHS for cell in cells):
+        return cells
     moments = {cell for cell in cells if _MOMENT.match(cell)}
+    clocks = {cell for cell in cells if re.fullmatch(r"\d+(:\d\d)+", cell)}
+    if len({cell.count(":") for cell in clocks}) > 1:
+        moments |= clocks  # 1:30 may be more or less than 1:05:00
     sized = [cell for cell in cells if re.search(r"\d", cell) and not _CODE.fullmatch(cell)]
     found = [match for cell in sized if (match := _QUANTITY.fullmatch(amounts.plain(cell)))]
-    alike = len({(match[1], match[3]) for match in found}) == 1 and not any(map(_CODE.fullmatch, cells))
-    if len(found) < len(sized) or (alike and all(match[2].strip().isdecimal() for match in found)):
+    affixes = {(match[1], match[3]) for match in found}
+    if len(found) < len(sized) or affixes <= {("", "")}:
         return moments
-    return moments | set(sized)
+    # Whole numbers with the same words around them sort well as they are.
+    is_alike = len(affixes) == 1 and not any(map(_CODE.fullmatch, cells))
+    is_whole = all(match[2].strip().isdecimal() and "-" not in match[1] for match in found)
+    return moments if is_alike and is_whole else moments | set(sized)
 
 
 def _only(choices: set[T]) -> T | None:
