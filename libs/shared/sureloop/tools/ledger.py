@@ -146,7 +146,7 @@ class Ledger:
         full = full.where(ledger.c.lease_until < now - _RESULT_SECONDS).limit(_BATCH)
         while True:
             async with self._database.connect() as connection:
-                call_ids = (await connection.scalars(full)).all()
+                call_ids = (await connection.execute(full)).scalars().all()
             if not call_ids:
                 break
             for call_id in call_ids:
