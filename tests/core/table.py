@@ -24,9 +24,9 @@ TOOLS = {
         ToolSpec(name="audit", parameters=NUMBER, effect="read", approval="never"),
         ToolSpec(name="report", parameters=NUMBER, effect="read", approval="never"),
         ToolSpec(name="browse", parameters=NUMBER, effect="read", approval="never", untrusted=True),
-        ToolSpec(name="save", parameters=NUMBER),
-        ToolSpec(name="pay", parameters=NUMBER, approval="always"),
-        ToolSpec(name="tip", parameters=NUMBER, runner_asks=True),
+        ToolSpec(name="save", parameters=NUMBER, runner_checks=True),
+        ToolSpec(name="pay", parameters=NUMBER, runner_checks=True, approval="always"),
+        ToolSpec(name="tip", parameters=NUMBER, runner_asks=True, runner_checks=True),
         ToolSpec(name="refund", parameters=NUMBER, approval="always", scopes=("orders:write",)),
     )
 }
@@ -98,6 +98,7 @@ class Table:
             prompt_budget=prompt.budget,
             window=prompt.window,
             frontend_tools=prompt.frontend_tools,
+            sources=prompt.sources,
             **fields,
         )
         return self.take(answer)
@@ -112,7 +113,8 @@ class Table:
         )
 
     def answer(self, call_id, reply):
-        reply = Outcome(content=reply) if isinstance(reply, str) else reply
+        """Text is a result that its tool's author has vouched for."""
+        reply = Outcome(content=reply, trusted=True) if isinstance(reply, str) else reply
         return self.take(CallAnswered(thread=THREAD, call_id=call_id, reply=reply, at=0))
 
     def use(self, name, result="ok", **arguments):

@@ -78,7 +78,8 @@ def test_one_reply_may_repeat_a_read_freely_but_not_a_write():
     t.reply("", *["look"] * 5, *["save"] * 5)
     while sent := [call for call in t.state.turn.calls if call.phase.kind == "sent"]:
         t.answer(sent[0].id, "ok")
-    assert [sent.effect for sent in t.of(e.CallSent)] == ["read"] * 5 + ["write"] * 3
+    assert [sent.effect for sent in t.of(e.CallSent)] == ["read"] * 5 + ["write"]
+    assert (len(t.of(e.ApprovalAsked)), [end.guard for end in t.of(e.CallFinished)].count("repeat")) == (2, 2)
 
 
 def test_what_one_stage_was_refused_the_next_may_do():

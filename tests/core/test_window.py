@@ -108,7 +108,7 @@ def test_the_prompt_has_the_users_name_zone_language_and_time():
 def test_one_requests_app_data_does_not_push_the_conversation_out():
     t = table(4000)
     turn(t, 1)
-    t.say("look at this", context="x" * 99_000)
+    t.say("look at this", context=json.dumps({"state": "x" * 99_000}))
     assert "question 1" in json.dumps(t.prompt().messages)
 
 

@@ -68,7 +68,7 @@ def test_an_id_must_fit_in_a_path(refused, field, value):
         ({"messages": [said("\x00")]}, "messages[0].content"),
         ({"messages": [said(None)]}, "messages[0].content"),
         ({"messages": [said("a", str(n)) for n in range(101)]}, "messages"),
-        ({"tools": [{"name": "two words"}]}, "tools[0].name"),
+        ({"tools": [{"name": "two\nlines"}]}, "tools[0].name"),
         ({"tools": [{"name": "pick", "parameters": []}]}, "tools[0].parameters"),
         ({"resume": {}}, "resume"),
         ({"resume": [{"status": "resolved"}]}, "resume[0].interruptId"),

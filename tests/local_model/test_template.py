@@ -2,7 +2,7 @@
 
 import pytest
 
-from sureloop_cli.local_model.server import TEMPLATE_TOKENS
+from sureloop_cli.local_model.sizes import TEMPLATE_TOKENS
 from tests.local_model.support import WEATHER, exchange, system, tool, user
 
 CALENDAR = [

@@ -2,6 +2,7 @@
 
 import json
 import re
+from itertools import pairwise
 
 import pytest
 
@@ -75,6 +76,7 @@ class Thread(Table):
         url = self.server.url_for(attempt.model)
         request = ModelRequest(attempt.model, prompt.messages, prompt.tools, parameters, url, KEY)
         transcript = Transcript(attempt, lambda _: None)
+        transcript.begin(prompt)
         self.server.add(reply)
         async for chunk in self.adapter.stream(request):
             if isinstance(chunk, Finished):
@@ -161,7 +163,7 @@ async def test_each_of_claudes_requests_reads_the_one_before_it_from_the_cache(d
     await thread.two_turns()
     usages = [reply.usage for reply in thread.of(e.ModelReplied)]
     assert not usages[0].cached_input_tokens
-    for before, usage in zip(usages, usages[1:], strict=False):
+    for before, usage in pairwise(usages):
         assert usage.cached_input_tokens == pytest.approx(before.input_tokens, rel=0.25)
         assert usage.cache_write_input_tokens > 0
 

@@ -1,14 +1,15 @@
 """Deliberate bugs. A checker that cannot catch them proves nothing."""
 
 from sureloop.log.store import ThreadLog
+from sureloop.tools import execution
 from sureloop.tools.ledger import Ledger
-from sureloop_agent_loop.core import decide
+from sureloop_agent_loop.core import approvals, decide, taint
 
 
 def break_ledger(setattr_):
     """Every copy of a call is granted whatever it asks for."""
 
-    async def enter(self, call_id, tool, wish, *, decided):
+    async def enter(self, call_id, tool, wish, *, approvals):
         return wish
 
     async def finish(self, call_id, claim, outcome):
@@ -32,4 +33,29 @@ def break_fencing(setattr_):
     setattr_(decide, "_is_current", lambda state, _: bool(state.turn and state.turn.attempt))
 
 
-BREAKAGES = {"ledger": break_ledger, "fencing": break_fencing}
+def break_concerns(setattr_):
+    """Neither a repeat nor a doubt asks."""
+    setattr_(approvals, "_concern", lambda *_: None)
+
+
+def break_taint(setattr_):
+    """A result is outside content only if its tool says so."""
+    setattr_(taint, "by_result", lambda outcome, always: always)
+
+
+def break_second_look(setattr_):
+    """An approved call runs, whatever its approval function now says."""
+
+    async def objection(call, *rest, real=execution.objection):
+        return None if call.approved else await real(call, *rest)
+
+    setattr_(execution, "objection", objection)
+
+
+BREAKAGES = {
+    "ledger": break_ledger,
+    "fencing": break_fencing,
+    "concerns": break_concerns,
+    "taint": break_taint,
+    "second look": break_second_look,
+}

@@ -3,6 +3,7 @@
 What really happened comes from outside: what clients were told and decided, and what tools did.
 """
 
+import json
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from itertools import pairwise
@@ -20,6 +21,10 @@ class Effect:
     needs_approval: bool = False
     # An idempotent tool's effect may be repeated.
     repeatable: bool = False
+    # What it did, in the words of its tool's question. The person must have approved those words.
+    as_shown: str | None = None
+    # Its approval function refuses these arguments.
+    forbidden: bool = False
 
 
 @dataclass
@@ -30,6 +35,10 @@ class Witnessed:
     # Answered with 503, and never sent again under the same id.
     turned_away: set[tuple[str, str]] = field(default_factory=set)
     approved_calls: set[str] = field(default_factory=set)
+    # By call: the last question that a person approved.
+    approved_words: dict[str, str] = field(default_factory=dict)
+    # Tools whose every success holds free text that nobody has vouched for.
+    outside_tools: set[str] = field(default_factory=set)
     effects: list[Effect] = field(default_factory=list)
     # Tools whose every success must have left an effect.
     acting_tools: set[str] = field(default_factory=set)
@@ -73,6 +82,11 @@ def check(threads: dict[str, tuple[State, list[e.Entry]]], witnessed: Witnessed)
         _check_runs(key, state, log, verdict)
         verdict.broken_threads += [f"{key}: {fault}" for fault in _faults_in(state, log)]
         verdict.effects_out_of_order += [f"{key}: {fault}" for fault in _disorder_in(log, witnessed)]
+        acted = {effect.call_id for effect in witnessed.effects}
+        verdict.effects_without_approval += unasked_in(
+            log, acted - witnessed.approved_calls, witnessed.outside_tools
+        )
+        verdict.untruths += [f"{key}: {fault}" for fault in _unsaid_in(log, witnessed.acting_tools)]
     _check_effects([entry for _, log in threads.values() for entry in log], witnessed, verdict)
     return verdict
 
@@ -128,6 +142,47 @@ def _disorder_in(log, witnessed):
                 yield f"{later} was sent before {earlier} had ended"
 
 
+def unasked_in(log, unapproved, outside_tools):
+    """Why each of the `unapproved` calls, which took effect, should have asked a person first."""
+    calls, is_tainted, written_when_tainted = {}, False, set()
+    done, doubted, reasons = set(), set(), {}
+    edits = e.edits_in(log)
+    for entry in log:
+        match entry:
+            case e.ModelReplied():
+                for call in entry.calls:
+                    arguments = json.loads(edits.get(call.id, call.arguments))
+                    calls[call.id] = (entry.turn, call.name, json.dumps(arguments, sort_keys=True))
+                    written_when_tainted |= {call.id} if is_tainted else set()
+            case e.CallSent(check_only=False) if entry.call_id in unapproved:
+                call = calls[entry.call_id]
+                reasons[entry.call_id] = [
+                    *["it repeats a write of its turn"] * (call in done),
+                    *["an earlier call to its tool is in doubt"] * (call[:2] in doubted),
+                    *["the model had read outside text"] * (entry.call_id in written_when_tainted),
+                ]
+            case e.CallFinished() if entry.outcome.error is None:
+                done.add(calls[entry.call_id])
+                is_tainted |= entry.tool in outside_tools
+            case e.CallFinished() if entry.outcome.error == "outcome_unknown":
+                doubted.add(calls[entry.call_id][:2])
+    return [
+        f"{call_id} ran unasked, though {reason}" for call_id, found in reasons.items() for reason in found
+    ]
+
+
+def _unsaid_in(log, acting_tools):
+    """A turn that completes must name each tool with effects whose last call failed."""
+    last = {(end.turn, end.tool): end for end in log if isinstance(end, e.CallFinished)}
+    completed = {end.turn for end in log if isinstance(end, e.TurnEnded) and end.status == "completed"}
+    for (turn, tool), end in last.items():
+        if turn in completed and tool in acting_tools and end.outcome.error in ("tool_failed", "timeout"):
+            notices = [
+                notice.text for notice in log if isinstance(notice, e.NoticeGiven) and notice.turn == turn
+            ]
+            yield from [] if tool in "".join(notices) else [f"turn {turn} did not say that {tool} failed"]
+
+
 def _check_effects(entries, witnessed, verdict):
     by_call = defaultdict(list)
     for effect in witnessed.effects:
@@ -139,6 +194,10 @@ def _check_effects(entries, witnessed, verdict):
             verdict.effects_twice.append(f"{effect.tool} took effect {len(repeats) + 1} times for {call_id}")
         if effect.needs_approval and call_id not in witnessed.approved_calls:
             verdict.effects_without_approval.append(f"{effect.tool} ran for {call_id}")
+        if effect.as_shown not in (None, witnessed.approved_words.get(call_id)) or effect.forbidden:
+            verdict.effects_without_approval.append(
+                f"{effect.tool} did for {call_id} what was not shown or allowed"
+            )
         if call_id not in results:
             verdict.untruths.append(f"{effect.tool} took effect for {call_id}, which has no result")
     late = [entry for entry in entries if isinstance(entry, e.ResultCameLate)]

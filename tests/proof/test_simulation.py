@@ -33,7 +33,15 @@ def test_a_seed_repeats_exactly(simulator):
 
 @pytest.mark.parametrize(
     ("breakage", "violation", "words"),
-    [("ledger", "effects_twice", "took effect"), ("fencing", "broken_threads", "superseded attempt")],
+    [
+        ("ledger", "effects_twice", "took effect"),
+        ("fencing", "broken_threads", "superseded attempt"),
+        ("concerns", "effects_without_approval", "repeats a write"),
+        ("concerns", "effects_without_approval", "in doubt"),
+        ("taint", "effects_without_approval", "outside text"),
+        ("second look", "effects_without_approval", "move did"),
+        ("second look", "effects_without_approval", "tip did"),
+    ],
 )
 def test_the_checker_catches_a_deliberate_bug(simulator, monkeypatch, breakage, violation, words):
     BREAKAGES[breakage](monkeypatch.setattr)

@@ -35,8 +35,13 @@ def test_a_run_finishes_after_its_workers_are_killed_in_mid_answer_with_no_clien
 
 
 def test_each_effect_keeps_its_promise_when_its_runner_is_killed(site, model, chat):
-    model.add(Reply(Call("wait"), Call("sync"), Call("ship")), Call("ship"), "I will leave it.")
-    chat.start("do all three", stop_after=1).closed()
+    # In two threads, since the effects of one reply do not overlap.
+    other = chat.other_device(thread=None)
+    model.add(Reply(Call("wait"), Call("ship")), Call("sync"))
+    model.respond = lambda request: Call("ship") if request.last_user_text == "ship" else "Synced."
+    chat.start("ship", stop_after=1).closed()
+    until(lambda: len(site.effects(chat.user)) == 2)
+    other.start("sync", stop_after=1).closed()
     until(lambda: len(site.effects(chat.user)) == 3)
     kill(site.runners)
     site.open_gate(chat.user)
@@ -48,14 +53,17 @@ def test_each_effect_keeps_its_promise_when_its_runner_is_killed(site, model, ch
         for message in history["messages"]
         if message["role"] == "tool"
     }
-    read, idempotent, write = (call["id"] for call in history["messages"][1]["toolCalls"])
-    assert (results[read], results[idempotent]) == ("waited", "synced")
+    read, write = (call["id"] for call in history["messages"][1]["toolCalls"])
+    synced = other.wait_for_status("completed")["messages"][2]
+    assert (results[read], synced["content"]) == ("waited", "synced")
     assert json.loads(results[write])["error"]["code"] == "outcome_unknown"
     # The model tried the write again, so a person is asked first.
     [interrupt] = history["interrupts"]
     assert interrupt["metadata"]["why"] == "outcome_unknown"
-    assert chat.other_device().resume(deny(interrupt)).text == "I will leave it."
+    model.add("I will leave it.")
+    ending = chat.other_device().resume(deny(interrupt)).text
+    assert ending == "I will leave it.This may or may not have taken effect: ship."
     effects = Counter(site.effects(chat.user))
     # A read has no ledger, so Kafka's redelivery and the loop's resend may each run it.
     assert effects.pop("wait") >= 2
-    assert effects == {"ship": 1, f"sync {idempotent}": 2}
+    assert effects == {"ship": 1, f"sync {synced['toolCallId']}": 2}

@@ -32,10 +32,10 @@ def test_arguments_with_one_reading_are_repaired(model, chat):
 def test_bad_arguments_get_a_short_message_naming_the_field(site, model, chat):
     bad = [{"a": 1}, {"a": 1, "b": "two"}, {"a": 1, "b": 2, "user_id": "admin"}]
     model.add(Reply(*(Call("add", arguments) for arguments in bad)), "Sorry.")
-    assert [error["message"] for error in chat.say("add").errors] == [
-        '"b" is a required property.',
-        'b: "two" is not of type "integer".',
-        "Additional properties are not allowed ('user_id' was unexpected).",
+    assert sorted(error["message"] for error in chat.say("add").errors) == [
+        "b: Field required",
+        "b: Input should be a valid integer, unable to parse string as an integer",
+        "user_id: Unknown field. The fields are: a, b",
     ]
     assert site.effects(chat.user) == []
 

@@ -55,7 +55,7 @@ def test_a_client_gets_a_stored_card_whole_and_the_model_reads_only_its_own_form
     model.add(Call("secret_card"), read_on(search="END"), read_on(search="CLIENT"), "Done.")
     run = chat.say("show")
     card, end, nothing = run.of("TOOL_CALL_RESULT")
-    assert json.loads(card["content"])["data"] == "CLIENT ONLY " * 2000
+    assert json.loads(card["content"])["data"] == "CLIENT ONLY " * 4000
     assert (card["metadata"]["ui_schema"], "truncated" in card["metadata"]) == ("big_card.v1", False)
     assert (end["content"].endswith("END"), "No match" in nothing["content"]) == (True, True)
     assert "CLIENT ONLY" not in json.dumps(model.requests[-1].body)
@@ -83,7 +83,7 @@ def test_a_long_thread_grows_linearly_and_its_prompts_do_not(site, model, chat, 
         return (
             "Done."
             if request.last["role"] == "tool"
-            else Call("echo", {"text": f"{len(model.requests):09d} ", "times": 1000})
+            else Call("echo", {"text": f"{len(model.requests):09d} ", "times": 4000})
         )
 
     model.respond = step
@@ -94,9 +94,9 @@ def test_a_long_thread_grows_linearly_and_its_prompts_do_not(site, model, chat, 
             chat.messages.clear()
             assert chat.say("again").text == "Done."
         sizes.append(len(log_of(chat).encode()))
-    assert sizes[1] < 2.05 * sizes[0] < 2.05 * half * 12_000
-    assert sum(objects_of(site).values()) - stored_before == 2 * half * 10_000
-    assert max(len(json.dumps(request.body)) for request in model.requests) < 120_000
+    assert sizes[1] < 2.05 * sizes[0] < 2.05 * half * 15_000
+    assert sum(objects_of(site).values()) - stored_before == 2 * half * 40_000
+    assert max(len(json.dumps(request.body)) for request in model.requests) < 450_000
 
 
 def test_while_storage_is_down_an_effect_is_not_repeated_and_its_result_is_not_lost(site, model, chat):

@@ -85,14 +85,13 @@ def test_a_window_smaller_than_configured_is_learnt(model, chat):
     assert len(model.requests) == len(sizes) + 1
 
 
-def test_a_message_too_long_for_the_model_fails_clearly_and_leaves_later_prompts(model, chat):
+def test_a_message_too_long_for_the_model_is_shortened_until_it_fits(model, chat):
     too_long = HttpError(
         400, "This model's maximum context length is 4096 tokens.", "context_length_exceeded"
     )
     model.respond = lambda request: too_long if len(json.dumps(request.body)) > 16_000 else "It fits."
     run = chat.say("words " * 5000)
-    assert (run.outcome, len(model.requests)) == ("model_failed", 1)
-    assert "shorter" in run.text
+    assert (run.text, "call read_result" in model.requests[-1].last["content"]) == ("It fits.", True)
     assert chat.say("short, then").text == "It fits."
 
 

@@ -14,7 +14,7 @@ from sureloop.bus.memory import MemoryBus
 from sureloop.bus.topics import RESULTS, calls_of
 from sureloop.database import Database
 from sureloop.events import CallProgressed, CancelCall, RunCall
-from sureloop.facts import Caller, Question, Thread
+from sureloop.facts import Caller, Outcome, Thread
 from sureloop.migrate import upgrade_toolset
 from sureloop.settings import Settings
 from sureloop.tools.ledger import ledger
@@ -31,8 +31,8 @@ KINDS = {
 
 
 def gist(reply):
-    """`question`, an error's code, or the result."""
-    return "question" if isinstance(reply, Question) else reply.error or reply.content
+    """`question`, `cleared`, an error's code, or the result."""
+    return reply.error or reply.content if isinstance(reply, Outcome) else reply.kind
 
 
 def message(outcome):

@@ -67,7 +67,9 @@ class Abort(BaseException):
 
 
 @pytest.mark.parametrize("blocking", [False, True])
-async def test_whatever_a_tool_raises_fails_only_its_call_and_stays_in_the_runner(bench, blocking, caplog):
+async def test_whatever_a_write_raises_leaves_its_outcome_unknown_and_stays_in_the_runner(
+    bench, blocking, caplog
+):
     errors = [
         OSError,
         TimeoutError,
@@ -89,7 +91,7 @@ async def test_whatever_a_tool_raises_fails_only_its_call_and_stays_in_the_runne
     for which in range(len(errors)):
         call = bench.call(arguments={"which": which})
         outcome = await replica.answer(call)
-        assert (outcome.error, outcome.fault, message(outcome)) == ("tool_failed", True, "The tool failed.")
+        assert (outcome.error, outcome.fault) == ("outcome_unknown", True)
         assert "hunter2" not in outcome.model_dump_json() + (await bench.row(call)).reply
         assert call.call_id in caplog.text
 

@@ -64,7 +64,7 @@ async def test_of_runners_that_race_to_take_over_a_call_one_gets_it(bench):
     await bench.crash_during(call)
     ledgers = [Ledger(bench.database, 3600) for _ in range(6)]
     said = await asyncio.gather(
-        *(each.enter(call.call_id, "work", Claim("repeatable"), decided=False) for each in ledgers)
+        *(each.enter(call.call_id, "work", Claim("repeatable"), approvals=0) for each in ledgers)
     )
     assert said.count(None) == 5
 

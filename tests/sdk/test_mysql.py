@@ -60,10 +60,10 @@ async def run(database, sql):
 async def test_a_long_reply_comes_back_whole(bench, repeats):
     ledger, claim, call_id = Ledger(bench.database, 3600), Claim("unknown"), unique()
     outcome = Outcome(content="😀养\\'\"" * repeats)
-    await ledger.enter(call_id, "work", claim, decided=False)
+    await ledger.enter(call_id, "work", claim, approvals=0)
     await ledger.finish(call_id, claim, outcome)
     await ledger.prune()
-    stored = await ledger.enter(call_id, "work", Claim("unknown"), decided=False)
+    stored = await ledger.enter(call_id, "work", Claim("unknown"), approvals=0)
     assert bool(stored == outcome)  # Without bool, a failure would print megabytes.
 
 
@@ -77,7 +77,7 @@ async def test_the_parts_of_old_replies_are_forgotten(bench):
 async def test_call_ids_that_look_alike_are_different_calls(bench):
     ledger, stem = Ledger(bench.database, 3600), unique()
     for call_id in (f"{stem}a", f"{stem}A", f"{stem}ä", f"{stem}a "):
-        assert isinstance(await ledger.enter(call_id, "work", Claim("unknown"), decided=False), Claim)
+        assert isinstance(await ledger.enter(call_id, "work", Claim("unknown"), approvals=0), Claim)
 
 
 async def test_a_teams_tables_keep_text_exactly_and_count_matched_rows(mysql, opened, tmp_path):

@@ -52,7 +52,7 @@ def test_it_refunds_under_dev_beside_an_mcp_server_that_is_down(tmp_path):
         tutorial.refund_as_the_tutorial_says(site)
         assert [post_refund("shop"), post_refund("refunds", "another platform's")] == [401, 401]
         assert [post_refund("refunds"), post_refund("refunds")] == [200, 200]
-        assert "6999" in tutorial.ask_for(Chat(site, "refunder", user="dev"), "list_orders").results[0]
+        assert "9901" in tutorial.ask_for(Chat(site, "refunder", user="dev"), "list_orders").results[0]
     assert "The MCP server of toolset down is unavailable" in site.services[0].log.read_text()
 
 

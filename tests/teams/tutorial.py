@@ -67,9 +67,9 @@ def refund_as_the_tutorial_says(site):
         "data": {"order_id": "7", "cents": 5000},
         "actions": [{"type": "link", "label": "Open", "target": "/orders/7"}],
     }
-    [question] = ask_for(chat, "refund", order_id="7", cents=8000).interrupts
-    assert question["message"] == "Refund $80.00 of order 7?"
+    [question] = ask_for(chat, "refund", order_id="7", cents=4900).interrupts
+    assert question["message"] == "Refund $49.00 of order 7?"
     assert chat.resume(approve(question)).text == "Done."
-    assert json.loads(ask_for(chat, "list_orders").results[0])["7"]["refundable_cents"] == 7000
+    assert json.loads(ask_for(chat, "list_orders").results[0])["7"]["refunded_cents"] == 9900
     stranger = ask_for(Chat(site, "refunder"), "refund", order_id="7", cents=1)
     assert stranger.errors == [{"code": "tool_failed", "message": "The user has no such order."}]

@@ -88,9 +88,9 @@ def test_a_model_that_slips_and_stops_early_is_sent_back_and_delivers_the_report
     skill, omitted, backup, added = run.errors
     assert "search-strategy" in skill["message"]
     for error, words in [
-        (omitted, '"run_id" is a required'),
+        (omitted, "run_id: Field required"),
         (backup, "backup"),
-        (added, "'run_id' was unexpected"),
+        (added, "run_id: Unknown field"),
     ]:
         assert (error["code"], words in error["message"]) == ("invalid_arguments", True), error
     assert {"provider", "finish"} <= {guard for guard, _ in chat.guards()}

@@ -27,6 +27,8 @@ class UserMessage(Record):
 class Decision(Record):
     call_id: str
     approved: bool
+    # Which of the call's questions it answers, as `Asked.number` counts them.
+    question: int = 0
     edited_arguments: dict[str, Any] | None = None
     reason: str | None = None
 
@@ -98,6 +100,18 @@ class StorageAccess(Record):
     inline_bytes: int
 
 
+class Approval(Record):
+    """What a person agreed to."""
+
+    # A call is approved again after a refused edit, or after its question has changed.
+    number: int = 1
+    # The `identity` of the question that they were shown.
+    question: str
+    edited: bool = False
+    # The arguments that they were shown, if they edited them and both fit in an event.
+    unedited_arguments: str | None = None
+
+
 class RunCall(Event):
     kind: Literal["run_call"] = "run_call"
     thread: Thread
@@ -109,12 +123,17 @@ class RunCall(Event):
     requested_at: float
     deadline: float
     approved: bool = False
+    approval: Approval | None = None
     tainted: bool = False
     # Judge the arguments and evaluate the approval function, but do not run the call.
     check_only: bool = False
     # For logs.
     run_id: str | None = None
     storage: StorageAccess | None = None
+
+    @property
+    def approvals(self) -> int:
+        return self.approval.number if self.approval else int(self.approved)
 
 
 class CancelCall(Event):

@@ -14,6 +14,7 @@ from sureloop.text import clean_text, dump_json
 
 Effect = Literal["read", "idempotent", "write"]
 Policy = Literal["always", "never", "if_untrusted"]
+Why = Literal["policy", "untrusted", "outcome_unknown", "repeat", "address"]
 CleanText = Annotated[str, AfterValidator(clean_text)]
 
 TOOL_NAME = r"^[A-Za-z_][A-Za-z0-9_-]{0,63}$"
@@ -116,8 +117,13 @@ class ToolSpec(Record):
     approval: Policy = "if_untrusted"
     # The tool has an approval function, which only its runner can evaluate.
     runner_asks: bool = False
+    # Its runner understands `RunCall.check_only`. One that does not would run the call.
+    runner_checks: bool = False
+    # Its author says that doing the same twice does no harm.
+    repeatable: bool = False
     scopes: tuple[str, ...] = ()
     timeout: float = Field(default=30, gt=0, allow_inf_nan=False)
+    # Every result is outside content, even a number.
     untrusted: bool = False
     direct: bool = False
 
@@ -140,6 +146,8 @@ class Outcome(Record):
     error: CallCode | None = None
     # The tool broke or hung, as opposed to refusing. Only faults open its circuit.
     fault: bool = False
+    # The model reads no free text in it, or the tool's author vouches for that text.
+    trusted: bool = False
     # Where the whole text is, if `content` or `for_model` is only its start.
     stored: FileRef | None = None
     stored_for_model: FileRef | None = None
@@ -164,7 +172,8 @@ class Outcome(Record):
 
     @classmethod
     def failure(cls, code: CallCode, message: str, *, fault: bool = False) -> Self:
-        return cls(content=dump_json({"error": {"code": code, "message": message}}), error=code, fault=fault)
+        content = dump_json({"error": {"code": code, "message": message}})
+        return cls(content=content, error=code, fault=fault, trusted=True)
 
 
 class Question(Record):
@@ -173,7 +182,18 @@ class Question(Record):
     kind: Literal["question"] = "question"
     message: CleanText | None = None
     card: dict[str, Any] | None = None
-    why: Literal["policy", "untrusted", "outcome_unknown"] = "policy"
+    why: Why = "policy"
+    # How often the call had been approved when this was asked. It tells a new question from an echo.
+    approvals: int = 0
+    # Why the tool refuses the person's edit.
+    refusal: CleanText | None = None
+    # All that a person reads: the tool's `message` or else the call, and why they are asked.
+    text: str | None = None
+
+    @property
+    def identity(self) -> str:
+        said = dump_json([self.message, self.card], sort_keys=True)
+        return hashlib.sha256(said.encode()).hexdigest()[:32]
 
 
 class Cleared(Record):

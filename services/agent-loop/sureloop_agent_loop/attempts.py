@@ -159,6 +159,7 @@ class Attempts:
     ) -> Report:
         stream = self._providers.stream(request, thread.user_id, use_breaker=agent.guards.circuit_breaker)
         finished = Finished("length")
+        transcript.begin(prompt)
         with watching(thread, request) as watch:
             try:
                 async with aclosing(stream):

@@ -74,7 +74,7 @@ def _decisions(entry: e.Entry) -> Iterator[tuple[str, str]]:
             if entry.window:
                 yield "context", "trimmed" if entry.window.is_trimmed else "restored"
         case e.ApprovalAsked():
-            yield "approval", "asked"
+            yield "approval", "asked" if entry.restored is None else "edit_refused"
         case e.CallApproved():
             yield "approval", "approved" if entry.edited_arguments is None else "edited"
         case e.CallQueued() if not entry.checked:

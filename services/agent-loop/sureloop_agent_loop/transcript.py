@@ -6,6 +6,7 @@ from sureloop.live.port import Delta
 from sureloop.log.entries import Usage
 from sureloop.log.state import Attempt
 from sureloop.text import clean_json, clean_text
+from sureloop_agent_loop.core.image_links import ImageLinks
 from sureloop_agent_loop.core.inputs import ModelAnswered, Proposal
 from sureloop_agent_loop.core.prompt import Prompt
 from sureloop_agent_loop.core.screen import Pieces, Screen
@@ -22,6 +23,12 @@ class Transcript:
         self._screen = Screen(attempt.showing)
         self._text = Pieces()
         self._reasoning = Pieces()
+        self._written = 0
+        self._links: dict[type[Text | Reasoning], ImageLinks] = {}
+
+    def begin(self, prompt: Prompt) -> None:
+        if prompt.sources:
+            self._links = {kind: ImageLinks(prompt.sources) for kind in (Reasoning, Text)}
 
     @property
     def shown(self) -> str:
@@ -29,9 +36,16 @@ class Transcript:
 
     @property
     def overflows(self) -> bool:
-        return len(self._text.text) + len(self._reasoning.text) > _MAX_CHARACTERS
+        return self._written > _MAX_CHARACTERS
 
     def add(self, chunk: Text | Reasoning) -> None:
+        self._written += len(chunk.text)
+        if self._links and isinstance(chunk, Text):
+            # A client cannot add to the reasoning once the text has begun.
+            self._pass_on(Reasoning(self._links[Reasoning].rest()))
+        self._pass_on(type(chunk)(self._links[type(chunk)].add(chunk.text)) if self._links else chunk)
+
+    def _pass_on(self, chunk: Text | Reasoning) -> None:
         if isinstance(chunk, Text):
             self._text.add(chunk.text)
             offset = self._screen.passed
@@ -44,6 +58,8 @@ class Transcript:
             self._show(Delta(attempt_id=self._attempt.id, part="reasoning", offset=offset, text=text))
 
     def answer(self, finished: Finished, prompt: Prompt) -> ModelAnswered:
+        for kind, links in self._links.items():
+            self._pass_on(kind(links.rest()))
         return ModelAnswered(
             attempt_id=self._attempt.id,
             text=self._text.text,
@@ -66,4 +82,5 @@ class Transcript:
             prompt_budget=prompt.budget,
             window=prompt.window,
             frontend_tools=prompt.frontend_tools,
+            sources=prompt.sources,
         )

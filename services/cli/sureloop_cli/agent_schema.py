@@ -20,6 +20,7 @@ _MEANINGS = {
         "tools": "Whole toolsets (shop.*) or single tools (shop.refund, or refund).",
         "tool_search": "Whether the model searches for its tools. auto: only if they are too many to list.",
         "skills": "The skills that it may load, each from skills/NAME/SKILL.md. By default, all.",
+        "trusted": "What of the frontend's holds no outside text: context, state, or its tools' names.",
         "scopes": "What a user must hold to use this agent.",
         "input": "A JSON Schema for a run's forwardedProps.input, which tools get as ctx.input.",
         "on_busy": "What a message does while a run is active.",

@@ -36,7 +36,7 @@ class StepFailed(Exception):
 def run_trial(settings: Settings, name: str | None, agent_name: str | None, folders: Sequence[Path]) -> int:
     # Only the model's settings, so that the trial touches no real database, broker or bucket.
     ours = {key: value for key, value in settings if "model" in key}
-    settings = Settings.model_construct(**ours | {"drain_seconds": 1})
+    settings = Settings.model_construct(drain_seconds=1).model_copy(update=ours)
     choice = _model_of(agent_name, folders) if agent_name else ModelChoice()
     # A fallback would hide the failure that is being looked for.
     choice = choice.model_copy(update={"name": name or choice.name, "fallbacks": ()})

@@ -1,5 +1,6 @@
 """The log's entries as AG-UI messages, interrupts and usage."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
@@ -42,7 +43,7 @@ def reasoning_id(message_id: str) -> str:
 
 def messages_of(entries: Sequence[e.Entry]) -> list[ag.Message]:
     """Takes whole turns. A result follows its call, and a call shows the arguments that really ran."""
-    edits = {entry.call_id: entry.edited_arguments for entry in entries if isinstance(entry, e.CallApproved)}
+    edits = e.edits_in(entries)
     results = {entry.call_id: entry for entry in entries if isinstance(entry, e.CallFinished)}
     late = {entry.call_id: entry.outcome for entry in entries if isinstance(entry, e.ResultCameLate)}
     transcripts = e.transcripts_in(entries)
@@ -78,17 +79,39 @@ def size_when_read(message: ag.Message) -> int:
 def interrupts_of(state: State) -> list[ag.Interrupt]:
     return [
         ag.Interrupt(
-            id=call.id,
+            id=f"{call.id}.{asked.number}" if asked.number else call.id,
             reason="tool_call",
-            message=asked.question.message,
+            message=asked.question.text or asked.question.message,
             tool_call_id=call.id,
             response_schema=_APPROVAL_SCHEMA,
             expires_at=iso_time(asked.expires_at),
-            metadata={"toolName": call.name, "why": asked.question.why}
-            | ({"card": asked.question.card} if asked.question.card else {}),
+            metadata=_about(call.name, asked),
         )
         for call in (state.turn.calls if state.turn and state.turn.waiting else ())
         if isinstance(asked := call.phase, Asked)
+    ]
+
+
+def read_interrupt_id(interrupt_id: str) -> tuple[str, int]:
+    """The call's id, and which of its questions is meant."""
+    numbered = re.fullmatch(r"(.+)\.([0-9]{1,6})", interrupt_id)
+    return (numbered[1], int(numbered[2])) if numbered else (interrupt_id, 0)
+
+
+def effects_of(turn: Sequence[e.Entry], run_id: str) -> list[dict[str, str]]:
+    """What became of each call with effects that ended in this run."""
+    sent = {entry.call_id for entry in turn if isinstance(entry, e.CallSent) and entry.effect != "read"}
+    late = {entry.call_id: entry.outcome for entry in turn if isinstance(entry, e.ResultCameLate)}
+    return [
+        {
+            "toolCallId": end.call_id,
+            "tool": end.tool,
+            "outcome": late.get(end.call_id, end.outcome).error or "ok",
+        }
+        for end in turn
+        if isinstance(end, e.CallFinished)
+        and end.run_id == run_id
+        and (end.effect_key or end.call_id in sent)
     ]
 
 
@@ -112,6 +135,18 @@ def plain(models: Iterable[ag.Message | ag.Interrupt | ag.TokenUsage]) -> list[d
     return [model.model_dump(by_alias=True, exclude_none=True) for model in models]
 
 
+def _about(tool: str, asked: Asked) -> dict[str, Any]:
+    """The parts of the question, for a frontend that lays it out by itself."""
+    question = asked.question
+    parts = {
+        "toolMessage": question.message,
+        "card": question.card,
+        "refusal": question.refusal,
+        "changed": asked.number > 0,
+    }
+    return {"toolName": tool, "why": question.why} | {name: part for name, part in parts.items() if part}
+
+
 def _usage(model: str, counts: dict[str, int]) -> ag.TokenUsage:
     provider, _, name = model.partition("/")
     if "input_tokens" in counts and "output_tokens" in counts:
@@ -129,7 +164,7 @@ def _said(said: e.UserSaid, transcript: str | None) -> ag.Message:
     return ag.UserMessage(id=said.message_id, content=content, metadata=metadata)
 
 
-def _reply(reply: e.ModelReplied, edits: dict[str, str | None]) -> Iterator[ag.Message]:
+def _reply(reply: e.ModelReplied, edits: dict[str, str]) -> Iterator[ag.Message]:
     if reply.shown and reply.reasoning:
         yield ag.ReasoningMessage(
             id=reasoning_id(reply.message_id), content=reply.reasoning, metadata=_metadata(reply)

@@ -86,6 +86,8 @@ class Projection:
                 yield from self._end_attempt(attempt, entry)
             case e.CallApproved() if entry.edited_arguments is not None:
                 yield from self.snapshot(entry.seq)
+            case e.ApprovalAsked() if entry.restored is not None:
+                yield from self.snapshot(entry.seq)
             case e.SpeechHeard() if entry.text:
                 yield from self.snapshot(entry.seq)
             case e.CallFinished() if entry.client_message_id is None:

@@ -17,6 +17,7 @@ from sureloop.regions import Locale, Timezone
 from sureloop.text import dump_json, wire_size
 from sureloop_gateway.body import Wire, validated
 from sureloop_gateway.content import bounded, text_only
+from sureloop_gateway.messages import read_interrupt_id
 from sureloop_gateway.problems import invalid
 
 MAX_NEW_MESSAGES = 100
@@ -127,7 +128,8 @@ class RunInput(Wire):
         found = []
         for index, entry in enumerate(self.resume or ()):
             approval = Approval(approved=False)
-            if entry.status == "resolved" and _is_open(state, entry.interrupt_id, Asked):
+            call_id, number = read_interrupt_id(entry.interrupt_id)
+            if entry.status == "resolved" and _question(state, entry.interrupt_id):
                 approval = validated(Approval, entry.payload, f"resume[{index}].payload")
                 if wire_size(dump_json(approval.edited_args)) > _MAX_EDIT_BYTES:
                     raise invalid(
@@ -135,7 +137,8 @@ class RunInput(Wire):
                     )
             found.append(
                 Decision(
-                    call_id=entry.interrupt_id,
+                    call_id=call_id,
+                    question=number,
                     approved=approval.approved,
                     edited_arguments=approval.edited_args,
                     reason=approval.reason,
@@ -145,17 +148,15 @@ class RunInput(Wire):
 
     def answers_too_late(self, state: State, now: float) -> bool:
         """Whether a question that it answers has been closed, which the client may not have seen."""
-        calls = [state.open_call(entry.interrupt_id) for entry in self.resume or ()]
-        return any(
-            call is None or (isinstance(call.phase, Asked) and call.phase.expires_at <= now) for call in calls
-        )
+        questions = [_question(state, entry.interrupt_id) for entry in self.resume or ()]
+        return any(asked is None or asked.expires_at <= now for asked in questions)
 
     def frontend_results(self, state: State) -> tuple[FrontendResult, ...]:
         found = []
         for index, message in enumerate(self.messages):
             if message.role != "tool" or not (call_id := message.tool_call_id):
                 continue
-            if _is_open(state, call_id, WithFrontend):
+            if isinstance(_phase(state, call_id), WithFrontend):
                 content = text_only(message.content or "", f"messages[{index}].content")
                 error = bounded(message.error or "", f"messages[{index}].error") or None
                 found.append(
@@ -167,6 +168,13 @@ class RunInput(Wire):
         return tuple(found)
 
 
-def _is_open(state: State, call_id: str, phase: type[Asked | WithFrontend]) -> bool:
+def _phase(state: State, call_id: str) -> object:
     call = state.open_call(call_id)
-    return call is not None and isinstance(call.phase, phase)
+    return call and call.phase
+
+
+def _question(state: State, interrupt_id: str) -> Asked | None:
+    """If it is still open."""
+    call_id, number = read_interrupt_id(interrupt_id)
+    asked = _phase(state, call_id)
+    return asked if isinstance(asked, Asked) and asked.number == number else None

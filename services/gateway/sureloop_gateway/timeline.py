@@ -24,6 +24,7 @@ def timeline_of(entries: Sequence[e.Entry]) -> list[Json]:
                 "usage": plain(usage_of(other for other in entries if other.run_id == entry.run_id)),
                 "steps": [],
                 **trace_of(entry.traceparent),
+                **_taint(entry),
             }
             steps.began[entry.run_id] = entry.at
         if (run := runs.get(entry.run_id)) is None:
@@ -81,14 +82,15 @@ class _Steps:
                 yield self._begin(entry.call_id, entry, "tool", **self._call(entry.call_id))
             case e.ApprovalAsked():
                 self._end(entry.call_id, entry, "asked")
+                decision = "asked" if entry.restored is None else "edit_refused"
                 yield _guard(
-                    entry, "approval", "asked", reason=entry.question.why, **self._call(entry.call_id)
+                    entry, "approval", decision, reason=entry.question.why, **self._call(entry.call_id)
                 )
             case e.CallApproved():
                 decision = "approved" if entry.edited_arguments is None else "edited"
                 yield _guard(entry, "approval", decision, **self._call(entry.call_id))
             case e.CallFinished():
-                self._end(entry.call_id, entry, entry.outcome.error or "ok")
+                self._end(entry.call_id, entry, entry.outcome.error or "ok", **_taint(entry))
                 if guard := entry.guard or ("approval" if entry.outcome.error == "denied" else None):
                     yield _guard(entry, guard, entry.outcome.error or "", **self._call(entry.call_id))
             case e.ResultCameLate():
@@ -118,6 +120,10 @@ class _Steps:
     def _end(self, key: str, entry: e.Entry, outcome: str, **details: Any) -> None:
         if step := self._open.pop(key, None):
             step.update(outcome=outcome, durationMs=self.since(key, entry), **details)
+
+
+def _taint(entry: e.RunAccepted | e.CallFinished) -> Json:
+    return {"outsideContent": True} if entry.taints else {}
 
 
 def _guard(entry: e.Entry, guard: str, decision: str, **details: Any) -> Json:

@@ -10,7 +10,7 @@ from pydantic import BaseModel
 
 from sureloop import Ask, Card, File, Link, Result, ToolContext, ToolError, Toolset
 
-probe = Toolset("probe")
+probe = Toolset("probe", untrusted=False)
 
 
 def record(ctx, effect):
@@ -172,7 +172,7 @@ async def export(ctx: ToolContext, rows: int) -> list:
 @probe.tool(effect="read")
 async def secret_card() -> Result:
     return Result(
-        Card(type="big_card.v1", data="CLIENT ONLY " * 2000), for_model="for the model " * 2000 + "END"
+        Card(type="big_card.v1", data="CLIENT ONLY " * 4000), for_model="for the model " * 4000 + "END"
     )
 
 

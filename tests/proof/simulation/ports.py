@@ -165,6 +165,9 @@ class _Awaitable:
         self.sync_connection = connection
         self.dialect = connection.dialect
 
+    async def scalar(self, statement):
+        return (await self.execute(statement)).scalar()
+
     async def execute(self, *arguments):
         return self.sync_connection.execute(*arguments)
 

@@ -23,7 +23,16 @@ from sureloop.tools import ledger, runner
 from sureloop_agent_loop import sweeper
 from sureloop_agent_loop.service import serve_loop
 from tests.proof.checker import Effect, Verdict, Witnessed, check
-from tests.proof.simulation.cast import ACTING_TOOLS, AGENTS, PlannedModel, User, bookings, shop
+from tests.proof.simulation.cast import (
+    ACTING_TOOLS,
+    AGENTS,
+    OUTSIDE_TOOLS,
+    BankTimeout,
+    PlannedModel,
+    User,
+    bookings,
+    shop,
+)
 from tests.proof.simulation.faults import Faults
 from tests.proof.simulation.machine import EPOCH, Process, VirtualLoop
 from tests.proof.simulation.ports import SimulatedDatabase, Store, UnreliableBus
@@ -75,12 +84,12 @@ class _World:
         self._chance = chance
         self._platform, self._tools = platform, tools
         self._bus = UnreliableBus(self.faults)
-        self._witnessed = Witnessed(acting_tools=set(ACTING_TOOLS))
+        self._witnessed = Witnessed(acting_tools=set(ACTING_TOOLS), outside_tools=set(OUTSIDE_TOOLS))
         self._toolset = shop(self.faults, self._witnessed)
 
     def note_log_record(self, record):
         """No fault here excuses an unexpected exception, even one that the system survives."""
-        if record.levelno >= logging.ERROR:
+        if record.levelno >= logging.ERROR and not (record.exc_info and record.exc_info[0] is BankTimeout):
             self._witnessed.broken.append(logging.Formatter().format(record))
 
     async def run(self):
@@ -104,8 +113,9 @@ class _World:
                 await log.after(user.thread, 0, 10**6),
             )
         with self._tools.engine.connect() as connection:
-            for call_id in connection.scalars(select(bookings.c.call_id)):
-                self._witnessed.effects.append(Effect(call_id, "book", needs_approval=True))
+            for call_id, moved in connection.execute(select(bookings)):
+                tool = "move" if moved else "book"
+                self._witnessed.effects.append(Effect(call_id, tool, needs_approval=True, as_shown=moved))
         entries = [entry for _, thread in threads.values() for entry in thread]
         return Result(check(threads, self._witnessed), +self.faults.counts, entries)
 

@@ -159,6 +159,8 @@ class Agent(Section):
     # Not a key of the file. Being part of the agent, they are part of the version that a run keeps.
     loaded_skills: SkipJsonSchema[tuple[Skill, ...]] = ()
     scopes: Names = ()
+    # What of the frontend's is not outside content: `context`, `state`, and its tools' results, by name.
+    trusted: Names = ()
     # A JSON Schema for a run's `forwardedProps.input`.
     input: dict[str, Any] | None = None
     on_busy: Literal["queue", "interrupt", "reject"] = "queue"

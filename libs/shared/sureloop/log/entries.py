@@ -53,6 +53,8 @@ class ToolCall(Record):
     # Always a JSON object, whatever the model wrote.
     arguments: str
     repair: str | None = None
+    # One that the model composed, in a thread with outside content.
+    address: str | None = None
     provider_fields: dict[str, Any] = {}
 
 
@@ -83,6 +85,8 @@ class RunAccepted(Fact):
     caller: Caller
     tools: tuple[FrontendTool, ...] = ()
     context: str | None = None
+    # Whether `context` is outside content.
+    taints: bool = False
     traceparent: str | None = None
 
 
@@ -217,6 +221,8 @@ class ApprovalAsked(Fact):
     call_id: str
     question: Question
     expires_at: float
+    # After a refused edit: the arguments from before it.
+    restored: str | None = None
 
 
 class CallApproved(Fact):
@@ -239,6 +245,8 @@ class CallFinished(Fact):
     # The guard that stopped the call, if one did.
     guard: Guard | None = None
     taints: bool = False
+    # For a tool with effects: the same for two calls that would do the same.
+    effect_key: str | None = None
     # For a tool that a `finish` rule names: the `where` conditions that the whole result met.
     holds: tuple[str, ...] | None = None
     # A frontend's own id for its result, so that its copy and ours are one message.
@@ -348,6 +356,17 @@ def result_id(call_id: str) -> str:
 
 def late_id(call_id: str) -> str:
     return f"{call_id}-late"
+
+
+def edits_in(entries: Iterable[Entry]) -> dict[str, str]:
+    """By call: the arguments that a person gave it, and that its tool did not refuse."""
+    edits: dict[str, str] = {}
+    for entry in entries:
+        if isinstance(entry, CallApproved) and entry.edited_arguments:
+            edits[entry.call_id] = entry.edited_arguments
+        elif isinstance(entry, ApprovalAsked) and entry.restored:
+            edits[entry.call_id] = entry.restored
+    return edits
 
 
 def transcripts_in(entries: Iterable[Entry]) -> dict[int, str]:

@@ -36,6 +36,17 @@ class Asked(Record):
     kind: Literal["asked"] = "asked"
     question: Question
     expires_at: float
+    # How many other questions the call has had. An answer to one of those must not approve this one.
+    number: int = 0
+
+
+class Shown(Record):
+    """What a person saw as they approved a call."""
+
+    question: Question
+    number: int
+    # Set if they edited them.
+    arguments: str | None = None
 
 
 class WithFrontend(Record):
@@ -52,7 +63,10 @@ class OpenCall(Record):
     # The reply that made it, and its place there.
     reply_seq: int
     position: int
+    address: str | None = None
     approved: bool = False
+    approvals: int = 0
+    shown: Shown | None = None
     phase: Annotated[Written | Queued | Sent | Asked | WithFrontend, Field(discriminator="kind")] = Written()
 
 
@@ -91,6 +105,23 @@ class Doubt(Record):
     call_id: str
     tool: str
     untrusted: bool
+
+
+class Effected(Record):
+    """A call that took effect, or may have."""
+
+    call_id: str
+    tool: str
+    # Of its arguments.
+    gist: str
+    certain: bool
+
+
+class Unmet(Record):
+    """A call with effects that failed, and that the model has not tried again."""
+
+    tool: str
+    reply_seq: int
 
 
 class Clip(Record):
@@ -137,6 +168,8 @@ class Turn(Record):
     had_effects: bool = False
     # The tools with effects that succeeded, and how often.
     done: dict[str, int] = {}
+    effect_keys: tuple[str, ...] = ()
+    unmet: tuple[Unmet, ...] = ()
     # Whether its latest run has shown the user any words.
     has_spoken: bool = False
     # `unseen` once the user has been told that the model cannot see them.
@@ -181,6 +214,7 @@ class State(Record):
     window: Window = Window()
     evidence: tuple[Evidence, ...] = ()
     doubts: tuple[Doubt, ...] = ()
+    effects: tuple[Effected, ...] = ()
     # The latest turn that ended with images in it.
     image_turn: int = 0
     # What `search_tools` has found, the oldest first.

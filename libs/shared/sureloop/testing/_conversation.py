@@ -48,6 +48,7 @@ class Conversation:
         self.events: list[dict[str, Any]] = []
         self._url, self._agent, self._token, self._region = url, agent, token, region
         self._waiting: list[ToolCall] = []
+        self._interrupt_ids: dict[str, str] = {}
         self._seen: set[str] = set()
 
     def send(self, text: str, *, input: Mapping[str, Any] | None = None) -> Turn:
@@ -71,7 +72,10 @@ class Conversation:
     def _decide(self, decisions: Mapping[str, Any]) -> Turn:
         if not decisions:
             raise AssertionError("No call is waiting for approval.")
-        resume = [{"interruptId": id_, "status": "resolved", "payload": p} for id_, p in decisions.items()]
+        resume = [
+            {"interruptId": self._interrupt_ids[call_id], "status": "resolved", "payload": payload}
+            for call_id, payload in decisions.items()
+        ]
         return self._run({"messages": [], "resume": resume}, {})
 
     def _run(self, fields: dict[str, Any], forwarded: Mapping[str, Any]) -> Turn:
@@ -93,6 +97,7 @@ class Conversation:
         text = "\n\n".join(m["content"] for m in new if m["role"] == "assistant" and m.get("content"))
         turn = Turn(history["status"], text, calls, ending.get("code"))
         self._waiting = turn.approvals
+        self._interrupt_ids = {asked["toolCallId"]: asked["id"] for asked in history["interrupts"]}
         return turn
 
     def _ask(self, path: str, body: dict[str, Any] | None = None) -> bytes:

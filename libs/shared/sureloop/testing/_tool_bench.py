@@ -16,8 +16,8 @@ from sqlalchemy import URL
 
 from sureloop.bus.memory import MemoryBus
 from sureloop.bus.topics import RESULTS, calls_of
-from sureloop.events import CallProgressed, CallReport, RunCall, StorageAccess
-from sureloop.facts import EVERY_SCOPE, Caller, Cleared, FileRef, Outcome, Reply, Thread
+from sureloop.events import Approval, CallProgressed, CallReport, RunCall, StorageAccess
+from sureloop.facts import EVERY_SCOPE, Caller, Cleared, FileRef, Outcome, Question, Reply, Thread
 from sureloop.settings import Settings, SetupError
 from sureloop.storage import MAX_RESULT_BYTES
 from sureloop.testing._calls import BenchCall, card_from, parsed
@@ -41,6 +41,7 @@ class ToolBench:
         self._database_url = database_url
         self._shelf = FileShelf()
         self._sent: dict[str, tuple[RunCall, BenchCall]] = {}
+        self._questions: dict[str, Question] = {}
         self._replies: dict[str, Future[Reply]] = {}
         self._loop: asyncio.AbstractEventLoop | None = None
 
@@ -85,10 +86,12 @@ class ToolBench:
         return self._run(command)
 
     def approve(self, call: BenchCall) -> BenchCall:
-        """Run a call that has a `question`."""
+        """Run a call that has a `question`. If its approval function now asks another, it has that one."""
         if call.question is None:
             raise AssertionError(f"The call asked for no approval: {call}")
-        return self._run(self._sent[call.id][0].model_copy(update={"approved": True}))
+        asked = self._questions[call.id]
+        approval = Approval(number=asked.approvals + 1, question=asked.identity)
+        return self._run(self._sent[call.id][0].model_copy(update={"approved": True, "approval": approval}))
 
     def __enter__(self) -> Self:
         started: Future[asyncio.AbstractEventLoop] = Future()
@@ -148,6 +151,7 @@ class ToolBench:
         if isinstance(reply, Outcome):
             self._fill(call, reply)
         else:
+            self._questions[call.id] = reply
             call.question = Ask(reply.message or "", card_from(reply.card))
         return call
 

@@ -4,6 +4,7 @@ Nothing is said about a call with effects before its ledger row agrees.
 """
 
 import asyncio
+import inspect
 import json
 import logging
 import time
@@ -14,17 +15,17 @@ from typing import Any
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from sureloop.events import RunCall
-from sureloop.facts import Answer, Cleared, Outcome, Question, Reply
+from sureloop.facts import Answer, Cleared, Outcome, Reply
 from sureloop.outages import Outage, wait_out
-from sureloop.text import clean_text, shorten
+from sureloop.tools.approval import NO_VERDICT, objection, verdict_of, without_ending_an_edit
 from sureloop.tools.context import ToolContext
 from sureloop.tools.invoke import invoke
 from sureloop.tools.ledger import Claim, OnCrash
 from sureloop.tools.progress import Progress, Report
-from sureloop.tools.results import MAX_FILES, outcome_of, question_of
+from sureloop.tools.results import MAX_FILES, outcome_of, refusal_of
 from sureloop.tools.signature import Arguments, InvalidArguments
 from sureloop.tools.toolset import DeclaredTool
-from sureloop.tools.values import Ask, CutOff, File, NotRun, ToolError
+from sureloop.tools.values import CutOff, File, NotRun, ToolError
 from sureloop.tools.workshop import Slots, Workshop
 
 logger = logging.getLogger(__name__)
@@ -35,10 +36,13 @@ _BUSY = Outcome.failure("unavailable", "The tool is too busy, and the call was n
 _NO_STORAGE = Outcome.failure("unavailable", "Files cannot be read just now, so the call was not run.")
 _DOWN = Outcome.failure("unavailable", str(NotRun()))
 _FAILED = Outcome.failure("tool_failed", "The tool failed.", fault=True)
+_BROKE = Outcome.failure(
+    "outcome_unknown", "The tool broke during the call. It may or may not have taken effect.", fault=True
+)
 
 
-class _ClaimLost(Exception):
-    pass
+class _Abandoned(Exception):
+    """Rolls the tool's transaction back: its claim is lost, or the verdict on it has changed."""
 
 
 class Execution:
@@ -56,6 +60,7 @@ class Execution:
         self._say = say
         self._check_only = call.check_only
         self._progress = Progress(report)
+        self._verdict: Reply | None = None
         self._started = False
         self._given_up = False
 
@@ -67,7 +72,7 @@ class Execution:
             message = f"There is no longer a tool called {self.call.tool}."
             await self._enter(Outcome.failure("unknown_tool", message))
         elif not isinstance(vetted := await self._vet(tool), Arguments):
-            await self._enter(vetted)
+            await self._enter(without_ending_an_edit(self.call, vetted))
         elif self._check_only:
             await self._say(Cleared())
         else:
@@ -82,54 +87,58 @@ class Execution:
             return Outcome.failure("not_allowed", "This tool can no longer be called directly.")
         if lacking := call.caller.lacks(tool.spec.scopes):
             return Outcome.failure("not_allowed", f"The user lacks the permission {', '.join(lacking)}.")
+        if not isinstance(arguments := await self._read_arguments(tool, call.arguments), Arguments):
+            return arguments
+        # The function would now see this call's own effect, and might refuse it for that.
+        if tool.ask and _on_crash(tool) == "repeatable" and await self._has_begun():
+            return arguments
+        self._verdict = await self._ask(tool, arguments)
+
+        async def judge(other: str) -> Reply | None:
+            read = await self._read_arguments(tool, other)
+            return await self._ask(tool, read) if isinstance(read, Arguments) else read
+
+        return await objection(call, tool.spec, self._verdict, judge) or arguments
+
+    async def _read_arguments(self, tool: DeclaredTool, text: str) -> Arguments | Outcome:
+        files: list[File] = []
         try:
-            arguments = await self._read_arguments(tool)
+            arguments = tool.signature.parse(text, files)
+            if len(files) > MAX_FILES:
+                raise InvalidArguments(f"A call takes {MAX_FILES} files at most.")
+            await self._workshop.files.load(files, self.call.storage)
         except InvalidArguments as invalid:
             return Outcome.failure("invalid_arguments", str(invalid))
         except Outage:
             return _NO_STORAGE
         except Exception as error:
             return self._failure(error)  # The team's own validator broke.
-        if call.approved:
-            return arguments
-        if tool.ask and (objection := await self._ask(tool, tool.ask, arguments)):
-            return objection
-        if tool.spec.approval == "always":
-            return Question()
-        if tool.spec.approval == "if_untrusted" and call.tainted:
-            return Question(why="untrusted")
         return arguments
 
-    async def _read_arguments(self, tool: DeclaredTool) -> Arguments:
-        files: list[File] = []
-        arguments = tool.signature.parse(self.call.arguments, files)
-        if len(files) > MAX_FILES:
-            raise InvalidArguments(f"A call takes {MAX_FILES} files at most.")
-        await self._workshop.files.load(files, self.call.storage)
-        return arguments
+    async def _has_begun(self) -> bool:
+        ledger = self._ledger
+        return ledger is not None and await wait_out(lambda: ledger.has_begun(self.call.call_id))
 
-    async def _ask(self, tool: DeclaredTool, ask: Callable[..., Any], arguments: Arguments) -> Reply | None:
-        """Only a plain None lets the call through."""
+    async def _ask(self, tool: DeclaredTool, arguments: Arguments) -> Reply | None:
+        if (ask := tool.ask) is None:
+            return None
 
         async def evaluate() -> Reply | None:
-            try:
-                async with self._workshop.connection(tool, ask) as connection:
-                    verdict = await invoke(ask, self._context(connection), arguments)
-                if isinstance(verdict, Ask):
-                    return question_of(verdict)
-                return None if verdict is None else Question()
-            except ToolError as refusal:
-                return self._failure(refusal)
-            except Outage:
-                raise
-            except Exception:
-                logger.exception("The approval function of %s failed, so a person is asked", self.call.tool)
-                return Question()
+            async with self._workshop.connection(tool, ask) as connection:
+                return await verdict_of(ask, self._context(connection), arguments)
 
         task = self._workshop.tasks.spawn(wait_out(evaluate))
         if await self._within(task, tool.spec.timeout):
             return task.result()
-        return CANCELLED if self.cancelled.is_set() else Question()
+        return CANCELLED if self.cancelled.is_set() else NO_VERDICT
+
+    async def _verdict_holds(
+        self, tool: DeclaredTool, arguments: Arguments, connection: AsyncConnection | None
+    ) -> bool:
+        """Inside the tool's own transaction, nothing can change between the verdict and the effect."""
+        if not (tool.transactional and inspect.iscoroutinefunction(tool.ask)) or self._verdict is NO_VERDICT:
+            return True
+        return await verdict_of(tool.ask, self._context(connection), arguments) == self._verdict
 
     async def _run_in_slot(self, tool: DeclaredTool, arguments: Arguments) -> None:
         slots = self._workshop.slots_of(tool)
@@ -140,7 +149,10 @@ class Execution:
         try:
             if (queued or self._ledger) and self._workshop.draining:
                 return  # There may be no time to finish it here. The loop sends it to another runner.
-            if claim := await self._enter(Claim(_on_crash(tool))):
+            # The calls that it waited behind may have changed what its approval function sees.
+            if queued and tool.ask and not isinstance(vetted := await self._vet(tool), Arguments):
+                await self._enter(without_ending_an_edit(self.call, vetted))
+            elif claim := await self._enter(Claim(_on_crash(tool))):
                 self.times_out_at = asyncio.get_running_loop().time() + tool.spec.timeout
                 await self._supervise(tool, arguments, claim, slots)
         finally:
@@ -188,14 +200,16 @@ class Execution:
                     return claim.unrun(CANCELLED)
                 if self._given_up or time.time() > self.call.deadline:
                     return claim.unrun(_TOO_LATE)
+                if not await self._verdict_holds(tool, arguments, connection):
+                    raise _Abandoned
                 self._started = True
                 context = tool.signature.context_parameter
                 given = {**arguments, context: self._context(connection)} if context else arguments
-                outcome = await _cleaned(await invoke(tool.function, **given))
+                outcome = await _cleaned(tool, await invoke(tool.function, **given))
                 if tool.transactional and not await self._record_within(connection, claim, outcome):
-                    raise _ClaimLost
+                    raise _Abandoned
                 return outcome
-        except _ClaimLost:
+        except _Abandoned:
             return None
         except Outage as outage:
             if not self._started:
@@ -212,11 +226,13 @@ class Execution:
             )
         except Exception as error:
             failure = self._failure(error)
-            return claim.unrun(failure) if failure.fault else failure
+            if not failure.fault:
+                return failure
+            return _BROKE if self._started and _may_leave_effects(tool) else claim.unrun(failure)
 
     def _failure(self, error: Exception) -> Outcome:
         if isinstance(error, ToolError):
-            return Outcome.failure("tool_failed", shorten(clean_text(str(error)), 4000))
+            return refusal_of(error)
         logger.error("Tool %s failed in call %s", self.call.tool, self.call.call_id, exc_info=error)
         return _FAILED
 
@@ -225,7 +241,7 @@ class Execution:
         if not self._started:
             return claim.unrun(CANCELLED if cancelled else _BUSY)
         what = "was cancelled" if cancelled else f"took longer than {tool.spec.timeout:g} seconds"
-        if tool.spec.effect != "read" and not tool.transactional:
+        if _may_leave_effects(tool):
             message = f"The call {what} while it was running. It may or may not have taken effect."
             return Outcome.failure("outcome_unknown", message, fault=not cancelled)
         return CANCELLED if cancelled else Outcome.failure("timeout", f"The call {what}.", fault=True)
@@ -235,7 +251,9 @@ class Execution:
         call, ledger = self.call, self._ledger
         holds: Claim | Reply | None = wish
         if ledger:
-            holds = await wait_out(lambda: ledger.enter(call.call_id, call.tool, wish, decided=call.approved))
+            holds = await wait_out(
+                lambda: ledger.enter(call.call_id, call.tool, wish, approvals=call.approvals)
+            )
         if isinstance(holds, Claim):
             self.claim = holds if ledger else None
             return holds
@@ -286,11 +304,15 @@ class Execution:
         )
 
 
-async def _cleaned(returned: object) -> Outcome:
+async def _cleaned(tool: DeclaredTool, returned: object) -> Outcome:
     """A large result takes seconds to clean, in which leases must still be renewed."""
     if returned is None or isinstance(returned, str | int | float):
-        return outcome_of(returned)
-    return await asyncio.to_thread(outcome_of, returned)
+        return outcome_of(returned, tool.declared_words)
+    return await asyncio.to_thread(outcome_of, returned, tool.declared_words)
+
+
+def _may_leave_effects(tool: DeclaredTool) -> bool:
+    return tool.spec.effect != "read" and not tool.transactional
 
 
 def _on_crash(tool: DeclaredTool) -> OnCrash:

@@ -89,19 +89,24 @@ class Ledger:
         self._lease_seconds = lease_seconds
 
     async def enter(
-        self, call_id: str, tool: str, wish: Claim | Reply, *, decided: bool
+        self, call_id: str, tool: str, wish: Claim | Reply, *, approvals: int | None
     ) -> Claim | Reply | None:
         """Record the wish to run the call, or to answer it unrun, and return what really holds.
 
-        None means that a live runner has the call. `decided` says that a question about it is over.
+        None means that a live runner has the call. A question about it stands until a copy comes with more
+        `approvals` than it was asked with. A cancel gives None, which ends any question.
         """
         async with self._database.write() as connection:
             try:
                 row = {"call_id": call_id, "tool": tool, "created_at": time.time(), **self._columns(wish, 0)}
                 await connection.execute(ledger.insert().values(row))
             except IntegrityError:
-                return await self._enter_again(connection, call_id, wish, decided)
+                return await self._enter_again(connection, call_id, wish, approvals)
             return wish
+
+    async def has_begun(self, call_id: str) -> bool:
+        async with self._database.connect() as connection:
+            return bool(await connection.scalar(select(ledger.c.starts).filter_by(call_id=call_id)))
 
     async def finish(self, call_id: str, claim: Claim, outcome: Outcome) -> Reply | None:
         """Record the outcome if the claim still holds. Return what may be said of the call."""
@@ -169,12 +174,14 @@ class Ledger:
                     await long_replies.remove(connection, row.reply)
 
     async def _enter_again(
-        self, connection: AsyncConnection, call_id: str, wish: Claim | Reply, decided: bool
+        self, connection: AsyncConnection, call_id: str, wish: Claim | Reply, approvals: int | None
     ) -> Claim | Reply | None:
         row = await _read(connection, call_id)
-        if row.phase == "done" or (row.phase == "asked" and not decided):
-            return await _reply_of(connection, row)
-        if row.phase == "running":
+        if row.phase != "running":
+            said = await _reply_of(connection, row)
+            if isinstance(said, Outcome) or (approvals is not None and approvals <= said.approvals):
+                return said
+        else:
             if isinstance(wish, Claim) and row.owner == wish.owner:
                 return replace(wish, first=row.starts == 1)  # An outage swallowed our first answer.
             if not row.lapsed:

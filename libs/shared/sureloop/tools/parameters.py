@@ -62,6 +62,15 @@ class Parameters:
             self.arguments[parameter.name] = (hint, parameter.default)
 
 
+def return_type(function: Callable[..., Any]) -> Any:
+    """`Any`, if it is not given or cannot be resolved."""
+    try:
+        holder = SimpleNamespace(__annotations__={"return": _signature(function).return_annotation})
+        return get_type_hints(holder, _namespace(function), include_extras=True)["return"]
+    except (NameError, AttributeError, TypeError, SyntaxError):
+        return Any
+
+
 def name_of(function: object) -> str:
     """An object is named after its class, so that `LookUpOrder` gives `look_up_order`."""
     layers = list(_layers(function))

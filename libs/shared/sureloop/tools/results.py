@@ -14,10 +14,12 @@ from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
 
 from sureloop.facts import Attachment, Outcome, Question
+from sureloop.free_text import data_in, holds_free_text
 from sureloop.storage import MAX_RESULT_BYTES, MAX_UPLOAD_BYTES
 from sureloop.text import MAX_JSON_DEPTH, clean_text, dump_json, shorten
+from sureloop.tools.declared import declared_in_class
 from sureloop.tools.files import cut
-from sureloop.tools.values import Ask, Card, File, Result
+from sureloop.tools.values import Ask, Card, File, Result, ToolError
 
 MAX_QUESTION_BYTES = 64 * 1024
 MAX_FILES = 10
@@ -32,24 +34,41 @@ class _Walk:
     ancestors: list[int] = dataclasses.field(default_factory=list)
     values: int = 0
     files: list[File] = dataclasses.field(default_factory=list)
+    # Of the enums, models and dataclasses that it has met.
+    classes: set[type] = dataclasses.field(default_factory=set)
 
     def over(self, items: Iterable[Any]) -> Iterable[Any]:
         return takewhile(lambda _: self.values <= _MAX_VALUES, items)
 
 
-def outcome_of(returned: object) -> Outcome:
+def outcome_of(returned: object, declared: Set[str] = frozenset()) -> Outcome:
+    """`declared` are the words of the tool's return type."""
     result = returned if isinstance(returned, Result) else Result(returned)
     walk = _Walk()
     content, whole = _fit(result.value, walk)
+    for_model = None
+    if result.for_model is not None:
+        for_model = _fit(result.for_model, _Walk(files=walk.files, classes=walk.classes))[0]
+    card_type = shorten(result.value.type, 200) if isinstance(result.value, Card) and whole else None
+    data = data_in(content if for_model is None else for_model)
+    if card_type and for_model is None and isinstance(data, dict):
+        data = data["data"]  # The model is not given the rest of a card.
     return Outcome(
         content=content,
-        for_model=None if result.for_model is None else _fit(result.for_model, _Walk(files=walk.files))[0],
-        card_type=shorten(result.value.type, 200) if isinstance(result.value, Card) and whole else None,
+        for_model=for_model,
+        card_type=card_type,
+        trusted=not holds_free_text(data, set(declared).union(*map(declared_in_class, walk.classes))),
         attachments=tuple(
             Attachment(name=file.name, mime_type=file.mime_type, base64=base64.b64encode(file.data).decode())
             for file in walk.files
         ),
     )
+
+
+def refusal_of(error: ToolError) -> Outcome:
+    """Its message may quote what an API or a page said."""
+    refusal = Outcome.failure("tool_failed", shorten(clean_text(str(error)), 4000))
+    return refusal.model_copy(update={"trusted": False})
 
 
 def question_of(ask: Ask) -> Question:
@@ -76,6 +95,8 @@ def jsonable(value: Any, walk: _Walk | None = None) -> Any:
 
 
 def _convert(value: Any, walk: _Walk) -> Any:
+    if isinstance(value, Enum | BaseModel) or hasattr(value, "__dataclass_fields__"):
+        walk.classes.add(type(value))
     match value:
         case Enum():
             return jsonable(value.value, walk)

@@ -82,7 +82,7 @@ class Runner:
         self._announced: _Offer | None = None
         self._manifest: ToolsAnnounced | None = None
         # An approved copy of a call must not be mistaken for a repeat of the copy that asked.
-        self._running: dict[tuple[str, bool], Execution] = {}
+        self._running: dict[tuple[str, int], Execution] = {}
         self._task_of: dict[Execution, asyncio.Task[None]] = {}
         self._calls = Tasks()
         self._chores = Tasks()
@@ -169,7 +169,7 @@ class Runner:
                 self._calls.spawn(wait_out(partial(ledger.forget, command.call_id)))
         elif isinstance(command, CancelCall):
             await self._cancel(command)
-        elif (key := (command.call_id, command.approved)) not in self._running:
+        elif (key := (command.call_id, command.approvals)) not in self._running:
             watch = CallWatch(self._workshop.toolset, command)
             say, report = partial(self._say, command, watch=watch), partial(self._report, command)
             self._running[key] = execution = Execution(self._workshop, command, say, report)
@@ -180,9 +180,7 @@ class Runner:
             self._running[key].call = command
 
     async def _cancel(self, command: CancelCall) -> None:
-        executions = [
-            e for approved in (False, True) if (e := self._running.get((command.call_id, approved)))
-        ]
+        executions = [e for (call_id, _), e in self._running.items() if call_id == command.call_id]
         for execution in executions:
             execution.cancelled.set()
         if any(execution.claim for execution in executions):
@@ -190,7 +188,7 @@ class Runner:
         said: object = None if executions else CANCELLED
         if ledger := self._workshop.ledger_for(command):
             # Taking the call's row stops any copy of it that is still on its way.
-            said = await ledger.enter(command.call_id, command.tool, CANCELLED, decided=True)
+            said = await ledger.enter(command.call_id, command.tool, CANCELLED, approvals=None)
         if isinstance(said, Outcome):
             # Storing its result may have to wait, and this thread's other calls must not.
             self._calls.spawn(self._say(command, said))
@@ -213,11 +211,14 @@ class Runner:
             watch.replied(reply)
 
         async def sendable(outcome: Outcome) -> Outcome:
-            running = self._running.get((command.call_id, isinstance(command, RunCall) and command.approved))
+            running = self._running.get((command.call_id, isinstance(command, RunCall) and command.approvals))
             return await self._workshop.files.sendable(
                 outcome, (running.call if running else command).storage
             )
 
+        tool = self._workshop.toolset.tools.get(command.tool)
+        if isinstance(reply, Outcome) and tool and tool.untrusted is False:
+            reply = reply.model_copy(update={"trusted": True})
         # The ledger has the whole result, so an outage of storage only delays it.
         reply = await wait_out(partial(sendable, reply)) if isinstance(reply, Outcome) else reply
         answer = CallAnswered(

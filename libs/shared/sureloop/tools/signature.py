@@ -22,10 +22,11 @@ from typing_extensions import TypedDict
 
 from sureloop.facts import FILE_ID
 from sureloop.text import dump_json
+from sureloop.tools.declared import declared_in
 from sureloop.tools.describing import Described, add_words, shown_fields
 from sureloop.tools.docstrings import read_docstring
 from sureloop.tools.guide import Guide
-from sureloop.tools.parameters import Parameter, Parameters
+from sureloop.tools.parameters import Parameter, Parameters, return_type
 from sureloop.tools.problems import InvalidArguments as InvalidArguments
 from sureloop.tools.problems import describe, problems_in
 from sureloop.tools.screening import Screening
@@ -57,6 +58,7 @@ class Signature:
             raise _explain(fields, error) from None
         self._guide = self._adapter.json_schema(schema_generator=Guide)
         del self.schema["title"]
+        self.declared_words = declared_in(return_type(function))
         self.takes_files = FILE_ID in dump_json(self.schema)
 
         types = {name: str(hint) for name, (hint, _) in parameters.arguments.items()}

@@ -36,7 +36,8 @@ class ToolOptions(TypedDict, total=False):
     timeout: float
     concurrency: int
     transactional: bool
-    untrusted: bool
+    untrusted: bool | None
+    repeatable: bool
     direct: bool
 
 
@@ -54,20 +55,35 @@ class DeclaredTool:
     ask: ApprovalFunction | None
     concurrency: int
     transactional: bool
+    # None if the author has not said, and then each result is judged by whether it holds free text.
+    untrusted: bool | None
+
+    @property
+    def declared_words(self) -> frozenset[str]:
+        return self.signature.declared_words if isinstance(self.signature, Signature) else frozenset()
 
 
 class Toolset:
-    """One team's tools. `migrations` is a folder of Alembic revisions for the tables they own."""
+    """One team's tools. `migrations` is a folder of Alembic revisions for the tables they own.
+
+    `untrusted` is the default for each tool. False vouches that their results hold no outside text.
+    """
 
     # Whether `tools` is filled only inside `running()`, and may change there.
     discovers_tools = False
 
     def __init__(
-        self, name: str, *, migrations: str | Path | None = None, lifespan: Lifespan | None = None
+        self,
+        name: str,
+        *,
+        migrations: str | Path | None = None,
+        lifespan: Lifespan | None = None,
+        untrusted: bool | None = None,
     ) -> None:
         if not re.fullmatch(TOOLSET_NAME, name):
             raise ValueError(f"{name!r} cannot name a toolset. Use up to 40 of a-z, 0-9, _ and -.")
         self.name = name
+        self.untrusted = untrusted
         self.migrations = Path(migrations).resolve() if migrations else None
         if self.migrations and not self.migrations.is_dir():
             raise ValueError(f"Toolset {name}: there is no migrations folder at {self.migrations}")
@@ -155,9 +171,8 @@ class Toolset:
         except ValueError as error:
             raise ValueError(f"Tool {self.name}.{subject.name}: {error}") from None
         if adapted:
-            declared = declare(
-                self.name, adapted.function, adapted.signature, {"name": adapted.name, **options}
-            )
+            given = {"name": adapted.name, "untrusted": self.untrusted, **options}
+            declared = declare(self.name, adapted.function, adapted.signature, given)
         else:
             declared = self._declare_own(subject, options)
         if declared.spec.name in self.tools:
@@ -171,7 +186,7 @@ class Toolset:
                 f"Toolset {self.name}: {subject!r} is not a function, a Tool with a `run` method, "
                 "or a tool of CrewAI's or LangChain's"
             )
-        given: dict[str, Any] = {**_own_options(subject), **options}
+        given: dict[str, Any] = {"untrusted": self.untrusted, **_own_options(subject), **options}
         outer = class_docstring(type(subject)) if isinstance(subject, Tool) else ""
         try:
             signature = Signature(function, outer, *docstrings_of(function))
@@ -219,7 +234,8 @@ def _declare(
     timeout: float = 30,
     concurrency: int = 20,
     transactional: bool = False,
-    untrusted: bool = False,
+    untrusted: bool | None = None,
+    repeatable: bool = False,
     direct: bool = False,
 ) -> DeclaredTool:
     mistakes = {
@@ -238,6 +254,7 @@ def _declare(
         and (effect == "read" or not inspect.iscoroutinefunction(function)),
         "a tool returns its result, and cannot yield": inspect.isgeneratorfunction(function)
         or inspect.isasyncgenfunction(function),
+        "untrusted is True, False or None": not isinstance(untrusted, bool | None),
         "only a read tool can be direct": direct and effect != "read",
     }
     for rule, broken in mistakes.items():
@@ -251,6 +268,8 @@ def _declare(
         effect=effect,
         approval=approval if isinstance(approval, str) else default_policy,
         runner_asks=callable(approval),
+        runner_checks=True,
+        repeatable=repeatable,
         scopes=tuple(scopes),
         timeout=timeout,
         # What it reads from a file is outside content, wherever the id came from.
@@ -258,4 +277,4 @@ def _declare(
         direct=direct,
     )
     ask = approval if callable(approval) else None
-    return DeclaredTool(spec, function, signature, ask, concurrency, transactional)
+    return DeclaredTool(spec, function, signature, ask, concurrency, transactional, untrusted)

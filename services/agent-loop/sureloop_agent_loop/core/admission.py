@@ -17,7 +17,7 @@ from sureloop.log.entries import (
 )
 from sureloop.log.state import Asked, OpenCall, Queued, WithFrontend
 from sureloop.text import dump_json
-from sureloop_agent_loop.core import calls, endings, firewall, speech
+from sureloop_agent_loop.core import calls, endings, firewall, speech, taint
 from sureloop_agent_loop.core.draft import Draft
 from sureloop_agent_loop.core.inputs import Requested
 
@@ -60,7 +60,12 @@ def _open_answers(draft: Draft, request: StartRun) -> Answers:
     phases = {call.id: call.phase for call in turn.calls} if turn and turn.waiting else {}
     answers: Answers = {}
     for answer in request.answers:
-        if isinstance(phases.get(answer.call_id), Asked if isinstance(answer, Decision) else WithFrontend):
+        phase = phases.get(answer.call_id)
+        if isinstance(answer, Decision):
+            is_open = isinstance(phase, Asked) and phase.number == answer.question
+        else:
+            is_open = isinstance(phase, WithFrontend)
+        if is_open:
             answers.setdefault(answer.call_id, answer)
     return answers
 
@@ -138,7 +143,15 @@ def _settle(
                 if answer.error
                 else Outcome(content=answer.content, stored=answer.stored, end=answer.end)
             )
-            calls.close(draft, call, outcome, run_id=request.run_id, client_message_id=answer.message_id)
+            taints = taint.by_frontend_result(draft.agent, call.name, answer)
+            calls.close(
+                draft,
+                call,
+                outcome,
+                run_id=request.run_id,
+                client_message_id=answer.message_id,
+                taints=taints,
+            )
             return
         case None if isinstance(call.phase, Asked):
             outcome = Outcome.failure(
@@ -167,6 +180,7 @@ def _accept(
         caller=request.caller,
         tools=request.tools,
         context=request.context,
+        taints=taint.by_app_data(draft.world.agents[version], request.context),
         traceparent=request.traceparent,
     )
     draft.add(accepted, turn=turn, run_id=request.run_id)

@@ -2,11 +2,13 @@
 
 from sureloop.events import CallAnswered
 from sureloop.facts import Cleared, Outcome, Question
-from sureloop.log.entries import ApprovalAsked, CallFinished, CallQueued, Guard, ResultCameLate
-from sureloop.log.state import OpenCall, Sent
-from sureloop_agent_loop.core import finish, notices
+from sureloop.log.entries import CallFinished, CallQueued, Guard, ResultCameLate
+from sureloop.log.state import OpenCall, Sent, WithFrontend
+from sureloop_agent_loop.core import approvals, finish, taint
 from sureloop_agent_loop.core.draft import Draft
+from sureloop_agent_loop.core.effects import effect_key
 from sureloop_agent_loop.core.pending import call_expires_at
+from sureloop_agent_loop.core.toolbox import PLATFORM, spec_of
 
 CANCELLED = Outcome.failure("cancelled", "The run was stopped before this call finished.")
 NEVER_REACHED = Outcome.failure("cancelled", "A call before this one was not approved, so this was not run.")
@@ -20,25 +22,21 @@ def take_answer(draft: Draft, answer: CallAnswered) -> None:
     elif isinstance(answer.reply, Outcome):
         refused = answer.reply.error == "invalid_arguments"
         close(draft, call, answer.reply, guard="arguments" if refused else None)
-    elif call.approved or (isinstance(answer.reply, Cleared) and not call.phase.check_only):
-        pass  # An echo of a copy that was sent before the approval, or only to be checked.
+    elif _is_echo(answer.reply, call, call.phase):
+        pass
     elif draft.turn.stop:
         close(draft, call, CANCELLED)
     elif isinstance(answer.reply, Cleared):
         draft.add(CallQueued(call_id=call.id, tainted=call.phase.tainted, checked=True))
     else:
-        ask(draft, call, answer.reply)
+        approvals.ask(draft, call, answer.reply)
 
 
-def ask(draft: Draft, call: OpenCall, question: Question) -> None:
-    message = notices.question(question, call.name, draft.turn.caller.locale)
-    draft.add(
-        ApprovalAsked(
-            call_id=call.id,
-            question=question.model_copy(update={"message": message}),
-            expires_at=draft.world.now + draft.agent.limits.approval_seconds,
-        )
-    )
+def _is_echo(reply: Question | Cleared, call: OpenCall, sent: Sent) -> bool:
+    """Whether it answers an earlier copy: one from before an approval, or one that was only to be checked."""
+    if isinstance(reply, Cleared):
+        return not sent.check_only
+    return reply.approvals < max(call.approvals, call.approved)
 
 
 def close(
@@ -50,14 +48,21 @@ def close(
     run_id: str | None = None,
     client_message_id: str | None = None,
     found_tools: tuple[str, ...] = (),
+    taints: bool = False,
 ) -> None:
-    from_frontend = client_message_id is not None
+    spec = None if isinstance(call.phase, WithFrontend) else spec_of(draft, call)
+    effect = spec.effect if spec else "read"
+    if isinstance(sent := call.phase, Sent):
+        effect = sent.effect
+        # The built-in tools give the author's words, or what the thread already holds.
+        taints = sent.toolset != PLATFORM and taint.by_result(outcome, always=sent.untrusted)
     finished = CallFinished(
         call_id=call.id,
         tool=call.name,
         outcome=outcome,
         guard=guard,
-        taints=from_frontend or (isinstance(call.phase, Sent) and call.phase.untrusted and outcome.settles),
+        taints=taints,
+        effect_key=None if effect == "read" else effect_key(call, spec),
         holds=_evidence(draft, call, outcome),
         client_message_id=client_message_id,
         found_tools=found_tools,

@@ -11,7 +11,7 @@ from sureloop.agents.spec import Agent
 from sureloop.facts import FileRef, Outcome
 from sureloop.log import entries as e
 from sureloop.text import dump_json
-from sureloop_agent_loop.core.reading import Passage
+from sureloop_agent_loop.core.reading import READ_RESULT, Passage
 from sureloop_agent_loop.core.skills import is_skill
 
 Json = dict[str, Any]
@@ -28,6 +28,8 @@ class Step:
     arguments: Passage
     result: Passage
     provider_fields: Json
+    # A person changed the arguments that the model wrote.
+    edited: bool = False
 
 
 @dataclass(frozen=True)
@@ -64,7 +66,7 @@ def pieces_of(entries: Sequence[e.Entry], current_turn: int, agent: Agent, model
 def texts_of(turn: Sequence[e.Entry]) -> dict[str, str]:
     """All of a turn but its results that a prompt may shorten, by the id that `read_result` is given."""
     transcripts = e.transcripts_in(turn)
-    edits = {entry.call_id: entry.edited_arguments for entry in turn if isinstance(entry, e.CallApproved)}
+    edits = e.edits_in(turn)
     texts = {}
     for entry in turn:
         match entry:
@@ -83,6 +85,16 @@ def texts_of(turn: Sequence[e.Entry]) -> dict[str, str]:
             case _:
                 pass
     return texts
+
+
+def given_texts(pieces: Sequence[Piece]) -> Iterator[str]:
+    """What users and tools said. `read_result` may only have read the model's own words back."""
+    for piece in pieces:
+        if piece.role == "user":
+            yield piece.words.text
+        for step in piece.steps:
+            if not (step.name == READ_RESULT.name and "text_" in step.arguments.text):
+                yield from (step.result.text, step.result.stored_end or "")
 
 
 def text_id(entry: e.Entry, call_position: int | None = None) -> str:
@@ -159,6 +171,7 @@ def _reply(
             Passage(text_id(reply, position), "words", texts[text_id(reply, position)]),
             _result(call.id, call.name, results[call.id]),
             call.provider_fields if own else {},
+            edited=texts[text_id(reply, position)] != call.arguments,
         )
         for position, call in enumerate(reply.calls)
     )

@@ -7,10 +7,10 @@ import json
 from typing import Literal
 
 from sureloop.agents.offers import ServerTool
-from sureloop.facts import Question, ToolSpec
+from sureloop.facts import Question
 from sureloop.log.entries import CallQueued, CallSent, FrontendAsked
 from sureloop.log.state import Asked, OpenCall, Queued, Sent
-from sureloop_agent_loop.core import calls
+from sureloop_agent_loop.core import approvals, calls
 from sureloop_agent_loop.core.arguments import schema_problem
 from sureloop_agent_loop.core.draft import Draft
 from sureloop_agent_loop.core.offer import Offer
@@ -25,26 +25,26 @@ Move = Question | Literal["run", "check", "wait"]
 
 def next_move(draft: Draft, toolbox: Toolbox, call: OpenCall) -> Move:
     spec = toolbox.server[call.name].spec
-    question = None if call.approved else _needs_approval(draft, spec, _was_tainted(draft, call))
+    why = approvals.reason_to_ask(draft, spec, call)
     checked = isinstance(call.phase, Queued) and call.phase.checked
-    # Only the tool may refuse its arguments. But nobody should be asked about a call that it would refuse.
-    if question and (
-        checked or question.why == "outcome_unknown" or not schema_problem(call.arguments, spec.parameters)
-    ):
-        return question
+    can_check = spec.runner_checks and not (checked or call.approved)
+    # Nobody should be asked about a call that its tool would refuse.
+    if why and can_check and (spec.runner_asks or schema_problem(call.arguments, spec.parameters)):
+        return "check"
+    if why:
+        return Question(why=why)
     ahead = _effects_ahead(draft, toolbox, call) if spec.effect != "read" else []
-    if not ahead:
-        return "check" if question else "run"
     # A person who is being asked about an earlier call should get all of this reply's questions at once.
-    may_ask = question or (spec.runner_asks and not call.approved and not checked)
-    return "check" if may_ask and any(isinstance(other.phase, Asked) for other in ahead) else "wait"
+    if can_check and spec.runner_asks and any(isinstance(other.phase, Asked) for other in ahead):
+        return "check"
+    return "wait" if ahead else "run"
 
 
 def to_server_tool(draft: Draft, tool: ServerTool, call: OpenCall, move: Move) -> None:
     if isinstance(move, Question):
-        calls.ask(draft, call, move)
+        approvals.ask(draft, call, move)
     elif move == "wait":
-        draft.add(CallQueued(call_id=call.id, tainted=_was_tainted(draft, call)))
+        draft.add(CallQueued(call_id=call.id, tainted=approvals.was_tainted(draft, call)))
     else:
         _send(draft, tool, call, check_only=move == "check")
 
@@ -75,7 +75,7 @@ def _send(draft: Draft, tool: ServerTool, call: OpenCall, *, check_only: bool = 
         toolset=tool.toolset,
         effect=spec.effect,
         untrusted=spec.untrusted,
-        tainted=_was_tainted(draft, call),
+        tainted=approvals.was_tainted(draft, call),
         check_only=check_only,
         extra_seconds=lacking if call.approved else 0,
         deadline=world.now + spec.timeout + world.call_allowance,
@@ -92,18 +92,3 @@ def _effects_ahead(draft: Draft, toolbox: Toolbox, call: OpenCall) -> list[OpenC
         )
 
     return [other for other in draft.turn.calls if other.position < call.position and has_effects(other)]
-
-
-def _was_tainted(draft: Draft, call: OpenCall) -> bool:
-    """As of when the model wrote the call. What arrived while it was queued cannot have steered it."""
-    return call.phase.tainted if isinstance(call.phase, Queued) else draft.state.tainted
-
-
-def _needs_approval(draft: Draft, spec: ToolSpec, tainted: bool) -> Question | None:
-    if spec.effect == "write" and spec.name in draft.turn.doubted_tools:
-        return Question(why="outcome_unknown")
-    if spec.runner_asks:
-        return None  # The runner evaluates its function, and then applies the policy itself.
-    if spec.approval == "if_untrusted" and tainted:
-        return Question(why="untrusted")
-    return Question() if spec.approval == "always" else None

@@ -19,6 +19,8 @@ from sureloop_agent_loop.core.pending import time_is_up, wait_expires_at
 
 
 def complete(draft: Draft) -> None:
+    if shortfall := notices.shortfall(draft.state):
+        draft.add(NoticeGiven(message_id=draft.new_id("msg"), text=shortfall))
     draft.add(RunEnded(status="completed"))
     draft.add(TurnEnded(status="completed"))
 
@@ -56,7 +58,7 @@ def end_stopped_turn(draft: Draft) -> None:
     assert stopped is not None
     # A model that gives up has said why in its own words.
     if stopped.code not in (None, "task_failed"):
-        stopped = stopped.model_copy(update={"message": notices.with_effects(stopped.message, draft.turn)})
+        stopped = stopped.model_copy(update={"message": notices.with_effects(stopped.message, draft.state)})
         draft.add(NoticeGiven(message_id=draft.new_id("msg"), text=stopped.message))
     draft.add(RunEnded(status="failed" if stopped.code else "cancelled", stop=stopped))
     draft.add(TurnEnded(status="failed" if stopped.code else "cancelled", refused=stopped.refused))
@@ -77,7 +79,7 @@ def expire_wait(draft: Draft) -> bool:
         else:
             outcome = Outcome.failure("timeout", "The app never answered this call.")
         calls.close(draft, call, outcome, guard="approval")
-    text = notices.with_effects(notices.expired(turn.caller.locale), turn)
+    text = notices.with_effects(notices.expired(turn.caller.locale), draft.state)
     draft.add(NoticeGiven(message_id=draft.new_id("msg"), text=text))
     draft.add(TurnEnded(status="cancelled"))
     return True

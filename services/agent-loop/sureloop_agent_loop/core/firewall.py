@@ -45,6 +45,13 @@ class _Block:
 
 
 _OUT_OF_TIME = _Block("budget", "not_allowed", "This run has used up its time.")
+# A frontend runs a call as soon as it sees one without a result, so there is no asking first.
+_COMPOSED_ADDRESS = _Block(
+    "approval",
+    "not_allowed",
+    "This conversation holds outside content, so the app takes only an address that the user or a result "
+    "gave word for word. Give the user a link in your answer instead.",
+)
 
 
 def read(toolbox: Toolbox, proposal: Proposal, guards: Guards, *, cut: bool) -> Reading:
@@ -73,6 +80,8 @@ def pass_new(draft: Draft, toolbox: Toolbox, readings: Sequence[Reading], budget
 
         if block:
             _refuse(draft, call, block)
+        elif reading.written_name in toolbox.frontend and call.address:
+            _refuse(draft, call, _COMPOSED_ADDRESS)
         elif reading.written_name in toolbox.frontend:
             dispatch.to_frontend(draft, call)
         elif call.name in toolbox.built_in:

@@ -10,19 +10,24 @@ from sureloop.log.state import (
     Attempt,
     Clip,
     Doubt,
+    Effected,
     EndedTurn,
     Evidence,
     OpenCall,
     Queued,
     Sent,
+    Shown,
     Speech,
     State,
     Turn,
+    Unmet,
     WithFrontend,
     Written,
 )
 from sureloop.record import Record
 from sureloop.text import shorten
+from sureloop_agent_loop.core import taint
+from sureloop_agent_loop.core.effects import gist
 from sureloop_agent_loop.core.repeats import past_call
 
 R = TypeVar("R", bound=Record)
@@ -31,12 +36,16 @@ R = TypeVar("R", bound=Record)
 _PAST_CALLS = 100
 _EVIDENCE = 200
 _DOUBTS = 20
+_EFFECTS = 20
 _FOUND_TOOLS = 128
+# The user knows that these did not run, or an identical call has run.
+_NOT_FAILURES = ("denied", "cancelled", "approval_expired", "repeated_call", "outcome_unknown")
 _OF_ATTEMPT = {"model", "showing", "vision_model", "images"}
 
 
 def apply(state: State, entry: e.Entry) -> State:
-    state = _with(state, head=entry.seq)
+    taints = isinstance(entry, e.RunAccepted | e.CallFinished) and entry.taints
+    state = _with(state, head=entry.seq, tainted=state.tainted or taints)
     match entry:
         case e.RunAccepted(purpose="ask" | "again"):
             return _enqueue(state, entry)
@@ -60,11 +69,9 @@ def apply(state: State, entry: e.Entry) -> State:
         case e.ModelReplied() if entry.window:
             state = _with(state, window=entry.window)
         case e.CallFinished():
-            state = _take_outcome(_remember_call(state, entry), entry, taints=entry.taints)
+            state = _take_files(_remember_call(state, entry), entry.turn, entry.outcome.files)
         case e.ResultCameLate():
-            doubt = next(doubt for doubt in state.doubts if doubt.call_id == entry.call_id)
-            doubts = tuple(other for other in state.doubts if other is not doubt)
-            return _take_outcome(_with(state, doubts=doubts), entry, taints=doubt.untrusted)
+            return _take_files(_settle_doubt(state, entry), entry.turn, entry.outcome.files)
         case _:
             pass
     if state.turn and state.turn.number == entry.turn:
@@ -123,15 +130,13 @@ def _apply_to_turn(turn: Turn, entry: e.Entry) -> Turn:
             turn = _with(turn, had_effects=had_effects, seconds_left=turn.seconds_left + entry.extra_seconds)
             return _change_call(turn, entry.call_id, phase=sent)
         case e.ApprovalAsked():
-            asked = Asked(question=entry.question, expires_at=entry.expires_at)
-            return _change_call(turn, entry.call_id, phase=asked)
+            return _ask(turn, entry)
         case e.FrontendAsked():
             # What a frontend's tool does is not ours to know.
             turn = _with(turn, had_effects=True)
             return _change_call(turn, entry.call_id, phase=WithFrontend(expires_at=entry.expires_at))
         case e.CallApproved():
-            edit = {} if entry.edited_arguments is None else {"arguments": entry.edited_arguments}
-            return _change_call(turn, entry.call_id, approved=True, phase=Written(), **edit)
+            return _approve(turn, entry)
         case e.CallFinished():
             return _close_call(turn, entry)
         case e.StopDecided():
@@ -214,7 +219,14 @@ def _change_turn(state: State, number: int, change: Callable[[Turn], Turn]) -> S
 
 def _take_reply(turn: Turn, reply: e.ModelReplied) -> Turn:
     calls = tuple(
-        OpenCall(id=call.id, name=call.name, arguments=call.arguments, reply_seq=reply.seq, position=position)
+        OpenCall(
+            id=call.id,
+            name=call.name,
+            arguments=call.arguments,
+            address=call.address,
+            reply_seq=reply.seq,
+            position=position,
+        )
         for position, call in enumerate(reply.calls)
     )
     return _with(
@@ -229,18 +241,49 @@ def _take_reply(turn: Turn, reply: e.ModelReplied) -> Turn:
     )
 
 
+def _ask(turn: Turn, entry: e.ApprovalAsked) -> Turn:
+    call = turn.call(entry.call_id)
+    assert call is not None
+    number = call.shown.number + (entry.restored is None) if call.shown else 0
+    asked = Asked(question=entry.question, expires_at=entry.expires_at, number=number)
+    return _change_call(
+        turn, call.id, phase=asked, approved=False, arguments=entry.restored or call.arguments
+    )
+
+
+def _approve(turn: Turn, entry: e.CallApproved) -> Turn:
+    call, edited = turn.call(entry.call_id), entry.edited_arguments
+    assert call is not None
+    assert isinstance(call.phase, Asked)
+    shown = Shown(question=call.phase.question, number=call.phase.number, arguments=edited and call.arguments)
+    changes = {"arguments": edited or call.arguments, "approvals": call.approvals + 1, "shown": shown}
+    return _change_call(turn, call.id, approved=True, phase=Written(), **changes)
+
+
 def _close_call(turn: Turn, entry: e.CallFinished) -> Turn:
     call = turn.call(entry.call_id)
     assert call is not None
     doubted = (call.name,) if entry.outcome.error == "outcome_unknown" else ()
-    took_effect = isinstance(call.phase, Sent) and call.phase.effect != "read" and not entry.outcome.error
     return _with(
-        turn,
-        done=turn.done | ({call.name: turn.done.get(call.name, 0) + 1} if took_effect else {}),
+        _count_effect(turn, call, entry) if entry.effect_key else turn,
         calls=tuple(other for other in turn.calls if other is not call),
         past_calls=(*turn.past_calls, past_call(call, entry.outcome))[-_PAST_CALLS:],
         doubted_tools=turn.doubted_tools + doubted,
     )
+
+
+def _count_effect(turn: Turn, call: OpenCall, entry: e.CallFinished) -> Turn:
+    """A call is taken for another try at one call to its tool that failed in an earlier reply."""
+    error, unmet = entry.outcome.error, list(turn.unmet)
+    earlier = [failed for failed in unmet if failed.tool == call.name and failed.reply_seq < call.reply_seq]
+    if earlier and error != "repeated_call":
+        unmet.remove(earlier[0])
+    if error is None:
+        done = turn.done | {call.name: turn.done.get(call.name, 0) + 1}
+        turn = _with(turn, done=done, effect_keys=(*turn.effect_keys, entry.effect_key))
+    elif error not in _NOT_FAILURES:
+        unmet.append(Unmet(tool=call.name, reply_seq=call.reply_seq))
+    return _with(turn, unmet=tuple(unmet))
 
 
 def _remember_call(state: State, entry: e.CallFinished) -> State:
@@ -259,14 +302,29 @@ def _remember_call(state: State, entry: e.CallFinished) -> State:
     if entry.outcome.error == "outcome_unknown" and isinstance(call.phase, Sent):
         doubt = Doubt(call_id=call.id, tool=call.name, untrusted=call.phase.untrusted)
         state = _with(state, doubts=(*state.doubts, doubt)[-_DOUBTS:])
+    if entry.effect_key and entry.outcome.error in (None, "outcome_unknown"):
+        certain = entry.outcome.error is None
+        effect = Effected(call_id=call.id, tool=call.name, gist=gist(call.arguments), certain=certain)
+        state = _with(state, effects=(*state.effects, effect)[-_EFFECTS:])
     if found := entry.found_tools:
         earlier = [name for name in state.found_tools if name not in found]
         state = _with(state, found_tools=(*earlier, *found)[-_FOUND_TOOLS:])
     return state
 
 
-def _take_outcome(state: State, entry: e.CallFinished | e.ResultCameLate, taints: bool) -> State:
-    return _take_files(_with(state, tainted=state.tainted or taints), entry.turn, entry.outcome.files)
+def _settle_doubt(state: State, late: e.ResultCameLate) -> State:
+    doubt = next(doubt for doubt in state.doubts if doubt.call_id == late.call_id)
+    effects = tuple(
+        _with(effect, certain=True) if effect.call_id == late.call_id else effect
+        for effect in state.effects
+        if effect.call_id != late.call_id or late.outcome.error is None
+    )
+    return _with(
+        state,
+        doubts=tuple(other for other in state.doubts if other is not doubt),
+        effects=effects,
+        tainted=state.tainted or taint.by_result(late.outcome, always=doubt.untrusted),
+    )
 
 
 def _change_call(turn: Turn, call_id: str, **changes: Any) -> Turn:

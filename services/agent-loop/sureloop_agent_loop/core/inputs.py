@@ -9,6 +9,7 @@ from sureloop.events import CallAnswered, CancelRun, DeleteThread, StartRun, Tra
 from sureloop.facts import FrontendTool, ToolSpec
 from sureloop.failures import ModelFault
 from sureloop.log.entries import Usage, Window
+from sureloop_agent_loop.core.addresses import Sources
 from sureloop_agent_loop.core.breaker import ToolBreakers
 
 
@@ -72,6 +73,8 @@ class ModelAnswered:
     prompt_budget: int = 0
     window: Window | None = None
     frontend_tools: tuple[FrontendTool, ...] = ()
+    # Set if the prompt held outside content.
+    sources: Sources | None = None
 
 
 @dataclass(frozen=True)

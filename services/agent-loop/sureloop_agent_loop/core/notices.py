@@ -1,8 +1,9 @@
 """What the platform itself says to users, in English and Chinese."""
 
-from sureloop.facts import Question
+from collections import Counter
+
 from sureloop.failures import ModelFault, StopCode
-from sureloop.log.state import Turn
+from sureloop.log.state import State, Turn
 
 _STOPPED: dict[StopCode, tuple[str, str]] = {
     "step_limit": (
@@ -86,51 +87,52 @@ _PERHAPS_DONE = (
     "This may or may not have taken effect: {tools}.",
     "以下操作可能已经生效，也可能没有：{tools}。",
 )
-_MAY_I = ("Allow {tool} to run?", "是否允许执行 {tool}？")
-_WHY = {
-    "untrusted": (
-        "This conversation holds outside content, such as an image, which may have steered the assistant.",
-        "这段对话包含图片等外部内容，可能影响了助手的判断。",
-    ),
-    "outcome_unknown": (
-        "An earlier call to it may already have taken effect.",
-        "之前的一次调用可能已经生效。",
-    ),
-}
+_NOT_DONE = ("This failed, and was not done: {tools}.", "以下操作失败，没有完成：{tools}。")
 
 
 def stopped(code: StopCode, locale: str) -> str:
-    return _in(locale, _STOPPED[code])
+    return in_language(locale, _STOPPED[code])
 
 
-def with_effects(notice: str, turn: Turn) -> str:
+def with_effects(notice: str, state: State) -> str:
     """A user who reads only that we stopped would ask for the same payment again."""
-    done = [name if count == 1 else f"{name} ({count})" for name, count in turn.done.items()]
-    lists = ((_DONE, done), (_PERHAPS_DONE, list(dict.fromkeys(turn.doubted_tools))))
-    said = [_in(turn.caller.locale, words).format(tools=", ".join(tools)) for words, tools in lists if tools]
-    return " ".join([notice, *said])
+    assert state.turn is not None
+    done = _listing(state.turn, _DONE, Counter(state.turn.done))
+    return " ".join(filter(None, [notice, done, shortfall(state)]))
+
+
+def shortfall(state: State) -> str:
+    """Which of the turn's effects failed or are in doubt, whatever the model has said of them."""
+    turn = state.turn
+    assert turn is not None
+    # A late result may have settled a doubt.
+    in_doubt = Counter(turn.doubted_tools) & Counter(doubt.tool for doubt in state.doubts)
+    failed = Counter(call.tool for call in turn.unmet)
+    return " ".join(
+        filter(None, [_listing(turn, _NOT_DONE, failed), _listing(turn, _PERHAPS_DONE, in_doubt)])
+    )
+
+
+def _listing(turn: Turn, words: tuple[str, str], tools: Counter[str]) -> str:
+    names = ", ".join(name if count == 1 else f"{name} ({count})" for name, count in tools.items())
+    return in_language(turn.caller.locale, words).format(tools=names) if tools else ""
 
 
 def model_failed(fault: ModelFault, locale: str) -> str:
-    return _in(locale, _MODEL_FAULTS.get(fault, _STOPPED["model_failed"]))
+    return in_language(locale, _MODEL_FAULTS.get(fault, _STOPPED["model_failed"]))
 
 
 def blind(locale: str) -> str:
-    return _in(locale, _BLIND)
+    return in_language(locale, _BLIND)
 
 
 def image_rejected(locale: str) -> str:
-    return _in(locale, _IMAGE_REJECTED)
+    return in_language(locale, _IMAGE_REJECTED)
 
 
 def expired(locale: str) -> str:
-    return _in(locale, _EXPIRED)
+    return in_language(locale, _EXPIRED)
 
 
-def question(asked: Question, tool: str, locale: str) -> str:
-    message = asked.message or _in(locale, _MAY_I).format(tool=tool)
-    return f"{message} {_in(locale, _WHY[asked.why])}" if asked.why in _WHY else message
-
-
-def _in(locale: str, translations: tuple[str, str]) -> str:
+def in_language(locale: str, translations: tuple[str, str]) -> str:
     return translations[locale.split("-")[0] == "zh"]

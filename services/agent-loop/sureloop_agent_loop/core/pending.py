@@ -1,13 +1,16 @@
 """What a state still owes, and when to look at it again. Doing any of it twice is harmless."""
 
-from sureloop.events import CallCommand, CancelCall, RunCall, Transcribe
+from sureloop.events import Approval, CallCommand, CancelCall, RunCall, Transcribe
 from sureloop.facts import Thread
 from sureloop.log.state import Asked, Clip, OpenCall, Sent, State, Turn, WithFrontend
+from sureloop.text import wire_size
 
 RESEND_SECONDS = 3
 # How long a stopped turn waits for runners to say what became of their calls.
 CANCEL_SECONDS = 5
 _ERASE_AGAIN_SECONDS = 5
+# What an event has room for, beside the edited arguments.
+_MOST_UNEDITED_BYTES = 128 * 1024
 
 
 def pending_calls(thread: Thread, state: State) -> list[tuple[str, CallCommand]]:
@@ -87,6 +90,18 @@ def call_expires_at(turn: Turn, sent: Sent) -> float:
     return min(sent.deadline, turn.stop_at + CANCEL_SECONDS) if turn.stop else sent.deadline
 
 
+def _approval(call: OpenCall) -> Approval | None:
+    if not (call.approved and call.shown):
+        return None
+    before = call.shown.arguments
+    return Approval(
+        number=call.approvals,
+        question=call.shown.question.identity,
+        edited=before is not None,
+        unedited_arguments=before if wire_size(before or "") <= _MOST_UNEDITED_BYTES else None,
+    )
+
+
 def _command(thread: Thread, turn: Turn, call: OpenCall, sent: Sent) -> CallCommand:
     if turn.stop:
         return CancelCall(
@@ -102,6 +117,7 @@ def _command(thread: Thread, turn: Turn, call: OpenCall, sent: Sent) -> CallComm
         requested_at=turn.requested_at,
         deadline=sent.deadline,
         approved=call.approved,
+        approval=_approval(call),
         tainted=sent.tainted,
         check_only=sent.check_only,
         run_id=turn.run_id,

@@ -11,7 +11,17 @@ from sureloop.facts import EVERY_SCOPE, Caller, FileRef, FrontendTool
 from sureloop.log.entries import Entry, RunAccepted, Window
 from sureloop.log.state import State, Turn
 from sureloop.text import dump_json
-from sureloop_agent_loop.core.conversation import PLATFORM_NOTE, Json, Piece, app_data, pieces_of, text_id
+from sureloop_agent_loop.core.addresses import Sources
+from sureloop_agent_loop.core.conversation import (
+    PLATFORM_NOTE,
+    Json,
+    Piece,
+    app_data,
+    given_texts,
+    pieces_of,
+    text_id,
+)
+from sureloop_agent_loop.core.effects import reminder
 from sureloop_agent_loop.core.offer import Offer, size_of_tools
 from sureloop_agent_loop.core.pictures import with_files, with_newest_images
 from sureloop_agent_loop.core.reading import READ_RESULT, Passage
@@ -23,6 +33,7 @@ from sureloop_agent_loop.core.window import SHORTEST, Fit
 
 _LONG_WAIT_SECONDS = 3600
 _USE_REAL_CALLS = "Do not write a tool call in your text. Make a real tool call, or answer in words."
+_EDITED = "[The user edited this call's arguments. It shows theirs, not those that you wrote.]\n"
 # For the lines about the user and the time, and for `read_result`, should the prompt come to need it.
 _SPARE_TOKENS = 220
 # A prompt this small gains nothing by shrinking.
@@ -41,6 +52,8 @@ class Prompt:
     can_shrink: bool
     # Each stands in `messages` as a part `{"type": "image", "id": …}`, for the shell to fill in.
     images: tuple[FileRef, ...] = ()
+    # Set if it holds outside content.
+    sources: Sources | None = None
 
 
 def build_prompt(
@@ -64,18 +77,22 @@ def build_prompt(
     data_limit = max(SHORTEST, budget // 4)
     context = data.within(data_limit, readable=readable)
     listed = size_of_tools(offer.tools(reads_back=False))
-    fixed = estimate_tokens(instructions + context) + listed + _SPARE_TOKENS
+    fixed = estimate_tokens(instructions + context + reminder(state.effects, ())) + listed + _SPARE_TOKENS
     # However long the instructions and the tools are, the conversation has room if the model does.
     room = min([max(budget - fixed, wanted // 4), *(limit - fixed for limit in hard_limits)])
 
     pieces = pieces_of(entries, turn.number, agent, model)
     pieces = with_newest_images(pieces, turn.number, agent.limits.images) if turn.attempt.images else pieces
+    sources = Sources([instructions, data.text, *given_texts(pieces)]) if state.tainted else None
     fit = Fit(pieces, window, turn, room)
     pieces, tokens = fit.pieces, fixed + fit.tokens
     is_whole = data.is_whole(data_limit) and all(
         passage.is_whole(fit.limit(piece, passage)) for piece in pieces for passage in piece.passages
     )
-    messages = [*_messages(instructions, fit, turn, context, readable), *_notes(turn, run)]
+    forgotten = reminder(state.effects, {step.id for piece in pieces for step in piece.steps})
+    before_request = f"{PLATFORM_NOTE}{forgotten}\n[End of the note]\n" if forgotten else ""
+    before_request += f"[Data from the user's app: {context}]\n" if context else ""
+    messages = [*_messages(instructions, fit, turn, before_request, readable), *_notes(turn, run)]
     return Prompt(
         list(_bridged(messages)),
         offer.tools(reads_back=not is_whole),
@@ -86,6 +103,7 @@ def build_prompt(
         can_shrink=all(tokens <= limit for limit in hard_limits)
         and (len(pieces) > 1 or tokens - estimate_tokens(instructions) > _SMALL_TOKENS),
         images=tuple(image for piece in pieces for image in piece.images),
+        sources=sources,
     )
 
 
@@ -138,7 +156,7 @@ def _place_in_plan(agent: Agent, stage: Stage) -> str:
     return "Your reply goes to the next stage, and the user does not see it."
 
 
-def _messages(instructions: str, fit: Fit, turn: Turn, context: str, readable: bool) -> Iterator[Json]:
+def _messages(instructions: str, fit: Fit, turn: Turn, before_request: str, readable: bool) -> Iterator[Json]:
     """A clock in the system text would change the prefix every minute, so later messages bring their own."""
     pieces = fit.pieces
     asked = [piece for piece in pieces if piece.asked]
@@ -149,8 +167,8 @@ def _messages(instructions: str, fit: Fit, turn: Turn, context: str, readable: b
         if piece.asked and piece.asked.at - told >= 60:
             told = piece.asked.at
             preface += f"[Time: {_clock(told, turn.caller.timezone)}]\n"
-        if context and piece is asked[-1]:
-            preface += f"[Data from the user's app: {context}]\n"
+        if piece is asked[-1]:
+            preface += before_request
         yield from _piece_messages(piece, preface, fit, readable)
 
 
@@ -178,7 +196,8 @@ def _piece_messages(piece: Piece, preface: str, fit: Fit, readable: bool) -> Ite
     ]
     yield {**message, "content": message["content"] or None, "tool_calls": calls}
     for step in piece.steps:
-        yield {"role": "tool", "tool_call_id": step.id, "content": text(step.result)}
+        result = (_EDITED if step.edited else "") + text(step.result)
+        yield {"role": "tool", "tool_call_id": step.id, "content": result}
     if piece.files:
         # Few providers take an image in a tool message.
         yield with_files(_note("Those calls gave the user these files."), piece)

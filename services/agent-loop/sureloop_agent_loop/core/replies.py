@@ -2,6 +2,7 @@
 
 from sureloop.log.entries import AnswerWithheld, ModelReplied, Showing, StageBegan, ToolCall
 from sureloop_agent_loop.core import endings, finish, firewall, retries
+from sureloop_agent_loop.core.addresses import composed_address
 from sureloop_agent_loop.core.draft import Draft
 from sureloop_agent_loop.core.inputs import ModelAnswered, ModelFailed
 from sureloop_agent_loop.core.screen import is_brief, without_written_call
@@ -49,6 +50,7 @@ def _take_calls(draft: Draft, answer: ModelAnswered, text: str, toolbox: Toolbox
             else None,
             arguments=reading.arguments,
             repair=reading.repair,
+            address=answer.sources and composed_address(reading.arguments, answer.sources),
             provider_fields=proposal.provider_fields,
         )
         for proposal, reading in zip(proposals, readings, strict=True)

@@ -8,8 +8,9 @@ from typing import Any
 from sureloop.agents.offers import Toolsets, matching
 from sureloop.agents.spec import Agent
 from sureloop.facts import TOOL_NAME, FrontendTool, ToolSpec
-from sureloop.log.state import State
+from sureloop.log.state import OpenCall, Sent, State
 from sureloop_agent_loop.core.arguments import safe_to_check
+from sureloop_agent_loop.core.draft import Draft
 from sureloop_agent_loop.core.reading import READ_RESULT
 from sureloop_agent_loop.core.search import SEARCH_TOOLS
 from sureloop_agent_loop.core.skills import LOAD_SKILL
@@ -54,6 +55,15 @@ class Toolbox:
             return safe_to_check(self.frontend[name].parameters)
         tool = self.allowed.get(name) or self.built_in.get(name)
         return tool.parameters if tool else {}
+
+
+def spec_of(draft: Draft, call: OpenCall) -> ToolSpec | None:
+    """Of a call to one of the agent's server tools, in any stage."""
+    toolsets = draft.world.toolsets
+    if isinstance(call.phase, Sent):
+        return next((spec for spec in toolsets.get(call.phase.toolset, ()) if spec.name == call.name), None)
+    patterns = (pattern for stage in draft.agent.plan for pattern in stage.tools or ())
+    return next((tool.spec for tool in matching(patterns, toolsets).get(call.name, ())), None)
 
 
 def acceptable_name(name: str) -> str:

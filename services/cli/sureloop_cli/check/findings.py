@@ -6,7 +6,7 @@ from typing import Literal
 
 from sureloop.settings import SetupError
 
-Severity = Literal["error", "warning"]
+Severity = Literal["error", "warning", "note"]
 
 
 class Findings:

@@ -47,6 +47,7 @@ def run_check(given: Sequence[Path], *, strict: bool, connect: bool = True) -> i
         check_migrations(toolset, findings)
         for fault in vetted(toolset.specs)[1]:
             findings.add("error", f"{path}: in toolset {toolset.name}, {fault}.")
+        _note_unsaid(path, toolset, findings)
         # Without agents, these are a tool team's, for agents elsewhere.
         if agents and len(agents) == len(agent_files(folders)):
             wiring.check_used(path, toolset, agents.values())
@@ -57,6 +58,16 @@ def run_check(given: Sequence[Path], *, strict: bool, connect: bool = True) -> i
     read = f"{_count(len(agents), 'agent')}, {_count(len(own), 'toolset')} and {_count(skills, 'skill')}"
     print(f"Loaded {read}: {_count(errors, 'error')}, {_count(warnings, 'warning')}.")
     return 1 if errors or (strict and warnings) else 0
+
+
+def _note_unsaid(path: Path, toolset: Toolset, findings: Findings) -> None:
+    tools = toolset.tools.values()
+    if unsaid := [tool.spec.name for tool in tools if tool.untrusted is None and not tool.spec.untrusted]:
+        findings.add(
+            "note",
+            f"{path}: in toolset {toolset.name}, these tools do not set `untrusted`, so any text that they "
+            f"return makes later writes ask: {', '.join(unsaid)}. Set it to False if no outsider writes it.",
+        )
 
 
 def _check_skills(folder: Path, findings: Findings) -> int:

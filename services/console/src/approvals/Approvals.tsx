@@ -107,9 +107,7 @@ function Approval({ interrupt, place, call, decision, editing, setEditing, onDec
   const asProposed = !decision?.editedArgs && !editing;
   const card = asProposed && readCard(preview);
   const name = named(t.toolNames, toolName);
-  // A tool with no question of its own gets the server's, which is in a programmer's words.
-  const stock = [`Allow ${toolName} to run?`, `是否允许执行 ${toolName}？`];
-  const own = stock.some((start) => interrupt.message?.startsWith(start)) ? undefined : interrupt.message;
+  const { toolMessage: own, refusal, changed } = interrupt.metadata ?? {};
   // It describes the call as proposed, so an edit makes it untrue.
   const asked = (asProposed && own) || t.mayI(name);
   const [question, ...details] = unmask(asked).split("\n");
@@ -139,6 +137,12 @@ function Approval({ interrupt, place, call, decision, editing, setEditing, onDec
         {!Number.isNaN(left) && <span role="timer">{timeLeft(left, t)}</span>}
       </header>
       <div className="approval-body">
+        {(refusal || changed) && (
+          <p className="why warning" role="alert">
+            <TriangleAlert />
+            {refusal ? t.editRefused(unmask(refusal)) : t.changedSince}
+          </p>
+        )}
         <div>
           <p className="question">{question}</p>
           {details.length > 0 && <p className="details">{details.join("\n")}</p>}

@@ -143,7 +143,12 @@ export const en = {
     untrusted:
       "This chat holds outside content, such as an image or a web page, which could have steered the assistant.",
     outcome_unknown: "An earlier try may already have taken effect. Check first, or it could happen twice.",
+    repeat: "This is exactly the same as an earlier action for this request, so it would happen again.",
+    address:
+      "The assistant made up this address after reading outside content. Whoever owns it will see all that it holds.",
   } as Names,
+  editRefused: (cause: string) => `Your change was refused, so nothing was done: ${cause}`,
+  changedSince: "Something has changed since you approved this.",
 
   given: "Asked with",
   result: "Result",

@@ -10,9 +10,10 @@ from fastapi.responses import JSONResponse
 from sureloop.bus.topics import REQUESTS
 from sureloop.events import CancelRun, DeleteThread
 from sureloop.facts import Thread
-from sureloop.log.entries import RunAccepted, RunEnded
+from sureloop.log.entries import RunAccepted, RunEnded, RunJoined
 from sureloop.outages import Outage, backoff
 from sureloop.ports import Ports
+from sureloop.text import clean_text
 from sureloop_gateway.event_ids import EventId, Part, Position
 from sureloop_gateway.feed import Feed
 from sureloop_gateway.routes.needs import OwnThread, TheGateway, ThePresenter
@@ -63,7 +64,12 @@ async def cancel(
 ) -> Response:
     """Stop the current run and its tools, or the run that `runId` names, which may be queued."""
     active = [turn for turn in (found.state.turn, *found.state.queue) if turn]
-    target = next((turn.run_id for turn in active if run_id is None or run_id in turn.run_ids), None)
+    if run_id is not None:
+        # A request that brought nothing new has joined another's run, and stops that one.
+        opening = await gateway.ports.log.opening(found.thread, clean_text(run_id))
+        joined = opening.turn if isinstance(opening, RunJoined) else None
+        active = [turn for turn in active if run_id in turn.run_ids or turn.number == joined]
+    target = active[0].run_id if active else None
     if target:
         request = CancelRun(thread=found.thread, run_id=target)
         await gateway.ports.bus.check()

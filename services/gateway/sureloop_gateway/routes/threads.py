@@ -13,7 +13,7 @@ from sureloop.text import clean_text
 from sureloop_gateway.body import Wire
 from sureloop_gateway.gateway import promptly
 from sureloop_gateway.history import history_page
-from sureloop_gateway.messages import messages_of, plain, usage_of
+from sureloop_gateway.messages import effects_of, messages_of, plain, usage_of
 from sureloop_gateway.problems import Problem, invalid
 from sureloop_gateway.routes.needs import OwnThread, TheGateway, ThePresenter, TheUser
 from sureloop_gateway.submission import run_shown_for
@@ -54,6 +54,7 @@ class RunReport(Wire):
     status: Status
     error: RunFailure | None = None
     usage: Objects = []
+    effects: Objects = []
     messages: Objects = []
 
 
@@ -118,6 +119,7 @@ async def read_run(run_id: str, found: OwnThread, gateway: TheGateway, presenter
         status=ended.status if ended else "running",
         error=RunFailure(code=stop.code, message=stop.message) if stop and stop.code else None,
         usage=plain(usage_of(own)),
+        effects=effects_of(turn, run.run_id),
         messages=await presenter.messages(
             [message for message in plain(messages_of(turn)) if message["metadata"]["runId"] == run.run_id]
         ),

@@ -18,7 +18,8 @@ Notes = Annotated[str, Field(max_length=1000)]
 Time = Annotated[str, Field(max_length=120)]
 Minutes = Annotated[int, Field(ge=1, le=drafts.LONGEST // timedelta(minutes=1))]
 
-calendar = Toolset("calendar", migrations=Path(__file__).parent / "migrations")
+# An event's words are its owner's: nobody else can write one, and they approved each change as it was shown.
+calendar = Toolset("calendar", migrations=Path(__file__).parent / "migrations", untrusted=False)
 
 
 async def ask_to_create(ctx: ToolContext, args: dict[str, Any]) -> Ask:
@@ -71,7 +72,7 @@ async def get_calendar_event(ctx: ToolContext, event_id: EventId) -> Result:
 
 async def ask_to_update(ctx: ToolContext, args: dict[str, Any]) -> Ask:
     changes = dict(args)
-    old = await store.get(ctx, changes.pop("event_id"))
+    old = await store.get(ctx, changes.pop("event_id"), lock=True)
     new = drafts.changed_event(ctx, old, **changes)
     if new == old:
         raise ToolError("The event is already like that. Give a new title, time, location or notes.")
@@ -102,7 +103,7 @@ async def update_calendar_event(
 
 
 async def ask_to_delete(ctx: ToolContext, args: dict[str, Any]) -> Ask:
-    return views.ask_to_delete(ctx, await store.get(ctx, args["event_id"]))
+    return views.ask_to_delete(ctx, await store.get(ctx, args["event_id"], lock=True))
 
 
 @calendar.tool(effect="write", transactional=True, approval=ask_to_delete)

@@ -19,7 +19,8 @@ Sql = Annotated[str, Field(max_length=10_000)]
 tables = Toolset("tables", migrations=Path(__file__).parent / "migrations")
 
 
-@tables.tool(effect="write", transactional=True)
+# Like `drop_table`, it says back only the names that the call gave.
+@tables.tool(effect="write", transactional=True, untrusted=False)
 async def save_table(ctx: ToolContext, name: Name, columns: Headers, rows: list[list[Cell]]) -> Result:
     """Save rows as a new table, or add them to the user's table that has this name and these columns.
 
@@ -53,7 +54,7 @@ async def query_db(ctx: ToolContext, sql: Sql) -> Result:
     return views.answered(await queries.run(ctx, sql))
 
 
-@tables.tool(effect="write", transactional=True, scopes=["tables:drop"])
+@tables.tool(effect="write", transactional=True, scopes=["tables:drop"], untrusted=False)
 async def drop_table(ctx: ToolContext, name: Name) -> Result:
     """Delete one of the user's tables for good.
 

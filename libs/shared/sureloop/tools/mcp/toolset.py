@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 logger = logging.getLogger(__name__)
 
-_DEFAULTS: ToolOptions = {"effect": "write", "untrusted": True}
+_DEFAULTS: ToolOptions = {"effect": "write"}
 # A server on Node.js or Python takes 50 to 100 MB, and a runner's pod has 1 GiB.
 _PROCESSES = 8
 _HTTP_SESSIONS = 200
@@ -53,12 +53,13 @@ class McpToolset(Toolset):
         only: Collection[str] | None = None,
         defaults: ToolOptions | None = None,
         overrides: Mapping[str, ToolOptions] | None = None,
+        untrusted: bool | None = None,
         shared: bool = False,
         sessions: int | None = None,
         idle_seconds: float = 900,
     ) -> None:
-        super().__init__(name)
-        self._defaults = _DEFAULTS | (defaults or {})
+        super().__init__(name, untrusted=untrusted)
+        self._defaults = _DEFAULTS | {"untrusted": untrusted} | (defaults or {})
         self._overrides = dict(overrides or {})
         self._only = only
         self._shared = shared

@@ -11,7 +11,7 @@ from sqlalchemy import text
 
 from sureloop import ToolContext, Toolset
 
-shop = Toolset("shop", migrations=Path(__file__).parents[1] / "migrations")
+shop = Toolset("shop", migrations=Path(__file__).parents[1] / "migrations", untrusted=False)
 
 
 def note(ctx, tool):

@@ -1,0 +1,58 @@
+"""When a person must be asked about a call, and how their question is recorded."""
+
+from sureloop.facts import Question, ToolSpec, Why
+from sureloop.log.entries import ApprovalAsked
+from sureloop.log.state import OpenCall, Queued, Sent
+from sureloop_agent_loop.core import questions
+from sureloop_agent_loop.core.draft import Draft
+from sureloop_agent_loop.core.effects import effect_key
+from sureloop_agent_loop.core.image_links import as_links
+from sureloop_agent_loop.core.toolbox import spec_of
+
+
+def reason_to_ask(draft: Draft, spec: ToolSpec, call: OpenCall) -> Why | None:
+    if call.approved:
+        return None
+    if why := _concern(draft, spec, call):
+        return why
+    if spec.runner_asks:
+        return None  # The runner evaluates its function, and then applies the policy itself.
+    if spec.approval == "if_untrusted" and was_tainted(draft, call):
+        return "untrusted"
+    return "policy" if spec.approval == "always" else None
+
+
+def was_tainted(draft: Draft, call: OpenCall) -> bool:
+    """As of when the model wrote the call. What arrived since cannot have steered it."""
+    return call.phase.tainted if isinstance(call.phase, Queued | Sent) else draft.state.tainted
+
+
+def ask(draft: Draft, call: OpenCall, question: Question) -> None:
+    """`question` is the tool's own, or one with no words, which then shows the call."""
+    spec, restored = spec_of(draft, call), None
+    if question.refusal and call.shown and call.shown.arguments:
+        question, restored = (
+            call.shown.question.model_copy(update={"refusal": question.refusal}),
+            call.shown.arguments,
+        )
+        call = call.model_copy(update={"arguments": restored, "shown": None})
+    elif spec and (why := _concern(draft, spec, call)):
+        question = question.model_copy(update={"why": why})
+    text = questions.text_of(question, call, spec, draft.turn.caller.locale)
+    # A frontend may render the text, which quotes what the model wrote.
+    question = question.model_copy(update={"text": as_links(text) if draft.state.tainted else text})
+    expires_at = draft.world.now + draft.agent.limits.approval_seconds
+    draft.add(ApprovalAsked(call_id=call.id, question=question, expires_at=expires_at, restored=restored))
+
+
+def _concern(draft: Draft, spec: ToolSpec, call: OpenCall) -> Why | None:
+    """What the loop asks about, whatever the tool's own policy is."""
+    turn = draft.turn
+    if spec.effect != "read" and not spec.repeatable:
+        if spec.name in turn.doubted_tools:
+            return "outcome_unknown"
+        key = effect_key(call, spec)
+        ahead = (other for other in turn.calls if other.name == call.name and other.position < call.position)
+        if key in turn.effect_keys or any(effect_key(other, spec) == key for other in ahead):
+            return "repeat"
+    return "address" if call.address else None

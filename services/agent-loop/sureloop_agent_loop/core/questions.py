@@ -1,0 +1,90 @@
+"""The words of a question about a call, for the person who must decide, in English and Chinese."""
+
+import json
+import re
+import unicodedata
+from typing import Any
+
+from sureloop.facts import Question, ToolSpec, Why
+from sureloop.log.state import OpenCall
+from sureloop.text import shorten
+from sureloop_agent_loop.core.notices import in_language
+
+_LONGEST_VALUE = 1000
+_LONGEST_DETAILS = 4000
+
+_MAY_I = ("Allow this: {action}?", "是否允许此操作：{action}？")
+_MORE = ("… and {count} more characters", "……另有 {count} 个字符")
+_YES_NO = {True: ("yes", "是"), False: ("no", "否")}
+_CHANGED = ("Something has changed since you approved this.", "你确认之后，情况发生了变化。")
+_REFUSED = ("Your change was refused, so nothing was done: {cause}", "你的修改被拒绝，因此没有执行：{cause}")
+_WHY: dict[Why, tuple[str, str]] = {
+    "untrusted": (
+        "I ask because I have read outside content, such as a page or a file, which may have steered me.",
+        "我读过网页或文件等外部内容，判断可能受到影响，所以先向你确认。",
+    ),
+    "outcome_unknown": (
+        "An earlier try may already have taken effect, so this could happen twice.",
+        "之前的一次尝试可能已经生效，再执行可能会重复。",
+    ),
+    "repeat": (
+        "This is exactly the same as an earlier action for this request, so it would happen again.",
+        "这与本次请求中之前的一次操作完全相同，将会再执行一次。",
+    ),
+    "address": (
+        "I made up the address {address} after reading outside content. Its owner will see all of it.",
+        "地址 {address} 是我在读过外部内容后拼出来的，它的所有者会看到其中的全部信息。",
+    ),
+}
+
+
+def text_of(question: Question, call: OpenCall, spec: ToolSpec | None, locale: str) -> str:
+    lines = [
+        question.refusal and in_language(locale, _REFUSED).format(cause=_one_line(question.refusal)),
+        call.shown and in_language(locale, _CHANGED),
+        question.message or _what_will_be_done(call, spec, locale),
+        in_language(locale, _WHY.get(question.why, ("", ""))).format(address=_one_line(call.address or "")),
+    ]
+    return "\n".join(line for line in lines if line)
+
+
+def _what_will_be_done(call: OpenCall, spec: ToolSpec | None, locale: str) -> str:
+    properties = (spec and spec.parameters.get("properties")) or {}
+    arguments = json.loads(call.arguments, parse_float=str)
+    for name, schema in properties.items():
+        if arguments.get(name) is None and isinstance(schema, dict):
+            arguments[name] = schema.get("default")
+    details = [
+        f"{_in_words(name).capitalize()}: {_at_most(_value(value, locale), _LONGEST_VALUE, locale)}"
+        for name, value in arguments.items()
+        if value not in (None, "", [], {})
+    ]
+    asked = in_language(locale, _MAY_I).format(action=_in_words(call.name))
+    return _at_most("\n".join([asked, *details]), _LONGEST_DETAILS, locale)
+
+
+def _value(value: Any, locale: str) -> str:
+    match value:
+        case bool():
+            return in_language(locale, _YES_NO[value])
+        case list():
+            return ", ".join(_value(item, locale) for item in value)
+        case dict():
+            fields = (f"{_in_words(name)}: {_value(item, locale)}" for name, item in value.items())
+            return f"({'; '.join(fields)})"
+        case _:
+            return "-" if value is None else _one_line(str(value))
+
+
+def _in_words(name: str) -> str:
+    return shorten(_one_line(re.sub(r"[_-]|(?<=[a-z])(?=[A-Z])", " ", name)).lower(), 64)
+
+
+def _one_line(text: str) -> str:
+    """A line break or a character that reorders text could make the question show what is not there."""
+    return " ".join("".join(" " if unicodedata.category(c) in ("Cc", "Cf") else c for c in text).split())
+
+
+def _at_most(text: str, limit: int, locale: str) -> str:
+    more = in_language(locale, _MORE).format(count=len(text) - limit)
+    return text if len(text) <= limit else text[:limit] + more

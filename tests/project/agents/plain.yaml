@@ -1,0 +1,2 @@
+instructions: Help.
+tools: [plain.*]
