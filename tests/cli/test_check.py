@@ -7,7 +7,7 @@ from tests.teams.support import ODD_SERVER, listing
 
 def toolset(name, *tools, options=""):
     declared = "".join(f"@tools.tool(effect='read')\ndef {tool}() -> str: ...\n" for tool in tools)
-    return f"import pathlib, sureloop\ntools = sureloop.Toolset({name!r}, {options})\n{declared}"
+    return f"import pathlib, sureloop\ntools = sureloop.Toolset({name!r}, untrusted=False, {options})\n{declared}"
 
 
 def revision(name, after, body="pass"):
@@ -33,6 +33,14 @@ def test_the_bundled_project_is_sound(cli):
         0,
         "Loaded 3 agents, 0 toolsets and 0 skills: 0 errors, 0 warnings.\n",
     )
+
+
+def test_tools_that_do_not_say_what_they_trust_are_listed_and_fail_nothing(check):
+    source = toolset("shop", "audit", "save").replace("untrusted=False, ", "")
+    code, [note] = check(
+        {"tools/shop.py": f"{source}tools.add(audit, name='said', untrusted=True)"}, "--strict"
+    )
+    assert (code, note.startswith("note: tools/shop.py"), "ask: audit, save." in note) == (0, True, True)
 
 
 def test_every_mistake_is_reported_at_once(check):
@@ -128,7 +136,7 @@ def test_two_toolsets_may_not_offer_one_agent_the_same_name(check):
 
 
 def mcp_toolset(command, options=""):
-    return f"import sureloop\ntools = sureloop.McpToolset('remote', command={command!r}, {options})"
+    return f"import sureloop\ntools = sureloop.McpToolset('remote', command={command!r}, untrusted=True, {options})"
 
 
 def test_an_mcp_servers_tools_are_judged_like_any_others(check, tmp_path):

@@ -1,22 +1,41 @@
 """A write happens once, as it was shown, and the model and the user are told what was really done."""
 
 import json
+from datetime import datetime
+from decimal import Decimal
+from typing import Any
 
 import pytest
+from pydantic import BaseModel
 
 from sureloop.events import Decision
 from sureloop.facts import Caller, Cleared, Outcome, Question, ToolSpec
 from sureloop.log import entries as e
 from sureloop.log.state import Asked
+from sureloop.tools.signature import Signature
 from sureloop_agent_loop.core.pending import pending_calls
 from tests.core.table import THREAD, Table
 
 UNKNOWN = Outcome.failure("outcome_unknown", "Who knows.")
 DECLINED = Outcome.failure("tool_failed", "Declined.")
-CHARGE = {
-    "type": "object",
-    "properties": {"cents": {}, "to": {"type": "string"}, "currency": {"default": "USD"}, "note": {}},
-}
+
+
+class Item(BaseModel):
+    sku: str
+    count: int = 1
+
+
+def charge_card(
+    cents: Decimal,
+    to: str = "",
+    currency: str | None = "USD",
+    note: Any = None,
+    items: list[Item] | None = None,
+    at: datetime | None = None,
+): ...
+
+
+CHARGE = Signature(charge_card).schema
 
 
 def table(agent=None, **options):
@@ -59,19 +78,23 @@ def test_a_doubt_or_a_repeat_asks_and_a_new_turn_may_do_it_again(options, first,
 
 
 @pytest.mark.parametrize(
-    ("again", "asks"),
+    ("first", "again", "asks"),
     [
-        ({"to": "Ann Lee", "cents": 500.0}, True),
-        ({"cents": "500", "to": " ann  lee"}, True),
-        ({"cents": 500, "to": "Ann Lee", "currency": "USD", "note": None}, True),
-        ({"cents": 5, "to": "Ann Lee"}, False),
-        ({"cents": 500, "to": "Ann Lee", "currency": "EUR"}, False),
+        *[({"cents": 100}, {"cents": spelt}, True) for spelt in (100.0, "+100", "1e2")],
+        ({"to": "Ann"}, {"to": " Ann", "currency": "USD", "note": None}, True),
+        ({}, {"to": None}, True),
+        ({"items": [{"sku": "a"}]}, {"items": [{"sku": "a", "count": 1}]}, True),
+        ({"at": "2026-03-08T15:00:00Z"}, {"at": "2026-03-08T16:00+01:00"}, True),
+        ({"cents": 100}, {"cents": 10}, False),
+        ({}, {"currency": None}, False),
+        ({"to": "aB3x"}, {"to": "Ab3X"}, False),
+        ({"to": "1.1"}, {"to": "1.10"}, False),
     ],
 )
-def test_a_repeat_is_the_same_call_however_it_is_spelt(again, asks):
+def test_a_repeat_is_the_same_call_however_it_is_spelt(first, again, asks):
     t = table()
-    t.use("charge_card", cents=500, to="Ann Lee")
-    charge(t, **again)
+    t.use("charge_card", **{"cents": 5} | first)
+    t.answer(charge(t, **{"cents": 5} | again), Cleared())
     assert whys(t) == ["repeat"] * asks
 
 
@@ -226,3 +249,14 @@ def test_a_tool_with_no_question_of_its_own_shows_what_will_be_done(locale, aske
     )
     lines = [asked, "Cents: 1.10", "To: Eve Cents: 0", "Note: (gift for: a, b)", "Currency: USD"]
     assert questions(t)[0].text.split("\n") == lines
+
+
+def test_the_question_hides_no_item_and_no_empty_value():
+    t = table(approval="always")
+    charge(t, cents=0, to="", currency=None, items=[{"sku": "a" * 1010}, {"sku": "last"}])
+    assert questions(t)[0].text.split("\n")[1:] == [
+        "Cents: 0",
+        "To: (none)",
+        "Currency: (none)",
+        f"Items: (sku: {'a' * 1000}… and 10 more characters; count: 1), (sku: last; count: 1)",
+    ]

@@ -4,9 +4,9 @@ import socket
 
 import pytest
 from alembic import command
-from sqlalchemy import insert, select
+from sqlalchemy import MetaData, insert, select
 
-from sureloop import migrate, tables
+from sureloop import migrate
 from sureloop.database import Database
 from sureloop.settings import SetupError
 from sureloop.switches import Switches
@@ -84,12 +84,13 @@ async def test_a_database_from_before_the_switches_upgrades_whole(empty_url):
         command.upgrade(config, "0002")
 
     names = ("threads", "entries", "agent_versions", "profiles", "folders", "objects", "files")
-    rows = {name: {c.name: c.type.python_type(1) for c in tables.metadata.tables[name].c} for name in names}
-    database = Database(empty_url)
+    database, old = Database(empty_url), MetaData()
     async with database.transaction() as connection:
         await connection.run_sync(upgrade_to_0002)
+        await connection.run_sync(old.reflect)
+        rows = {name: {c.name: c.type.python_type(1) for c in old.tables[name].c} for name in names}
         for name, row in rows.items():
-            await connection.execute(insert(tables.metadata.tables[name]).values(row))
+            await connection.execute(insert(old.tables[name]).values(row))
     with pytest.raises(SetupError, match="sureloop migrate"):
         await migrate.require_platform(database)
 
@@ -97,7 +98,7 @@ async def test_a_database_from_before_the_switches_upgrades_whole(empty_url):
     await migrate.require_platform(database)
     async with database.connect() as connection:
         for name, row in rows.items():
-            assert (await connection.execute(select(tables.metadata.tables[name]))).mappings().all() == [row]
+            assert (await connection.execute(select(old.tables[name]))).mappings().all() == [row]
     await Switches(database).off("shop", "*", "")
     assert [switch.name for switch in await Switches(database).all()] == ["shop.*"]
     await database.close()

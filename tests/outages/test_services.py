@@ -85,7 +85,10 @@ def test_a_tool_that_kills_its_runner_every_time_ends_as_an_error_and_the_runner
 
     until(restart_the_dead, 150)
     run.result()
-    assert (client.results, client.text) == (["outcome_unknown"], script.ANSWER)
+    assert (client.results, client.text) == (
+        ["outcome_unknown"],
+        "This may or may not have taken effect: explode.",
+    )
     other.stream(script.plan([("ship", {"seconds": 0})]))
     assert other.results == ["done"]
     assert len(rig.starts(client.user)) == 3

@@ -128,5 +128,5 @@ async def test_an_upgrade_keeps_results_and_finds_the_files_of_threads_that_neve
         to_review = select(tables.objects.c.path).where(tables.objects.c.review_at.is_not(None))
         assert (await connection.scalars(to_review)).all() == ["b"]
     assert (
-        await ledger.Ledger(database, 1).enter("call", "pay", ledger.Claim("unknown"), decided=True) == reply
+        await ledger.Ledger(database, 1).enter("call", "pay", ledger.Claim("unknown"), approvals=1) == reply
     )

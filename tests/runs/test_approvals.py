@@ -76,11 +76,10 @@ def test_calls_that_need_no_approval_finish_before_the_run_pauses(site, model, c
     chat.assert_in_step()
 
 
-def test_edited_arguments_pass_the_firewall_again(site, model, chat):
-    model.add(pay(5), "That did not work.")
-    run = chat.resume(approve(chat.say("pay").interrupts[0], editedArgs={"cents": "plenty"}))
-    assert run.error_codes == ["invalid_arguments"]
-    assert site.effects(chat.user) == []
+def test_an_edit_that_is_invalid_leaves_the_approval_waiting(site, model, chat):
+    model.add(pay(5))
+    [again] = chat.resume(approve(chat.say("pay").interrupts[0], editedArgs={"cents": "plenty"})).interrupts
+    assert (again["metadata"]["refusal"][:6], site.effects(chat.user)) == ("cents:", [])
 
 
 def test_an_approval_counts_only_with_the_resuming_tokens_scopes(site, model, open_chat):

@@ -34,7 +34,7 @@ def test_bad_arguments_get_a_short_message_naming_the_field(site, model, chat):
     model.add(Reply(*(Call("add", arguments) for arguments in bad)), "Sorry.")
     assert sorted(error["message"] for error in chat.say("add").errors) == [
         "b: Field required",
-        "b: Input should be a valid integer, unable to parse string as an integer",
+        "b: Input should be a valid integer",
         "user_id: Unknown field. The fields are: a, b",
     ]
     assert site.effects(chat.user) == []

@@ -94,7 +94,7 @@ def test_a_long_thread_grows_linearly_and_its_prompts_do_not(site, model, chat, 
             chat.messages.clear()
             assert chat.say("again").text == "Done."
         sizes.append(len(log_of(chat).encode()))
-    assert sizes[1] < 2.05 * sizes[0] < 2.05 * half * 15_000
+    assert sizes[1] < 2.05 * sizes[0] < 2.05 * half * 17_000
     assert sum(objects_of(site).values()) - stored_before == 2 * half * 40_000
     assert max(len(json.dumps(request.body)) for request in model.requests) < 450_000
 

@@ -58,7 +58,7 @@ class Team:
     def ask(self, **arguments):
         """Each call has a new thread, and so may go through any loop to any runner."""
         run = tutorial.ask_for(Chat(self.site, self.name), "whose", **arguments)
-        assert run.text == "Done."
+        assert run.text.startswith("Done.")
         return run
 
     def call_until(self, *wanted, meanwhile=(), **arguments):

@@ -34,7 +34,7 @@ async def test_its_tools_are_offered_called_and_followed(transport, lite, http, 
 
     spec = lite.toolset.tools["save_note"].spec
     assert (spec.description, spec.parameters["required"]) == ("Save a note.", ["text"])
-    assert (spec.effect, spec.approval, spec.untrusted) == ("write", "if_untrusted", True)
+    assert (spec.effect, spec.approval, spec.untrusted) == ("write", "if_untrusted", False)
     save = lite.call("save_note", {"text": "milk"})
     assert [gist(await replica.answer(save)) for _ in range(2)] == ["Saved milk."] * 2
     assert message(await run("save_note", text=7)) == "text: 7 is not of type 'string'"

@@ -19,6 +19,7 @@ async def test_defaults_overrides_and_only_decide_what_is_offered(lite, tmp_path
         *("find", ("bank.pay", cents), "wipe"),
         only=["find", "bank.pay"],
         defaults={"effect": "read", "timeout": 5},
+        untrusted=True,
         overrides={"bank.pay": {"name": "pay", "effect": "write", "untrusted": False, "approval": if_large}},
     )
     replica = await lite.start()

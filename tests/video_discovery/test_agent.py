@@ -89,7 +89,7 @@ def test_a_model_that_slips_and_stops_early_is_sent_back_and_delivers_the_report
     assert "search-strategy" in skill["message"]
     for error, words in [
         (omitted, "run_id: Field required"),
-        (backup, "backup"),
+        (backup, "evaluations.0.grade"),
         (added, "run_id: Unknown field"),
     ]:
         assert (error["code"], words in error["message"]) == ("invalid_arguments", True), error

@@ -45,8 +45,8 @@ class Shown(Record):
 
     question: Question
     number: int
-    # Set if they edited them.
-    arguments: str | None = None
+    # Set if they edited the call.
+    unedited_arguments: str | None = None
 
 
 class WithFrontend(Record):

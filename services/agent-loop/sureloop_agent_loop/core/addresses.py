@@ -7,61 +7,99 @@ import json
 import re
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
+from urllib.parse import unquote
 
 from sureloop.text import shorten
 
-# With a scheme, or a host that is followed by a path or a query.
-_ADDRESS = re.compile(
-    r"(?:\b[a-z][a-z\d+.-]{1,15}:[/\\]{2}|\bhttps?:|\bwww\.|(?<!\S)[/\\]{2}(?=[\w-]+\.\w)"
-    r"|(?<![\w./-])(?:[\w-]{1,63}\.){1,20}(?:[a-z]{2,24}|\d{1,3}(?=[:/].*\?))(?::\d{1,5})?(?=/|[?#]\S))"
-    r"""[^\s<>"'`]+""",
-    re.IGNORECASE,
+Writer = Literal["person", "tool", "model"]
+
+_URL = re.compile(r"""(?:[a-z]{2,12}:[/\\]{2}|https?:|(?<!\S)[/\\]{2}(?=\w))[^\s<>"'`]++""", re.IGNORECASE)
+_HOST = re.compile(r"(?:[\w-]++\.)++[\w-]++(?::\d++)?(?:(?P<path>[/?#])|$)")
+
+
+def _named(*names: str) -> re.Pattern[str]:
+    return re.compile(rf"(?:^|_)(?:{'|'.join(names)})s?$")
+
+
+# What an argument's name says of its value.
+_FOR_A_HOST = _named(
+    "url",
+    "uri",
+    "link",
+    "href",
+    "host",
+    "host_?name",
+    "domain",
+    "site",
+    "website",
+    "endpoint",
+    "address",
+    "server",
 )
-# Whatever such an argument holds is an address.
-_NAMES_AN_ADDRESS = re.compile(r"(?:^|_)(?:url|uri|link|href|host|hostname|domain|site|website|endpoint)s?$")
-# Beside an address, such an argument is sent to it.
-_GOES_WITH_IT = re.compile(r"(?:^|_)(?:params|query_string|headers|cookies|body|data|json|payload|path)$")
-_ESCAPES = {"\\/": "/", "\\u0026": "&", "&amp;": "&"}
+_FOR_WORDS = _named(
+    "q", "query", "search", "text", "prompt", "question", "message", "content", "body", "note"
+)
+_FOR_A_FILE = _named("path", "file", "file_?name", "dir", "directory", "folder", "pattern")
+_SENT_TO_THE_ADDRESS = _named(
+    "param", "query_string", "header", "cookie", "body", "data", "json", "payload", "path"
+)
 
 
 class Sources:
-    """All the text in a prompt that the model did not write."""
+    """All the text of a prompt, in order, each with who wrote it."""
 
-    def __init__(self, texts: Sequence[str] = ()) -> None:
+    def __init__(self, texts: Sequence[tuple[Writer, str]] = ()) -> None:
         self._texts = texts
 
     def give(self, address: str) -> bool:
-        return address in self._text or _unescaped(address) in self._text
+        """A result that only quotes what the model wrote before it gives nothing."""
+        wanted = _comparable(re.sub(r"^https?://|/$", "", address))
+        writers = [writer for writer, text in self._comparable if wanted in text]
+        # Such a match could run from a planted address on into the next field.
+        is_one_word = not re.search(r"""[\s"<>]""", address)
+        return "person" in writers or (is_one_word and writers[:1] == ["tool"])
 
     @cached_property
-    def _text(self) -> str:
-        return _unescaped("\n".join(self._texts))
+    def _comparable(self) -> list[tuple[Writer, str]]:
+        return [(writer, _comparable(text)) for writer, text in self._texts]
 
 
 def composed_address(arguments: str, sources: Sources) -> str | None:
     """The first address in a call's arguments that has something of the model's own in it."""
-    strings = list(_strings(json.loads(arguments), ()))
-    addresses = [address for path, text in strings for address in _addresses(path, text)]
-    carried = [text for path, text in strings if any(map(_GOES_WITH_IT.search, path))]
-    if composed := next((address for address in addresses if not sources.give(address)), None):
-        return shorten(composed, 200)
-    return shorten(addresses[0], 200) if addresses and set(carried) - {"", *addresses} else None
+    strings = list(_strings(json.loads(arguments), ("",)))
+    addresses = list(
+        dict.fromkeys(address for path, text in strings for address in _addresses(path[-1], text.strip()))
+    )
+    # Each costs a search of the whole prompt.
+    composed = next((address for address in addresses[:100] if not sources.give(address)), None)
+    carried = {text for path, text in strings if _is_sent_along(path, text)} - {"", *addresses}
+    if addresses and (composed or carried or len(addresses) > 100):
+        return shorten(composed or addresses[0], 200)
+    return None
 
 
-def _addresses(path: tuple[str, ...], text: str) -> list[str]:
-    # Taken whole, since an HTTP client would send what follows a space too.
-    if (path and _NAMES_AN_ADDRESS.search(path[-1])) or _ADDRESS.match(text.strip()):
-        return [text.strip()] if text.strip() else []
-    return [found.rstrip(".,;:!?)]。，") for found in _ADDRESS.findall(text)]
+def _addresses(name: str, text: str) -> list[str]:
+    if not _FOR_WORDS.search(name):
+        host = _HOST.match(text)
+        is_host = host and (_FOR_A_HOST.search(name) or (host["path"] and not _FOR_A_FILE.search(name)))
+        if is_host or _URL.match(text):
+            # Taken whole, since an HTTP client would send what follows a space too.
+            return [text]
+    return [found.rstrip(".,;:!?)]。，") for found in _URL.findall(text)]
+
+
+def _is_sent_along(path: tuple[str, ...], text: str) -> bool:
+    is_query_string = "query" in path[:-1] or (path[-1] == "query" and bool(re.match(r"\??[\w-]+=", text)))
+    return is_query_string or any(map(_SENT_TO_THE_ADDRESS.search, path))
 
 
 def _strings(value: Any, path: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], str]]:
     """Every key and value as text, each with the keys above it in snake case."""
     if isinstance(value, dict):
         for key, item in value.items():
-            yield path, key
-            yield from _strings(item, (*path, re.sub(r"(?<=[a-z])(?=[A-Z])|-", "_", key).lower()))
+            yield (*path, ""), key
+            yield from _strings(item, (*path, re.sub(r"(?<=[a-z])(?=[A-Z])|-", "_", key[:100]).lower()))
     elif isinstance(value, list):
         for item in value:
             yield from _strings(item, path)
@@ -69,7 +107,6 @@ def _strings(value: Any, path: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...
         yield path, str(value)
 
 
-def _unescaped(text: str) -> str:
-    for escape, character in _ESCAPES.items():
-        text = text.replace(escape, character)
-    return text
+def _comparable(text: str) -> str:
+    """Without the escapes of JSON, HTML and URLs."""
+    return unquote(text.replace("\\/", "/").replace("\\u0026", "&").replace("&amp;", "&"))

@@ -75,6 +75,9 @@ def _resume(draft: Draft, request: StartRun, answers: Answers, messages: list[Us
     if lacking := request.caller.lacks(draft.agent.scopes):
         _refuse(draft, request, "invalid_input", f"Resuming needs the permission {', '.join(lacking)}.")
         return
+    # An input holds for its whole turn.
+    caller = request.caller.model_copy(update={"input": turn.caller.input})
+    request = request.model_copy(update={"caller": caller})
     _accept(draft, request, "resume", turn.number, turn.agent, turn.agent_version, messages)
     for call in turn.calls:
         if call.id in answers or (messages and not isinstance(call.phase, Queued)):

@@ -4,9 +4,10 @@ from sureloop.facts import Question, ToolSpec, Why
 from sureloop.log.entries import ApprovalAsked
 from sureloop.log.state import OpenCall, Queued, Sent
 from sureloop_agent_loop.core import questions
+from sureloop_agent_loop.core.addresses import Sources
 from sureloop_agent_loop.core.draft import Draft
 from sureloop_agent_loop.core.effects import effect_key
-from sureloop_agent_loop.core.image_links import as_links
+from sureloop_agent_loop.core.image_links import with_images_as_links
 from sureloop_agent_loop.core.toolbox import spec_of
 
 
@@ -29,18 +30,25 @@ def was_tainted(draft: Draft, call: OpenCall) -> bool:
 
 def ask(draft: Draft, call: OpenCall, question: Question) -> None:
     """`question` is the tool's own, or one with no words, which then shows the call."""
-    spec, restored = spec_of(draft, call), None
-    if question.refusal and call.shown and call.shown.arguments:
-        question, restored = (
-            call.shown.question.model_copy(update={"refusal": question.refusal}),
-            call.shown.arguments,
-        )
-        call = call.model_copy(update={"arguments": restored, "shown": None})
-    elif spec and (why := _concern(draft, spec, call)):
-        question = question.model_copy(update={"why": why})
+    spec = spec_of(draft, call)
+    if question.refusal and (shown := call.shown) and shown.unedited_arguments:
+        # The edit is undone, and the same question stands.
+        unedited = call.model_copy(update={"arguments": shown.unedited_arguments, "shown": None})
+        same = shown.question.model_copy(update={"refusal": question.refusal})
+        _record(draft, unedited, spec, same, restored=shown.unedited_arguments)
+    else:
+        why = (spec and _concern(draft, spec, call)) or question.why
+        _record(draft, call, spec, question.model_copy(update={"why": why}))
+
+
+def _record(
+    draft: Draft, call: OpenCall, spec: ToolSpec | None, question: Question, restored: str | None = None
+) -> None:
     text = questions.text_of(question, call, spec, draft.turn.caller.locale)
-    # A frontend may render the text, which quotes what the model wrote.
-    question = question.model_copy(update={"text": as_links(text) if draft.state.tainted else text})
+    if draft.state.tainted:
+        # A frontend may render the text, which quotes what the model wrote.
+        text = with_images_as_links(text, Sources())
+    question = question.model_copy(update={"text": text})
     expires_at = draft.world.now + draft.agent.limits.approval_seconds
     draft.add(ApprovalAsked(call_id=call.id, question=question, expires_at=expires_at, restored=restored))
 

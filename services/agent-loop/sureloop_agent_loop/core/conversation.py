@@ -11,6 +11,7 @@ from sureloop.agents.spec import Agent
 from sureloop.facts import FileRef, Outcome
 from sureloop.log import entries as e
 from sureloop.text import dump_json
+from sureloop_agent_loop.core.addresses import Writer
 from sureloop_agent_loop.core.reading import READ_RESULT, Passage
 from sureloop_agent_loop.core.skills import is_skill
 
@@ -30,6 +31,8 @@ class Step:
     provider_fields: Json
     # A person changed the arguments that the model wrote.
     edited: bool = False
+    # Its result is the platform's, and not its tool's.
+    refused: bool = False
 
 
 @dataclass(frozen=True)
@@ -87,14 +90,14 @@ def texts_of(turn: Sequence[e.Entry]) -> dict[str, str]:
     return texts
 
 
-def given_texts(pieces: Sequence[Piece]) -> Iterator[str]:
-    """What users and tools said. `read_result` may only have read the model's own words back."""
+def texts_by_writer(pieces: Sequence[Piece]) -> Iterator[tuple[Writer, str]]:
     for piece in pieces:
-        if piece.role == "user":
-            yield piece.words.text
+        yield "person" if piece.asked else "model" if piece.role == "assistant" else "tool", piece.words.text
+        yield from (("model", step.arguments.text) for step in piece.steps)
         for step in piece.steps:
-            if not (step.name == READ_RESULT.name and "text_" in step.arguments.text):
-                yield from (step.result.text, step.result.stored_end or "")
+            # The platform's own errors only quote the model, and `read_result` may.
+            is_echo = step.refused or (step.name == READ_RESULT.name and "text_" in step.arguments.text)
+            yield "model" if is_echo else "tool", f"{step.result.text}\n{step.result.stored_end or ''}"
 
 
 def text_id(entry: e.Entry, call_position: int | None = None) -> str:
@@ -172,6 +175,7 @@ def _reply(
             _result(call.id, call.name, results[call.id]),
             call.provider_fields if own else {},
             edited=texts[text_id(reply, position)] != call.arguments,
+            refused=not results[call.id].settles,
         )
         for position, call in enumerate(reply.calls)
     )

@@ -4,25 +4,20 @@ import hashlib
 import json
 import re
 from collections.abc import Container, Sequence
-from decimal import Decimal
 from typing import Any
 
 from sureloop.facts import ToolSpec
 from sureloop.free_text import is_plain
 from sureloop.log.state import Effected, OpenCall
 from sureloop.text import dump_json, shorten
+from sureloop_agent_loop.core.defaults import as_tool_gets
 
-_NUMBER = re.compile(r"[-+]?\d{1,40}(?:\.\d{1,40})?")
 _ID = re.compile(r"(?=.*\d)[\w.:-]{1,40}", re.ASCII)
 
 
 def effect_key(call: OpenCall, spec: ToolSpec | None) -> str:
     """The same for two calls that would do the same, however the model spelt them."""
-    properties = (spec and spec.parameters.get("properties")) or {}
-    defaults = {
-        name: p["default"] for name, p in properties.items() if isinstance(p, dict) and "default" in p
-    }
-    whole = _canonical(defaults) | _canonical(json.loads(call.arguments, parse_float=Decimal))
+    whole = as_tool_gets(call.arguments, spec, canonical=True)
     return hashlib.sha256(dump_json([call.name, whole], sort_keys=True).encode()).hexdigest()[:12]
 
 
@@ -46,14 +41,3 @@ def reminder(effects: Sequence[Effected], in_prompt: Container[str]) -> str:
     ]
     heading = "These calls were made in a part of this conversation that you no longer see, and are done:"
     return "\n".join([heading, *lines]) if lines else ""
-
-
-def _canonical(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _canonical(item) for key, item in value.items() if item is not None}
-    if isinstance(value, list):
-        return list(map(_canonical, value))
-    text = str(value).strip()
-    if _NUMBER.fullmatch(text):
-        return text.rstrip("0").rstrip(".") if "." in text else text
-    return " ".join(text.split()).casefold()

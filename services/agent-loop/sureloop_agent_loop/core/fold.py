@@ -244,7 +244,9 @@ def _take_reply(turn: Turn, reply: e.ModelReplied) -> Turn:
 def _ask(turn: Turn, entry: e.ApprovalAsked) -> Turn:
     call = turn.call(entry.call_id)
     assert call is not None
-    number = call.shown.number + (entry.restored is None) if call.shown else 0
+    number = call.shown.number if call.shown else 0
+    # After a refused edit it is the same question. After any other approval it is a new one.
+    number += 1 if call.shown and entry.restored is None else 0
     asked = Asked(question=entry.question, expires_at=entry.expires_at, number=number)
     return _change_call(
         turn, call.id, phase=asked, approved=False, arguments=entry.restored or call.arguments
@@ -255,7 +257,9 @@ def _approve(turn: Turn, entry: e.CallApproved) -> Turn:
     call, edited = turn.call(entry.call_id), entry.edited_arguments
     assert call is not None
     assert isinstance(call.phase, Asked)
-    shown = Shown(question=call.phase.question, number=call.phase.number, arguments=edited and call.arguments)
+    shown = Shown(
+        question=call.phase.question, number=call.phase.number, unedited_arguments=edited and call.arguments
+    )
     changes = {"arguments": edited or call.arguments, "approvals": call.approvals + 1, "shown": shown}
     return _change_call(turn, call.id, approved=True, phase=Written(), **changes)
 

@@ -93,7 +93,7 @@ def call_expires_at(turn: Turn, sent: Sent) -> float:
 def _approval(call: OpenCall) -> Approval | None:
     if not (call.approved and call.shown):
         return None
-    before = call.shown.arguments
+    before = call.shown.unedited_arguments
     return Approval(
         number=call.approvals,
         question=call.shown.question.identity,

@@ -17,9 +17,9 @@ from sureloop_agent_loop.core.conversation import (
     Json,
     Piece,
     app_data,
-    given_texts,
     pieces_of,
     text_id,
+    texts_by_writer,
 )
 from sureloop_agent_loop.core.effects import reminder
 from sureloop_agent_loop.core.offer import Offer, size_of_tools
@@ -83,7 +83,11 @@ def build_prompt(
 
     pieces = pieces_of(entries, turn.number, agent, model)
     pieces = with_newest_images(pieces, turn.number, agent.limits.images) if turn.attempt.images else pieces
-    sources = Sources([instructions, data.text, *given_texts(pieces)]) if state.tainted else None
+    sources = (
+        Sources([("person", instructions), ("tool", data.text), *texts_by_writer(pieces)])
+        if state.tainted
+        else None
+    )
     fit = Fit(pieces, window, turn, room)
     pieces, tokens = fit.pieces, fixed + fit.tokens
     is_whole = data.is_whole(data_limit) and all(

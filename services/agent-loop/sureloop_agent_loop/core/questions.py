@@ -1,6 +1,5 @@
 """The words of a question about a call, for the person who must decide, in English and Chinese."""
 
-import json
 import re
 import unicodedata
 from typing import Any
@@ -8,13 +7,14 @@ from typing import Any
 from sureloop.facts import Question, ToolSpec, Why
 from sureloop.log.state import OpenCall
 from sureloop.text import shorten
+from sureloop_agent_loop.core.defaults import as_tool_gets
 from sureloop_agent_loop.core.notices import in_language
 
-_LONGEST_VALUE = 1000
-_LONGEST_DETAILS = 4000
+_LONGEST_TEXT = 1000
 
 _MAY_I = ("Allow this: {action}?", "是否允许此操作：{action}？")
 _MORE = ("… and {count} more characters", "……另有 {count} 个字符")
+_NONE = ("(none)", "（无）")
 _YES_NO = {True: ("yes", "是"), False: ("no", "否")}
 _CHANGED = ("Something has changed since you approved this.", "你确认之后，情况发生了变化。")
 _REFUSED = ("Your change was refused, so nothing was done: {cause}", "你的修改被拒绝，因此没有执行：{cause}")
@@ -49,31 +49,29 @@ def text_of(question: Question, call: OpenCall, spec: ToolSpec | None, locale: s
 
 
 def _what_will_be_done(call: OpenCall, spec: ToolSpec | None, locale: str) -> str:
-    properties = (spec and spec.parameters.get("properties")) or {}
-    arguments = json.loads(call.arguments, parse_float=str)
-    for name, schema in properties.items():
-        if arguments.get(name) is None and isinstance(schema, dict):
-            arguments[name] = schema.get("default")
+    arguments = as_tool_gets(call.arguments, spec)
     details = [
-        f"{_in_words(name).capitalize()}: {_at_most(_value(value, locale), _LONGEST_VALUE, locale)}"
-        for name, value in arguments.items()
-        if value not in (None, "", [], {})
+        f"{_in_words(name).capitalize()}: {_value(value, locale)}" for name, value in arguments.items()
     ]
-    asked = in_language(locale, _MAY_I).format(action=_in_words(call.name))
-    return _at_most("\n".join([asked, *details]), _LONGEST_DETAILS, locale)
+    return "\n".join([in_language(locale, _MAY_I).format(action=_in_words(call.name)), *details])
 
 
 def _value(value: Any, locale: str) -> str:
+    """A long text is shortened, but no item is left out: the last may be the one that matters."""
     match value:
         case bool():
             return in_language(locale, _YES_NO[value])
+        case _ if not value:
+            return in_language(locale, _NONE)
         case list():
             return ", ".join(_value(item, locale) for item in value)
         case dict():
             fields = (f"{_in_words(name)}: {_value(item, locale)}" for name, item in value.items())
             return f"({'; '.join(fields)})"
         case _:
-            return "-" if value is None else _one_line(str(value))
+            text = _one_line(value)
+            more = in_language(locale, _MORE).format(count=len(text) - _LONGEST_TEXT)
+            return text if len(text) <= _LONGEST_TEXT else text[:_LONGEST_TEXT] + more
 
 
 def _in_words(name: str) -> str:
@@ -83,8 +81,3 @@ def _in_words(name: str) -> str:
 def _one_line(text: str) -> str:
     """A line break or a character that reorders text could make the question show what is not there."""
     return " ".join("".join(" " if unicodedata.category(c) in ("Cc", "Cf") else c for c in text).split())
-
-
-def _at_most(text: str, limit: int, locale: str) -> str:
-    more = in_language(locale, _MORE).format(count=len(text) - limit)
-    return text if len(text) <= limit else text[:limit] + more

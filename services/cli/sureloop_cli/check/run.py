@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import get_args
 
 from sureloop.agents.files import agent_files, claim_name, read_agent, require_skills
 from sureloop.agents.skills import load_skill, skill_files
@@ -11,7 +12,7 @@ from sureloop.settings import load_settings
 from sureloop.tools.service import require_shared_database
 from sureloop.tools.toolset import Toolset
 from sureloop_cli.check.discovery import discover_tools
-from sureloop_cli.check.findings import Findings
+from sureloop_cli.check.findings import Findings, Severity
 from sureloop_cli.check.migrations import check_migrations
 from sureloop_cli.check.wiring import Wiring
 from sureloop_cli.project import collect_toolsets, project_folders, tool_files, toolsets_for
@@ -52,7 +53,9 @@ def run_check(given: Sequence[Path], *, strict: bool, connect: bool = True) -> i
         if agents and len(agents) == len(agent_files(folders)):
             wiring.check_used(path, toolset, agents.values())
 
-    for text, severity in sorted(findings.all.items(), key=lambda finding: finding[1]):
+    for text, severity in sorted(
+        findings.all.items(), key=lambda finding: get_args(Severity).index(finding[1])
+    ):
         print(f"{severity}: {text}")
     errors, warnings = findings.count("error"), findings.count("warning")
     read = f"{_count(len(agents), 'agent')}, {_count(len(own), 'toolset')} and {_count(skills, 'skill')}"

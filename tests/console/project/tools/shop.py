@@ -7,7 +7,7 @@ from typing import Literal
 
 from sureloop import Card, Link, Message, ToolContext, Toolset
 
-shop = Toolset("shop")
+shop = Toolset("shop", untrusted=False)
 
 
 def note(ctx, suffix):
