@@ -7,7 +7,8 @@ from tests.teams.support import ODD_SERVER, listing
 
 def toolset(name, *tools, options=""):
     declared = "".join(f"@tools.tool(effect='read')\ndef {tool}() -> str: ...\n" for tool in tools)
-    return f"import pathlib, sureloop\ntools = sureloop.Toolset({name!r}, untrusted=False, {options})\n{declared}"
+    options = f"untrusted=False, {options}"
+    return f"import pathlib, sureloop\ntools = sureloop.Toolset({name!r}, {options})\n{declared}"
 
 
 def revision(name, after, body="pass"):
@@ -136,7 +137,8 @@ def test_two_toolsets_may_not_offer_one_agent_the_same_name(check):
 
 
 def mcp_toolset(command, options=""):
-    return f"import sureloop\ntools = sureloop.McpToolset('remote', command={command!r}, untrusted=True, {options})"
+    options = f"untrusted=True, {options}"
+    return f"import sureloop\ntools = sureloop.McpToolset('remote', command={command!r}, {options})"
 
 
 def test_an_mcp_servers_tools_are_judged_like_any_others(check, tmp_path):
