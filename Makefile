@@ -47,7 +47,7 @@ else
 endif
 
 cluster: .venv/.run console
-	$(BIN)/python -m sureloop_cli.cluster $(ARGS)
+	$(BIN)/python -m sureloop_cli.serve.cluster $(ARGS)
 
 chaos: .venv/.test
 	$(BIN)/python -m tests.proof.chaos $(ARGS)
@@ -73,7 +73,7 @@ $(BIN)/uv: | $(BIN)/python
 # Once, beside the linters. Otherwise the first tests' processes all compile the same files at the same time.
 .venv/.compiled: .venv/.test
 	@$(BIN)/pytest --collect-only --quiet > /dev/null || true
-	@$(BIN)/python -c 'import sureloop_cli.dev, sureloop.bus.kafka, sureloop.live.redis, sureloop_agent_loop.models.litellm_model as m; m._import_litellm()'
+	@$(BIN)/python -c 'import sureloop_cli.dev.run, sureloop.bus.kafka, sureloop_platform.live.redis, sureloop_agent_loop.models.litellm_adapter as m; m._import_litellm()'
 	@touch $@
 
 .venv/.%: requirements/%.txt pyproject.toml services/video-discovery/pyproject.toml | $(BIN)/python

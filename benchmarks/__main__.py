@@ -24,7 +24,7 @@ from benchmarks.options import read_options
 from benchmarks.ours import Cluster
 from benchmarks.rig import ROOT, Rig
 from benchmarks.workload import WrongOutput
-from sureloop.testing.servers import ServerFailed, ServerUnavailable
+from sureloop_cli.servers import ServerFailed, ServerUnavailable
 
 # In this order: the heap that `streams` leaves free would hide growth, and `scale` replaces services.
 ON_ONE_CLUSTER = {

@@ -11,7 +11,7 @@ import jwt
 
 from benchmarks.load import Endpoint
 from benchmarks.rig import ROOT, Contestant, Program, Rig
-from sureloop.testing.servers import ServerFailed, free_port
+from sureloop_cli.servers import ServerFailed, free_port
 
 SURELOOP = (sys.executable, "-P", "-m", "sureloop_cli")
 PROJECT = f"--dir={ROOT / 'benchmarks/project'}"

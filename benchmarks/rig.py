@@ -18,9 +18,9 @@ from typing import TypeVar
 import asyncpg
 
 from benchmarks.load import Endpoint
-from sureloop.testing.servers import Kafka, Minio, Postgres, Redis, ServerFailed, free_port
-from sureloop.testing.servers._process import Process
-from sureloop.testing.servers._server import Server
+from sureloop.runtime.child import Process
+from sureloop_cli.servers import Kafka, Minio, Postgres, Redis, ServerFailed, free_port
+from sureloop_cli.servers._server import Server
 
 ROOT = Path(__file__).resolve().parent.parent
 START_SECONDS = 180

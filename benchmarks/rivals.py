@@ -7,7 +7,7 @@ from pathlib import Path
 
 from benchmarks.load import Endpoint
 from benchmarks.rig import ROOT, Contestant, Program, Rig
-from sureloop.testing.servers import free_port
+from sureloop_cli.servers import free_port
 
 PEERS = ("langgraph", "agno", "pydantic-ai")
 WITH_POSTGRES = ("langgraph", "agno")

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from sureloop.testing.servers._process import living_processes
+from sureloop.runtime.child import living_processes
 
 _TICK = 1 / os.sysconf("SC_CLK_TCK")
 # Pages that processes share are counted for each, so sums err high.

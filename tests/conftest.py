@@ -6,7 +6,7 @@ import uuid
 
 import pytest
 
-from sureloop.testing.servers import Kafka, Minio, MySQL, Postgres, Redis, ServerUnavailable
+from sureloop_cli.servers import Kafka, Minio, MySQL, Postgres, Redis, ServerUnavailable
 from tests.needs import print_banner, unobtainable
 
 OFFLINE = {

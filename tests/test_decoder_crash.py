@@ -3,8 +3,8 @@ import signal
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from sureloop.runtime.child import living_processes
 from sureloop.testing import Hold, Reply, ScriptedModel
-from sureloop.testing.servers._process import living_processes
 from tests.harness.client import Chat
 from tests.harness.sites import PROJECT, Dev
 from tests.harness.waiting import until

@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 import yaml
 
-from sureloop.agents.spec import Agent, Guards, Limits
 from sureloop.testing import Call, ScriptedModel
+from sureloop_platform.agents.spec import Agent, Guards, Limits
 from tests.harness.client import Chat, approve
 from tests.harness.sites import Dev
 

@@ -7,12 +7,12 @@ from pathlib import Path
 import pytest
 from prometheus_client.metrics import MetricWrapperBase
 
-from sureloop import metrics
-from sureloop.facts import Thread
-from sureloop.log.entries import Usage
-from sureloop.logs import Formatter, Private, about
-from sureloop.tracing import traceparent_from
+from sureloop.protocol.values import Thread
+from sureloop.telemetry import metrics
+from sureloop.telemetry.logs import Formatter, Private, about
+from sureloop.telemetry.tracing import traceparent_from
 from sureloop_agent_loop.models import table
+from sureloop_platform.thread.entries import Usage
 
 TRACEPARENT = "00-0af7651916cd43dd8448eb211c80319c-b7ad6b7169203331-01"
 

@@ -21,7 +21,7 @@ from pathlib import Path
 import aiohttp
 
 from sureloop.testing import ScriptedModel
-from sureloop_cli.project import BUNDLED
+from sureloop_cli.project.folders import BUNDLED
 from tests.asr import clips
 from tests.asr.stand_in import StandIn
 from tests.harness.sites import Dev, token

@@ -10,8 +10,8 @@ from contextlib import asynccontextmanager
 import aiohttp
 
 from sureloop.bus import create_bus
-from sureloop.settings import Settings
 from sureloop_asr.service import serve_asr
+from sureloop_platform.settings import Settings
 from tests.asr import clips
 
 SECRET = "a-secret-that-only-the-asr-tests-know"

@@ -2,8 +2,8 @@
 
 import pytest
 
-from sureloop.speech import SpeechRefused
 from sureloop_asr.fun_asr.engine import DashScopeEngine
+from sureloop_platform.speech import SpeechRefused
 from tests.asr import clips
 from tests.asr.stand_in import KEY
 from tests.asr.support import rest, running

@@ -11,8 +11,8 @@ import av
 import numpy as np
 import pytest
 
-from sureloop.speech import SpeechRefused
 from sureloop_asr.decoding import Decoder
+from sureloop_platform.speech import SpeechRefused
 from tests.asr import clips
 from tests.asr.support import children, until
 

@@ -7,9 +7,9 @@ import sys
 import aiohttp
 import pytest
 
-from sureloop.settings import SetupError
-from sureloop.speech import SpeechRefused
-from sureloop_asr.seats import MAX_FILES, Seats
+from sureloop.runtime.errors import SetupError
+from sureloop_asr.session_limit import MAX_FILES, SessionLimit
+from sureloop_platform.speech import SpeechRefused
 from tests.asr import clips
 from tests.asr.support import END, rest, running, speak, texts, until, up_to
 
@@ -144,11 +144,11 @@ async def test_sessions_are_capped_for_a_user_and_for_the_replica(dashscope):
 
 
 def test_files_have_a_lower_cap_than_live_sessions():
-    seats = Seats(total=100, per_user=100)
-    held = [seats.take("ann", file=True) for _ in range(MAX_FILES)]
-    for seat in held:
-        seat.__enter__()
-    with seats.take("ann"), pytest.raises(SpeechRefused, match="busy"), seats.take("bob", file=True):
+    limit = SessionLimit(total=100, per_user=100)
+    held = [limit.take("ann", file=True) for _ in range(MAX_FILES)]
+    for session in held:
+        session.__enter__()
+    with limit.take("ann"), pytest.raises(SpeechRefused, match="busy"), limit.take("bob", file=True):
         pass
 
 

@@ -4,15 +4,15 @@ from contextlib import asynccontextmanager
 
 import pytest
 
-from sureloop.bus.topics import SPEECH, TRANSCRIPTS
-from sureloop.events import Transcribe
-from sureloop.facts import Thread
 from sureloop.process import listen
-from sureloop.settings import Settings
+from sureloop.protocol.events import Transcribe
+from sureloop.protocol.topics import SPEECH, TRANSCRIPTS
+from sureloop.protocol.values import Thread
 from sureloop.storage import Storage
 from sureloop_asr import voice_messages
-from sureloop_cli.migrate import migrate_platform
-from sureloop_cli.storage import open_storage
+from sureloop_cli.serve.migrate import migrate_platform
+from sureloop_cli.serve.storage import open_storage
+from sureloop_platform.settings import Settings
 from tests.asr import clips
 from tests.asr.support import SECRET, running, until
 

@@ -9,9 +9,9 @@ from alembic.autogenerate import compare_metadata
 from alembic.runtime.migration import MigrationContext
 
 from sureloop import ToolContext, ToolError
-from sureloop.database import Database
-from sureloop.migrate import upgrade_toolset
-from sureloop.tools.signature import InvalidArguments
+from sureloop.database.engine import Database
+from sureloop.tools.arguments.signature import InvalidArguments
+from sureloop.tools.runner.tables import upgrade_toolset
 from sureloop_tool_runner import TOOLSETS
 from sureloop_tool_runner.calendar import calendar, store
 

@@ -1,7 +1,7 @@
 import pytest
 
-from sureloop.agents.files import load_agent, load_agents
-from sureloop.settings import SetupError
+from sureloop.runtime.errors import SetupError
+from sureloop_platform.agents.files import load_agent, load_agents
 from tests.cli.support import write
 
 AGENT = "instructions: |\n  帮助用户。\n  Be brief.\ntools: [calendar.*]\nlimits:\n  steps: 3\n"

@@ -4,10 +4,10 @@ import jsonschema_rs
 import pytest
 import yaml
 
-from sureloop.agents.files import agent_files, read_agent
-from sureloop.settings import SetupError
-from sureloop_cli.agent_schema import agent_schema
-from sureloop_cli.project import BUNDLED
+from sureloop.runtime.errors import SetupError
+from sureloop_cli.project.agent_schema import agent_schema
+from sureloop_cli.project.folders import BUNDLED
+from sureloop_platform.agents.files import agent_files, read_agent
 from tests.cli.support import write
 from tests.harness.sites import PROJECT
 

@@ -1,6 +1,6 @@
 import pytest
 
-from sureloop_cli.project import BUNDLED, mismatches, project_agents, project_toolsets
+from sureloop_cli.project.folders import BUNDLED, mismatches, project_agents, project_toolsets
 from tests.cli.support import write
 from tests.teams.support import ODD_SERVER, listing
 

@@ -8,11 +8,11 @@ import sys
 
 import pytest
 
-from sureloop.settings import SetupError
+from sureloop.runtime.child import living_processes
+from sureloop.runtime.errors import SetupError
 from sureloop.testing import Call, ScriptedModel
-from sureloop.testing.servers import free_port
-from sureloop.testing.servers._process import living_processes
-from sureloop_cli.cluster.services import Service, watch
+from sureloop_cli.serve.cluster.services import Service, watch
+from sureloop_cli.servers import free_port
 from tests.cli.support import Program
 from tests.needs import unobtainable
 
@@ -22,7 +22,7 @@ BOOK = Call("create_calendar_event", {"title": "Sam", "start_at": "tomorrow at 3
 @pytest.mark.timeout(900)
 @pytest.mark.thorough
 def test_the_printed_command_books_a_meeting_and_sigterm_leaves_nothing_running(cli, tmp_path):
-    command = [sys.executable, "-m", "sureloop_cli.cluster", "--port", str(free_port())]
+    command = [sys.executable, "-m", "sureloop_cli.serve.cluster", "--port", str(free_port())]
     with ScriptedModel() as model, Program(command, tmp_path, model.env) as cluster:
         cluster.wait_for_end_or("Talk to it", 800)
         if missing := re.search(r"A server could not be obtained\. (.*)", cluster.output, re.DOTALL):

@@ -5,9 +5,10 @@ from pathlib import Path
 
 import pytest
 
-from sureloop.agents.spec import Agent
-from sureloop.settings import Settings, SetupError
-from sureloop_cli.models import LOCAL, PROVIDER_MODELS, with_a_model
+from sureloop.runtime.errors import SetupError
+from sureloop_cli.serve.models import LOCAL, PROVIDER_MODELS, with_a_model
+from sureloop_platform.agents.spec import Agent
+from sureloop_platform.settings import Settings
 from tests.harness.client import Chat
 from tests.harness.sites import Dev
 

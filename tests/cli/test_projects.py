@@ -2,9 +2,15 @@ import sys
 
 import pytest
 
-from sureloop.agents.spec import Agent
-from sureloop.settings import SetupError
-from sureloop_cli.project import mismatches, project_agents, project_folders, project_toolsets, toolsets_for
+from sureloop.runtime.errors import SetupError
+from sureloop_cli.project.folders import (
+    mismatches,
+    project_agents,
+    project_folders,
+    project_toolsets,
+    toolsets_for,
+)
+from sureloop_platform.agents.spec import Agent
 from tests.cli.support import write
 
 

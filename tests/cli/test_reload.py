@@ -12,12 +12,12 @@ import pytest
 
 from sureloop.process import listen
 from sureloop.testing import Call, Hold, Reply, ScriptedModel
+from sureloop_cli.dev import importing
+from sureloop_cli.dev.edits import differences, stamps_of
+from sureloop_cli.dev.generations import Generations
+from sureloop_cli.dev.parts import Parts
 from sureloop_cli.local_model import LocalModel
-from sureloop_cli.project import project_toolsets
-from sureloop_cli.reload import importing
-from sureloop_cli.reload.editions import Editions
-from sureloop_cli.reload.edits import differences, stamps_of
-from sureloop_cli.reload.parts import Parts
+from sureloop_cli.project.folders import project_toolsets
 from tests.cli.support import write
 from tests.harness.client import Chat, approve
 from tests.harness.sites import HTTP, Dev, token
@@ -259,17 +259,17 @@ async def test_the_local_model_is_started_once_whatever_is_edited(tmp_path, monk
     monkeypatch.setattr(LocalModel, "start", lambda model: spawned.append(model))
     monkeypatch.setattr(LocalModel, "close", lambda model: spawned.remove(model))
     write(tmp_path / "agents/helper.yaml", "instructions: Help.")
-    editions = Editions([], one_model=False)
-    edition = editions.load(stamps_of([]))
+    generations = Generations([], one_model=False)
+    generation = generations.load(stamps_of([]))
     with listen("127.0.0.1", 0) as listener:
         async with aclosing(Parts(listener, tmp_path / "data", print)) as parts:
-            await parts.start(edition)
+            await parts.start(generation)
             [first] = spawned
             write(tmp_path / "agents/helper.yaml", "{instructions: Help more., tools: [calendar.*]}")
             write(tmp_path / ".env", "SURELOOP_DEFAULT_LOCALE=fr")
-            edition = editions.load(stamps_of([]), edition)
-            await parts.make_way_for(edition)
-            await parts.start(edition)
+            generation = generations.load(stamps_of([]), generation)
+            await parts.make_way_for(generation)
+            await parts.start(generation)
             assert spawned == [first]
     assert spawned == []
 

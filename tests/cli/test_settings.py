@@ -4,7 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from sureloop.settings import Settings, SetupError, load_settings
+from sureloop.runtime.errors import SetupError
+from sureloop_platform.settings import Settings, load_settings
 
 DOCS = Path(__file__).parents[2] / "docs/settings.md"
 

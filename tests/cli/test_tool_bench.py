@@ -5,7 +5,7 @@ import pytest
 from sqlalchemy import text
 
 from sureloop import Ask, Card, File, Result, ToolContext, ToolError, Toolset
-from sureloop.settings import SetupError
+from sureloop.runtime.errors import SetupError
 from sureloop.testing import ToolBench
 from tests.cli.support import write
 

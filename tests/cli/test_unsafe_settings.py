@@ -8,7 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from sureloop.settings import SetupError, load_settings
+from sureloop.runtime.errors import SetupError
+from sureloop_platform.settings import load_settings
 from tests.cli.support import write
 from tests.harness.sites import SECRET, sureloop
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from sureloop.testing import ScriptedModel
-from sureloop_cli.project import BUNDLED
+from sureloop_cli.project.folders import BUNDLED
 from tests.asr.stand_in import StandIn
 from tests.console.browser import chromium
 from tests.console.tab import ROOT, Tab

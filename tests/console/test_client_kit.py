@@ -10,7 +10,7 @@ import httpx
 from playwright.sync_api import expect
 
 from sureloop.testing import Call, Hold, Reply
-from sureloop.testing.servers import free_port
+from sureloop_cli.servers import free_port
 from tests.console.tab import BOOK, ROOT
 from tests.harness.sites import HTTP, token
 from tests.harness.waiting import until

@@ -3,12 +3,12 @@
 from pydantic import TypeAdapter
 from pydantic.json_schema import GenerateJsonSchema
 
-from sureloop.agents.spec import Agent
-from sureloop.facts import Reply
-from sureloop.live.port import Item
-from sureloop.log.entries import Entry
-from sureloop.log.state import State
-from sureloop_cli.traffic import all_topics
+from sureloop.protocol.values import Reply
+from sureloop_cli.ops.traffic import all_topics
+from sureloop_platform.agents.spec import Agent
+from sureloop_platform.live.port import Item
+from sureloop_platform.thread.entries import Entry
+from sureloop_platform.thread.state import State
 
 STORED = {"log entry": Entry, "thread state": State, "ledger reply": Reply, "live item": Item}
 

@@ -11,13 +11,13 @@ import pytest
 from typer.testing import CliRunner
 
 from sureloop.bus.memory import MemoryBus
-from sureloop.bus.topics import REQUESTS
 from sureloop.process import listen
+from sureloop.protocol.topics import REQUESTS
 from sureloop.testing import Call, ScriptedModel
+from sureloop_cli.dev.generations import Generations
+from sureloop_cli.dev.parts import Parts
 from sureloop_cli.main import app
-from sureloop_cli.reload.editions import Editions
-from sureloop_cli.reload.parts import Parts
-from sureloop_cli.traffic import PACKAGES, all_topics, uses_in
+from sureloop_cli.ops.traffic import PACKAGES, all_topics, uses_in
 
 
 @pytest.fixture
@@ -64,13 +64,13 @@ def test_a_payloads_schema_refuses_a_wrong_event(document):
         ("bus.subscribe(REQUESTS, 'group', handle)", ["receive"]),
         ("wait_out(partial(ports.bus.subscribe, topics.REQUESTS, 'group', handle))", ["receive"]),
         ("self._send(REQUESTS, event)", ["send"]),
-        ("from sureloop.bus.topics import REQUESTS as ASKED\nbus.publish(ASKED)", ["send"]),
+        ("from sureloop.protocol.topics import REQUESTS as ASKED\nbus.publish(ASKED)", ["send"]),
         ("bus.create([REQUESTS])", []),
         ("metrics.REQUESTS.inc()", []),
     ],
 )
 def test_a_new_use_of_a_topic_is_found(source, actions):
-    imports = "from sureloop.bus import topics\nfrom sureloop.bus.topics import REQUESTS\n"
+    imports = "from sureloop.bus import topics\nfrom sureloop.protocol.topics import REQUESTS\n"
     assert [action for action, topic in uses_in(imports + source) if topic is REQUESTS] == actions
 
 
@@ -104,7 +104,7 @@ async def test_it_matches_what_running_services_subscribe_to_and_send(document, 
             aclosing(Parts(listener, tmp_path, print)) as parts,
             httpx.AsyncClient(trust_env=False) as http,
         ):
-            await parts.start(Editions([], one_model=False).load({}))
+            await parts.start(Generations([], one_model=False).load({}))
             run = {
                 "threadId": "t",
                 "runId": "r",

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 import pytest
 from pydantic import ConfigDict, Field, TypeAdapter, create_model
 
-from sureloop.record import Record
+from sureloop.protocol.record import Record
 from tests.contracts.baseline import ADVICE, BASELINE, refresh
 from tests.contracts.compatibility import breaks
 from tests.contracts.shapes import WithoutProse, current_shapes

@@ -4,17 +4,17 @@ import json
 from dataclasses import replace
 from itertools import pairwise
 
-from sureloop.agents.spec import Agent
-from sureloop.events import CallAnswered, Decision, StartRun, UserMessage
-from sureloop.facts import Caller, Outcome, Thread, ToolSpec
-from sureloop.log import entries as e
-from sureloop.log.state import State
+from sureloop.protocol.events import CallAnswered, Decision, StartRun, UserMessage
+from sureloop.protocol.values import Caller, Outcome, Thread, ToolSpec
 from sureloop.testing._rules import check as check_request
 from sureloop_agent_loop.core.decide import decide
 from sureloop_agent_loop.core.inputs import ModelAnswered, ModelFailed, Proposal, Requested, Tick, World
 from sureloop_agent_loop.core.pending import due_at
-from sureloop_agent_loop.core.prompt import build_prompt
-from sureloop_agent_loop.core.window import first_turn_to_read
+from sureloop_agent_loop.core.prompt.building import build_prompt
+from sureloop_agent_loop.core.prompt.window import first_turn_to_read
+from sureloop_platform.agents.spec import Agent
+from sureloop_platform.thread import entries as e
+from sureloop_platform.thread.state import State
 
 THREAD = Thread(user_id="ada", id="thread")
 NUMBER = {"type": "object", "properties": {"n": {"type": "integer"}}, "additionalProperties": False}

@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from sureloop.facts import FrontendTool, ToolSpec
-from sureloop.log import entries as e
-from sureloop_agent_loop.core.arguments import read_arguments, schema_problem
+from sureloop.protocol.values import FrontendTool, ToolSpec
+from sureloop_agent_loop.core.guards.arguments import read_arguments, schema_problem
+from sureloop_platform.thread import entries as e
 from tests.core.table import NUMBER, TOOLS, Table
 
 SCHEMA = {

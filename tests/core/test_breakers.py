@@ -4,12 +4,13 @@ import asyncio
 
 import pytest
 
-from sureloop.agents.spec import ModelChoice
-from sureloop.settings import Settings, SetupError
-from sureloop_agent_loop import providers
-from sureloop_agent_loop.core.breaker import ToolBreakers
-from sureloop_agent_loop.fair_queue import FairQueue
+from sureloop.runtime.errors import SetupError
+from sureloop_agent_loop.core.guards.breaker import ToolBreakers
+from sureloop_agent_loop.effects import providers
+from sureloop_agent_loop.effects.fair_queue import FairQueue
 from sureloop_agent_loop.models.port import NO_KEY, Finished, ModelError, ModelRequest
+from sureloop_platform.agents.spec import ModelChoice
+from sureloop_platform.settings import Settings
 from tests.core.table import Table
 
 

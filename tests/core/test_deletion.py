@@ -1,7 +1,7 @@
-from sureloop.events import DeleteThread
-from sureloop.log import entries as e
-from sureloop.log.state import State
+from sureloop.protocol.events import DeleteThread
 from sureloop_agent_loop.core.inputs import FolderErased, LogErased
+from sureloop_platform.thread import entries as e
+from sureloop_platform.thread.state import State
 from tests.core.table import THREAD, Table
 
 DELETE = DeleteThread(thread=THREAD, epoch=0)

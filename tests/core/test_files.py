@@ -1,7 +1,7 @@
-from sureloop.events import CancelRun, UserMessage
-from sureloop.facts import FileRef, Outcome
-from sureloop.log import entries as e
-from sureloop_gateway.messages import messages_of
+from sureloop.protocol.events import CancelRun, UserMessage
+from sureloop.protocol.values import FileRef, Outcome
+from sureloop_gateway.views.messages import messages_of
+from sureloop_platform.thread import entries as e
 from tests.core.table import THREAD, Table
 
 STORED = FileRef(id="file_" + "0" * 24, mime_type="text/plain", size=99_999, sha256="a", bucket="b", path="c")

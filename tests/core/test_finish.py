@@ -1,9 +1,9 @@
 import pytest
 
-from sureloop.agents.spec import Agent
-from sureloop.events import FrontendResult
-from sureloop.facts import FrontendTool, Outcome
-from sureloop.log import entries as e
+from sureloop.protocol.events import FrontendResult
+from sureloop.protocol.values import FrontendTool, Outcome
+from sureloop_platform.agents.spec import Agent
+from sureloop_platform.thread import entries as e
 from tests.core.table import Table
 
 PASS, FAIL = '{"can_finish": true}', '{"can_finish": false}'

@@ -2,10 +2,10 @@
 
 import pytest
 
-from sureloop.events import CancelRun, Decision, UserMessage
-from sureloop.facts import Cleared, Outcome, Question
-from sureloop.log import entries as e
+from sureloop.protocol.events import CancelRun, Decision, UserMessage
+from sureloop.protocol.values import Cleared, Outcome, Question
 from sureloop_agent_loop.core.pending import pending_calls
+from sureloop_platform.thread import entries as e
 from tests.core.table import THREAD, Table
 
 

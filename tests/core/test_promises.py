@@ -15,14 +15,15 @@ from hypothesis.stateful import (
     run_state_machine_as_test,
 )
 
-from sureloop.events import CancelRun, FrontendResult
-from sureloop.facts import Caller, Cleared, FrontendTool, Outcome, Question
-from sureloop.failures import CallCode, ModelFault
-from sureloop.log import entries as e
-from sureloop.log.state import Sent
-from sureloop.tools.results import outcome_of
-from sureloop_agent_loop.core import approvals, replies, taint
+from sureloop.protocol.events import CancelRun, FrontendResult
+from sureloop.protocol.failures import CallCode, ModelFault
+from sureloop.protocol.values import Caller, Cleared, FrontendTool, Outcome, Question
+from sureloop.tools.runner.results import outcome_of
+from sureloop_agent_loop.core import approvals, replies
+from sureloop_agent_loop.core.guards import taint
 from sureloop_agent_loop.core.inputs import ModelAnswered, ModelFailed
+from sureloop_platform.thread import entries as e
+from sureloop_platform.thread.state import Sent
 from tests.core.table import NUMBER, THREAD, TOOLS, Table
 from tests.proof.checker import Witnessed, check, unasked_in
 

@@ -1,7 +1,7 @@
 import pytest
 
-from sureloop.facts import Outcome
-from sureloop.log import entries as e
+from sureloop.protocol.values import Outcome
+from sureloop_platform.thread import entries as e
 from tests.core.table import Table
 
 FAILURE = Outcome.failure("tool_failed", "No.")

@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from sureloop.text import clean_text
-from sureloop_agent_loop.core.screen import Pieces, Screen, is_brief, without_written_call
+from sureloop.protocol.text import clean_text
+from sureloop_agent_loop.core.guards.screen import Pieces, Screen, is_brief, without_written_call
 
 SEEDED = settings(derandomize=True, database=None, deadline=None)
 

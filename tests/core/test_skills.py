@@ -1,7 +1,7 @@
 import pytest
 
-from sureloop.agents.files import load_agents
-from sureloop.settings import SetupError
+from sureloop.runtime.errors import SetupError
+from sureloop_platform.agents.files import load_agents
 from tests.core.table import Table
 
 SKILL = (

@@ -1,8 +1,8 @@
-from sureloop.events import CancelRun, Transcribed, UserMessage
-from sureloop.facts import Audio, FileRef
-from sureloop.log import entries as e
+from sureloop.protocol.events import CancelRun, Transcribed, UserMessage
+from sureloop.protocol.values import Audio, FileRef
 from sureloop_agent_loop.core.admission import MAX_QUEUE
 from sureloop_agent_loop.core.pending import pending_speech
+from sureloop_platform.thread import entries as e
 from tests.core.table import THREAD, Table
 
 FILE = FileRef(id="file_" + "0" * 24, mime_type="audio/webm", size=6000, sha256="", bucket="", path="")

@@ -2,11 +2,11 @@
 
 import pytest
 
-from sureloop.events import CancelRun
-from sureloop.facts import Outcome
-from sureloop.log import entries as e
+from sureloop.protocol.events import CancelRun
+from sureloop.protocol.values import Outcome
 from sureloop_agent_loop.core.inputs import Tick
 from sureloop_agent_loop.core.pending import pending_calls
+from sureloop_platform.thread import entries as e
 from tests.core.table import THREAD, Table
 
 

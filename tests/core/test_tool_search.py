@@ -2,9 +2,9 @@ import json
 
 import pytest
 
-from sureloop.facts import Caller, FrontendTool, ToolSpec
-from sureloop.log import entries as e
-from sureloop_agent_loop.core.search import Listing, ranked
+from sureloop.protocol.values import Caller, FrontendTool, ToolSpec
+from sureloop_agent_loop.core.builtins.search_tools import Listing, ranked
+from sureloop_platform.thread import entries as e
 from tests.core.table import NUMBER, TOOLS, Table
 
 BUILT_IN = ["read_result", "search_tools"]

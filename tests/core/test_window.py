@@ -6,10 +6,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from sureloop.facts import Caller
-from sureloop.log import entries as e
-from sureloop_agent_loop.core.conversation import texts_of
-from sureloop_agent_loop.core.tokens import estimate_tokens
+from sureloop.protocol.values import Caller
+from sureloop_agent_loop.core.prompt.conversation import texts_of
+from sureloop_agent_loop.core.prompt.tokens import estimate_tokens
+from sureloop_platform.thread import entries as e
 from tests.core.table import Table
 
 SIZES = st.sampled_from([1, 300, 2000, 20_000])

@@ -8,12 +8,12 @@ from typing import Any
 import pytest
 from pydantic import BaseModel
 
-from sureloop.events import Decision
-from sureloop.facts import Caller, Cleared, Outcome, Question, ToolSpec
-from sureloop.log import entries as e
-from sureloop.log.state import Asked
-from sureloop.tools.signature import Signature
+from sureloop.protocol.events import Decision
+from sureloop.protocol.values import Caller, Cleared, Outcome, Question, ToolSpec
+from sureloop.tools.arguments.signature import Signature
 from sureloop_agent_loop.core.pending import pending_calls
+from sureloop_platform.thread import entries as e
+from sureloop_platform.thread.state import Asked
 from tests.core.table import THREAD, Table
 
 UNKNOWN = Outcome.failure("outcome_unknown", "Who knows.")

@@ -6,7 +6,7 @@ from contextlib import ExitStack
 import pytest
 
 from sureloop.testing import ScriptedModel
-from sureloop_cli.project import BUNDLED
+from sureloop_cli.project.folders import BUNDLED
 from tests.asr.stand_in import StandIn
 from tests.deploy.files import K8S, SERVICES, build, containers, render_compose
 from tests.deploy.programs import ROOT

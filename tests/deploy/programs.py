@@ -6,7 +6,7 @@ import subprocess
 from functools import cache
 from pathlib import Path
 
-from sureloop.testing.servers._programs import ServerUnavailable, cache_directory, conda_prefix, install_once
+from sureloop_cli.servers._programs import ServerUnavailable, cache_directory, conda_prefix, install_once
 from tests.needs import unobtainable
 
 ROOT = Path(__file__).parents[2]

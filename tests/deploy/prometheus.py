@@ -8,8 +8,8 @@ from contextlib import contextmanager, suppress
 import httpx
 import yaml
 
-from sureloop.testing.servers import free_port
-from sureloop.testing.servers._process import Process
+from sureloop.runtime.child import Process
+from sureloop_cli.servers import free_port
 from tests.deploy.files import PROMETHEUS
 from tests.deploy.programs import program
 from tests.harness.sites import HTTP

@@ -6,7 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from sureloop.testing.servers import free_port
+from sureloop_cli.servers import free_port
 from tests.deploy.files import SERVICES
 from tests.harness.sites import _BYTECODE, Service, start_all
 

@@ -7,10 +7,10 @@ import pytest
 from dotenv import dotenv_values
 
 from sureloop.bus.kafka_security import Security
-from sureloop.database import database_url
+from sureloop.database.engine import database_url
 from sureloop.process import _CLOSING_SECONDS
-from sureloop.settings import Settings
-from sureloop_cli.project import project_agents, project_toolsets
+from sureloop_cli.project.folders import project_agents, project_toolsets
+from sureloop_platform.settings import Settings
 from tests.deploy.files import LONGEST_WRITE_SECONDS, SERVICES, compose_config, make_secrets, render_compose
 from tests.deploy.programs import ROOT, attempt
 

@@ -8,13 +8,13 @@ import kubernetes_validate
 import pytest
 import yaml
 
-from sureloop.database import _LANES, Database
+from sureloop.database.engine import _LANES, Database
 from sureloop.process import _CLOSING_SECONDS
-from sureloop.settings import Settings
-from sureloop.tools.runner import needs_database
-from sureloop.tools.workshop import CONNECTIONS
-from sureloop_cli.project import bundled_toolsets
+from sureloop.tools.runner.calls import needs_database
+from sureloop.tools.runner.resources import CONNECTIONS
+from sureloop_cli.project.folders import bundled_toolsets
 from sureloop_gateway.body import MAX_BODY_BYTES
+from sureloop_platform.settings import Settings
 from tests.deploy.files import K8S, LONGEST_WRITE_SECONDS, SERVICES, build, containers, of_kind
 from tests.deploy.programs import ROOT
 

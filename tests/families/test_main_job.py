@@ -6,8 +6,8 @@ import pytest
 import yaml
 
 from sureloop.testing import Call, Reply, ScriptedModel, Thought
-from sureloop_cli.models import PROVIDER_MODELS
-from sureloop_cli.project import BUNDLED
+from sureloop_cli.project.folders import BUNDLED
+from sureloop_cli.serve.models import PROVIDER_MODELS
 from tests.harness.client import Chat, approve
 from tests.harness.sites import Cluster, Dev
 

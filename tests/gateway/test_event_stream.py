@@ -4,8 +4,8 @@ from contextlib import ExitStack
 import pytest
 from ag_ui import core as ag
 
-from sureloop_gateway.event_ids import EventId, Position
-from sureloop_gateway.sse import EventStream
+from sureloop_gateway.stream.event_ids import EventId, Position
+from sureloop_gateway.stream.sse import EventStream
 
 
 def step(number):

@@ -4,9 +4,9 @@ import time
 
 import pytest
 
-from sureloop.settings import Settings
 from sureloop_gateway.auth import Authenticator
 from sureloop_gateway.problems import Problem
+from sureloop_platform.settings import Settings
 from tests.gateway.test_key_sets import Key, Provider
 
 COGNITO = "https://cognito-idp.eu-west-1.amazonaws.com/eu-west-1_Ab1"

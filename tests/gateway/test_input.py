@@ -5,10 +5,10 @@ import json
 import pytest
 
 from sureloop import Toolset
-from sureloop.agents.files import read_agent
-from sureloop.settings import SetupError
+from sureloop.runtime.errors import SetupError
 from sureloop.testing import Call, ToolBench
 from sureloop.testing._conversation import Conversation
+from sureloop_platform.agents.files import read_agent
 from tests.gateway.support import problem, run_input
 from tests.harness.client import Chat, approve, new_id
 from tests.harness.sites import token

@@ -9,9 +9,9 @@ import pytest
 from cryptography.hazmat.primitives.asymmetric import ec, rsa
 from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
 
-from sureloop.settings import Settings
 from sureloop_gateway import auth
 from sureloop_gateway.problems import Problem
+from sureloop_platform.settings import Settings
 from tests.gateway.support import problem, run_input
 from tests.harness.client import new_id
 from tests.harness.sites import HTTP, SECRET, Dev

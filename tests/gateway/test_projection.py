@@ -7,13 +7,13 @@ from types import SimpleNamespace
 
 import pytest
 
-from sureloop.facts import Caller, Outcome, Thread
-from sureloop.live.port import Delta
-from sureloop.log import entries as e
-from sureloop.log.state import EndedTurn, State
-from sureloop_gateway.event_ids import EventId
-from sureloop_gateway.messages import messages_of, plain
-from sureloop_gateway.run_stream import RunStream, Viewer
+from sureloop.protocol.values import Caller, Outcome, Thread
+from sureloop_gateway.stream.event_ids import EventId
+from sureloop_gateway.stream.run_stream import RunStream, Viewer
+from sureloop_gateway.views.messages import messages_of, plain
+from sureloop_platform.live.port import Delta
+from sureloop_platform.thread import entries as e
+from sureloop_platform.thread.state import EndedTurn, State
 from tests.harness import transcript
 
 USAGE = e.Usage(model="test/model", input_tokens=1, output_tokens=1)

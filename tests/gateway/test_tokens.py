@@ -6,9 +6,9 @@ import time
 import jwt
 import pytest
 
-from sureloop.settings import Settings
 from sureloop_gateway.auth import Authenticator
 from sureloop_gateway.problems import Problem
+from sureloop_platform.settings import Settings
 from tests.gateway.support import problem, run_input
 from tests.harness.sites import HTTP, SECRET, token
 

@@ -12,8 +12,8 @@ from pathlib import Path
 import httpx
 import jwt
 
-from sureloop.testing.servers import free_port
-from sureloop_cli.project import BUNDLED
+from sureloop_cli.project.folders import BUNDLED
+from sureloop_cli.servers import free_port
 from tests.harness.waiting import until
 
 PROJECT = Path(__file__).parents[1] / "project"

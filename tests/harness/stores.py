@@ -8,8 +8,8 @@ from minio import Minio
 from redis import Redis
 from sqlalchemy import inspect, text
 
-from sureloop.database import Database
-from sureloop.facts import Thread
+from sureloop.database.engine import Database
+from sureloop.protocol.values import Thread
 
 
 def run_sql(site, statement, **values):

@@ -4,7 +4,7 @@ from contextlib import closing
 
 import pytest
 
-from sureloop.machine import cache_folder
+from sureloop_platform.model_cache.machine import cache_folder
 from tests.local_model.hub import Hub
 from tests.local_model.support import SMALL, WARM_UP, Watched, client_for, until
 from tests.needs import unobtainable

@@ -14,7 +14,7 @@ from pathlib import Path
 from statistics import median
 from zoneinfo import ZoneInfo
 
-from sureloop_cli.models import PROVIDER_MODELS
+from sureloop_cli.serve.models import PROVIDER_MODELS
 from tests.harness.client import Chat, approve
 from tests.harness.sites import Dev
 from tests.harness.waiting import until

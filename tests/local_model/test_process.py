@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from sureloop.machine import default_threads
+from sureloop_platform.model_cache.machine import default_threads
 from tests.local_model.support import until
 
 PARENT = """

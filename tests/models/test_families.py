@@ -6,11 +6,11 @@ from itertools import pairwise
 
 import pytest
 
-from sureloop.facts import ToolSpec
-from sureloop.log import entries as e
+from sureloop.protocol.values import ToolSpec
 from sureloop.testing import Call, Reply, Thought
+from sureloop_agent_loop.effects.streamed_reply import StreamedReply
 from sureloop_agent_loop.models.port import Finished, ModelRequest
-from sureloop_agent_loop.transcript import Transcript
+from sureloop_platform.thread import entries as e
 from tests.core.table import NUMBER, Table
 from tests.models.stand_in import KEY
 
@@ -75,14 +75,14 @@ class Thread(Table):
         parameters = self.agent.model.chain[self.state.turn.retry.model_index].all_parameters
         url = self.server.url_for(attempt.model)
         request = ModelRequest(attempt.model, prompt.messages, prompt.tools, parameters, url, KEY)
-        transcript = Transcript(attempt, lambda _: None)
-        transcript.begin(prompt)
+        streamed = StreamedReply(attempt, lambda _: None)
+        streamed.begin(prompt)
         self.server.add(reply)
         async for chunk in self.adapter.stream(request):
             if isinstance(chunk, Finished):
-                entries = self.take(transcript.answer(chunk, prompt))
+                entries = self.take(streamed.answer(chunk, prompt))
             else:
-                transcript.add(chunk)
+                streamed.add(chunk)
         for sent in (entry for entry in entries if isinstance(entry, e.CallSent)):
             self.answer(sent.call_id, "a result " * 20)
         return self.server.requests[-1]

@@ -2,7 +2,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from sureloop_agent_loop import pacing
+from sureloop_agent_loop.effects import pacing
 
 
 async def test_streams_wait_only_above_the_shared_rate_and_a_quiet_time_saves_up_little(monkeypatch):

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from sureloop_agent_loop.models.calls import Calls
+from sureloop_agent_loop.models.call_fragments import Calls
 from sureloop_agent_loop.models.sse import DONE, read_chunks
 
 STREAM = ': hello\n\nid: 1\nevent: chunk\ndata:{"a":\ndata: "会\u2028议"}\n\ndata:\n\ndata: {"b": 2}'

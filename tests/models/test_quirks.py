@@ -5,13 +5,13 @@ from importlib.util import find_spec
 
 import pytest
 
-from sureloop.agents.spec import ModelChoice
-from sureloop.log.entries import Usage, Window
-from sureloop.settings import Settings
 from sureloop.testing import Call, HttpError, Reply, Thought
-from sureloop_agent_loop.core.prompt import Prompt
+from sureloop_agent_loop.core.prompt.building import Prompt
+from sureloop_agent_loop.effects.providers import Providers
 from sureloop_agent_loop.models.table import dollars
-from sureloop_agent_loop.providers import Providers
+from sureloop_platform.agents.spec import ModelChoice
+from sureloop_platform.settings import Settings
+from sureloop_platform.thread.entries import Usage, Window
 from tests.models.stand_in import DONE, KEY, TOOLS, USER, Client, chunk
 
 CALL = {"id": "ours", "type": "function", "function": {"name": "add", "arguments": "{}"}}

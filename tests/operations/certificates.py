@@ -11,7 +11,7 @@ from cryptography.hazmat.primitives import hashes
 from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 
-from sureloop.testing.servers import Tls
+from sureloop_cli.servers import Tls
 
 # The resolver reads this as 127.0.0.1. Sureloop takes it for the name of another machine.
 AS_IF_REMOTE = "127.1"

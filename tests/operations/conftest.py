@@ -8,7 +8,7 @@ from unittest import mock
 import pytest
 
 from sureloop.testing import ScriptedModel
-from sureloop.testing.servers import Minio, Postgres, Redis, SecuredKafka
+from sureloop_cli.servers import Minio, Postgres, Redis, SecuredKafka
 from tests.conftest import running
 from tests.harness.client import Chat
 from tests.harness.sites import PROJECT, Dev, Service

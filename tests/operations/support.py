@@ -7,8 +7,8 @@ from unittest import mock
 from typer.testing import CliRunner
 
 from sureloop.bus import create_bus
-from sureloop.settings import Settings
 from sureloop_cli.main import app
+from sureloop_platform.settings import Settings
 
 TEAM_PROJECT = Path(__file__).parent / "project"
 PASSWORDS = {"sureloop": "q7Vd2platformPw", "shop-team": "k3Zr9shopPw", "half-team": "m5Xw1halfPw"}

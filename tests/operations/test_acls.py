@@ -7,13 +7,13 @@ import pytest
 from aiokafka import AIOKafkaConsumer, TopicPartition
 from aiokafka.errors import TopicAuthorizationFailedError
 
-from sureloop.bus.topics import DEAD_LETTERS, PLATFORM_TOPICS, REQUESTS, RESULTS, calls_of, manifest_of
-from sureloop.facts import Thread
-from sureloop.outages import Forbidden
-from sureloop.settings import Settings, SetupError
+from sureloop.protocol.topics import DEAD_LETTERS, PLATFORM_TOPICS, REQUESTS, RESULTS, calls_of, manifest_of
+from sureloop.protocol.values import Thread
+from sureloop.runtime.errors import Forbidden, SetupError
 from sureloop.testing import Call
-from sureloop.tools.service import serve_toolsets
-from sureloop_cli.project import project_toolsets
+from sureloop.tools.runner.service import serve_toolsets
+from sureloop_cli.project.folders import project_toolsets
+from sureloop_platform.settings import Settings
 from tests.harness.client import Chat
 from tests.operations import acls
 from tests.operations.support import TEAM_PROJECT, as_env, bus_with, cli, doctor, has, login

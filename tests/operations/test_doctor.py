@@ -9,10 +9,10 @@ import pytest
 from aiohttp import web
 from aiohttp.test_utils import TestServer as HttpServer
 
-from sureloop.call_tokens import CallTokens, Grant
-from sureloop.settings import Settings
-from sureloop_cli.doctor import databases
+from sureloop_cli.ops.doctor import databases
 from sureloop_gateway.auth import Authenticator
+from sureloop_platform.call_tokens import CallTokens, Grant
+from sureloop_platform.settings import Settings
 from tests.operations.certificates import https_before
 from tests.operations.support import PASSWORDS, as_env, cli, doctor, has
 

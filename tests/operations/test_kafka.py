@@ -6,9 +6,10 @@ import pytest
 from aiokafka.admin.config_resource import ConfigResource, ConfigResourceType
 
 from sureloop.bus.kafka_topics import Durability, Standing
-from sureloop.bus.topics import LIFECYCLE, REQUESTS, calls_of, manifest_of
-from sureloop.settings import Settings, SetupError
-from sureloop_cli.doctor.kafka import durability_of
+from sureloop.protocol.topics import LIFECYCLE, REQUESTS, calls_of, manifest_of
+from sureloop.runtime.errors import SetupError
+from sureloop_cli.ops.doctor.kafka import durability_of
+from sureloop_platform.settings import Settings
 from tests.harness.waiting import until
 from tests.operations.support import PASSWORDS, as_env, bus_with, cli, doctor, has, login
 

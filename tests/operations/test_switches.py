@@ -6,11 +6,12 @@ import pytest
 from alembic import command
 from sqlalchemy import MetaData, insert, select
 
-from sureloop import migrate
-from sureloop.database import Database
-from sureloop.settings import SetupError
-from sureloop.switches import Switches
+from sureloop.database import migrate
+from sureloop.database.engine import Database
+from sureloop.runtime.errors import SetupError
 from sureloop.testing import Call
+from sureloop_platform.catalog.switches import Switches
+from sureloop_platform.db.migrate import PLATFORM, require_platform, upgrade_platform
 from tests.harness.client import Chat, approve
 from tests.harness.sites import PROJECT
 from tests.harness.waiting import until
@@ -79,8 +80,8 @@ def empty_url(request, tmp_path):
 
 async def test_a_database_from_before_the_switches_upgrades_whole(empty_url):
     def upgrade_to_0002(connection):
-        config = migrate._config(migrate._PLATFORM[0])
-        config.attributes.update(connection=connection, version_table=migrate._PLATFORM[1])
+        config = migrate._config(PLATFORM.folder)
+        config.attributes.update(connection=connection, version_table=PLATFORM.version_table)
         command.upgrade(config, "0002")
 
     names = ("threads", "entries", "agent_versions", "profiles", "folders", "objects", "files")
@@ -92,10 +93,10 @@ async def test_a_database_from_before_the_switches_upgrades_whole(empty_url):
         for name, row in rows.items():
             await connection.execute(insert(old.tables[name]).values(row))
     with pytest.raises(SetupError, match="sureloop migrate"):
-        await migrate.require_platform(database)
+        await require_platform(database)
 
-    await migrate.upgrade_platform(database)
-    await migrate.require_platform(database)
+    await upgrade_platform(database)
+    await require_platform(database)
     async with database.connect() as connection:
         for name, row in rows.items():
             assert (await connection.execute(select(old.tables[name]))).mappings().all() == [row]

@@ -5,17 +5,17 @@ import os
 import subprocess
 import time
 
-from sureloop.bus.topics import RESULTS
-from sureloop.database import Database
-from sureloop.events import CallAnswered
-from sureloop.facts import Caller, Outcome, Thread
-from sureloop.log.entries import RunJoined
-from sureloop.log.state import State, Turn
-from sureloop.log.store import ThreadLog
+from sureloop.database.engine import Database
+from sureloop.protocol.events import CallAnswered
+from sureloop.protocol.topics import RESULTS
+from sureloop.protocol.values import Caller, Outcome, Thread
 from sureloop.testing import Call, Hold, Reply
 from sureloop_cli.commands import DEFAULT_URL
-from sureloop_cli.migrate import embedded_database, migrate_platform
-from sureloop_cli.on_call import records
+from sureloop_cli.ops.on_call import records
+from sureloop_cli.serve.migrate import embedded_database, migrate_platform
+from sureloop_platform.thread.entries import RunJoined
+from sureloop_platform.thread.state import State, Turn
+from sureloop_platform.thread.store import ThreadLog
 from tests.harness.client import Chat
 from tests.harness.sites import HTTP
 from tests.harness.waiting import until

@@ -5,20 +5,20 @@ import ssl
 
 import pytest
 
-from sureloop.call_tokens import CallTokens, Grant
-from sureloop.database import Database, database_url
-from sureloop.events import StorageAccess
-from sureloop.facts import Outcome
-from sureloop.live import create_live
-from sureloop.outages import Outage
+from sureloop.database.engine import Database, database_url
 from sureloop.process import listen
-from sureloop.settings import Settings
+from sureloop.protocol.events import StorageAccess
+from sureloop.protocol.values import Outcome
+from sureloop.runtime.errors import Outage
+from sureloop.runtime.tls import read_authorities
 from sureloop.storage import Storage
-from sureloop.tls import read_authorities
-from sureloop.tools.files import Files
-from sureloop_cli.migrate import migrate_platform
-from sureloop_cli.storage import open_storage
+from sureloop.tools.runner.files import Files
+from sureloop_cli.serve.migrate import migrate_platform
+from sureloop_cli.serve.storage import open_storage
 from sureloop_gateway.asr import Asr
+from sureloop_platform.call_tokens import CallTokens, Grant
+from sureloop_platform.live import create_live
+from sureloop_platform.settings import Settings
 from sureloop_storage.objects import create_objects
 from tests.asr.support import SECRET, running
 from tests.operations.certificates import https_before

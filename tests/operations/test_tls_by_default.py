@@ -6,9 +6,9 @@ import struct
 import pytest
 
 from sureloop.bus.kafka_security import Security
-from sureloop.database import Database, database_url
-from sureloop.outages import Forbidden, wait_out
-from sureloop.settings import Settings, SetupError
+from sureloop.database.engine import Database, database_url
+from sureloop.runtime.errors import Forbidden, SetupError, wait_out
+from sureloop_platform.settings import Settings
 from tests.operations.certificates import AS_IF_REMOTE
 from tests.operations.support import as_env, bus_with, cli, doctor, has
 from tests.operations.test_tls import ask

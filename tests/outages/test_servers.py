@@ -5,7 +5,7 @@ import time
 import pytest
 from redis import Redis
 
-from sureloop.log.entries import CallSent
+from sureloop_platform.thread.entries import CallSent
 from tests.harness.waiting import until
 from tests.outages.scenes import assert_it_never_ran, in_mid_answer, inside_tool, turn_away
 from tests.proof.chaos import script

@@ -7,10 +7,10 @@ import warnings
 import pytest
 
 from sureloop.bus import kafka
-from sureloop.bus.topics import LIFECYCLE
-from sureloop.database import Database
-from sureloop.outages import Outage, wait_out
-from sureloop.testing.servers import free_port
+from sureloop.database.engine import Database
+from sureloop.protocol.topics import LIFECYCLE
+from sureloop.runtime.errors import Outage, wait_out
+from sureloop_cli.servers import free_port
 from tests.harness.client import new_id
 from tests.ports.support import frozen
 

@@ -4,7 +4,7 @@ import pytest
 
 from sureloop.bus.kafka import KafkaBus
 from sureloop.bus.memory import MemoryBus
-from sureloop.bus.topics import DEAD_LETTERS, REQUESTS
+from sureloop.protocol.topics import DEAD_LETTERS, REQUESTS
 from tests.ports.support import unique
 
 

@@ -5,8 +5,8 @@ import signal
 import uuid
 from contextlib import contextmanager
 
-from sureloop.events import CancelRun, ToolsAnnounced
-from sureloop.facts import Thread, ToolSpec
+from sureloop.protocol.events import CancelRun, ToolsAnnounced
+from sureloop.protocol.values import Thread, ToolSpec
 
 # Only there to turn a hang into a failure.
 PATIENCE = 60

@@ -6,10 +6,11 @@ import json
 
 import pytest
 
-from sureloop.bus.port import MAX_EVENT_BYTES, EventTooLarge
-from sureloop.bus.topics import DEAD_LETTERS, REQUESTS, manifest_of
-from sureloop.catalog import Catalog
-from sureloop.outages import Outage
+from sureloop.bus.port import EventTooLarge
+from sureloop.protocol.events import MAX_EVENT_BYTES
+from sureloop.protocol.topics import DEAD_LETTERS, REQUESTS, manifest_of
+from sureloop.runtime.errors import Outage
+from sureloop_platform.catalog.toolsets import Catalog
 from tests.ports.support import Inbox, event, manifest, until
 
 

@@ -5,18 +5,18 @@ from types import SimpleNamespace
 
 import pytest
 
-from sureloop.agents.offers import conflicts
-from sureloop.agents.spec import Agent
-from sureloop.announcements import announcement
-from sureloop.catalog import Catalog
-from sureloop.facts import ToolSpec
+from sureloop.protocol.manifests import announcement
+from sureloop.protocol.values import ToolSpec
+from sureloop_platform.agents.offers import conflicts
+from sureloop_platform.agents.spec import Agent
+from sureloop_platform.catalog.toolsets import Catalog
 from tests.ports.support import manifest
 
 
 @pytest.fixture
 def clock(monkeypatch):
     clock = SimpleNamespace(now=1000)
-    monkeypatch.setattr("sureloop.catalog.time", SimpleNamespace(time=lambda: clock.now))
+    monkeypatch.setattr("sureloop_platform.catalog.toolsets.time", SimpleNamespace(time=lambda: clock.now))
     return clock
 
 

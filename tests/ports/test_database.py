@@ -6,9 +6,9 @@ from contextlib import AsyncExitStack
 import pytest
 from sqlalchemy.exc import DBAPIError
 
-from sureloop.database import Database, database_url
-from sureloop.outages import Outage, wait_out
-from sureloop.testing.servers import Postgres
+from sureloop.database.engine import Database, database_url
+from sureloop.runtime.errors import Outage, wait_out
+from sureloop_cli.servers import Postgres
 from tests.conftest import running
 from tests.ports.support import PATIENCE, frozen, until
 

@@ -8,11 +8,11 @@ from contextlib import closing
 import pytest
 
 from sureloop.bus.memory import MemoryBus
-from sureloop.bus.topics import DEAD_LETTERS
-from sureloop.database import Database
-from sureloop.live.memory import MemoryLive
-from sureloop.live.port import Delta
-from sureloop.outages import Outage
+from sureloop.database.engine import Database
+from sureloop.protocol.topics import DEAD_LETTERS
+from sureloop.runtime.errors import Outage
+from sureloop_platform.live.memory import MemoryLive
+from sureloop_platform.live.port import Delta
 from tests.harness.stores import files_holding
 from tests.ports.support import until
 

@@ -7,9 +7,9 @@ from aiokafka import AIOKafkaProducer
 
 from sureloop.bus import kafka_consumer
 from sureloop.bus.kafka import KafkaBus
-from sureloop.bus.topics import DEAD_LETTERS, REQUESTS
-from sureloop.outages import Outage
-from sureloop.testing.servers import free_port
+from sureloop.protocol.topics import DEAD_LETTERS, REQUESTS
+from sureloop.runtime.errors import Outage
+from sureloop_cli.servers import free_port
 from tests.harness.sites import sureloop
 from tests.ports.support import Inbox, event, until
 

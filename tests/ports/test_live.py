@@ -4,11 +4,11 @@ import asyncio
 
 import pytest
 
-from sureloop.live.memory import MemoryLive
-from sureloop.live.port import Appended, Delta
-from sureloop.live.redis import RedisLive
-from sureloop.log.entries import AttemptFailed
-from sureloop.testing.servers import Redis
+from sureloop_cli.servers import Redis
+from sureloop_platform.live.memory import MemoryLive
+from sureloop_platform.live.port import Appended, Delta
+from sureloop_platform.live.redis import RedisLive
+from sureloop_platform.thread.entries import AttemptFailed
 from tests.conftest import running
 from tests.ports.support import frozen, unique, until
 
@@ -21,7 +21,7 @@ def url(request):
 @pytest.fixture
 async def live(url, monkeypatch):
     # A busy machine must not pass for an outage.
-    monkeypatch.setattr("sureloop.live.redis._PATIENCE_SECONDS", 60)
+    monkeypatch.setattr("sureloop_platform.live.redis._PATIENCE_SECONDS", 60)
     live = RedisLive(url) if url else MemoryLive()
     yield live
     await live.close()

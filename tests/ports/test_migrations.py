@@ -7,13 +7,15 @@ from alembic.autogenerate import compare_metadata
 from alembic.runtime.migration import MigrationContext
 from sqlalchemy import inspect, select, text
 
-from sureloop import Toolset, migrate, tables
-from sureloop.database import Database
-from sureloop.facts import Outcome
-from sureloop.migrate import require_platform, upgrade_platform, upgrade_toolset
-from sureloop.outages import wait_out
-from sureloop.settings import SetupError
-from sureloop.tools import ledger
+from sureloop import Toolset
+from sureloop.database import migrate
+from sureloop.database.engine import Database
+from sureloop.protocol.values import Outcome
+from sureloop.runtime.errors import SetupError, wait_out
+from sureloop.tools.runner import ledger
+from sureloop.tools.runner.tables import LEDGER, upgrade_toolset
+from sureloop_platform.db import tables
+from sureloop_platform.db.migrate import PLATFORM, require_platform, upgrade_platform
 
 REVISION = """
 import sqlalchemy as sa
@@ -108,9 +110,9 @@ async def test_a_revision_that_fails_leaves_nothing(database, tmp_path):
 
 async def test_an_upgrade_keeps_results_and_finds_the_files_of_threads_that_never_began(database):
     def as_released(connection):
-        for line, revision in ((migrate._PLATFORM, "0003"), (migrate._LEDGER, "0001")):
-            config = migrate._config(line[0])
-            config.attributes.update(connection=connection, version_table=line[1])
+        for line, revision in ((PLATFORM, "0003"), (LEDGER, "0001")):
+            config = migrate._config(line.folder)
+            config.attributes.update(connection=connection, version_table=line.version_table)
             command.upgrade(config, revision)
 
     reply = Outcome(content="paid")

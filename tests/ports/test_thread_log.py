@@ -5,12 +5,12 @@ import asyncio
 import pytest
 from sqlalchemy.exc import IntegrityError
 
-from sureloop.database import Database
-from sureloop.facts import Thread
-from sureloop.log.entries import RunJoined, UserSaid
-from sureloop.log.state import Attempt, State, Turn
-from sureloop.log.store import Known, ThreadLog
-from sureloop.migrate import upgrade_platform
+from sureloop.database.engine import Database
+from sureloop.protocol.values import Thread
+from sureloop_platform.db.migrate import upgrade_platform
+from sureloop_platform.thread.entries import RunJoined, UserSaid
+from sureloop_platform.thread.state import Attempt, State, Turn
+from sureloop_platform.thread.store import Known, ThreadLog
 from tests.ports.support import unique
 
 ANN, BOB = Thread(user_id="ann", id="t"), Thread(user_id="bob", id="t")

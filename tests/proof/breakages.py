@@ -1,9 +1,10 @@
 """Deliberate bugs. A checker that cannot catch them proves nothing."""
 
-from sureloop.log.store import ThreadLog
-from sureloop.tools import execution
-from sureloop.tools.ledger import Ledger
-from sureloop_agent_loop.core import approvals, decide, taint
+from sureloop.tools.runner import execution
+from sureloop.tools.runner.ledger import Ledger
+from sureloop_agent_loop.core import approvals, decide
+from sureloop_agent_loop.core.guards import taint
+from sureloop_platform.thread.store import ThreadLog
 
 
 def break_ledger(setattr_):

@@ -9,9 +9,9 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 from math import inf
 
-from sureloop.log import entries as e
-from sureloop.log.state import State
-from sureloop_agent_loop.core.fold import apply
+from sureloop_platform.thread import entries as e
+from sureloop_platform.thread.fold import apply
+from sureloop_platform.thread.state import State
 
 
 @dataclass(frozen=True)

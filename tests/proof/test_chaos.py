@@ -2,8 +2,8 @@
 
 import pytest
 
-from sureloop.log.entries import AttemptFailed, CallFinished
 from sureloop.testing import Hold, Reply
+from sureloop_platform.thread.entries import AttemptFailed, CallFinished
 from tests.harness.waiting import until
 from tests.proof.chaos import convergence, report, script
 from tests.proof.chaos.audit import audit, dead_letters

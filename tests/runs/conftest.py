@@ -5,7 +5,7 @@ from collections import Counter
 import pytest
 
 from sureloop.testing import ScriptedModel
-from sureloop_cli.project import BUNDLED
+from sureloop_cli.project.folders import BUNDLED
 from tests.harness.client import Chat
 from tests.harness.collector import Collector
 from tests.harness.sites import PROJECT, Cluster, Dev

@@ -5,11 +5,11 @@ import redis as redis_client
 
 from sureloop.bus.kafka import KafkaBus
 from sureloop.bus.kafka_topics import Durability
-from sureloop.bus.topics import REQUESTS
-from sureloop.database import Database
-from sureloop.facts import Thread
-from sureloop.settings import Settings
+from sureloop.database.engine import Database
+from sureloop.protocol.topics import REQUESTS
+from sureloop.protocol.values import Thread
 from sureloop.testing import Call, Hold, Reply
+from sureloop_platform.settings import Settings
 from sureloop_storage.files import Files
 from sureloop_storage.objects import create_objects
 from tests.harness.client import approve, new_id

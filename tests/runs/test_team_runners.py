@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from sureloop.testing.servers import free_port
+from sureloop_cli.servers import free_port
 from tests.harness.client import Chat
 from tests.harness.sites import PROJECT, Service
 from tests.harness.waiting import until

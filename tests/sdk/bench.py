@@ -11,14 +11,14 @@ from sqlalchemy import select, text, update
 
 from sureloop import ToolContext, Toolset
 from sureloop.bus.memory import MemoryBus
-from sureloop.bus.topics import RESULTS, calls_of
-from sureloop.database import Database
-from sureloop.events import CallProgressed, CancelCall, RunCall
-from sureloop.facts import Caller, Outcome, Thread
-from sureloop.migrate import upgrade_toolset
-from sureloop.settings import Settings
-from sureloop.tools.ledger import ledger
-from sureloop.tools.runner import serve_toolset
+from sureloop.database.engine import Database
+from sureloop.protocol.events import CallProgressed, CancelCall, RunCall
+from sureloop.protocol.topics import RESULTS, calls_of
+from sureloop.protocol.values import Caller, Outcome, Thread
+from sureloop.tools.runner.calls import serve_toolset
+from sureloop.tools.runner.ledger import ledger
+from sureloop.tools.runner.tables import upgrade_toolset
+from sureloop_platform.settings import Settings
 from tests.ports.support import PATIENCE, unique, until
 
 THREAD = Thread(user_id="ann", id="t")

@@ -6,7 +6,7 @@ import operator
 import pytest
 
 from sureloop import Ask, Card, ToolError
-from sureloop.events import Approval
+from sureloop.protocol.events import Approval
 from tests.ports.support import until
 from tests.sdk.bench import gist, message
 

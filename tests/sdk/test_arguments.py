@@ -25,8 +25,8 @@ from pydantic import (
 from pydantic.json_schema import SkipJsonSchema
 from typing_extensions import TypeAliasType, TypedDict
 
-from sureloop.manifests import schema_fault
-from sureloop.tools.signature import InvalidArguments
+from sureloop.tools.arguments.signature import InvalidArguments
+from sureloop_platform.catalog.vetting import schema_fault
 from tests.sdk.bench import gist
 from tests.sdk.test_declaring import declared
 

@@ -7,10 +7,11 @@ from datetime import UTC, datetime
 import pytest
 
 from sureloop import ToolContext, ToolError, Toolset
-from sureloop.catalog import Catalog
-from sureloop.facts import Caller, Thread
-from sureloop.settings import Settings, SetupError
-from sureloop.tools.service import serve_toolsets
+from sureloop.protocol.values import Caller, Thread
+from sureloop.runtime.errors import SetupError
+from sureloop.tools.runner.service import serve_toolsets
+from sureloop_platform.catalog.toolsets import Catalog
+from sureloop_platform.settings import Settings
 from tests.sdk.bench import gist, make_call, message
 
 

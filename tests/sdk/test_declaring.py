@@ -6,8 +6,8 @@ import pytest
 from pydantic import BaseModel, Field
 
 from sureloop import Ask, Card, Link, Tool, ToolContext, Toolset
-from sureloop.tools.results import outcome_of
-from sureloop.tools.signature import InvalidArguments
+from sureloop.tools.arguments.signature import InvalidArguments
+from sureloop.tools.runner.results import outcome_of
 
 
 class Item(BaseModel):

@@ -7,7 +7,7 @@ import pytest
 from sqlalchemy import text
 
 from sureloop import ToolContext, ToolError, Toolset
-from sureloop.tools.ledger import Claim, Ledger, ledger
+from sureloop.tools.runner.ledger import Claim, Ledger, ledger
 from tests.ports.support import PATIENCE, until
 from tests.sdk.bench import gist, make_call, message
 

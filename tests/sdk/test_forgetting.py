@@ -5,9 +5,9 @@ import asyncio
 from sqlalchemy import select
 
 from sureloop import Ask, ToolError
-from sureloop.events import CancelCall
-from sureloop.facts import Question
-from sureloop.tools.long_replies import parts
+from sureloop.protocol.events import CancelCall
+from sureloop.protocol.values import Question
+from sureloop.tools.runner.long_replies import parts
 from tests.ports.support import PATIENCE, unique
 from tests.sdk.bench import THREAD, gist, message
 

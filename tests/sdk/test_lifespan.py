@@ -5,8 +5,9 @@ import pytest
 
 from sureloop import ToolContext, ToolError, Toolset
 from sureloop.bus.memory import MemoryBus
-from sureloop.settings import Settings, SetupError
-from sureloop.tools.runner import serve_toolset
+from sureloop.runtime.errors import SetupError
+from sureloop.tools.runner.calls import serve_toolset
+from sureloop_platform.settings import Settings
 from tests.ports.support import until
 from tests.sdk.bench import gist
 
@@ -31,7 +32,7 @@ async def test_calls_get_the_state_and_it_is_closed_only_after_they_drain(lite, 
     replica = await lite.start(drain=60)
     await lite.begin(replica, lite.call())
     stopping = asyncio.create_task(replica.stop())
-    await until(lambda: replica.runner._workshop.draining)
+    await until(lambda: replica.runner._resources.draining)
     lite.gate.set()
     await stopping
     assert story == ["opened", "vetted", "worked", "closed"]

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from sureloop.settings import SetupError
+from sureloop.runtime.errors import SetupError
 from sureloop.tools.__main__ import find_toolsets
 
 

@@ -2,7 +2,7 @@ import json
 import re
 from pathlib import Path
 
-from sureloop.facts import Caller
+from sureloop.protocol.values import Caller
 from tests.sdk.bench import Bench, gist, message
 
 MANUAL = Path(__file__).parents[2] / "docs" / "tools.md"

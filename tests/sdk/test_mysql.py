@@ -10,15 +10,15 @@ from sqlalchemy import func, select, text
 from sqlalchemy.exc import DBAPIError
 
 from sureloop import ToolContext, Toolset
-from sureloop import mysql as adapter
-from sureloop.database import Database
-from sureloop.facts import Outcome
-from sureloop.migrate import upgrade_toolset
-from sureloop.outages import Outage
-from sureloop.settings import SetupError, load_settings
+from sureloop.database import mysql as adapter
+from sureloop.database.engine import Database
+from sureloop.protocol.values import Outcome
+from sureloop.runtime.errors import Outage, SetupError
 from sureloop.storage import MAX_RESULT_BYTES
-from sureloop.tools.ledger import Claim, Ledger
-from sureloop.tools.long_replies import parts
+from sureloop.tools.runner.ledger import Claim, Ledger
+from sureloop.tools.runner.long_replies import parts
+from sureloop.tools.runner.tables import upgrade_toolset
+from sureloop_platform.settings import load_settings
 from tests.ports.support import PATIENCE, frozen, unique, until
 from tests.sdk.bench import gist
 

@@ -4,7 +4,7 @@ import threading
 import pytest
 
 from sureloop import ToolContext
-from sureloop.outages import Outage
+from sureloop.runtime.errors import Outage
 from tests.ports.support import until
 from tests.sdk.bench import gist
 

@@ -19,11 +19,11 @@ from hypothesis import strategies as st
 from pydantic import BaseModel, Field, SecretStr
 
 from sureloop import Ask, Card, Link, Message, Result
-from sureloop.bus.port import MAX_EVENT_BYTES
-from sureloop.facts import Outcome
-from sureloop.text import parse_json
-from sureloop.tools.files import Files
-from sureloop.tools.results import outcome_of, question_of
+from sureloop.protocol.events import MAX_EVENT_BYTES
+from sureloop.protocol.text import parse_json
+from sureloop.protocol.values import Outcome
+from sureloop.tools.runner.files import Files
+from sureloop.tools.runner.results import outcome_of, question_of
 
 
 class Order(BaseModel):
@@ -86,7 +86,7 @@ def test_a_value_becomes_plain_json(value, expected):
 
 
 def test_the_sdk_does_not_import_numpy():
-    code = "import sys, sureloop.tools.results; sys.exit('numpy' in sys.modules)"
+    code = "import sys, sureloop.tools.runner.results; sys.exit('numpy' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 
 
@@ -107,7 +107,7 @@ def test_deep_nesting_is_cut_to_what_readers_accept():
 
 
 def test_a_result_without_end_is_cut(monkeypatch):
-    monkeypatch.setattr("sureloop.tools.results._MAX_VALUES", 50_000)
+    monkeypatch.setattr("sureloop.tools.runner.results._MAX_VALUES", 50_000)
     doubled = [0]
     for _ in range(50):
         doubled = [doubled, doubled]

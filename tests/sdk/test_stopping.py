@@ -154,7 +154,7 @@ async def test_a_draining_runner_finishes_what_it_began_and_leaves_its_queue_to_
     await replica.send(queued)
     await replica.catch_up()
     stopping = asyncio.create_task(replica.stop())
-    await until(lambda: replica.runner._workshop.draining)
+    await until(lambda: replica.runner._resources.draining)
     bench.gate.set()
     await stopping
     assert (replica.unread(running), replica.unread(queued)) == (["try 1"], [])
@@ -183,7 +183,7 @@ async def test_a_stopping_runner_gives_a_write_its_timeout_and_a_read_only_the_d
 
 
 async def test_a_write_that_hangs_holds_a_stopping_runner_only_until_its_timeout(lite, monkeypatch):
-    monkeypatch.setattr("sureloop.tools.runner._REPORT_SECONDS", 0.5)
+    monkeypatch.setattr("sureloop.tools.runner.calls._REPORT_SECONDS", 0.5)
     lite.declare_blocking(timeout=0.5)
     replica, call = await lite.start(drain=0.001), lite.call("block")
     await lite.begin(replica, call)

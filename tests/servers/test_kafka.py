@@ -6,7 +6,7 @@ from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, ConsumerRebalanceListen
 from aiokafka.admin import AIOKafkaAdminClient, NewTopic
 from faststream.kafka import KafkaBroker
 
-from sureloop.testing.servers import Kafka
+from sureloop_cli.servers import Kafka
 
 
 async def new_topic(kafka, partitions=1):

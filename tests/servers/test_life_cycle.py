@@ -8,9 +8,9 @@ import time
 import pytest
 from redis import Redis as Client
 
-from sureloop.testing.servers import Redis, ServerFailed, free_port
-from sureloop.testing.servers._ports import _ephemeral_ports
-from sureloop.testing.servers._process import living_processes
+from sureloop.runtime.child import living_processes
+from sureloop_cli.servers import Redis, ServerFailed, free_port
+from sureloop_cli.servers._ports import _ephemeral_ports
 
 pytestmark = pytest.mark.usefixtures("redis")
 
@@ -54,7 +54,7 @@ def test_a_stranger_on_the_port_is_not_taken_for_the_server(tmp_path):
 
 def test_a_server_does_not_outlive_a_killed_parent(tmp_path):
     script = (
-        "import sys; from sureloop.testing.servers import Redis\n"
+        "import sys; from sureloop_cli.servers import Redis\n"
         "with Redis(sys.argv[1]) as server: print(server.pid, flush=True); input()"
     )
     command = [sys.executable, "-c", script, tmp_path]

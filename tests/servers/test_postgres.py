@@ -5,8 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 import asyncpg
 import pytest
 
-from sureloop.testing.servers import Postgres
-from sureloop.testing.servers._process import living_processes
+from sureloop.runtime.child import living_processes
+from sureloop_cli.servers import Postgres
 
 
 async def value_of(url, query):

@@ -2,8 +2,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from sureloop.testing.servers import ServerUnavailable
-from sureloop.testing.servers._programs import install_once
+from sureloop_cli.servers import ServerUnavailable
+from sureloop_cli.servers._programs import install_once
 
 
 def test_an_install_that_fails_leaves_nothing_to_be_mistaken_for_a_program(tmp_path):

@@ -5,10 +5,10 @@ import uuid
 import pytest
 import pytest_asyncio
 
-from sureloop import tables
-from sureloop.database import Database
-from sureloop.migrate import upgrade_platform
-from sureloop.settings import Settings
+from sureloop.database.engine import Database
+from sureloop_platform.db import tables
+from sureloop_platform.db.migrate import upgrade_platform
+from sureloop_platform.settings import Settings
 from sureloop_storage import service
 from tests.storage.support import SECRET, Site, s3_settings
 

@@ -8,11 +8,11 @@ from minio import Minio
 from PIL import Image
 from sqlalchemy import select, update
 
-from sureloop import tables
-from sureloop.call_tokens import CallTokens, Grant, files_named_in
-from sureloop.outages import Outage
 from sureloop.process import listen
+from sureloop.runtime.errors import Outage
 from sureloop.storage import FileRefused, Storage
+from sureloop_platform.call_tokens import CallTokens, Grant, files_named_in
+from sureloop_platform.db import tables
 from sureloop_storage.files import Files
 from sureloop_storage.objects import create_objects
 from sureloop_storage.service import serve_storage

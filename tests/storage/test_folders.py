@@ -2,8 +2,8 @@ import asyncio
 
 import pytest
 
-from sureloop import tables
-from sureloop.outages import Outage
+from sureloop.runtime.errors import Outage
+from sureloop_platform.db import tables
 from sureloop_storage.rows import WRITE_SECONDS
 from tests.storage.support import HERE, THERE, UNKNOWN, fail, refused, token
 

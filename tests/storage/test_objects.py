@@ -6,9 +6,9 @@ import aiohttp
 import pytest
 from yarl import URL
 
-from sureloop.database import Database
-from sureloop.outages import Outage
-from sureloop.settings import Settings, SetupError
+from sureloop.database.engine import Database
+from sureloop.runtime.errors import Outage, SetupError
+from sureloop_platform.settings import Settings
 from sureloop_storage.objects import create_objects
 from tests.storage.support import HERE, SECRET, UNKNOWN, Site, picture, refused, s3_settings, token
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import pytest
 
 from sureloop import ToolContext
-from sureloop.database import Database
-from sureloop.migrate import upgrade_toolset
-from sureloop.tools.results import outcome_of
+from sureloop.database.engine import Database
+from sureloop.tools.runner.results import outcome_of
+from sureloop.tools.runner.tables import upgrade_toolset
 from sureloop_tool_runner.tables import tables
 
 

@@ -7,7 +7,7 @@ import uvicorn
 from starlette.responses import Response
 
 from sureloop import McpToolset
-from sureloop.testing.servers import free_port
+from sureloop_cli.servers import free_port
 from tests.teams.notes_server import notes_server
 
 KEY = "k3y-of-the-notes-team"

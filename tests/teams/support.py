@@ -3,7 +3,7 @@ import sys
 from pathlib import Path
 
 from sureloop import McpToolset
-from sureloop.catalog import Catalog
+from sureloop_platform.catalog.toolsets import Catalog
 
 NOTES_SERVER = Path(__file__).with_name("notes_server.py")
 ODD_SERVER = [sys.executable, "-I", "-S", str(Path(__file__).with_name("odd_server.py"))]

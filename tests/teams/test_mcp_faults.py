@@ -11,7 +11,7 @@ import sys
 import pytest
 
 from sureloop import McpToolset
-from sureloop.settings import SetupError
+from sureloop.runtime.errors import SetupError
 from tests.ports.support import until
 from tests.sdk.bench import gist, make_call, message
 from tests.teams.support import announcements, error, lines, listing, odd_toolset, result, text

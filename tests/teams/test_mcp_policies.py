@@ -3,8 +3,8 @@ import re
 import pytest
 
 from sureloop import Ask, McpToolset
-from sureloop.tools.runner import needs_database
-from sureloop.tools.signature import InvalidArguments
+from sureloop.tools.arguments.signature import InvalidArguments
+from sureloop.tools.runner.calls import needs_database
 from tests.sdk.bench import gist
 from tests.teams.support import odd_toolset
 

@@ -8,8 +8,8 @@ import httpx
 import pytest
 
 from sureloop import McpToolset
-from sureloop.manifests import vetted
 from sureloop.testing import Call, DevServer, ToolBench
+from sureloop_platform.catalog.vetting import vetted
 from tests.cli.support import write
 from tests.harness.waiting import until
 from tests.teams.installs import UV, write_pins

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from sureloop import McpToolset
-from sureloop.facts import Thread
+from sureloop.protocol.values import Thread
 from tests.ports.support import until
 from tests.sdk.bench import gist, message
 from tests.teams.http_server import KEY, HttpServer

@@ -7,9 +7,9 @@ from collections.abc import Callable
 import pytest
 
 from sureloop import McpToolset, Toolset
-from sureloop.settings import SetupError
+from sureloop.runtime.errors import SetupError
 from sureloop.tools.__main__ import find_toolsets
-from sureloop_cli.project import project_toolsets
+from sureloop_cli.project.folders import project_toolsets
 from tests.cli.support import write
 
 

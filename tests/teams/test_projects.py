@@ -1,10 +1,10 @@
 import pytest
 
 from sureloop import McpToolset
-from sureloop.agents.spec import Agent
-from sureloop.settings import SetupError
+from sureloop.runtime.errors import SetupError
 from sureloop.testing import ToolBench
-from sureloop_cli.project import mismatches
+from sureloop_cli.project.folders import mismatches
+from sureloop_platform.agents.spec import Agent
 from tests.teams.support import odd_toolset
 
 

@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from sureloop.manifests import schema_fault
-from sureloop.tools.schemas import SchemaSignature
-from sureloop.tools.signature import InvalidArguments
+from sureloop.tools.arguments.schemas import SchemaSignature
+from sureloop.tools.arguments.signature import InvalidArguments
+from sureloop_platform.catalog.vetting import schema_fault
 
 TEXT, NUMBER, NULL = {"type": "string"}, {"type": "number"}, {"type": "null"}
 

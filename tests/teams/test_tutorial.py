@@ -4,9 +4,9 @@ import subprocess
 import sys
 from pathlib import Path
 
-from sureloop.call_tokens import CallTokens, Grant
 from sureloop.testing import ScriptedModel
-from sureloop.testing.servers import free_port
+from sureloop_cli.servers import free_port
+from sureloop_platform.call_tokens import CallTokens, Grant
 from tests.harness.client import Chat
 from tests.harness.sites import HTTP, SECRET, Dev
 from tests.teams import tutorial

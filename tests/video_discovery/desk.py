@@ -8,8 +8,8 @@ from pathlib import Path
 import sqlalchemy as sa
 
 from sureloop import ToolContext
-from sureloop.tools.invoke import invoke
-from sureloop.tools.results import outcome_of
+from sureloop.tools.runner.invoke import invoke
+from sureloop.tools.runner.results import outcome_of
 from tests.ports.support import unique
 from tests.video_discovery.stand_in import TOPIC, vid
 from video_discovery import tables, toolset

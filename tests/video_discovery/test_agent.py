@@ -8,8 +8,8 @@ import re
 
 import pytest
 
-from sureloop.agents.files import load_agent
 from sureloop.testing import Call, ScriptedModel
+from sureloop_platform.agents.files import load_agent
 from tests.harness.client import Chat, new_id
 from tests.harness.sites import HTTP, Dev, token
 from tests.harness.stores import log_of

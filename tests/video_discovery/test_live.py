@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 import pytest
 import yaml
 
-from sureloop_cli.models import PROVIDER_MODELS
+from sureloop_cli.serve.models import PROVIDER_MODELS
 from tests.harness.client import Chat
 from tests.harness.sites import Dev
 from tests.harness.waiting import until

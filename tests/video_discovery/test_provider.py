@@ -9,7 +9,7 @@ from types import SimpleNamespace
 import pytest
 
 from sureloop import ToolError
-from sureloop.settings import SetupError
+from sureloop.runtime.errors import SetupError
 from tests.video_discovery.desk import with_budgets
 from tests.video_discovery.stand_in import ACCOUNT, CONTENT, KEY, SEARCH, TOPIC, Data, Fault, aweme, vid, vids
 from video_discovery.providers import client

@@ -8,7 +8,7 @@ from alembic.autogenerate import compare_metadata
 from alembic.runtime.migration import MigrationContext
 
 from sureloop import ToolError
-from sureloop.tools.signature import InvalidArguments
+from sureloop.tools.arguments.signature import InvalidArguments
 from tests.ports.support import until
 from tests.video_discovery.desk import row_counts
 from tests.video_discovery.stand_in import SEARCH, TOPIC, aweme, vid, vids

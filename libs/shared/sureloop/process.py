@@ -16,11 +16,11 @@ from contextvars import ContextVar
 from aiohttp import web
 from sqlalchemy.exc import DBAPIError
 
-from sureloop import metrics
-from sureloop.logs import start_logging
-from sureloop.outages import Outage
-from sureloop.settings import Settings, SetupError
-from sureloop.tracing import exporting
+from sureloop.runtime.errors import Outage, SetupError
+from sureloop.settings import CommonSettings
+from sureloop.telemetry import metrics
+from sureloop.telemetry.logs import start_logging
+from sureloop.telemetry.tracing import exporting
 
 logger = logging.getLogger(__name__)
 
@@ -33,7 +33,7 @@ Chore = Callable[[], Awaitable[None]]
 
 def run_until_stopped(
     service: AbstractAsyncContextManager[object],
-    settings: Settings,
+    settings: CommonSettings,
     name: str = "sureloop",
     *,
     meanwhile: Chore | None = None,

@@ -1,13 +1,14 @@
-"""Every setting. Each is read from the environment or `.env`, prefixed with `SURELOOP_`."""
+"""The settings that a runner shares with the platform, and how all are read from the environment."""
 
 import difflib
 import json
 import logging
 import os
 import re
+from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, TypeVar
 from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, ValidationError
@@ -15,17 +16,12 @@ from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 from sqlalchemy import make_url
 from sqlalchemy.exc import ArgumentError
 
-from sureloop.database import database_url
-from sureloop.env_file import load_env_file
-from sureloop.regions import Locale, Timezone
-from sureloop.tls import read_authorities
-from sureloop.unsafe import Unsafe, open_key_set, weak_secrets
+from sureloop.database.engine import database_url
+from sureloop.runtime.env_file import load_env_file
+from sureloop.runtime.errors import SetupError
+from sureloop.runtime.tls import read_authorities
 
 logger = logging.getLogger(__name__)
-
-
-class SetupError(Exception):
-    """A service cannot start as it is set up. The message says how to mend that."""
 
 
 def _split(value: Any) -> Any:
@@ -50,7 +46,7 @@ def _usable_database(url: str, *, for_tools: bool = False) -> str:
     return url
 
 
-def _url(*schemes: str) -> AfterValidator:
+def url_of(*schemes: str) -> AfterValidator:
     def check(url: str) -> str:
         with suppress(ValueError):
             parts = urlsplit(url)
@@ -75,8 +71,6 @@ def _authorities(path: Path) -> Path:
 Words = Annotated[tuple[str, ...], NoDecode, BeforeValidator(_split)]
 DatabaseUrl = Annotated[str, AfterValidator(_usable_database)]
 ToolsDatabaseUrl = Annotated[str, AfterValidator(lambda url: _usable_database(url, for_tools=True))]
-HttpUrl = Annotated[str, _url("https", "http")]
-RedisUrl = Annotated[str, _url("redis", "rediss", "unix")]
 Seconds = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 LogLevel = Annotated[Literal["debug", "info", "warning", "error"], BeforeValidator(str.lower)]
 KafkaProtocol = Annotated[
@@ -85,7 +79,7 @@ KafkaProtocol = Annotated[
 SaslMechanism = Annotated[Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"], BeforeValidator(str.upper)]
 
 
-class Settings(BaseSettings):
+class CommonSettings(BaseSettings):
     model_config = SettingsConfigDict(
         env_prefix="SURELOOP_",
         env_ignore_empty=True,
@@ -93,16 +87,7 @@ class Settings(BaseSettings):
         frozen=True,
     )
 
-    model: str | None = None
-    model_base_url: HttpUrl | None = None
-    model_api_key: SecretStr | None = None
-    model_adapter: Literal["auto", "litellm"] = "auto"
-    model_concurrency: int = Field(default=1000, ge=1)
-    local_model_file: Path | None = None
-
-    database_url: DatabaseUrl | None = Field(default=None, repr=False)
     tools_database_url: ToolsDatabaseUrl | None = Field(default=None, repr=False)
-    redis_url: RedisUrl | None = Field(default=None, repr=False)
     kafka_servers: Annotated[Words, AfterValidator(_brokers)] = ()
     kafka_prefix: str = Field(default="sureloop.", pattern=r"^[A-Za-z0-9._-]+$")
     kafka_partitions: int = Field(default=12, ge=1)
@@ -116,78 +101,31 @@ class Settings(BaseSettings):
     kafka_cert_file: Path | None = None
     kafka_key_file: Path | None = None
     ca_file: Annotated[Path, AfterValidator(_authorities)] | None = None
-
     storage_url: str | None = Field(default=None, pattern=r"^https?://")
-    service_secret: SecretStr | None = None
-    s3_url: str | None = Field(default=None, pattern=r"^https?://")
-    s3_access_key: str | None = None
-    s3_secret_key: SecretStr | None = None
-    s3_bucket: str = "sureloop"
-    s3_region: str = "us-east-1"
-    s3_public_url: str | None = Field(default=None, pattern=r"^https?://")
-    public_url: str | None = Field(default=None, pattern=r"^https?://")
-    inline_result_bytes: int = Field(default=32_768, ge=0, le=256 * 1024)
-    image_pixels: int = Field(default=1_000_000, ge=10_000)
-    image_concurrency: int = Field(default=20, ge=1)
-    link_seconds: Seconds = 3600
-    upload_seconds: Seconds = 86_400
-
-    asr_url: HttpUrl | None = None
-    asr_engine: Literal["dashscope", "local"] | None = None
-    asr_model: str | None = None
-    asr_base_url: Annotated[str, _url("wss", "ws", "https", "http")] | None = None
-    asr_sessions: int | None = Field(default=None, ge=1)
-    asr_sessions_per_user: int = Field(default=3, ge=1)
-    asr_idle_seconds: Seconds = 30
-
-    jwt_secret: SecretStr | None = None
-    jwks_url: HttpUrl | None = None
-    jwt_audience: Words = ()
-    jwt_issuer: Words = ()
-    jwt_scopes_claim: Annotated[Words, Field(min_length=1)] = ("scope", "scp")
-    default_scopes: Words = ()
-    default_timezone: Timezone = "UTC"
-    default_locale: Locale = "en"
-    cors_origins: Words = ()
-    runs_per_minute: int = Field(default=120, ge=0)
-
-    accept_seconds: Seconds = 10
-    keep_alive_seconds: Seconds = 15
     lease_seconds: Seconds = 6
-    call_allowance_seconds: Seconds = 30
     drain_seconds: Seconds = 20
     log_level: LogLevel = "info"
     log_format: Literal["json", "text"] | None = None
     log_content: bool | None = None
 
-    def unsafe(self) -> list[Unsafe]:
-        secrets = {"SURELOOP_JWT_SECRET": self.jwt_secret, "SURELOOP_SERVICE_SECRET": self.service_secret}
-        key_set = open_key_set(self.jwt_audience, self.jwt_issuer) if self.jwks_url else ()
-        return [*weak_secrets(secrets), *key_set]
+
+S = TypeVar("S", bound=CommonSettings)
 
 
-def load_settings() -> Settings:
-    settings = read_settings()
-    if unsafe := settings.unsafe():
-        raise SetupError("\n".join(f"{what} {remedy}" for what, remedy in unsafe))
-    return settings
-
-
-def read_settings() -> Settings:
-    """Even unsafe ones, for a command that reports on them."""
+def from_environment(kind: type[S]) -> S:
     try:
         exact = load_env_file(Path(".env"))
     except ValueError as error:
         raise SetupError(str(error)) from None
-    _warn_of_typos()
+    _warn_of_typos(kind.model_fields)
     # A file's name is opened as the bytes that the environment has.
     given: dict[str, Any] = {
         name: exact[variable]
-        for name in Settings.model_fields
+        for name in kind.model_fields
         if (variable := f"SURELOOP_{name.upper()}") in exact and not name.endswith("_file")
     }
     try:
-        return Settings(**given)
+        return kind(**given)
     except ValidationError as invalid:
         # Pydantic's own text would quote the values, which may be secrets.
         problems = [
@@ -197,10 +135,11 @@ def read_settings() -> Settings:
         raise SetupError("\n".join(problems)) from None
 
 
-def _warn_of_typos() -> None:
+def _warn_of_typos(known: Collection[str]) -> None:
     """Only near misses: Kubernetes, for one, sets many variables with our prefix."""
     for variable in os.environ:
         name = variable.lower().removeprefix("sureloop_")
-        if name != variable.lower() and name not in Settings.model_fields:
-            for meant in difflib.get_close_matches(name, Settings.model_fields, n=1, cutoff=0.8):
-                logger.warning("%s is not a setting. Did you mean SURELOOP_%s?", variable, meant.upper())
+        if name != variable.lower() and name not in known:
+            for meant in difflib.get_close_matches(name, known, n=1, cutoff=0.8):
+                if f"SURELOOP_{meant.upper()}" not in os.environ:
+                    logger.warning("%s is not a setting. Did you mean SURELOOP_%s?", variable, meant.upper())

@@ -12,11 +12,11 @@ from typing import Any, Literal
 import aiohttp
 from pydantic import BaseModel, TypeAdapter
 
-from sureloop.facts import FILE_ID, FileRef
-from sureloop.outages import Outage
-from sureloop.text import parse_json
-from sureloop.tls import https_trust
-from sureloop.tracing import trace_headers
+from sureloop.protocol.text import parse_json
+from sureloop.protocol.values import FILE_ID, FileRef
+from sureloop.runtime.errors import Outage
+from sureloop.runtime.tls import https_trust
+from sureloop.telemetry.tracing import trace_headers
 
 MAX_UPLOAD_BYTES = 20 * 1024 * 1024
 MAX_RESULT_BYTES = 32 * 1024 * 1024

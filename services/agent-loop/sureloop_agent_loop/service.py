@@ -5,28 +5,35 @@ from collections.abc import AsyncIterator, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager
 from functools import partial
 
-from sureloop import metrics
-from sureloop.agents.offers import conflicts
-from sureloop.agents.spec import Agent
-from sureloop.bus.topics import PLATFORM_TOPICS, REQUESTS, RESULTS, TRANSCRIPTS
-from sureloop.catalog import ANNOUNCE_SECONDS
-from sureloop.events import CallAnswered, CallDirectly, CallProgressed, CallReport, Request, Transcribed
-from sureloop.live.port import Progress
-from sureloop.outages import wait_out
-from sureloop.ports import Ports
 from sureloop.process import Check
-from sureloop.settings import Settings
-from sureloop.tasks import Tasks
-from sureloop_agent_loop.calm import PULSE_SECONDS
-from sureloop_agent_loop.direct import DirectCalls
-from sureloop_agent_loop.gauges import read_gauges
+from sureloop.protocol.events import (
+    CallAnswered,
+    CallDirectly,
+    CallProgressed,
+    CallReport,
+    Request,
+    Transcribed,
+)
+from sureloop.protocol.manifests import ANNOUNCE_SECONDS
+from sureloop.protocol.topics import PLATFORM_TOPICS, REQUESTS, RESULTS, TRANSCRIPTS
+from sureloop.runtime.errors import wait_out
+from sureloop.runtime.tasks import Tasks
+from sureloop.telemetry import metrics
+from sureloop_agent_loop.effects.direct_calls import DirectCalls
+from sureloop_agent_loop.effects.providers import Providers, require_one_destination
 from sureloop_agent_loop.models.port import Model
 from sureloop_agent_loop.models.table import load_rows
 from sureloop_agent_loop.models.traits import traits_of
-from sureloop_agent_loop.observer import Observer
-from sureloop_agent_loop.providers import Providers, require_one_destination
+from sureloop_agent_loop.outage_grace import PULSE_SECONDS
 from sureloop_agent_loop.sweeper import Sweeper
+from sureloop_agent_loop.telemetry.gauges import read_gauges
+from sureloop_agent_loop.telemetry.observer import Observer
 from sureloop_agent_loop.worker import Worker
+from sureloop_platform.agents.offers import conflicts
+from sureloop_platform.agents.spec import Agent
+from sureloop_platform.live.port import Progress
+from sureloop_platform.ports import Ports
+from sureloop_platform.settings import Settings
 
 logger = logging.getLogger(__name__)
 

@@ -4,11 +4,11 @@ import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
-from sureloop.facts import Thread
-from sureloop.outages import Outage
-from sureloop.ports import Ports
-from sureloop.tasks import Tasks
+from sureloop.protocol.values import Thread
+from sureloop.runtime.errors import Outage
+from sureloop.runtime.tasks import Tasks
 from sureloop_agent_loop.core.inputs import Tick
+from sureloop_platform.ports import Ports
 
 _SWEEP_SECONDS = 0.25
 _BATCH = 200

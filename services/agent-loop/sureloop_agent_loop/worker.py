@@ -9,10 +9,7 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from weakref import WeakValueDictionary
 
-from sureloop.agents.spec import Agent
-from sureloop.agents.versions import AgentVersions
-from sureloop.bus.topics import LIFECYCLE, SPEECH, E, Topic, calls_of
-from sureloop.events import (
+from sureloop.protocol.events import (
     CallAnswered,
     CallCommand,
     CancelRun,
@@ -23,33 +20,19 @@ from sureloop.events import (
     ThreadGone,
     Transcribed,
 )
-from sureloop.facts import Outcome, Thread
-from sureloop.live.port import Appended
-from sureloop.log.entries import (
-    AttemptStarted,
-    CallFinished,
-    CallSent,
-    RunEnded,
-    SpeechSent,
-    StopDecided,
-    ThreadDeleted,
-)
-from sureloop.log.state import Sent, State
-from sureloop.log.store import Head
-from sureloop.logs import about
-from sureloop.outages import Outage
-from sureloop.ports import Ports
-from sureloop.settings import Settings
-from sureloop.tasks import Tasks
-from sureloop.tracing import run_traceparent
-from sureloop_agent_loop.attempts import Attempts
-from sureloop_agent_loop.calm import Calm
+from sureloop.protocol.topics import LIFECYCLE, SPEECH, E, Topic, calls_of
+from sureloop.protocol.values import Outcome, Thread
+from sureloop.runtime.errors import Outage
+from sureloop.runtime.tasks import Tasks
+from sureloop.telemetry.logs import about
+from sureloop.telemetry.tracing import run_traceparent
 from sureloop_agent_loop.core.admission import mentioned_ids
-from sureloop_agent_loop.core.breaker import ToolBreakers
+from sureloop_agent_loop.core.builtins.read_result import READ_RESULT
 from sureloop_agent_loop.core.calls import CANCELLED
 from sureloop_agent_loop.core.decide import decide
 from sureloop_agent_loop.core.draft import Draft
-from sureloop_agent_loop.core.finish import conditions_on
+from sureloop_agent_loop.core.guards.breaker import ToolBreakers
+from sureloop_agent_loop.core.guards.finish import conditions_on
 from sureloop_agent_loop.core.inputs import (
     FolderErased,
     Input,
@@ -61,12 +44,29 @@ from sureloop_agent_loop.core.inputs import (
     World,
 )
 from sureloop_agent_loop.core.pending import due_at, has_erasure_to_do, pending_calls, pending_speech
-from sureloop_agent_loop.core.reading import READ_RESULT
 from sureloop_agent_loop.core.toolbox import PLATFORM
-from sureloop_agent_loop.eraser import erase_next
-from sureloop_agent_loop.memory import Memory
-from sureloop_agent_loop.providers import Providers
-from sureloop_agent_loop.stored import Stored
+from sureloop_agent_loop.effects.attempts import Attempts
+from sureloop_agent_loop.effects.eraser import erase_next
+from sureloop_agent_loop.effects.providers import Providers
+from sureloop_agent_loop.effects.storage import ThreadFiles
+from sureloop_agent_loop.outage_grace import OutageGrace
+from sureloop_agent_loop.thread_cache import ThreadCache
+from sureloop_platform.agents.spec import Agent
+from sureloop_platform.agents.versions import AgentVersions
+from sureloop_platform.live.port import Appended
+from sureloop_platform.ports import Ports
+from sureloop_platform.settings import Settings
+from sureloop_platform.thread.entries import (
+    AttemptStarted,
+    CallFinished,
+    CallSent,
+    RunEnded,
+    SpeechSent,
+    StopDecided,
+    ThreadDeleted,
+)
+from sureloop_platform.thread.state import Sent, State
+from sureloop_platform.thread.store import Head
 
 logger = logging.getLogger(__name__)
 
@@ -91,16 +91,16 @@ class Worker:
         self, ports: Ports, agents: Mapping[str, Agent], providers: Providers, settings: Settings
     ) -> None:
         self.versions = AgentVersions(ports.database)
-        self._memory = Memory(ports.log)
-        self.attempts = Attempts(ports, self._memory, providers, self.handle, settings)
-        self.calm = Calm()
-        self.storage_calm = Calm()
+        self._cache = ThreadCache(ports.log)
+        self.attempts = Attempts(ports, self._cache, providers, self.handle, settings)
+        self.calm = OutageGrace()
+        self.storage_calm = OutageGrace()
         self.vision: Mapping[str, bool] = {}
         self.observe: Callable[[Thread, Draft], None] = lambda *_: None
         self.draining = False
         self.sends = Tasks()
         self._ports = ports
-        self._stored = Stored(ports, settings)
+        self._files = ThreadFiles(ports, settings)
         self._agents = agents
         self._settings = settings
         self._default_model = providers.default_model
@@ -114,13 +114,13 @@ class Worker:
             guess = self._likely_state(thread, arrival)
             if guess and await self._try(thread, Head(guess, None, 0), arrival, guessed=True):
                 return
-            self._memory.forget(thread)
+            self._cache.forget(thread)
             while not await self._try(thread, await self._ports.log.head(thread), arrival):
                 pass
 
     def _likely_state(self, thread: Thread, arrival: Arrival) -> State | None:
         """Never where the due time matters, since that changes without the head."""
-        state = self._memory.state_of(thread)
+        state = self._cache.state_of(thread)
         if isinstance(arrival, StartRun):
             return _EMPTY if arrival.seen_head == 0 and state is None else None
         if state and state.turn and isinstance(arrival, ModelAnswered | CallAnswered):
@@ -141,7 +141,7 @@ class Worker:
         if draft.entries:
             if not await log.append(thread, draft.entries, draft.state, due, not_after=not_after):
                 return False
-            self._memory.appended(thread, head.state, draft.entries, draft.state)
+            self._cache.appended(thread, head.state, draft.entries, draft.state)
         elif guessed:
             return False
         elif (
@@ -197,7 +197,7 @@ class Worker:
             return None
         call, rest = state.open_call(happened.call_id), happened.reply.rest
         judged = call and conditions_on(agents[state.turn.agent_version], call.name)
-        return await self._stored.text_of(thread, rest) if rest and judged else None
+        return await self._files.text_of(thread, rest) if rest and judged else None
 
     def _lease_until(self, head: Head, draft: Draft) -> float:
         claims = any(isinstance(entry, AttemptStarted) for entry in draft.entries)
@@ -257,12 +257,12 @@ class Worker:
     async def _send_call(self, toolset: str, command: CallCommand, state: State) -> None:
         thread = command.thread
         if toolset != PLATFORM:
-            command = self._stored.with_access(toolset, command, thread.folder(state.epoch))
+            command = self._files.with_access(toolset, command, thread.folder(state.epoch))
             await self._send(calls_of(toolset), thread, command)
             return
         with suppress(Outage):
             if isinstance(command, RunCall) and command.tool == READ_RESULT.name:
-                outcome = await self._stored.read_result(thread, **json.loads(command.arguments))
+                outcome = await self._files.read_result(thread, **json.loads(command.arguments))
             else:
                 outcome = CANCELLED
             await self.handle(

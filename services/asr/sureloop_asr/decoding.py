@@ -5,10 +5,10 @@ import logging
 import os
 import signal
 
-from sureloop.speech import MAX_AUDIO_BYTES, MAX_AUDIO_SECONDS, SAMPLE_RATE, SpeechRefused
 from sureloop_asr.children import end_child, start_child
 from sureloop_asr.decoder import Verdict
 from sureloop_asr.engine import failed
+from sureloop_platform.speech import MAX_AUDIO_BYTES, MAX_AUDIO_SECONDS, SAMPLE_RATE, SpeechRefused
 
 logger = logging.getLogger(__name__)
 

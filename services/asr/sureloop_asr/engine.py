@@ -5,8 +5,8 @@ from collections.abc import AsyncIterator
 from contextlib import AbstractAsyncContextManager
 from typing import Literal
 
-from sureloop.record import Record
-from sureloop.speech import SAMPLE_RATE, Heard, Sentence, SpeechRefused
+from sureloop.protocol.record import Record
+from sureloop_platform.speech import SAMPLE_RATE, Heard, Sentence, SpeechRefused
 
 BYTES_PER_SECOND = 2 * SAMPLE_RATE
 # A pause this long ends a sentence.

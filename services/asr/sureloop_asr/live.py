@@ -8,13 +8,13 @@ from typing import NoReturn
 
 from starlette.websockets import WebSocket, WebSocketDisconnect
 
-from sureloop.speech import MAX_FRAME_BYTES, Heard, SpeechRefused
-from sureloop.text import parse_json
+from sureloop.protocol.text import parse_json
 from sureloop_asr.engine import BYTES_PER_SECOND, PAUSE_SECONDS, Engine, Session, failed, silence
 from sureloop_asr.racing import first_of
 from sureloop_asr.recordings import PATIENCE_SECONDS, no_speech, prepare
-from sureloop_asr.seats import Seats
+from sureloop_asr.session_limit import SessionLimit
 from sureloop_asr.words import has_words
+from sureloop_platform.speech import MAX_FRAME_BYTES, Heard, SpeechRefused
 
 logger = logging.getLogger(__name__)
 
@@ -39,9 +39,11 @@ class LiveSession:
         self._held, self._limit = 0, _EARLY_BYTES
         self._taken = asyncio.Event()
 
-    async def run(self, seats: Seats, user: str, language: str | None, stopping: asyncio.Event) -> None:
+    async def run(
+        self, limit: SessionLimit, user: str, language: str | None, stopping: asyncio.Event
+    ) -> None:
         try:
-            with seats.take(user):
+            with limit.take(user):
                 await first_of(self._recognise(language), self._receive(), _refuse_when(stopping))
             last = Heard(type="done")
         except WebSocketDisconnect:
@@ -52,7 +54,7 @@ class LiveSession:
             logger.exception("A live speech session failed")
             text = "Speech recognition failed. The asr service's log has the cause."
             last = Heard(type="error", code="speech_failed", text=text)
-        # The seat is free by now, so a caller who reads this frame can open another session at once.
+        # The session no longer counts, so a caller who reads this frame can open another at once.
         with suppress(WebSocketDisconnect):
             await self._send(last)
             with suppress(RuntimeError):

@@ -8,8 +8,8 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from starlette.exceptions import HTTPException
 
-from sureloop.outages import Outage
-from sureloop.speech import SpeechRefused
+from sureloop.runtime.errors import Outage
+from sureloop_platform.speech import SpeechRefused
 
 logger = logging.getLogger(__name__)
 

@@ -3,10 +3,10 @@
 import array
 import asyncio
 
-from sureloop.speech import SpeechRefused, Transcript
 from sureloop_asr.decoding import Decoder
 from sureloop_asr.engine import BYTES_PER_SECOND, Engine, failed
 from sureloop_asr.words import has_words, join
+from sureloop_platform.speech import SpeechRefused, Transcript
 
 # How long a caller who holds a connection waits for the engine's first start.
 PATIENCE_SECONDS = 240

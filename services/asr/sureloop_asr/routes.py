@@ -9,15 +9,15 @@ from fastapi import APIRouter, Depends, Query, Request, WebSocket
 from starlette.requests import ClientDisconnect, HTTPConnection
 
 from sureloop.bus.port import Bus
-from sureloop.outages import Outage
-from sureloop.speech import MAX_AUDIO_BYTES, SpeechRefused, Transcript
-from sureloop.tasks import Tasks
+from sureloop.runtime.errors import Outage
+from sureloop.runtime.tasks import Tasks
 from sureloop_asr.decoding import too_large
 from sureloop_asr.engine import Engine, Status
 from sureloop_asr.live import LiveSession
 from sureloop_asr.racing import first_of
 from sureloop_asr.recordings import PATIENCE_SECONDS, Recordings
-from sureloop_asr.seats import Seats
+from sureloop_asr.session_limit import SessionLimit
+from sureloop_platform.speech import MAX_AUDIO_BYTES, SpeechRefused, Transcript
 
 _READY_SECONDS = 3
 
@@ -27,7 +27,7 @@ class Parts:
     bus: Bus
     engine: Engine
     recordings: Recordings
-    seats: Seats
+    limit: SessionLimit
     secret: bytes = field(repr=False)
     idle_seconds: float
     sessions: Tasks = field(default_factory=Tasks)
@@ -54,7 +54,7 @@ router = APIRouter()
 async def transcribe(request: Request, service: Service, user: User, language: str = "") -> Transcript:
     if int(request.headers.get("content-length", 0)) > MAX_AUDIO_BYTES:
         raise too_large()
-    with service.seats.take(user, file=True):
+    with service.limit.take(user, file=True):
         data = await _receive(request, service.idle_seconds)
         return await first_of(
             service.recordings.transcribe(data, language or None, PATIENCE_SECONDS), _hung_up(request)
@@ -65,7 +65,7 @@ async def transcribe(request: Request, service: Service, user: User, language: s
 async def stream(socket: WebSocket, service: Service, user: User, language: str = "") -> None:
     await socket.accept()
     session = LiveSession(socket, service.engine, service.idle_seconds)
-    await service.sessions.spawn(session.run(service.seats, user, language or None, service.stopping))
+    await service.sessions.spawn(session.run(service.limit, user, language or None, service.stopping))
 
 
 @router.get("/v1/status", response_model_exclude_none=True)

@@ -8,20 +8,20 @@ from functools import partial
 
 from fastapi import FastAPI
 
-from sureloop.asgi import NO_TELEMETRY, serve_app
 from sureloop.bus.port import Bus
-from sureloop.bus.topics import SPEECH
-from sureloop.outages import wait_out
-from sureloop.settings import Settings, SetupError
+from sureloop.protocol.topics import SPEECH
+from sureloop.runtime.errors import SetupError, wait_out
 from sureloop.storage import Storage
 from sureloop_asr.engine import Engine
 from sureloop_asr.fun_asr.engine import DashScopeEngine
 from sureloop_asr.problems import answer_errors_with_problems
 from sureloop_asr.recordings import Recordings
 from sureloop_asr.routes import Parts, router
-from sureloop_asr.seats import MAX_FILES, Seats
+from sureloop_asr.session_limit import MAX_FILES, SessionLimit
 from sureloop_asr.voice_messages import VoiceMessages
 from sureloop_asr.whisper.engine import WhisperEngine
+from sureloop_platform.http.serving import NO_TELEMETRY, serve_app
+from sureloop_platform.settings import Settings
 
 
 @asynccontextmanager
@@ -41,9 +41,9 @@ async def serve_asr(
         stack.push_async_callback(messages.close, min(settings.drain_seconds, 5))
         stack.push_async_callback(await wait_out(partial(bus.subscribe, SPEECH, "asr", messages.handle)))
 
-        seats = Seats(sessions, settings.asr_sessions_per_user)
+        limit = SessionLimit(sessions, settings.asr_sessions_per_user)
         secret = settings.service_secret.get_secret_value().encode()
-        parts = Parts(bus, engine, recordings, seats, secret, settings.asr_idle_seconds)
+        parts = Parts(bus, engine, recordings, limit, secret, settings.asr_idle_seconds)
         app = FastAPI(openapi_url=None, redirect_slashes=False, telemetry=NO_TELEMETRY)
         app.state.parts = parts
         app.include_router(router)

@@ -10,19 +10,20 @@ from collections import Counter, OrderedDict, deque
 from contextlib import suppress
 from typing import cast, get_args
 
-from sureloop import metrics, tracing
 from sureloop.bus.port import Bus
-from sureloop.bus.topics import TRANSCRIPTS
-from sureloop.events import Transcribe, Transcribed
-from sureloop.failures import SpeechCode
-from sureloop.logs import about
-from sureloop.outages import Outage
-from sureloop.speech import MAX_AUDIO_BYTES, SpeechRefused
+from sureloop.protocol.events import Transcribe, Transcribed
+from sureloop.protocol.failures import SpeechCode
+from sureloop.protocol.topics import TRANSCRIPTS
+from sureloop.runtime.errors import Outage
+from sureloop.runtime.tasks import Tasks
 from sureloop.storage import FileRefused, Storage
-from sureloop.tasks import Tasks
+from sureloop.telemetry import tracing
+from sureloop.telemetry.logs import about
 from sureloop_asr.decoding import too_large
 from sureloop_asr.engine import failed
 from sureloop_asr.recordings import Recordings
+from sureloop_platform import metrics
+from sureloop_platform.speech import MAX_AUDIO_BYTES, SpeechRefused
 
 logger = logging.getLogger(__name__)
 

@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from sureloop_cli.commands import DEFAULT_URL
-from sureloop_cli.on_call import commands as on_call
+from sureloop_cli.ops.on_call import commands as on_call
 
 if TYPE_CHECKING:
-    from sureloop.settings import Settings
+    from sureloop_platform.settings import Settings
 
 app = typer.Typer(
     help="The backend for an assistant that acts.",
@@ -55,7 +55,7 @@ def _before_any_command() -> None:
 @contextmanager
 def checked_settings() -> Iterator["Settings"]:
     from sureloop.process import exit_on_mistakes
-    from sureloop.settings import load_settings
+    from sureloop_platform.settings import load_settings
 
     with exit_on_mistakes():
         yield load_settings()
@@ -72,7 +72,7 @@ def dev(
     ] = False,
 ) -> None:
     """Run every service in one process, on loopback."""
-    from sureloop_cli.dev import run_dev
+    from sureloop_cli.dev.run import run_dev
 
     run_dev(folders or [], data, port, reload=reload, one_model=one_model)
 
@@ -98,7 +98,7 @@ def serve(
     port: Annotated[int | None, typer.Option(help="By default 8000 to 8004, in the order above.")] = None,
 ) -> None:
     """Run one service of a cluster."""
-    from sureloop_cli.serve import run_service
+    from sureloop_cli.serve.services import run_service
 
     with checked_settings() as settings:
         run_service(
@@ -113,7 +113,7 @@ def serve(
 @app.command()
 def migrate(folders: Folders = None, data: Data = DEFAULT_DATA) -> None:
     """Create or upgrade tables, topics and the bucket. Safe to repeat."""
-    from sureloop_cli.migrate import run_migrate
+    from sureloop_cli.serve.migrate import run_migrate
 
     with checked_settings() as settings:
         run_migrate(settings, folders or [], data)
@@ -130,13 +130,14 @@ def doctor(
 ) -> None:
     """Test each connection that is set, and say how to mend what fails."""
     from sureloop.process import exit_on_mistakes
-    from sureloop.settings import read_settings
-    from sureloop_cli.doctor.run import run_doctor
+    from sureloop.settings import from_environment
+    from sureloop_cli.ops.doctor.run import run_doctor
+    from sureloop_platform.settings import Settings
 
     with exit_on_mistakes():
         raise typer.Exit(
             run_doctor(
-                read_settings(),
+                from_environment(Settings),
                 folders or [],
                 toolset or [],
                 data,
@@ -154,7 +155,7 @@ def try_model(
     folders: Folders = None,
 ) -> None:
     """See whether a model really works: it looks up, books and answers. This costs a few thousand tokens."""
-    from sureloop_cli.try_model import run_trial
+    from sureloop_cli.ops.try_model import run_trial
 
     with checked_settings() as settings:
         raise typer.Exit(run_trial(settings, model, agent, folders or []))
@@ -167,7 +168,7 @@ def token(
     hours: Annotated[float, typer.Option(min=0, max=10**6, help="How long it is valid.")] = 24,
 ) -> None:
     """Print a token for a user, signed with SURELOOP_JWT_SECRET."""
-    from sureloop_cli.tokens import mint
+    from sureloop_cli.ops.tokens import mint
 
     with checked_settings() as settings:
         print(mint(settings, user, scope or [], hours))
@@ -177,7 +178,7 @@ def token(
 def init(folder: Annotated[Path, typer.Argument(file_okay=False)] = Path()) -> None:
     """Write a new project: an agent, a toolset, a skill, tests and a Dockerfile. It overwrites nothing."""
     from sureloop.process import exit_on_mistakes
-    from sureloop_cli.init import run_init
+    from sureloop_cli.project.init import run_init
 
     with exit_on_mistakes():
         run_init(folder)
@@ -190,7 +191,7 @@ def check(
     connect: Annotated[bool, typer.Option(help="Ask MCP servers for their tools.")] = True,
 ) -> None:
     """Find the mistakes in project folders, with no platform and no model."""
-    from sureloop_cli.check.run import run_check
+    from sureloop_cli.project.check.run import run_check
 
     raise typer.Exit(run_check(folders or [Path()], strict=strict, connect=connect))
 
@@ -198,7 +199,7 @@ def check(
 @app.command()
 def schema() -> None:
     """Print the JSON Schema of an agent file."""
-    from sureloop_cli.agent_schema import agent_schema_text
+    from sureloop_cli.project.agent_schema import agent_schema_text
 
     print(agent_schema_text(), end="")
 
@@ -206,7 +207,7 @@ def schema() -> None:
 @app.command()
 def asyncapi() -> None:
     """Print the AsyncAPI document of the events on Kafka."""
-    from sureloop_cli.asyncapi import asyncapi_document
+    from sureloop_cli.ops.asyncapi import asyncapi_document
 
     with checked_settings() as settings:
         print(json.dumps(asyncapi_document(settings), indent=2))
@@ -215,7 +216,7 @@ def asyncapi() -> None:
 @dead_letters.command("list")
 def list_dead_letters() -> None:
     """Print each one's id, time, topic and reason."""
-    from sureloop_cli.dead_letters import print_letters
+    from sureloop_cli.ops.dead_letters import print_letters
 
     with checked_settings() as settings:
         print_letters(settings)
@@ -227,7 +228,7 @@ def replay_dead_letters(
     everything: Annotated[bool, typer.Option("--all", help="Replay every one.")] = False,
 ) -> None:
     """Send them to their topics again. Safe to repeat."""
-    from sureloop_cli.dead_letters import replay_letters
+    from sureloop_cli.ops.dead_letters import replay_letters
 
     if bool(ids) == everything:
         raise typer.BadParameter("give ids from `sureloop dead-letters list`, or --all")

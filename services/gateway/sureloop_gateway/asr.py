@@ -9,14 +9,14 @@ from typing import Any
 
 import aiohttp
 
-from sureloop.outages import Outage
-from sureloop.regions import Locale
-from sureloop.settings import Settings, SetupError
-from sureloop.speech import MAX_AUDIO_SECONDS, Transcript
-from sureloop.tls import https_trust
-from sureloop.tracing import trace_headers
+from sureloop.runtime.errors import Outage, SetupError
+from sureloop.runtime.tls import https_trust
+from sureloop.telemetry.tracing import trace_headers
 from sureloop_gateway.body import Wire, validated
 from sureloop_gateway.problems import MEDIA_TYPE, Problem
+from sureloop_platform.regions import Locale
+from sureloop_platform.settings import Settings
+from sureloop_platform.speech import MAX_AUDIO_SECONDS, Transcript
 
 logger = logging.getLogger(__name__)
 

@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from pydantic.alias_generators import to_camel
 from starlette.requests import ClientDisconnect
 
-from sureloop.text import TooDeep, parse_json
+from sureloop.protocol.text import TooDeep, parse_json
 from sureloop_gateway.problems import Problem, first_invalid
 
 M = TypeVar("M", bound=BaseModel)

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
-from sureloop.text import clean_text, parse_json
+from sureloop.protocol.text import clean_text, parse_json
 
 
 def audiences_in(claims: dict[str, Any]) -> list[str]:

@@ -8,10 +8,10 @@ from starlette.datastructures import UploadFile
 from starlette.requests import ClientDisconnect
 from starlette.types import Message
 
-from sureloop.speech import MAX_AUDIO_BYTES
-from sureloop.text import clean_text
-from sureloop_gateway.content import Kind, check_size
+from sureloop.protocol.text import clean_text
 from sureloop_gateway.problems import Problem, invalid
+from sureloop_gateway.runs.content import Kind, check_size
+from sureloop_platform.speech import MAX_AUDIO_BYTES
 
 _MAX_FORM_BYTES = MAX_AUDIO_BYTES + 64 * 1024
 

@@ -7,16 +7,16 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from typing import Any
 
-from sureloop.agents.spec import Agent
-from sureloop.facts import Caller
-from sureloop.outages import Outage
-from sureloop.ports import Ports
-from sureloop.settings import Settings
+from sureloop.protocol.values import Caller
+from sureloop.runtime.errors import Outage
 from sureloop_gateway.asr import Asr
 from sureloop_gateway.auth import Authenticator, User
 from sureloop_gateway.problems import Problem
 from sureloop_gateway.profiles import Profiles
-from sureloop_gateway.run_input import Region
+from sureloop_gateway.runs.run_input import Region
+from sureloop_platform.agents.spec import Agent
+from sureloop_platform.ports import Ports
+from sureloop_platform.settings import Settings
 
 ModelStatus = Callable[[], dict[str, Any]]
 

@@ -11,8 +11,8 @@ from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 from starlette.routing import compile_path
 
-from sureloop.outages import Outage
-from sureloop.text import clean_text, shorten
+from sureloop.protocol.text import clean_text, shorten
+from sureloop.runtime.errors import Outage
 
 MEDIA_TYPE = "application/problem+json"
 

@@ -6,12 +6,12 @@ from pydantic import AfterValidator, ConfigDict, Field
 from sqlalchemy import bindparam, select
 from sqlalchemy.dialects import postgresql, sqlite
 
-from sureloop.database import Database
-from sureloop.regions import Locale, Timezone
-from sureloop.settings import Settings
-from sureloop.statements import Statement
-from sureloop.tables import profiles
+from sureloop.database.engine import Database
+from sureloop.database.statements import Statement
 from sureloop_gateway.body import Wire
+from sureloop_platform.db.tables import profiles
+from sureloop_platform.regions import Locale, Timezone
+from sureloop_platform.settings import Settings
 
 _FIELDS = ("name", "timezone", "locale")
 _SELECT = Statement(lambda _: select(*profiles.c[_FIELDS]).where(profiles.c.user_id == bindparam("user_id")))

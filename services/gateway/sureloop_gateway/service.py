@@ -8,10 +8,6 @@ from fastapi import FastAPI
 from starlette.middleware.cors import CORSMiddleware
 from starlette.types import ASGIApp
 
-from sureloop.agents.spec import Agent
-from sureloop.asgi import NO_TELEMETRY, serve_app
-from sureloop.ports import Ports
-from sureloop.settings import Settings
 from sureloop_gateway.asr import Asr
 from sureloop_gateway.auth import Authenticator, verifies_tokens
 from sureloop_gateway.gateway import Gateway, ModelStatus
@@ -19,6 +15,10 @@ from sureloop_gateway.local_only import LocalOnly
 from sureloop_gateway.problems import MEDIA_TYPE, ProblemDocument, answer_errors_with_problems
 from sureloop_gateway.profiles import Profiles
 from sureloop_gateway.routes import about, console, control, files, runs, speech, threads, tools
+from sureloop_platform.agents.spec import Agent
+from sureloop_platform.http.serving import NO_TELEMETRY, serve_app
+from sureloop_platform.ports import Ports
+from sureloop_platform.settings import Settings
 
 _PROBLEM = {
     "description": "An error",

@@ -3,8 +3,8 @@
 import hmac
 from dataclasses import dataclass
 
-from sureloop.call_tokens import CallTokens, Grant
 from sureloop.storage import FileRefused
+from sureloop_platform.call_tokens import CallTokens, Grant
 from sureloop_storage.problems import invalid
 
 

@@ -15,11 +15,11 @@ from contextlib import asynccontextmanager, suppress
 from dataclasses import asdict, replace
 from urllib.parse import quote
 
-from sureloop.call_tokens import Grant
-from sureloop.database import Database
-from sureloop.facts import FileRef
-from sureloop.outages import Outage
+from sureloop.database.engine import Database
+from sureloop.protocol.values import FileRef
+from sureloop.runtime.errors import Outage
 from sureloop.storage import FileRefused
+from sureloop_platform.call_tokens import Grant
 from sureloop_storage.objects import Objects
 from sureloop_storage.problems import no_such_file
 from sureloop_storage.rows import File, Rows

@@ -8,7 +8,7 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from starlette.exceptions import HTTPException
 
-from sureloop.outages import Outage
+from sureloop.runtime.errors import Outage
 from sureloop.storage import FileRefused
 
 logger = logging.getLogger(__name__)

@@ -7,9 +7,9 @@ from typing import Annotated
 from fastapi import APIRouter, Depends, Path, Query, Request, Response
 from pydantic import BaseModel, Field, ValidationError
 
-from sureloop.database import Database
-from sureloop.facts import FileRef
-from sureloop.outages import Outage
+from sureloop.database.engine import Database
+from sureloop.protocol.values import FileRef
+from sureloop.runtime.errors import Outage
 from sureloop.storage import FileRefused, Kind, View
 from sureloop_storage.callers import Authenticator, Caller
 from sureloop_storage.files import Files, stored_by

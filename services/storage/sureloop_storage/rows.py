@@ -8,10 +8,10 @@ from sqlalchemy import ColumnElement, Table, delete, insert, or_, select, update
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from sureloop.database import DatabaseClock
-from sureloop.facts import FILE_ID
+from sureloop.database.engine import DatabaseClock
+from sureloop.protocol.values import FILE_ID
 from sureloop.storage import FileRefused
-from sureloop.tables import entries, files, folders, objects
+from sureloop_platform.db.tables import entries, files, folders, objects
 
 # Far longer than a write can take, so that none lands after the janitor has removed its row.
 WRITE_SECONDS = 900

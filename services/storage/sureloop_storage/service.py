@@ -6,10 +6,11 @@ from contextlib import AsyncExitStack, asynccontextmanager
 
 from fastapi import FastAPI
 
-from sureloop.asgi import NO_TELEMETRY, serve_app
-from sureloop.database import Database
-from sureloop.settings import Settings, SetupError
-from sureloop.tasks import Tasks
+from sureloop.database.engine import Database
+from sureloop.runtime.errors import SetupError
+from sureloop.runtime.tasks import Tasks
+from sureloop_platform.http.serving import NO_TELEMETRY, serve_app
+from sureloop_platform.settings import Settings
 from sureloop_storage.callers import Authenticator
 from sureloop_storage.files import Files
 from sureloop_storage.images import ImagePool

@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 from fastapi import Request
 from starlette.requests import ClientDisconnect
 
-from sureloop.speech import MAX_AUDIO_BYTES
 from sureloop.storage import MAX_RESULT_BYTES, MAX_UPLOAD_BYTES, FileRefused, Kind
+from sureloop_platform.speech import MAX_AUDIO_BYTES
 from sureloop_storage.images import MIME_TYPES, ImagePool, ImageRefused, looks_like_image
 
 OPAQUE = "application/octet-stream"

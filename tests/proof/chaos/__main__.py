@@ -8,7 +8,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from sureloop.testing.servers import ServerUnavailable
+from sureloop_cli.servers import ServerUnavailable
 from tests.proof.chaos import report
 from tests.proof.chaos.audit import audit, dead_letters
 from tests.proof.chaos.convergence import converge

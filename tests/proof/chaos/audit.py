@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 
 import asyncpg
 
-from sureloop.log.entries import ENTRY
-from sureloop.log.state import State
+from sureloop_platform.thread.entries import ENTRY
+from sureloop_platform.thread.state import State
 from tests.harness.sites import sureloop
 from tests.proof.checker import Effect, Verdict, check
 

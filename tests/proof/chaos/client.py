@@ -8,7 +8,7 @@ from contextlib import suppress
 
 import httpx
 
-from sureloop.facts import Thread
+from sureloop.protocol.values import Thread
 from tests.harness import transcript
 from tests.harness.client import new_id
 from tests.harness.sites import HTTP, token

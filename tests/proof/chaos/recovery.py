@@ -1,6 +1,6 @@
 """How long runs stood still, from the times in their logs. All processes here share one clock."""
 
-from sureloop.log import entries as e
+from sureloop_platform.thread import entries as e
 
 METHOD = """\
 A run is in a worker's hands if the log shows a model attempt of that worker open at the signal.

@@ -8,7 +8,7 @@ import textwrap
 from collections import Counter
 from pathlib import Path
 
-from sureloop.log import entries as e
+from sureloop_platform.thread import entries as e
 from tests.proof.chaos import audit, convergence, recovery
 
 _EXAMPLES = 5

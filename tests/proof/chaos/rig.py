@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from sureloop.testing import ScriptedModel
-from sureloop.testing.servers import Kafka, Postgres, Redis, ServerUnavailable
+from sureloop_cli.servers import Kafka, Postgres, Redis, ServerUnavailable
 from tests.harness.sites import SURELOOP, Cluster
 from tests.needs import unobtainable
 from tests.proof.chaos import script

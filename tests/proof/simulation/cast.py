@@ -8,16 +8,16 @@ from contextlib import suppress
 from sqlalchemy import Column, MetaData, Table, Text, func, select
 
 from sureloop import Ask, ToolContext, ToolError, Toolset
-from sureloop.agents.spec import Agent
-from sureloop.bus.topics import REQUESTS
-from sureloop.events import CancelRun, Decision, StartRun, UserMessage
-from sureloop.facts import Caller, Thread
-from sureloop.log.state import Asked
-from sureloop.outages import Outage, wait_out
+from sureloop.protocol.events import CancelRun, Decision, StartRun, UserMessage
+from sureloop.protocol.topics import REQUESTS
+from sureloop.protocol.values import Caller, Thread
+from sureloop.runtime.errors import Outage, wait_out
 from sureloop.testing._rules import Malformed
 from sureloop.testing._rules import check as check_request
 from sureloop_agent_loop.models.port import Finished, ModelError, WrittenCall
 from sureloop_agent_loop.models.port import Text as Words
+from sureloop_platform.agents.spec import Agent
+from sureloop_platform.thread.state import Asked
 from tests.proof.checker import Effect
 
 bookings = Table("bookings", MetaData(), Column("call_id", Text), Column("moved", Text))

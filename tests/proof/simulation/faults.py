@@ -3,7 +3,7 @@
 import asyncio
 from collections import Counter
 
-from sureloop.outages import Outage
+from sureloop.runtime.errors import Outage
 from tests.proof.simulation.machine import PROCESS
 
 

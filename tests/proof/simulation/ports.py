@@ -10,8 +10,8 @@ from sqlalchemy import create_engine, event
 
 from sureloop.bus.delivery import Delivery
 from sureloop.bus.port import Bus
-from sureloop.bus.topics import DEAD_LETTERS, toolset_announcing_on
-from sureloop.database import Database
+from sureloop.database.engine import Database
+from sureloop.protocol.topics import DEAD_LETTERS, toolset_announcing_on
 from tests.proof.simulation.machine import PROCESS
 
 

@@ -13,15 +13,16 @@ from unittest import mock
 
 from sqlalchemy import select
 
-from sureloop import tables
-from sureloop.catalog import Catalog
-from sureloop.live.memory import MemoryLive
-from sureloop.log.store import ThreadLog
-from sureloop.ports import Ports
-from sureloop.settings import Settings
-from sureloop.tools import ledger, runner
+from sureloop.tools.runner import calls as runner
+from sureloop.tools.runner import ledger
 from sureloop_agent_loop import sweeper
 from sureloop_agent_loop.service import serve_loop
+from sureloop_platform.catalog.toolsets import Catalog
+from sureloop_platform.db import tables
+from sureloop_platform.live.memory import MemoryLive
+from sureloop_platform.ports import Ports
+from sureloop_platform.settings import Settings
+from sureloop_platform.thread.store import ThreadLog
 from tests.proof.checker import Effect, Verdict, Witnessed, check
 from tests.proof.simulation.cast import (
     ACTING_TOOLS,

@@ -10,14 +10,14 @@ from typing import Generic
 from opentelemetry.trace import SpanKind
 from pydantic import ValidationError
 
-from sureloop import metrics, tracing
 from sureloop.bus.port import Bus, Handler
-from sureloop.bus.topics import DEAD_LETTERS, E, Topic
-from sureloop.events import EventAbandoned
-from sureloop.logs import about
-from sureloop.outages import Forbidden, wait_out
-from sureloop.tasks import Tasks
-from sureloop.text import clean_text, shorten
+from sureloop.protocol.events import EventAbandoned
+from sureloop.protocol.text import clean_text, shorten
+from sureloop.protocol.topics import DEAD_LETTERS, E, Topic
+from sureloop.runtime.errors import Forbidden, wait_out
+from sureloop.runtime.tasks import Tasks
+from sureloop.telemetry import metrics, tracing
+from sureloop.telemetry.logs import about
 
 logger = logging.getLogger(__name__)
 

@@ -18,10 +18,10 @@ from sureloop.bus.kafka_rights import Rights, is_barred_from, lacking, rights_to
 from sureloop.bus.kafka_security import Security, connection
 from sureloop.bus.kafka_topics import Durability, Standing, Topics
 from sureloop.bus.port import Bus, Handler, ManifestHandler, Unsubscribe
-from sureloop.bus.topics import E, Topic
-from sureloop.outages import Forbidden, Outage
-from sureloop.settings import Settings, SetupError
-from sureloop.tasks import Tasks
+from sureloop.protocol.topics import E, Topic
+from sureloop.runtime.errors import Forbidden, Outage, SetupError
+from sureloop.runtime.tasks import Tasks
+from sureloop.settings import CommonSettings
 
 logger = logging.getLogger(__name__)
 
@@ -62,7 +62,7 @@ class KafkaBus(Bus):
         )
 
     @classmethod
-    def from_settings(cls, settings: Settings) -> Self:
+    def from_settings(cls, settings: CommonSettings) -> Self:
         where = settings.kafka_servers, settings.kafka_prefix, settings.kafka_partitions
         return cls(*where, Security.from_settings(settings), Durability.from_settings(settings))
 

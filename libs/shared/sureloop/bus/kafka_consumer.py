@@ -15,9 +15,9 @@ from faststream import AckPolicy
 from faststream.kafka import KafkaBroker, Topic
 from faststream.kafka.message import FAKE_CONSUMER, KafkaMessage
 
-from sureloop import metrics
 from sureloop.bus.delivery import Delivery
-from sureloop.tasks import Tasks
+from sureloop.runtime.tasks import Tasks
+from sureloop.telemetry import metrics
 
 logger = logging.getLogger(__name__)
 

@@ -8,9 +8,9 @@ from aiokafka import AIOKafkaConsumer, ConsumerRecord, TopicPartition
 from aiokafka.errors import KafkaError
 
 from sureloop.bus.port import ManifestHandler
-from sureloop.bus.topics import toolset_announcing_on
-from sureloop.outages import Outage
-from sureloop.tasks import Tasks
+from sureloop.protocol.topics import toolset_announcing_on
+from sureloop.runtime.errors import Outage
+from sureloop.runtime.tasks import Tasks
 
 
 class ManifestWatcher:

@@ -13,9 +13,9 @@ from aiokafka.protocol.admin import SaslHandShakeRequest
 from aiokafka.protocol.metadata import MetadataRequest
 from faststream.security import BaseSecurity, SASLPlaintext, SASLScram256, SASLScram512
 
-from sureloop.outages import Outage
-from sureloop.settings import Settings, SetupError
-from sureloop.tls import is_local, new_context, tls_failure, without_port
+from sureloop.runtime.errors import Outage, SetupError
+from sureloop.runtime.tls import is_local, new_context, tls_failure, without_port
+from sureloop.settings import CommonSettings
 
 _SASL = {"PLAIN": SASLPlaintext, "SCRAM-SHA-256": SASLScram256, "SCRAM-SHA-512": SASLScram512}
 _CONNECT_SECONDS = 10
@@ -31,7 +31,7 @@ class Security:
     password: str = field(default="", repr=False)
 
     @classmethod
-    def from_settings(cls, settings: Settings) -> Self:
+    def from_settings(cls, settings: CommonSettings) -> Self:
         username, password = settings.kafka_username, settings.kafka_password
         # Whoever can write to Kafka can be any user, so plain text over a network must be asked for.
         is_remote = not all(is_local(without_port(server)) for server in settings.kafka_servers)
@@ -164,7 +164,7 @@ def _protocol(*, tls: bool, sasl: bool) -> str:
     return ("SASL_" if sasl else "") + ("SSL" if tls else "PLAINTEXT")
 
 
-def _client_context(settings: Settings) -> ssl.SSLContext:
+def _client_context(settings: CommonSettings) -> ssl.SSLContext:
     context = new_context(settings.ca_file)
     if settings.kafka_cert_file is None:
         return context

@@ -9,8 +9,9 @@ from aiokafka.admin import AIOKafkaAdminClient, NewTopic
 from aiokafka.admin.config_resource import ConfigResource, ConfigResourceType
 from aiokafka.errors import TopicAlreadyExistsError, TopicAuthorizationFailedError, for_code
 
-from sureloop.bus.topics import PLATFORM_TOPICS, Topic, calls_of, manifest_of
-from sureloop.settings import Settings, SetupError
+from sureloop.protocol.topics import PLATFORM_TOPICS, Topic, calls_of, manifest_of
+from sureloop.runtime.errors import SetupError
+from sureloop.settings import CommonSettings
 
 _SHORTEST_SEGMENT_MS = 600_000
 # A manifest is repeated every few seconds, and only closed segments are compacted.
@@ -29,7 +30,7 @@ class Durability:
     may_be_shorter: bool = True
 
     @classmethod
-    def from_settings(cls, settings: Settings) -> Self:
+    def from_settings(cls, settings: CommonSettings) -> Self:
         replication, min_in_sync = settings.kafka_replication, settings.kafka_min_in_sync
         if replication and min_in_sync and min_in_sync > replication:
             raise SetupError("SURELOOP_KAFKA_MIN_IN_SYNC cannot be more than SURELOOP_KAFKA_REPLICATION.")

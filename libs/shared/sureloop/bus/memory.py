@@ -8,7 +8,7 @@ from typing import Any
 
 from sureloop.bus.delivery import Delivery
 from sureloop.bus.port import Bus, Handler, ManifestHandler, Unsubscribe
-from sureloop.bus.topics import E, Topic, toolset_announcing_on
+from sureloop.protocol.topics import E, Topic, toolset_announcing_on
 
 _UNREAD_SECONDS = 600
 

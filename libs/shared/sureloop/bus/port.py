@@ -4,11 +4,9 @@ from typing import Any
 
 from opentelemetry.trace import SpanKind
 
-from sureloop import tracing
-from sureloop.bus.topics import E, Topic
-from sureloop.events import Event
-
-MAX_EVENT_BYTES = 512 * 1024
+from sureloop.protocol.events import MAX_EVENT_BYTES, Event
+from sureloop.protocol.topics import E, Topic
+from sureloop.telemetry import tracing
 
 Handler = Callable[[E], Awaitable[None]]
 Unsubscribe = Callable[[], Awaitable[None]]

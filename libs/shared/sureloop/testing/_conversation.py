@@ -9,7 +9,7 @@ from urllib.error import HTTPError
 from urllib.parse import quote
 from urllib.request import ProxyHandler, Request, build_opener
 
-from sureloop.failures import CallCode
+from sureloop.protocol.failures import CallCode
 from sureloop.testing._calls import ToolCall, card_from, parsed
 from sureloop.testing._scripted_model import ScriptedModel
 from sureloop.tools.values import Ask, Card

@@ -16,7 +16,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Self
 
-from sureloop.facts import EVERY_SCOPE
+from sureloop.protocol.values import EVERY_SCOPE
 from sureloop.testing._conversation import Conversation
 from sureloop.testing._scripted_model import ScriptedModel
 from sureloop.testing._steps import Step
@@ -87,7 +87,7 @@ class DevServer:
 
     def _start(self, stack: ExitStack, home: Path) -> None:
         # Its package needs POSIX, and the rest of the kit does not.
-        from sureloop.testing.servers._process import Process
+        from sureloop.runtime.child import Process
 
         self._log = home / "dev.log"
         options = ["--port=0", "--no-reload", "--one-model", *(f"--dir={path}" for path in self._folders)]

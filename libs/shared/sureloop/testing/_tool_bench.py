@@ -15,14 +15,15 @@ from pydantic_core import to_json
 from sqlalchemy import URL
 
 from sureloop.bus.memory import MemoryBus
-from sureloop.bus.topics import RESULTS, calls_of
-from sureloop.events import Approval, CallProgressed, CallReport, RunCall, StorageAccess
-from sureloop.facts import EVERY_SCOPE, Caller, Cleared, FileRef, Outcome, Question, Reply, Thread
-from sureloop.settings import Settings, SetupError
+from sureloop.protocol.events import Approval, CallProgressed, CallReport, RunCall, StorageAccess
+from sureloop.protocol.topics import RESULTS, calls_of
+from sureloop.protocol.values import EVERY_SCOPE, Caller, Cleared, FileRef, Outcome, Question, Reply, Thread
+from sureloop.runtime.errors import SetupError
+from sureloop.settings import CommonSettings
 from sureloop.storage import MAX_RESULT_BYTES
 from sureloop.testing._calls import BenchCall, card_from, parsed
-from sureloop.testing._file_shelf import FileShelf
-from sureloop.tools.runner import serve_toolset
+from sureloop.testing._file_store import FileStore
+from sureloop.tools.runner.calls import serve_toolset
 from sureloop.tools.toolset import Toolset
 from sureloop.tools.values import Ask, File
 
@@ -39,7 +40,7 @@ class ToolBench:
     def __init__(self, toolset: Toolset, *, database_url: str | None = None) -> None:
         self._toolset = toolset
         self._database_url = database_url
-        self._shelf = FileShelf()
+        self._store = FileStore()
         self._sent: dict[str, tuple[RunCall, BenchCall]] = {}
         self._questions: dict[str, Question] = {}
         self._replies: dict[str, Future[Reply]] = {}
@@ -81,7 +82,7 @@ class ToolBench:
             requested_at=requested_at.timestamp() if requested_at else time.time(),
             deadline=0,
             tainted=tainted,
-            storage=StorageAccess(url=self._shelf_url, token=token, inline_bytes=MAX_RESULT_BYTES),
+            storage=StorageAccess(url=self._store_url, token=token, inline_bytes=MAX_RESULT_BYTES),
         )
         return self._run(command)
 
@@ -123,11 +124,11 @@ class ToolBench:
         async with AsyncExitStack() as stack:
             folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="sureloop-"))
             url = self._database_url or URL.create("sqlite", database=f"{folder}/tools.db").render_as_string()
-            self._shelf_url = await stack.enter_async_context(self._shelf.serving())
+            self._store_url = await stack.enter_async_context(self._store.serving())
             self._bus = MemoryBus()
             stack.push_async_callback(await self._bus.subscribe(RESULTS, "test", self._hear))
             # Constructed, so that nothing is read from the developer's environment.
-            settings = Settings.model_construct(drain_seconds=1)
+            settings = CommonSettings.model_construct(drain_seconds=1)
             await stack.enter_async_context(serve_toolset(self._toolset, self._bus, url, settings))
             await self._toolset.discovered()
             # A runner only logs these and goes on, which would let a test pass without a safeguard.
@@ -164,16 +165,16 @@ class ToolBench:
 
     def _fill(self, call: BenchCall, outcome: Outcome) -> None:
         def whole(stored: FileRef | None) -> str | None:
-            return self._shelf.files[stored.id].data.decode() if stored else None
+            return self._store.files[stored.id].data.decode() if stored else None
 
         call.content, call.error = whole(outcome.stored) or outcome.content, outcome.error
         call.for_model = whole(outcome.stored_for_model) or outcome.for_model or call.content
         call.card = card_from(call.value) if outcome.card_type else None
-        call.files = [self._shelf.files[file.id] for file in outcome.files]
+        call.files = [self._store.files[file.id] for file in outcome.files]
 
     def _with_file_ids(self, value: Any) -> Any:
         if isinstance(value, File):
-            return self._shelf.put(value)
+            return self._store.put(value)
         if isinstance(value, Mapping):
             return {key: self._with_file_ids(item) for key, item in value.items()}
         return [self._with_file_ids(item) for item in value] if isinstance(value, list | tuple) else value

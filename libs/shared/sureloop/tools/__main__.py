@@ -9,8 +9,9 @@ from pathlib import Path
 from types import ModuleType
 
 from sureloop.process import exit_on_mistakes, run_until_stopped, with_health_routes
-from sureloop.settings import SetupError, load_settings
-from sureloop.tools.service import serve_toolsets
+from sureloop.runtime.errors import SetupError
+from sureloop.settings import CommonSettings, from_environment
+from sureloop.tools.runner.service import serve_toolsets
 from sureloop.tools.sources import misencoded
 from sureloop.tools.toolset import Toolset
 
@@ -27,7 +28,7 @@ def main() -> None:
     options = parser.parse_args()
     with exit_on_mistakes():
         # First, so that the team's file finds what `.env` holds in its environment.
-        settings = load_settings()
+        settings = from_environment(CommonSettings)
         toolsets = find_toolsets(options.toolset)
     run_until_stopped(
         with_health_routes(serve_toolsets(toolsets, settings), options.host, options.port),

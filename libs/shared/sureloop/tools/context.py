@@ -1,10 +1,11 @@
+import math
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any
 
-from sureloop.tools.progress import tidy
+from sureloop.protocol.text import clean_text, shorten
 
 if TYPE_CHECKING:
     from sqlalchemy.ext.asyncio import AsyncConnection
@@ -37,7 +38,7 @@ class ToolContext:
     def progress(self, message: str = "", fraction: float | None = None) -> None:
         """Tell whoever is watching how far the call is, from 0 to 1. It never waits, in any thread."""
         if self.on_progress:
-            self.on_progress(*tidy(message, fraction))
+            self.on_progress(*_tidy(message, fraction))
 
     @property
     def db(self) -> "AsyncConnection":
@@ -52,7 +53,17 @@ class ToolContext:
     async def transaction(self) -> AsyncIterator["AsyncConnection"]:
         """`ctx.db`'s statements in this block commit together, or not at all if it raises."""
         # SQLAlchemy is slow to import, and `import sureloop` should not be.
-        from sureloop.database import atomically
+        from sureloop.database.engine import atomically
 
         async with atomically(self.db, _IDLE_SECONDS):
             yield self.db
+
+
+def _tidy(message: Any, fraction: Any) -> tuple[str, float | None]:
+    """Whatever a tool passed, as an event can carry it. A slip in a progress note must not fail a call."""
+    text, share = "", None
+    with suppress(Exception):
+        text = "" if message is None else shorten(clean_text(str(message)), 500)
+    with suppress(Exception):
+        share = None if math.isnan(fraction) else min(max(float(fraction), 0.0), 1.0)
+    return text, share

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, Protocol
 
-from sureloop.tools.describing import Described
-from sureloop.tools.guide import DROPS_OTHERS, Guide
-from sureloop.tools.problems import InvalidArguments, describe, problems_in
-from sureloop.tools.schemas import CONTEXT, SchemaSignature, WrittenArguments, usable_name
-from sureloop.tools.screening import Screening
-from sureloop.tools.signature import Arguments, validated
+from sureloop.tools.arguments.describing import Described
+from sureloop.tools.arguments.guide import DROPS_OTHERS, Guide
+from sureloop.tools.arguments.problems import InvalidArguments, describe, problems_in
+from sureloop.tools.arguments.schemas import CONTEXT, SchemaSignature, WrittenArguments, usable_name
+from sureloop.tools.arguments.screening import Screening
+from sureloop.tools.arguments.signature import Arguments, validated
 from sureloop.tools.values import File, Result, ToolError
 
 

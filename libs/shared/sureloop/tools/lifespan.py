@@ -31,7 +31,7 @@ def check_lifespan(toolset: str, lifespan: Any) -> None:
 @asynccontextmanager
 async def run_lifespan(toolset: str, lifespan: Lifespan) -> AsyncIterator[Any]:
     # Settings are slow to import, and `import sureloop` should not be.
-    from sureloop.settings import SetupError
+    from sureloop.runtime.errors import SetupError
 
     try:
         made = lifespan()

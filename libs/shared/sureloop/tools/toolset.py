@@ -9,17 +9,19 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypedDict, TypeVar, Unpack, get_args, overload
 
-from sureloop.facts import TOOL_NAME, TOOLSET_NAME, Effect, Policy, ToolSpec
+from sureloop.protocol.values import TOOL_NAME, TOOLSET_NAME, Effect, Policy, ToolSpec
+from sureloop.tools.arguments.parameters import class_docstring, docstrings_of, name_of
+from sureloop.tools.arguments.schemas import SchemaSignature
+from sureloop.tools.arguments.signature import Arguments, Signature
 from sureloop.tools.context import ToolContext
 from sureloop.tools.frameworks import FrameworkTool, ModelSignature, adapt
 from sureloop.tools.lifespan import Lifespan, check_lifespan, run_lifespan
-from sureloop.tools.parameters import class_docstring, docstrings_of, name_of
-from sureloop.tools.schemas import SchemaSignature
-from sureloop.tools.signature import Arguments, Signature
 from sureloop.tools.values import Ask
 
 if TYPE_CHECKING:
     from sqlalchemy.ext.asyncio import AsyncConnection
+
+    from sureloop.database.migrate import Revisions
 
 F = TypeVar("F", bound=Callable[..., Any])
 L = TypeVar("L", bound=Lifespan)
@@ -93,6 +95,12 @@ class Toolset:
             self.lifespan(lifespan)
 
     @property
+    def revisions(self) -> "Revisions | None":
+        from sureloop.database.migrate import Revisions
+
+        return Revisions(self.migrations, f"sureloop_{self.name}_tools_version") if self.migrations else None
+
+    @property
     def specs(self) -> tuple[ToolSpec, ...]:
         return tuple(tool.spec for tool in self.tools.values())
 
@@ -139,12 +147,13 @@ class Toolset:
     @asynccontextmanager
     async def connect(self, url: str) -> AsyncIterator["AsyncConnection"]:
         """What a tool gets as `ctx.db`, for the team's own scripts. It brings the tables up to date first."""
-        from sureloop.database import Database
-        from sureloop.migrate import upgrade_toolset
+        from sureloop.database.engine import Database
+        from sureloop.database.migrate import upgrade
 
         database = Database(url, connections=1)
         try:
-            await upgrade_toolset(database, self)
+            if self.revisions:
+                await upgrade(database, self.revisions)
             async with database.connect() as connection:
                 yield connection
         finally:

@@ -9,7 +9,7 @@ from pydantic import BaseModel, ConfigDict, computed_field, field_validator
 from pydantic_core import core_schema
 from typing_extensions import TypeVar
 
-from sureloop.facts import FILE_ID
+from sureloop.protocol.values import FILE_ID
 
 _LINK_SCHEMES = ("", "http", "https", "mailto", "tel")
 

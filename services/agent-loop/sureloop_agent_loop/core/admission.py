@@ -2,11 +2,16 @@
 
 from typing import Literal
 
-from sureloop.agents.spec import Agent
-from sureloop.events import Decision, FrontendResult, StartRun, UserMessage
-from sureloop.facts import Outcome
-from sureloop.failures import RefusalCode
-from sureloop.log.entries import (
+from sureloop.protocol.events import Decision, FrontendResult, StartRun, UserMessage
+from sureloop.protocol.failures import RefusalCode
+from sureloop.protocol.text import dump_json
+from sureloop.protocol.values import Outcome
+from sureloop_agent_loop.core import calls, endings, speech
+from sureloop_agent_loop.core.draft import Draft
+from sureloop_agent_loop.core.guards import firewall, taint
+from sureloop_agent_loop.core.inputs import Requested
+from sureloop_platform.agents.spec import Agent
+from sureloop_platform.thread.entries import (
     CallApproved,
     RunAccepted,
     RunJoined,
@@ -15,11 +20,7 @@ from sureloop.log.entries import (
     UserSaid,
     result_id,
 )
-from sureloop.log.state import Asked, OpenCall, Queued, WithFrontend
-from sureloop.text import dump_json
-from sureloop_agent_loop.core import calls, endings, firewall, speech, taint
-from sureloop_agent_loop.core.draft import Draft
-from sureloop_agent_loop.core.inputs import Requested
+from sureloop_platform.thread.state import Asked, OpenCall, Queued, WithFrontend
 
 MAX_QUEUE = 20
 

@@ -1,14 +1,14 @@
 """When a person must be asked about a call, and how their question is recorded."""
 
-from sureloop.facts import Question, ToolSpec, Why
-from sureloop.log.entries import ApprovalAsked
-from sureloop.log.state import OpenCall, Queued, Sent
+from sureloop.protocol.values import Question, ToolSpec, Why
 from sureloop_agent_loop.core import questions
-from sureloop_agent_loop.core.addresses import Sources
 from sureloop_agent_loop.core.draft import Draft
-from sureloop_agent_loop.core.effects import effect_key
-from sureloop_agent_loop.core.image_links import with_images_as_links
+from sureloop_agent_loop.core.guards.addresses import Sources
+from sureloop_agent_loop.core.guards.image_links import with_images_as_links
+from sureloop_agent_loop.core.guards.writes import effect_key
 from sureloop_agent_loop.core.toolbox import spec_of
+from sureloop_platform.thread.entries import ApprovalAsked
+from sureloop_platform.thread.state import OpenCall, Queued, Sent
 
 
 def reason_to_ask(draft: Draft, spec: ToolSpec, call: OpenCall) -> Why | None:

@@ -1,14 +1,15 @@
 """How a call gets its one result: from its runner, or from a deadline."""
 
-from sureloop.events import CallAnswered
-from sureloop.facts import Cleared, Outcome, Question
-from sureloop.log.entries import CallFinished, CallQueued, Guard, ResultCameLate
-from sureloop.log.state import OpenCall, Sent, WithFrontend
-from sureloop_agent_loop.core import approvals, finish, taint
+from sureloop.protocol.events import CallAnswered
+from sureloop.protocol.values import Cleared, Outcome, Question
+from sureloop_agent_loop.core import approvals
 from sureloop_agent_loop.core.draft import Draft
-from sureloop_agent_loop.core.effects import effect_key
+from sureloop_agent_loop.core.guards import finish, taint
+from sureloop_agent_loop.core.guards.writes import effect_key
 from sureloop_agent_loop.core.pending import call_expires_at
 from sureloop_agent_loop.core.toolbox import PLATFORM, spec_of
+from sureloop_platform.thread.entries import CallFinished, CallQueued, Guard, ResultCameLate
+from sureloop_platform.thread.state import OpenCall, Sent, WithFrontend
 
 CANCELLED = Outcome.failure("cancelled", "The run was stopped before this call finished.")
 NEVER_REACHED = Outcome.failure("cancelled", "A call before this one was not approved, so this was not run.")
@@ -112,5 +113,6 @@ def _note_if_late(draft: Draft, answer: CallAnswered) -> None:
         and isinstance(answer.reply, Outcome)
         and answer.reply.error != "outcome_unknown"
     ):
-        note = ResultCameLate(call_id=doubt.call_id, tool=doubt.tool, outcome=answer.reply)
+        taints = taint.by_result(answer.reply, always=doubt.untrusted)
+        note = ResultCameLate(call_id=doubt.call_id, tool=doubt.tool, outcome=answer.reply, taints=taints)
         draft.add(note, turn=latest.number, run_id=latest.run_id)

@@ -3,21 +3,10 @@
 Any input may come twice, late or never. One that no longer applies decides nothing.
 """
 
-from sureloop.events import CallAnswered, CancelRun, DeleteThread, Transcribed
-from sureloop.log.entries import AttemptStarted, RunEnded, TurnBegan
-from sureloop.log.state import Queued, Sent, State
-from sureloop_agent_loop.core import (
-    admission,
-    calls,
-    deletion,
-    endings,
-    firewall,
-    replies,
-    retries,
-    speech,
-    vision,
-)
+from sureloop.protocol.events import CallAnswered, CancelRun, DeleteThread, Transcribed
+from sureloop_agent_loop.core import admission, calls, deletion, endings, replies, retries, speech, vision
 from sureloop_agent_loop.core.draft import Draft
+from sureloop_agent_loop.core.guards import firewall
 from sureloop_agent_loop.core.inputs import (
     FolderErased,
     Input,
@@ -29,6 +18,8 @@ from sureloop_agent_loop.core.inputs import (
     World,
 )
 from sureloop_agent_loop.core.pending import time_is_up
+from sureloop_platform.thread.entries import AttemptStarted, RunEnded, TurnBegan
+from sureloop_platform.thread.state import Queued, Sent, State
 
 
 def decide(state: State, happened: Input, world: World) -> Draft:

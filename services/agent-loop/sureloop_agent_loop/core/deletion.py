@@ -3,12 +3,12 @@
 Each step is recorded before the next is taken, so a sweeper finishes what a crash interrupts.
 """
 
-from sureloop.events import DeleteThread
-from sureloop.log.entries import DeletionAsked, FilesErased, ThreadDeleted
+from sureloop.protocol.events import DeleteThread
 from sureloop_agent_loop.core import endings
 from sureloop_agent_loop.core.draft import Draft
 from sureloop_agent_loop.core.inputs import FolderErased, LogErased
 from sureloop_agent_loop.core.pending import log_is_to_be_erased
+from sureloop_platform.thread.entries import DeletionAsked, FilesErased, ThreadDeleted
 
 
 def begin(draft: Draft, request: DeleteThread) -> None:

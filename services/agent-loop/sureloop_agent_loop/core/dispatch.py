@@ -6,18 +6,18 @@ Calls with effects run one at a time, in the order in which the model wrote them
 import json
 from typing import Literal
 
-from sureloop.agents.offers import ServerTool
-from sureloop.facts import Question
-from sureloop.log.entries import CallQueued, CallSent, FrontendAsked
-from sureloop.log.state import Asked, OpenCall, Queued, Sent
+from sureloop.protocol.values import Question
 from sureloop_agent_loop.core import approvals, calls
-from sureloop_agent_loop.core.arguments import schema_problem
+from sureloop_agent_loop.core.builtins.load_skill import LOAD_SKILL, load_skill
+from sureloop_agent_loop.core.builtins.search_tools import SEARCH_TOOLS
 from sureloop_agent_loop.core.draft import Draft
-from sureloop_agent_loop.core.offer import Offer
+from sureloop_agent_loop.core.guards.arguments import schema_problem
 from sureloop_agent_loop.core.pending import seconds_left
-from sureloop_agent_loop.core.search import SEARCH_TOOLS
-from sureloop_agent_loop.core.skills import LOAD_SKILL, load_skill
+from sureloop_agent_loop.core.prompt.offer import Offer
 from sureloop_agent_loop.core.toolbox import PLATFORM, Toolbox
+from sureloop_platform.agents.offers import ServerTool
+from sureloop_platform.thread.entries import CallQueued, CallSent, FrontendAsked
+from sureloop_platform.thread.state import Asked, OpenCall, Queued, Sent
 
 # `check` has the runner judge the arguments and evaluate the approval function, but not run the call.
 Move = Question | Literal["run", "check", "wait"]

@@ -1,10 +1,10 @@
 import hashlib
 
-from sureloop.agents.spec import Agent, Stage
-from sureloop.log.entries import Entry
-from sureloop.log.state import State, Turn
-from sureloop_agent_loop.core.fold import apply
 from sureloop_agent_loop.core.inputs import World
+from sureloop_platform.agents.spec import Agent, Stage
+from sureloop_platform.thread.entries import Entry
+from sureloop_platform.thread.fold import apply
+from sureloop_platform.thread.state import State, Turn
 
 
 class Draft:

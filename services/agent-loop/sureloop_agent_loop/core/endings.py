@@ -1,8 +1,11 @@
 """Every way in which a turn ends."""
 
-from sureloop.facts import Outcome
-from sureloop.failures import StopCode
-from sureloop.log.entries import (
+from sureloop.protocol.failures import StopCode
+from sureloop.protocol.values import Outcome
+from sureloop_agent_loop.core import calls, notices
+from sureloop_agent_loop.core.draft import Draft
+from sureloop_agent_loop.core.pending import time_is_up, wait_expires_at
+from sureloop_platform.thread.entries import (
     AttemptFailed,
     ModelReplied,
     NoticeGiven,
@@ -12,10 +15,7 @@ from sureloop.log.entries import (
     TurnEnded,
     Usage,
 )
-from sureloop.log.state import Asked, Queued, Sent
-from sureloop_agent_loop.core import calls, notices
-from sureloop_agent_loop.core.draft import Draft
-from sureloop_agent_loop.core.pending import time_is_up, wait_expires_at
+from sureloop_platform.thread.state import Asked, Queued, Sent
 
 
 def complete(draft: Draft) -> None:

@@ -4,13 +4,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from sureloop.agents.spec import Agent
-from sureloop.events import CallAnswered, CancelRun, DeleteThread, StartRun, Transcribed
-from sureloop.facts import FrontendTool, ToolSpec
-from sureloop.failures import ModelFault
-from sureloop.log.entries import Usage, Window
-from sureloop_agent_loop.core.addresses import Sources
-from sureloop_agent_loop.core.breaker import ToolBreakers
+from sureloop.protocol.events import CallAnswered, CancelRun, DeleteThread, StartRun, Transcribed
+from sureloop.protocol.failures import ModelFault
+from sureloop.protocol.values import FrontendTool, ToolSpec
+from sureloop_agent_loop.core.guards.addresses import Sources
+from sureloop_agent_loop.core.guards.breaker import ToolBreakers
+from sureloop_platform.agents.spec import Agent
+from sureloop_platform.thread.entries import Usage, Window
 
 
 @dataclass(frozen=True)

@@ -2,8 +2,8 @@
 
 from collections import Counter
 
-from sureloop.failures import ModelFault, StopCode
-from sureloop.log.state import State, Turn
+from sureloop.protocol.failures import ModelFault, StopCode
+from sureloop_platform.thread.state import State, Turn
 
 _STOPPED: dict[StopCode, tuple[str, str]] = {
     "step_limit": (

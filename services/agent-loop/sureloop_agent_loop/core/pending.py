@@ -1,9 +1,9 @@
 """What a state still owes, and when to look at it again. Doing any of it twice is harmless."""
 
-from sureloop.events import Approval, CallCommand, CancelCall, RunCall, Transcribe
-from sureloop.facts import Thread
-from sureloop.log.state import Asked, Clip, OpenCall, Sent, State, Turn, WithFrontend
-from sureloop.text import wire_size
+from sureloop.protocol.events import Approval, CallCommand, CancelCall, RunCall, Transcribe
+from sureloop.protocol.text import wire_size
+from sureloop.protocol.values import Thread
+from sureloop_platform.thread.state import Asked, Clip, OpenCall, Sent, State, Turn, WithFrontend
 
 RESEND_SECONDS = 3
 # How long a stopped turn waits for runners to say what became of their calls.

@@ -4,11 +4,11 @@ import re
 import unicodedata
 from typing import Any
 
-from sureloop.facts import Question, ToolSpec, Why
-from sureloop.log.state import OpenCall
-from sureloop.text import shorten
-from sureloop_agent_loop.core.defaults import as_tool_gets
+from sureloop.protocol.text import shorten
+from sureloop.protocol.values import Question, ToolSpec, Why
+from sureloop_agent_loop.core.guards.defaults import as_tool_gets
 from sureloop_agent_loop.core.notices import in_language
+from sureloop_platform.thread.state import OpenCall
 
 _LONGEST_TEXT = 1000
 

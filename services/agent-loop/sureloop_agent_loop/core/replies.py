@@ -1,13 +1,14 @@
 """What a model's reply means: calls to make, a brief for the next stage, or the answer."""
 
-from sureloop.log.entries import AnswerWithheld, ModelReplied, Showing, StageBegan, ToolCall
-from sureloop_agent_loop.core import endings, finish, firewall, retries
-from sureloop_agent_loop.core.addresses import composed_address
+from sureloop_agent_loop.core import endings, retries
 from sureloop_agent_loop.core.draft import Draft
+from sureloop_agent_loop.core.guards import finish, firewall
+from sureloop_agent_loop.core.guards.addresses import composed_address
+from sureloop_agent_loop.core.guards.screen import is_brief, without_written_call
 from sureloop_agent_loop.core.inputs import ModelAnswered, ModelFailed
-from sureloop_agent_loop.core.screen import is_brief, without_written_call
-from sureloop_agent_loop.core.tokens import estimate_tokens
+from sureloop_agent_loop.core.prompt.tokens import estimate_tokens
 from sureloop_agent_loop.core.toolbox import Toolbox
+from sureloop_platform.thread.entries import AnswerWithheld, ModelReplied, Showing, StageBegan, ToolCall
 
 MAX_CALLS_PER_REPLY = 128
 

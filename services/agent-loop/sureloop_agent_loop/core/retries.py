@@ -2,12 +2,12 @@
 
 import zlib
 
-from sureloop.log.entries import AttemptFailed, Retry, Usage
-from sureloop.log.state import State
 from sureloop_agent_loop.core import endings, notices, vision
 from sureloop_agent_loop.core.draft import Draft
 from sureloop_agent_loop.core.inputs import ModelFailed
 from sureloop_agent_loop.core.pending import seconds_left
+from sureloop_platform.thread.entries import AttemptFailed, Retry, Usage
+from sureloop_platform.thread.state import State
 
 _FIRST_BACKOFF_SECONDS = 0.5
 _SHRINK_TO = 0.6

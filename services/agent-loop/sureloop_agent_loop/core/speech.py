@@ -1,13 +1,13 @@
 """Voice messages. A turn waits for their transcripts before it calls a model."""
 
-from sureloop.events import Transcribed
-from sureloop.failures import SpeechCode
-from sureloop.log.entries import SpeechHeard, SpeechSent
-from sureloop.log.state import Clip, Turn
-from sureloop.speech import MAX_AUDIO_SECONDS
+from sureloop.protocol.events import Transcribed
+from sureloop.protocol.failures import SpeechCode
 from sureloop_agent_loop.core import endings
 from sureloop_agent_loop.core.draft import Draft
 from sureloop_agent_loop.core.pending import clips_with_asr
+from sureloop_platform.speech import MAX_AUDIO_SECONDS
+from sureloop_platform.thread.entries import SpeechHeard, SpeechSent
+from sureloop_platform.thread.state import Clip, Turn
 
 # We know a recording's size, not its length. Nobody records speech at a lower rate than this.
 _BYTES_PER_SECOND = 600

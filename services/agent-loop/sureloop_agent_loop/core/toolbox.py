@@ -5,15 +5,15 @@ import re
 from collections.abc import Container, Iterable
 from typing import Any
 
-from sureloop.agents.offers import Toolsets, matching
-from sureloop.agents.spec import Agent
-from sureloop.facts import TOOL_NAME, FrontendTool, ToolSpec
-from sureloop.log.state import OpenCall, Sent, State
-from sureloop_agent_loop.core.arguments import safe_to_check
+from sureloop.protocol.values import TOOL_NAME, FrontendTool, ToolSpec
+from sureloop_agent_loop.core.builtins.load_skill import LOAD_SKILL
+from sureloop_agent_loop.core.builtins.read_result import READ_RESULT
+from sureloop_agent_loop.core.builtins.search_tools import SEARCH_TOOLS
 from sureloop_agent_loop.core.draft import Draft
-from sureloop_agent_loop.core.reading import READ_RESULT
-from sureloop_agent_loop.core.search import SEARCH_TOOLS
-from sureloop_agent_loop.core.skills import LOAD_SKILL
+from sureloop_agent_loop.core.guards.arguments import safe_to_check
+from sureloop_platform.agents.offers import Toolsets, matching
+from sureloop_platform.agents.spec import Agent
+from sureloop_platform.thread.state import OpenCall, Sent, State
 
 # The toolset of the built-in tools. No team's can have this name.
 PLATFORM = "_platform"

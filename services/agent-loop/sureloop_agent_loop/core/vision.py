@@ -1,9 +1,9 @@
 """Which model gets a step, and whether it is shown the thread's images."""
 
-from sureloop.agents.spec import Agent, ModelChoice
-from sureloop.log.entries import NoticeGiven
 from sureloop_agent_loop.core import notices
 from sureloop_agent_loop.core.draft import Draft
+from sureloop_platform.agents.spec import Agent, ModelChoice
+from sureloop_platform.thread.entries import NoticeGiven
 
 
 def model_chain(agent: Agent, stage: int, *, for_images: bool) -> tuple[ModelChoice, ...]:

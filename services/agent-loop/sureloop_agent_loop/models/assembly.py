@@ -5,8 +5,8 @@ from collections.abc import AsyncGenerator, Callable, Iterable
 from contextlib import aclosing
 from itertools import groupby
 
-from sureloop.failures import ModelFault
-from sureloop_agent_loop.models.calls import Calls
+from sureloop.protocol.failures import ModelFault
+from sureloop_agent_loop.models.call_fragments import Calls
 from sureloop_agent_loop.models.cohere import chunks_from_cohere
 from sureloop_agent_loop.models.faults import publishable, stream_error
 from sureloop_agent_loop.models.port import Chunk, Finished, Json, ModelError, ModelRequest, Reasoning, Text

@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from email.utils import mktime_tz, parsedate_tz
 from typing import Any
 
-from sureloop.failures import ModelFault
+from sureloop.protocol.failures import ModelFault
 from sureloop_agent_loop.models.port import ModelError, ModelRequest
 
 _MESSAGE_LIMIT = 1000

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
-from sureloop.text import dump_json
+from sureloop.protocol.text import dump_json
 from sureloop_agent_loop.models.port import Json, WrittenCall
 from sureloop_agent_loop.models.traits import Traits
 

@@ -4,7 +4,7 @@ from collections.abc import AsyncGenerator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol
 
-from sureloop.failures import ModelFault
+from sureloop.protocol.failures import ModelFault
 from sureloop_agent_loop.models.traits import Traits
 
 Json = dict[str, Any]

@@ -6,9 +6,9 @@ from contextlib import aclosing
 from dataclasses import replace
 from typing import Any, Literal
 
-from sureloop_agent_loop.models.direct import DirectModel
 from sureloop_agent_loop.models.endpoints import speaks_openai
-from sureloop_agent_loop.models.litellm_model import LitellmModel
+from sureloop_agent_loop.models.litellm_adapter import LitellmAdapter
+from sureloop_agent_loop.models.openai_adapter import OpenaiAdapter
 from sureloop_agent_loop.models.port import Chunk, Finished, ModelError, ModelRequest
 from sureloop_agent_loop.models.shaping import shaped
 from sureloop_agent_loop.models.traits import LESSONS, PASSING_LESSONS, Traits, taught_by, traits_of
@@ -25,8 +25,8 @@ class RoutedModel:
 
     def __init__(self, adapter: Literal["auto", "litellm"] = "auto") -> None:
         self._adapter = adapter
-        self._direct = DirectModel()
-        self._litellm = LitellmModel()
+        self._direct = OpenaiAdapter()
+        self._litellm = LitellmAdapter()
         # By address and model.
         self._learned: dict[tuple[str | None, str], Traits] = {}
 

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from sureloop_agent_loop.core.reading import READ_RESULT
+from sureloop_agent_loop.core.builtins.read_result import READ_RESULT
 from sureloop_agent_loop.models.history import shaped_history
 from sureloop_agent_loop.models.names import Aliases
 from sureloop_agent_loop.models.port import Json, ModelRequest

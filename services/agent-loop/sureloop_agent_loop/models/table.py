@@ -8,7 +8,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from sureloop.log.entries import Usage
+from sureloop_platform.thread.entries import Usage
 
 logger = logging.getLogger(__name__)
 

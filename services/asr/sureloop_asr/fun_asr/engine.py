@@ -6,12 +6,12 @@ from contextlib import asynccontextmanager, closing
 from functools import partial
 from typing import Any, TypeVar
 
-from sureloop.speech import SAMPLE_RATE, Sentence, SpeechRefused
 from sureloop_asr.engine import Engine, Status
 from sureloop_asr.fun_asr.endpoint import endpoint
 from sureloop_asr.fun_asr.task import ANSWER_SECONDS, Task
 from sureloop_asr.racing import first_of
 from sureloop_asr.words import language_of
+from sureloop_platform.speech import SAMPLE_RATE, Sentence, SpeechRefused
 
 T = TypeVar("T")
 

@@ -7,8 +7,8 @@ import json
 import logging
 import re
 
-from sureloop.speech import SpeechRefused
 from sureloop_asr.engine import failed
+from sureloop_platform.speech import SpeechRefused
 
 logger = logging.getLogger(__name__)
 

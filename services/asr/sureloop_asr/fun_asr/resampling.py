@@ -1,6 +1,6 @@
 """Brings a stream of the service's 16 kHz audio to the rate of a model that takes no other."""
 
-from sureloop.speech import SAMPLE_RATE
+from sureloop_platform.speech import SAMPLE_RATE
 
 
 class Resampler:

@@ -13,10 +13,10 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from sureloop.speech import SAMPLE_RATE, Heard
 from sureloop_asr.engine import BYTES_PER_SECOND, PAUSE_SECONDS, Session, silence
 from sureloop_asr.fun_asr.failures import explain
 from sureloop_asr.fun_asr.resampling import Resampler
+from sureloop_platform.speech import SAMPLE_RATE, Heard
 
 # DashScope fails a task that gets no frame for 23 seconds.
 KEEP_ALIVE_SECONDS = 5.0

@@ -12,7 +12,7 @@ import time
 import traceback
 from dataclasses import asdict
 
-from sureloop.model_cache import ModelUnavailable
+from sureloop_platform.model_cache import ModelUnavailable
 
 
 def main(parent: int, name: str) -> None:

@@ -10,7 +10,7 @@ import numpy as np
 from ctranslate2.specs import WhisperSpec
 from safetensors.numpy import load_file
 
-from sureloop.model_cache import ModelUnavailable
+from sureloop_platform.model_cache import ModelUnavailable
 
 
 def convert(files: dict[str, Path], folder: Path) -> None:

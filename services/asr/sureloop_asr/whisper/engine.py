@@ -4,12 +4,12 @@ from contextlib import asynccontextmanager
 from importlib.util import find_spec
 from typing import Any
 
-from sureloop.speech import Sentence
 from sureloop_asr.engine import BYTES_PER_SECOND, Engine, Session, Status, failed
 from sureloop_asr.whisper.detector import Detector, load_detector
 from sureloop_asr.whisper.session import WhisperSession
 from sureloop_asr.whisper.utterances import LONGEST_SECONDS, WINDOW_BYTES, Utterances
 from sureloop_asr.whisper.worker import Worker
+from sureloop_platform.speech import Sentence
 
 DEFAULT_MODEL = "openai/whisper-base"
 NEEDED_PACKAGES = ("faster_whisper", "filelock", "huggingface_hub", "numpy", "onnxruntime", "safetensors")

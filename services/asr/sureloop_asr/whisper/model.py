@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 from faster_whisper import WhisperModel
 
-from sureloop.machine import cache_folder, default_threads
-from sureloop.model_cache import ModelUnavailable, Tell
-from sureloop.model_cache.download import FILES
-from sureloop.model_cache.store import Recipe, ensure_cached
-from sureloop.speech import SAMPLE_RATE
 from sureloop_asr.whisper import Purpose
 from sureloop_asr.whisper.convert import convert
 from sureloop_asr.words import language_of, subtags
+from sureloop_platform.model_cache import ModelUnavailable, Tell
+from sureloop_platform.model_cache.download import FILES
+from sureloop_platform.model_cache.machine import cache_folder, default_threads
+from sureloop_platform.model_cache.store import Recipe, ensure_cached
+from sureloop_platform.speech import SAMPLE_RATE
 
 _WINDOW_SECONDS = 30
 # Held to the wrong language, Whisper invents words in it, and a hint is often just the user's locale.

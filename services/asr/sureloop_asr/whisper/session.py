@@ -4,13 +4,13 @@ import asyncio
 from collections import deque
 from collections.abc import AsyncIterator
 
-from sureloop.speech import Heard
 from sureloop_asr.engine import BYTES_PER_SECOND, Session
 from sureloop_asr.whisper import Purpose
 from sureloop_asr.whisper.detector import Detector
 from sureloop_asr.whisper.utterances import WINDOW_BYTES, Utterance, Utterances
 from sureloop_asr.whisper.worker import Worker
 from sureloop_asr.words import join
+from sureloop_platform.speech import Heard
 
 # A pass costs about the same however short the clip, so a partial waits for this much more audio.
 _PARTIAL_BYTES = BYTES_PER_SECOND

@@ -9,11 +9,11 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-from sureloop.speech import Sentence
-from sureloop.tasks import Tasks
+from sureloop.runtime.tasks import Tasks
 from sureloop_asr.children import end_child, start_child
 from sureloop_asr.engine import Status, failed
 from sureloop_asr.whisper import Purpose
+from sureloop_platform.speech import Sentence
 
 logger = logging.getLogger(__name__)
 

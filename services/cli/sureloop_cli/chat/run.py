@@ -6,11 +6,11 @@ from contextlib import aclosing
 
 from sureloop_cli.chat.api import Api, ChatError, Json
 from sureloop_cli.chat.screen import Screen
-from sureloop_cli.chat.transcript import Transcript
+from sureloop_cli.chat.view import ChatView
 
 
 class Run:
-    def __init__(self, api: Api, thread: str, screen: Screen, transcript: Transcript) -> None:
+    def __init__(self, api: Api, thread: str, screen: Screen, transcript: ChatView) -> None:
         self.interrupts: list[Json] = []
         self.answered = False
         self.failed = False

@@ -12,7 +12,7 @@ from sureloop_cli.chat.approvals import decide
 from sureloop_cli.chat.region import machine_region
 from sureloop_cli.chat.run import Run
 from sureloop_cli.chat.screen import Screen, harmless
-from sureloop_cli.chat.transcript import Transcript
+from sureloop_cli.chat.view import ChatView
 from sureloop_cli.commands import chat_command
 
 
@@ -63,7 +63,7 @@ class Session:
         self._api = api
         self._screen = screen
         self._agent = agent
-        self._transcript = Transcript(screen)
+        self._transcript = ChatView(screen)
         self._region = machine_region()
 
     def converse(self, *, reopen: bool) -> None:

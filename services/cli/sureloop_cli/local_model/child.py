@@ -8,8 +8,8 @@ import traceback
 from dataclasses import asdict
 from pathlib import Path
 
-from sureloop.model_cache import ModelUnavailable
 from sureloop_cli.local_model.protocol import Job, SetupError, Status, Tell
+from sureloop_platform.model_cache import ModelUnavailable
 
 
 def main() -> None:
@@ -42,9 +42,9 @@ def _exit_with_parent() -> None:
 def _run(job: Job, tell: Tell) -> None:
     # Import it all now, so that a missing package is found before a download and not after it.
     try:
-        from sureloop.model_cache.store import Recipe, ensure_cached
         from sureloop_cli.local_model.convert import convert
         from sureloop_cli.local_model.server import serve
+        from sureloop_platform.model_cache.store import Recipe, ensure_cached
     except ModuleNotFoundError as error:
         message = (
             f"The local model needs Sureloop's `local` extra, which is not installed (no module named "

@@ -13,8 +13,8 @@ from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from sureloop.machine import cache_folder, default_threads
 from sureloop_cli.local_model.protocol import Job, Status
+from sureloop_platform.model_cache.machine import cache_folder, default_threads
 
 DEFAULT_REPOSITORY = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
 USE_ANOTHER_MODEL = (

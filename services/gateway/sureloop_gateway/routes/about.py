@@ -4,8 +4,8 @@ from typing import Literal
 
 from fastapi import APIRouter, Request
 
-from sureloop.facts import Caller
-from sureloop.outages import Outage
+from sureloop.protocol.values import Caller
+from sureloop.runtime.errors import Outage
 from sureloop_gateway.asr import Asr
 from sureloop_gateway.body import Wire, documented, read_json, validated
 from sureloop_gateway.gateway import promptly

@@ -7,18 +7,18 @@ from typing import Annotated
 from fastapi import APIRouter, Header, Query, Response
 from fastapi.responses import JSONResponse
 
-from sureloop.bus.topics import REQUESTS
-from sureloop.events import CancelRun, DeleteThread
-from sureloop.facts import Thread
-from sureloop.log.entries import RunAccepted, RunEnded, RunJoined
-from sureloop.outages import Outage, backoff
-from sureloop.ports import Ports
-from sureloop.text import clean_text
-from sureloop_gateway.event_ids import EventId, Part, Position
-from sureloop_gateway.feed import Feed
+from sureloop.protocol.events import CancelRun, DeleteThread
+from sureloop.protocol.text import clean_text
+from sureloop.protocol.topics import REQUESTS
+from sureloop.protocol.values import Thread
+from sureloop.runtime.errors import Outage, backoff
 from sureloop_gateway.routes.needs import OwnThread, TheGateway, ThePresenter
-from sureloop_gateway.run_stream import RunStream, Viewer
-from sureloop_gateway.sse import EventStream
+from sureloop_gateway.stream.event_ids import EventId, Part, Position
+from sureloop_gateway.stream.feed import Feed
+from sureloop_gateway.stream.run_stream import RunStream, Viewer
+from sureloop_gateway.stream.sse import EventStream
+from sureloop_platform.ports import Ports
+from sureloop_platform.thread.entries import RunAccepted, RunEnded, RunJoined
 
 router = APIRouter(tags=["runs"])
 

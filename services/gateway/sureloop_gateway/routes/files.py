@@ -7,14 +7,14 @@ from urllib.parse import quote
 
 from fastapi import APIRouter, Request, Response
 
-from sureloop.call_tokens import CallTokens
-from sureloop_gateway.content import Kind, check_size
 from sureloop_gateway.forms import documented_form, read_form
 from sureloop_gateway.gateway import throttle
-from sureloop_gateway.intake import refusals_as_problems, require_storage
-from sureloop_gateway.presenter import described
 from sureloop_gateway.problems import Problem
 from sureloop_gateway.routes.needs import Bearer, TheGateway, TheLinks, TheUser
+from sureloop_gateway.runs.content import Kind, check_size
+from sureloop_gateway.runs.intake import refusals_as_problems, require_storage
+from sureloop_gateway.views.presenter import described
+from sureloop_platform.call_tokens import CallTokens
 
 router = APIRouter(tags=["files"])
 

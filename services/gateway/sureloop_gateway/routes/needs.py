@@ -8,13 +8,13 @@ from fastapi import Depends
 from fastapi.requests import HTTPConnection
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 
-from sureloop.facts import Thread
-from sureloop.log.state import State
+from sureloop.protocol.values import Thread
 from sureloop_gateway.auth import User
 from sureloop_gateway.gateway import Gateway, promptly
-from sureloop_gateway.links import Links
-from sureloop_gateway.presenter import Presenter
 from sureloop_gateway.problems import no_such_thread
+from sureloop_gateway.views.links import Links
+from sureloop_gateway.views.presenter import Presenter
+from sureloop_platform.thread.state import State
 
 
 @dataclass(frozen=True)

@@ -7,16 +7,16 @@ from urllib.parse import quote
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import JSONResponse
 
-from sureloop.facts import Thread
-from sureloop.log.entries import RunOpening, RunRefused
+from sureloop.protocol.values import Thread
 from sureloop_gateway.auth import User
 from sureloop_gateway.body import documented, read_json, validated
 from sureloop_gateway.gateway import Gateway
 from sureloop_gateway.problems import Problem
 from sureloop_gateway.routes.needs import TheGateway, TheUser, presenter_for
-from sureloop_gateway.run_input import RunInput
-from sureloop_gateway.sse import EventStream
-from sureloop_gateway.starting import admit, start_run
+from sureloop_gateway.runs.run_input import RunInput
+from sureloop_gateway.runs.starting import admit, start_run
+from sureloop_gateway.stream.sse import EventStream
+from sureloop_platform.thread.entries import RunOpening, RunRefused
 
 router = APIRouter(tags=["runs"])
 

@@ -4,15 +4,15 @@ import asyncio
 
 from fastapi import APIRouter, Request, WebSocket
 
-from sureloop.speech import Transcript
 from sureloop_gateway.asr import language_hint, no_asr
-from sureloop_gateway.content import check_size
 from sureloop_gateway.forms import documented_form, read_form
 from sureloop_gateway.gateway import promptly, throttle
 from sureloop_gateway.problems import Problem
 from sureloop_gateway.routes.needs import TheGateway, TheLinks, TheUser
-from sureloop_gateway.sse import departure
+from sureloop_gateway.runs.content import check_size
+from sureloop_gateway.stream.sse import departure
 from sureloop_gateway.voice.session import serve_socket
+from sureloop_platform.speech import Transcript
 
 router = APIRouter(tags=["speech"])
 

@@ -6,18 +6,18 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Response
 
-from sureloop.log.entries import RunEnded, RunRefused
-from sureloop.log.state import Status
-from sureloop.regions import iso_time
-from sureloop.text import clean_text
+from sureloop.protocol.text import clean_text
 from sureloop_gateway.body import Wire
 from sureloop_gateway.gateway import promptly
-from sureloop_gateway.history import history_page
-from sureloop_gateway.messages import effects_of, messages_of, plain, usage_of
 from sureloop_gateway.problems import Problem, invalid
 from sureloop_gateway.routes.needs import OwnThread, TheGateway, ThePresenter, TheUser
-from sureloop_gateway.submission import run_shown_for
-from sureloop_gateway.timeline import timeline_of
+from sureloop_gateway.runs.submission import run_shown_for
+from sureloop_gateway.views.history import history_page
+from sureloop_gateway.views.messages import effects_of, messages_of, plain, usage_of
+from sureloop_gateway.views.timeline import timeline_of
+from sureloop_platform.regions import iso_time
+from sureloop_platform.thread.entries import RunEnded, RunRefused
+from sureloop_platform.thread.state import Status
 
 router = APIRouter(tags=["threads"])
 

@@ -10,21 +10,21 @@ from typing import Any
 
 from fastapi import APIRouter, Request
 
-from sureloop.agents.offers import Toolsets, conflicts, matching
-from sureloop.agents.spec import Agent
-from sureloop.bus.topics import REQUESTS
-from sureloop.events import CallDirectly
-from sureloop.facts import Caller, Effect, Outcome, Thread, is_among
-from sureloop.live.port import Answered
-from sureloop.ports import Ports
-from sureloop.text import dump_json, wire_size
-from sureloop.tracing import current_traceparent, traceparent_from
+from sureloop.protocol.events import CallDirectly
+from sureloop.protocol.text import dump_json, wire_size
+from sureloop.protocol.topics import REQUESTS
+from sureloop.protocol.values import Caller, Effect, Outcome, Thread, is_among
+from sureloop.telemetry.tracing import current_traceparent, traceparent_from
 from sureloop_gateway.auth import User
 from sureloop_gateway.body import Wire, read_json
 from sureloop_gateway.gateway import Gateway, promptly, throttle
-from sureloop_gateway.messages import result_metadata
 from sureloop_gateway.problems import Problem, invalid, unavailable
 from sureloop_gateway.routes.needs import TheGateway, ThePresenter, TheUser
+from sureloop_gateway.views.messages import result_metadata
+from sureloop_platform.agents.offers import Toolsets, conflicts, matching
+from sureloop_platform.agents.spec import Agent
+from sureloop_platform.live.port import Answered
+from sureloop_platform.ports import Ports
 
 router = APIRouter(tags=["tools"])
 

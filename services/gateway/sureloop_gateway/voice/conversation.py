@@ -10,20 +10,20 @@ from collections.abc import Awaitable, Callable
 from contextlib import ExitStack, suppress
 from typing import Any
 
-from sureloop import tracing
-from sureloop.bus.topics import REQUESTS
-from sureloop.events import CancelRun
-from sureloop.facts import Thread
-from sureloop.log.state import State
-from sureloop.outages import Outage, backoff
+from sureloop.protocol.events import CancelRun
+from sureloop.protocol.topics import REQUESTS
+from sureloop.protocol.values import Thread
+from sureloop.runtime.errors import Outage, backoff
+from sureloop.telemetry import tracing
 from sureloop_gateway.auth import User
 from sureloop_gateway.gateway import Gateway, promptly
-from sureloop_gateway.messages import interrupts_of
-from sureloop_gateway.presenter import Presenter
 from sureloop_gateway.problems import Problem, as_problem
-from sureloop_gateway.run_input import ClientMessage, RunInput
-from sureloop_gateway.starting import Started, admit, start_run
+from sureloop_gateway.runs.run_input import ClientMessage, RunInput
+from sureloop_gateway.runs.starting import Started, admit, start_run
+from sureloop_gateway.views.messages import interrupts_of
+from sureloop_gateway.views.presenter import Presenter
 from sureloop_gateway.voice.frames import Resume, Start, bad_frame
+from sureloop_platform.thread.state import State
 
 _HUSH_SECONDS = 0.5
 _WAITING_RESUMES = 8

@@ -4,10 +4,10 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from sureloop.text import parse_json
+from sureloop.protocol.text import parse_json
 from sureloop_gateway.body import Wire, validated
 from sureloop_gateway.problems import Problem
-from sureloop_gateway.run_input import PathId, ResumeEntry
+from sureloop_gateway.runs.run_input import PathId, ResumeEntry
 
 
 class Start(Wire):

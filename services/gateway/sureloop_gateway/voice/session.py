@@ -8,18 +8,18 @@ from typing import Any
 import aiohttp
 from starlette.websockets import WebSocket, WebSocketDisconnect, WebSocketState
 
-from sureloop.outages import Outage
-from sureloop.speech import Heard
-from sureloop.text import dump_json
+from sureloop.protocol.text import dump_json
+from sureloop.runtime.errors import Outage
 from sureloop_gateway.asr import Upstream, language_hint, no_asr
 from sureloop_gateway.gateway import Gateway, promptly, throttle
-from sureloop_gateway.links import Links
-from sureloop_gateway.presenter import Presenter
 from sureloop_gateway.problems import Problem, as_problem
-from sureloop_gateway.run_input import region_in
-from sureloop_gateway.starting import require_agent
+from sureloop_gateway.runs.run_input import region_in
+from sureloop_gateway.runs.starting import require_agent
+from sureloop_gateway.views.links import Links
+from sureloop_gateway.views.presenter import Presenter
 from sureloop_gateway.voice.conversation import Conversation
 from sureloop_gateway.voice.frames import End, Resume, Start, bad_frame, read_frame
+from sureloop_platform.speech import Heard
 
 logger = logging.getLogger(__name__)
 

@@ -2,7 +2,8 @@
 
 from pathlib import Path
 
-from sureloop.settings import Settings, SetupError
+from sureloop.runtime.errors import SetupError
+from sureloop_platform.settings import Settings
 from sureloop_storage.objects.folder import FolderObjects
 from sureloop_storage.objects.port import Objects
 

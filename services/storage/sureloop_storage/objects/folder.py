@@ -6,7 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar
 
-from sureloop.settings import SetupError
+from sureloop.runtime.errors import SetupError
 from sureloop_storage.objects.port import outage
 
 T = TypeVar("T")

@@ -2,7 +2,7 @@
 
 from typing import Protocol
 
-from sureloop.outages import Outage
+from sureloop.runtime.errors import Outage
 
 
 class Objects(Protocol):

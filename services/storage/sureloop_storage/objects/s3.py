@@ -13,8 +13,9 @@ from minio import Minio
 from minio.error import MinioException, S3Error
 from minio.helpers import check_bucket_name
 
-from sureloop.settings import Settings, SetupError
-from sureloop.tls import new_context
+from sureloop.runtime.errors import SetupError
+from sureloop.runtime.tls import new_context
+from sureloop_platform.settings import Settings
 from sureloop_storage.objects.port import outage
 
 T = TypeVar("T")

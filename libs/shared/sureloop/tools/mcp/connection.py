@@ -17,8 +17,8 @@ from mcp.client import InputRequiredRoundsExceededError
 from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
 from pydantic import ValidationError
 
-from sureloop.logs import Private
-from sureloop.text import shorten
+from sureloop.protocol.text import shorten
+from sureloop.telemetry.logs import Private
 from sureloop.tools.context import ToolContext
 from sureloop.tools.mcp.content import value_of
 from sureloop.tools.mcp.lenience import as_written, brief_probe, lenient

@@ -4,7 +4,7 @@ import base64
 import json
 from typing import Any
 
-from sureloop.text import dump_json
+from sureloop.protocol.text import dump_json
 from sureloop.tools.mcp.masks import Masks
 from sureloop.tools.values import File, ToolError
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from sureloop.text import clean_text, dump_json, shorten
+from sureloop.protocol.text import clean_text, dump_json, shorten
 
 # What is offered goes into prompts, where one tool must not take all the room.
 MAX_DESCRIPTION = 16_000

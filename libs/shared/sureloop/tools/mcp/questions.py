@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 
-from sureloop.text import shorten
+from sureloop.protocol.text import shorten
 
 _WHY = "That was declined, because a tool cannot put questions to the user."
 

@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 
-from sureloop.tasks import Tasks
+from sureloop.runtime.tasks import Tasks
 from sureloop.tools.mcp.connection import Connection
 from sureloop.tools.values import NotRun
 

@@ -10,12 +10,12 @@ from dataclasses import replace
 from os import PathLike
 from typing import TYPE_CHECKING, Any, NoReturn
 
-from sureloop.announcements import overflow
-from sureloop.text import clean_text, shorten
+from sureloop.protocol.manifests import overflow
+from sureloop.protocol.text import clean_text, shorten
+from sureloop.tools.arguments.schemas import CONTEXT, SchemaSignature, usable_name
+from sureloop.tools.arguments.signature import Signature
 from sureloop.tools.mcp.listing import MAX_DESCRIPTION, Listed, by_name
 from sureloop.tools.mcp.server import Server
-from sureloop.tools.schemas import CONTEXT, SchemaSignature, usable_name
-from sureloop.tools.signature import Signature
 from sureloop.tools.toolset import DeclaredTool, ToolOptions, Toolset, declare
 from sureloop.tools.values import NotRun
 
@@ -105,7 +105,7 @@ class McpToolset(Toolset):
     @asynccontextmanager
     async def running(self) -> AsyncIterator[Any]:
         """Waits for the first try to connect, but not for its success. See `available` and `problems`."""
-        from sureloop.settings import SetupError
+        from sureloop.runtime.errors import SetupError
 
         try:
             from sureloop.tools.mcp.connection import Connection

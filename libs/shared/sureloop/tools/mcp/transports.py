@@ -14,8 +14,8 @@ from mcp.client.sse import sse_client
 from mcp.client.stdio import StdioServerParameters, stdio_client
 from mcp.client.streamable_http import streamable_http_client
 
+from sureloop.protocol.text import shorten
 from sureloop.storage import MAX_RESULT_BYTES
-from sureloop.text import shorten
 from sureloop.tools.mcp.server import USER, Server
 
 # The package reports every HTTP error alike. Each request is sent in its caller's context, though.

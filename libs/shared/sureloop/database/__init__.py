@@ -1,0 +1,1 @@
+"""SQLite, PostgreSQL and MySQL behind one interface, with each one's quirks."""

@@ -1,0 +1,293 @@
+"""SQLite, PostgreSQL or MySQL behind one small door, through which every outage comes as `Outage`."""
+
+import asyncio
+import sqlite3
+import time
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import asynccontextmanager, contextmanager, nullcontext, suppress
+from typing import Any, TypeVar
+
+from sqlalchemy import URL, Double, event, make_url
+from sqlalchemy.exc import DBAPIError, DisconnectionError, IntegrityError
+from sqlalchemy.exc import TimeoutError as PoolTimeout
+from sqlalchemy.ext.asyncio import AsyncConnection, AsyncEngine, create_async_engine
+from sqlalchemy.ext.compiler import compiles
+from sqlalchemy.sql.functions import FunctionElement
+
+from sureloop.database import mysql
+from sureloop.database.postgres_url import for_asyncpg, tls_advice
+from sureloop.database.scrubbing import Scrubber
+from sureloop.database.statements import PostgresLanes, Rows, SqliteLanes, Statement
+from sureloop.runtime.errors import Forbidden, Outage
+from sureloop.runtime.tasks import Tasks
+
+T = TypeVar("T")
+
+_DRIVERS = {
+    "sqlite": "sqlite+aiosqlite",
+    "postgresql": "postgresql+asyncpg",
+    "postgres": "postgresql+asyncpg",
+}
+# Connection lost, deadlock, out of resources, shutting down, read-only after a failover, idle too long.
+_PASSING_SQLSTATES = ("08", "40", "53", "57", "25006", "25P03")
+_GOODBYE_SECONDS = 2
+_TIMEOUTS = {"timeout": 5, "command_timeout": 60}
+_LANES = 8
+
+
+class DatabaseClock(FunctionElement[float]):
+    """Seconds since the epoch by the database's clock, which all replicas share."""
+
+    type = Double()
+    inherit_cache = True
+
+
+@compiles(DatabaseClock, "postgresql")
+def _postgres_clock(*_: Any, **__: Any) -> str:
+    return "date_part('epoch', clock_timestamp())"
+
+
+@compiles(DatabaseClock, "sqlite")
+def _sqlite_clock(*_: Any, **__: Any) -> str:
+    return "sureloop_clock()"
+
+
+@compiles(DatabaseClock, "mysql")
+def _mysql_clock(*_: Any, **__: Any) -> str:
+    return "(UNIX_TIMESTAMP(SYSDATE(6)) + 0e0)"
+
+
+def database_url(url: str, *, for_tools: bool = False) -> URL:
+    """Take a URL as hosting providers write it, and name the driver that we use."""
+    parsed = make_url(url)
+    backend = parsed.get_backend_name()
+    if backend == "mysql" and for_tools:
+        return mysql.usable_url(parsed)
+    if backend == "mysql":
+        raise ValueError(
+            "expected a sqlite:/// or postgresql:// URL. MySQL can hold only a tool runner's tables, "
+            "through SURELOOP_TOOLS_DATABASE_URL"
+        )
+    if backend not in _DRIVERS:
+        others = "sqlite:///, mysql://" if for_tools else "sqlite:///"
+        raise ValueError(f"expected a {others} or postgresql:// URL, not {backend}://")
+    if backend == "sqlite" and parsed.database in (None, "", ":memory:"):
+        raise ValueError("name a file, as in sqlite:///sureloop.db: a database in memory loses every run")
+    query = parsed.query if backend == "sqlite" else for_asyncpg(parsed.query, parsed.host)
+    return parsed.set(drivername=_DRIVERS[backend], query=query)
+
+
+class Database:
+    def __init__(self, url: str, *, connections: int = 10) -> None:
+        self.url = database_url(url, for_tools=True)
+        self.is_sqlite = self.url.get_backend_name() == "sqlite"
+        self.is_mysql = self.url.get_backend_name() == "mysql"
+        # SQLite has one writer. Queueing here is fair and prompt; its own busy handler is neither.
+        self._writer = asyncio.Lock() if self.is_sqlite else nullcontext()
+        self._scrubber = Scrubber(self._open_sqlite, self._writer)
+        self._closing = Tasks()
+        self._has_connected = False
+        self.engine: AsyncEngine
+        options = {
+            "isolation_level": "AUTOCOMMIT",
+            "pool_size": connections,
+            "max_overflow": 0,
+            "hide_parameters": True,
+        }
+        if self.is_sqlite:
+            self.engine = create_async_engine(self.url, connect_args={"timeout": 30}, **options)
+            event.listen(self.engine.sync_engine, "connect", _prepare_sqlite)
+        elif self.is_mysql:
+            self.engine = mysql.create_engine(self.url, **options)
+        else:
+            self.engine = create_async_engine(self.url, connect_args=_TIMEOUTS, **options)
+            event.listen(self.engine.sync_engine, "checkout", _replace_if_closed)
+            self.engine.dialect.do_terminate = self._discard  # type: ignore[method-assign,assignment]
+            self.engine.dialect.do_close = self._discard  # type: ignore[method-assign,assignment]
+        self._lanes = (
+            SqliteLanes(self._open_sqlite, self._writer)
+            if self.is_sqlite
+            else PostgresLanes(self._open_postgres, _LANES)
+        )
+
+    async def fetch(self, statement: Statement, **values: Any) -> Rows:
+        """On PostgreSQL it may write too. On SQLite, use `write_sqlite` for that."""
+        with _outages():
+            return await self._lanes.fetch(statement, values)
+
+    async def write_sqlite(self, work: Callable[[sqlite3.Connection], T]) -> T:
+        """All of `work` is committed, or none. It must not wait for anything."""
+        assert isinstance(self._lanes, SqliteLanes)
+        with _outages():
+            result: T = await self._lanes.write(work)
+            return result
+
+    @asynccontextmanager
+    async def connect(self) -> AsyncIterator[AsyncConnection]:
+        """A connection on which each statement commits by itself."""
+        connection = await self._checkout()
+        try:
+            yield connection
+        except DBAPIError as error:
+            if _is_passing(error):
+                raise Outage("The database", error.orig) from error
+            raise
+        except OSError as error:
+            if connection.invalidated:
+                raise Outage("The database", error) from error
+            raise
+        finally:
+            await asyncio.shield(connection.close())
+
+    @asynccontextmanager
+    async def write(self) -> AsyncIterator[AsyncConnection]:
+        """Like `connect`, for statements that change something."""
+        async with self._writer, self.connect() as connection:
+            yield connection
+
+    @asynccontextmanager
+    async def transaction(self, *, idle_seconds: float | None = None) -> AsyncIterator[AsyncConnection]:
+        """A connection that commits when the block ends, and rolls back if it raises."""
+        async with self.write() as connection, begin(connection, idle_seconds):
+            yield connection
+
+    async def scrub(self) -> None:
+        """Leave nothing in SQLite's files of rows that were deleted. A server's files are its own affair."""
+        if self.is_sqlite:
+            with _outages():
+                await self._scrubber.scrub()
+
+    async def check(self) -> None:
+        async with self.connect() as connection:
+            await connection.exec_driver_sql("SELECT 1")
+
+    async def close(self) -> None:
+        await self._lanes.close()
+        await self.engine.dispose()
+        await self._closing.close(grace=_GOODBYE_SECONDS)
+
+    def _open_sqlite(self) -> sqlite3.Connection:
+        arguments, options = self.engine.dialect.create_connect_args(self.url)
+        ours = {"timeout": 1, "isolation_level": None, "check_same_thread": False}
+        connection: sqlite3.Connection = sqlite3.connect(arguments[0], **{**options, **ours})
+        _prepare_sqlite(connection, None)
+        return connection
+
+    async def _open_postgres(self) -> Any:
+        import asyncpg
+
+        options = {**self.engine.dialect.create_connect_args(self.url)[1], **_TIMEOUTS}
+        if (cached := options.pop("prepared_statement_cache_size", None)) is not None:
+            options["statement_cache_size"] = cached
+        try:
+            return await asyncpg.connect(**options)
+        except Exception as error:
+            # The engine connected at start-up, so the URL itself is sound.
+            raise Outage("The database", error) from error
+
+    def _discard(self, connection: Any) -> None:
+        """Close in the background, so that a caller who gave up on a frozen server is not kept waiting."""
+
+        async def close() -> None:
+            with suppress(Exception):
+                await connection.driver_connection.close(timeout=_GOODBYE_SECONDS)
+
+        try:
+            asyncio.get_running_loop()
+        except RuntimeError:
+            connection.terminate()  # The garbage collector found it.
+        else:
+            self._closing.spawn(close())
+
+    async def _checkout(self) -> AsyncConnection:
+        try:
+            connection = await self.engine.connect()
+        except Exception as error:
+            advice = mysql.tls_advice(error) if self.is_mysql else tls_advice(error)
+            if advice and self._has_connected:
+                # The URL was right, so the server may yet be mended.
+                raise Outage("The database", advice.partition(". ")[0]) from error
+            if advice:
+                remedy = f"{advice} in its URL (SURELOOP_DATABASE_URL or SURELOOP_TOOLS_DATABASE_URL)."
+                raise Forbidden("The database", remedy) from error
+            if isinstance(error, OSError | PoolTimeout) or _is_passing(error):
+                raise Outage("The database", getattr(error, "orig", error)) from error
+            raise
+        self._has_connected = True
+        return connection
+
+
+@asynccontextmanager
+async def atomically(connection: AsyncConnection, idle_seconds: float) -> AsyncIterator[None]:
+    """A transaction on a connection from `connect`, or a savepoint on one that is in a transaction."""
+    assert connection.sync_connection is not None
+    if connection.sync_connection.get_execution_options().get("isolation_level") not in (None, "AUTOCOMMIT"):
+        async with connection.begin_nested():
+            yield
+        return
+    # SQLAlchemy believes in a transaction even where each statement has committed by itself.
+    await connection.commit()
+    try:
+        async with begin(connection, idle_seconds):
+            yield
+    finally:
+        if not connection.invalidated:
+            await connection.execution_options(isolation_level="AUTOCOMMIT")
+            await mysql.lift_limit(connection)
+
+
+@asynccontextmanager
+async def begin(connection: AsyncConnection, idle_seconds: float | None) -> AsyncIterator[None]:
+    """The server ends a transaction that idles for longer, so a frozen process does not keep its locks."""
+    dialect = connection.dialect.name
+    await connection.execution_options(
+        isolation_level="SERIALIZABLE" if dialect == "sqlite" else "READ COMMITTED"
+    )
+    async with connection.begin(), mysql.undivided(connection) if dialect == "mysql" else nullcontext():
+        if dialect == "sqlite":
+            # A transaction that reads first fails, without waiting, if another process writes.
+            await connection.exec_driver_sql("BEGIN IMMEDIATE")
+        elif idle_seconds and dialect == "mysql":
+            await mysql.limit_idling(connection, idle_seconds)
+        elif idle_seconds:
+            limit = min(int(idle_seconds * 1000), 2**31 - 1)
+            await connection.exec_driver_sql(f"SET LOCAL idle_in_transaction_session_timeout = {limit}")
+        yield
+
+
+@contextmanager
+def _outages() -> Iterator[None]:
+    """A driver's errors, as the engine would have raised them."""
+    try:
+        yield
+    except Exception as error:
+        lost = isinstance(error, OSError) or type(error).__name__ in ("InterfaceError", "InternalClientError")
+        if lost or _is_passing(error):
+            raise Outage("The database", error) from error
+        if isinstance(error, sqlite3.IntegrityError) or getattr(error, "sqlstate", "").startswith("23"):
+            raise IntegrityError(None, None, error) from None
+        raise
+
+
+def _is_passing(error: Exception) -> bool:
+    cause = getattr(error, "orig", error)
+    if isinstance(cause, sqlite3.OperationalError):
+        return cause.sqlite_errorname.startswith(("SQLITE_BUSY", "SQLITE_FULL", "SQLITE_IOERR"))
+    if mysql.is_passing(cause):
+        return True
+    sqlstate = getattr(cause, "sqlstate", None) or ""
+    return getattr(error, "connection_invalidated", False) or sqlstate.startswith(_PASSING_SQLSTATES)
+
+
+def _replace_if_closed(connection: Any, *_: object) -> None:
+    """A server that restarted has hung up on the pool. Unlike a ping, seeing that takes no round trip."""
+    if connection.driver_connection.is_closed():
+        raise DisconnectionError
+
+
+def _prepare_sqlite(connection: Any, _: object) -> None:
+    connection.create_function("sureloop_clock", 0, lambda: time.time())
+    cursor = connection.cursor()
+    for pragma in ("journal_mode = WAL", "synchronous = FULL", "foreign_keys = ON", "secure_delete = ON"):
+        cursor.execute(f"PRAGMA {pragma}")
+    cursor.close()

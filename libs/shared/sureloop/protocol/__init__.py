@@ -1,0 +1,1 @@
+"""What crosses the bus: events, their topics and the values that they hold."""

@@ -1,0 +1,206 @@
+"""The values that both events and log entries are made of."""
+
+import hashlib
+import json
+from collections.abc import Container, Iterable
+from functools import lru_cache
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, Field
+
+from sureloop.protocol.failures import CallCode
+from sureloop.protocol.record import Record
+from sureloop.protocol.text import clean_text, dump_json
+
+Effect = Literal["read", "idempotent", "write"]
+Policy = Literal["always", "never", "if_untrusted"]
+Why = Literal["policy", "untrusted", "outcome_unknown", "repeat", "address"]
+CleanText = Annotated[str, AfterValidator(clean_text)]
+
+TOOL_NAME = r"^[A-Za-z_][A-Za-z0-9_-]{0,63}$"
+TOOLSET_NAME = r"^[a-z][a-z0-9_-]{0,39}$"
+FILE_ID = r"^file_[0-9a-f]{24}$"
+EVERY_SCOPE = "*"
+EVERY_TOOL = "*"
+
+
+def is_among(names: Container[str], toolset: str, tool: str) -> bool:
+    """Whether `names`, such as `shop.refund` and `shop.*`, cover this tool."""
+    return f"{toolset}.{tool}" in names or f"{toolset}.{EVERY_TOOL}" in names
+
+
+@lru_cache(maxsize=4096)
+def _thread_key(user_id: str, thread_id: str) -> str:
+    return hashlib.sha256(json.dumps([user_id, thread_id]).encode()).hexdigest()[:32]
+
+
+class Thread(Record):
+    """A thread's name. The id is the client's choice, so it means nothing without its user."""
+
+    user_id: str
+    id: str
+
+    @property
+    def key(self) -> str:
+        return _thread_key(self.user_id, self.id)
+
+    @classmethod
+    def for_direct_call(cls, user_id: str, call_id: str) -> Self:
+        """No client's id has a slash."""
+        return cls(user_id=user_id, id=f"direct/{call_id}")
+
+    @property
+    def is_direct_call(self) -> bool:
+        return self.id.startswith("direct/")
+
+    @property
+    def history_key(self) -> str:
+        return f"history:{self.key}"
+
+    def folder(self, epoch: int) -> str:
+        """Where storage keeps its files. A deleted thread's id may be used again, in a new epoch."""
+        return f"{self.key}-{epoch}"
+
+
+class Caller(Record):
+    scopes: tuple[str, ...] = ()
+    name: str | None = None
+    timezone: str = "UTC"
+    locale: str = "en"
+    # The JSON object that the turn was started with, which fits its agent's `input` schema.
+    input: str | None = None
+
+    def lacks(self, scopes: Iterable[str]) -> list[str]:
+        return [] if EVERY_SCOPE in self.scopes else [s for s in scopes if s not in self.scopes]
+
+
+class FileRef(Record):
+    """A stored file. Events and the log carry this, never the bytes."""
+
+    id: str = Field(pattern=FILE_ID)
+    name: CleanText | None = None
+    mime_type: CleanText
+    size: int
+    sha256: str
+    bucket: CleanText
+    path: CleanText
+    # Set only for an image, which storage has decoded: the size of all that a model is shown of it.
+    width: int | None = None
+    height: int | None = None
+
+    @property
+    def is_image(self) -> bool:
+        return self.width is not None
+
+
+class Audio(Record):
+    """A voice message."""
+
+    file: FileRef
+    # A BCP 47 tag, or None to have it detected.
+    language: str | None = None
+
+
+class FrontendTool(Record):
+    name: str
+    description: str = ""
+    parameters: dict[str, Any]
+
+
+class ToolSpec(Record):
+    """All that the platform knows of a tool."""
+
+    name: str = Field(pattern=TOOL_NAME)
+    description: str = ""
+    parameters: dict[str, Any]
+    effect: Effect = "write"
+    approval: Policy = "if_untrusted"
+    # The tool has an approval function, which only its runner can evaluate.
+    runner_asks: bool = False
+    # Its runner understands `RunCall.check_only`. One that does not would run the call.
+    runner_checks: bool = False
+    # Its author says that doing the same twice does no harm.
+    repeatable: bool = False
+    scopes: tuple[str, ...] = ()
+    timeout: float = Field(default=30, gt=0, allow_inf_nan=False)
+    # Every result is outside content, even a number.
+    untrusted: bool = False
+    direct: bool = False
+
+
+class Attachment(Record):
+    """A file that a tool returned, as its ledger keeps it until storage has it. It is never sent."""
+
+    name: CleanText | None = None
+    mime_type: CleanText | None = None
+    base64: str
+
+
+class Outcome(Record):
+    """How a call ended. `content` is what the client gets."""
+
+    kind: Literal["outcome"] = "outcome"
+    content: CleanText
+    for_model: CleanText | None = None
+    card_type: CleanText | None = None
+    error: CallCode | None = None
+    # The tool broke or hung, as opposed to refusing. Only faults open its circuit.
+    fault: bool = False
+    # The model reads no free text in it, or the tool's author vouches for that text.
+    trusted: bool = False
+    # Where the whole text is, if `content` or `for_model` is only its start.
+    stored: FileRef | None = None
+    stored_for_model: FileRef | None = None
+    # The end of the text that is for the model, if that text is stored.
+    end: CleanText = ""
+    files: tuple[FileRef, ...] = ()
+    attachments: tuple[Attachment, ...] = ()
+
+    @property
+    def rest(self) -> FileRef | None:
+        """The stored result, unless `content` holds all of it anyway."""
+        return self.stored if self.stored and self.stored.size != len(self.content.encode()) else None
+
+    @property
+    def rest_for_model(self) -> FileRef | None:
+        return self.rest if self.for_model is None else self.stored_for_model
+
+    @property
+    def settles(self) -> bool:
+        """Whether this is the tool's own word, and so can replace an `outcome_unknown`."""
+        return self.error in (None, "tool_failed")
+
+    @classmethod
+    def failure(cls, code: CallCode, message: str, *, fault: bool = False) -> Self:
+        content = dump_json({"error": {"code": code, "message": message}})
+        return cls(content=content, error=code, fault=fault, trusted=True)
+
+
+class Question(Record):
+    """What a person is shown before a call may run."""
+
+    kind: Literal["question"] = "question"
+    message: CleanText | None = None
+    card: dict[str, Any] | None = None
+    why: Why = "policy"
+    # How often the call had been approved when this was asked. It tells a new question from an echo.
+    approvals: int = 0
+    # Why the tool refuses the person's edit.
+    refusal: CleanText | None = None
+    # All that a person reads: the tool's `message` or else the call, and why they are asked.
+    text: str | None = None
+
+    @property
+    def identity(self) -> str:
+        said = dump_json([self.message, self.card], sort_keys=True)
+        return hashlib.sha256(said.encode()).hexdigest()[:32]
+
+
+class Cleared(Record):
+    """The reply to a call that was only to be checked, where its tool has no objection and no question."""
+
+    kind: Literal["cleared"] = "cleared"
+
+
+Reply = Annotated[Outcome | Question, Field(discriminator="kind")]
+Answer = Annotated[Outcome | Question | Cleared, Field(discriminator="kind")]

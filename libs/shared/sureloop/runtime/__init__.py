@@ -1,0 +1,1 @@
+"""What every process needs: outages, background tasks, TLS, `.env` and child processes."""

@@ -1,0 +1,65 @@
+"""Background work that is neither lost nor silent."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable, Coroutine
+from itertools import chain, repeat
+from typing import Any, TypeVar
+
+from sureloop.runtime.errors import Outage
+
+T = TypeVar("T")
+logger = logging.getLogger(__name__)
+
+
+class Tasks:
+    """Independent tasks: unlike in a `TaskGroup`, one that fails is logged and stops no other."""
+
+    def __init__(self) -> None:
+        # A dict keeps its order, so that tasks are cancelled in a repeatable one.
+        self._running: dict[asyncio.Task[Any], None] = {}
+
+    def __len__(self) -> int:
+        return len(self._running)
+
+    def spawn(self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
+        task = asyncio.create_task(work)
+        self._running[task] = None
+        task.add_done_callback(self._forget)
+        return task
+
+    def repeat(
+        self, seconds: float, chore: Callable[[], Awaitable[object]], *, first: float | None = None
+    ) -> None:
+        """Do `chore` every `seconds`, whatever became of the last try. `first` is the first pause."""
+
+        async def forever() -> None:
+            for pause in chain([seconds if first is None else first], repeat(seconds)):
+                await asyncio.sleep(pause)
+                try:
+                    await chore()
+                except Outage as outage:
+                    logger.debug("%s", outage)
+                except Exception:
+                    logger.exception("A periodic task failed")
+
+        self.spawn(forever())
+
+    async def wait(self, seconds: float) -> None:
+        """Until those that are running now have ended, or for `seconds` at most."""
+        if self._running and seconds > 0:
+            await asyncio.wait(self._running, timeout=seconds)
+
+    async def close(self, grace: float = 0) -> None:
+        """Give the tasks `grace` seconds to end, then cancel them."""
+        await self.wait(grace)
+        for task in self._running:
+            task.cancel()
+        if self._running:
+            # Bounded, because a tool may ignore its cancellation.
+            await asyncio.wait(self._running, timeout=2)
+
+    def _forget(self, task: asyncio.Task[Any]) -> None:
+        del self._running[task]
+        if not task.cancelled() and (error := task.exception()):
+            logger.error("A background task failed", exc_info=error)

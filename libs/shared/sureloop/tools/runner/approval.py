@@ -1,0 +1,67 @@
+"""A runner's side of approval. The tool's own function has its say each time, also after a person has."""
+
+import json
+import logging
+from collections.abc import Awaitable, Callable
+
+from sureloop.protocol.events import RunCall
+from sureloop.protocol.values import Outcome, Question, Reply, ToolSpec
+from sureloop.runtime.errors import Outage
+from sureloop.tools.arguments.signature import Arguments
+from sureloop.tools.context import ToolContext
+from sureloop.tools.runner.invoke import invoke
+from sureloop.tools.runner.results import question_of, refusal_of
+from sureloop.tools.toolset import ApprovalFunction
+from sureloop.tools.values import Ask, ToolError
+
+logger = logging.getLogger(__name__)
+
+# Stands for the verdict of a function that failed, hung or returned something else.
+NO_VERDICT = Question()
+
+
+async def verdict_of(ask: ApprovalFunction, context: ToolContext, arguments: Arguments) -> Reply | None:
+    """Only a plain None lets the call through."""
+    try:
+        verdict = await invoke(ask, context, arguments)
+        if isinstance(verdict, Ask):
+            return question_of(verdict)
+        return None if verdict is None else NO_VERDICT
+    except ToolError as refusal:
+        return refusal_of(refusal)
+    except Outage:
+        raise
+    except Exception:
+        logger.exception("An approval function failed in call %s, so a person is asked", context.call_id)
+        return NO_VERDICT
+
+
+async def objection(
+    call: RunCall, spec: ToolSpec, verdict: Reply | None, judge: Callable[[str], Awaitable[Reply | None]]
+) -> Reply | None:
+    """Why the call may not run now. `judge` gives the verdict on other arguments."""
+    if not call.approved:
+        return verdict or _by_policy(call, spec)
+    if not (isinstance(verdict, Question) and (approval := call.approval)):
+        return verdict if isinstance(verdict, Outcome) else None
+    # An edit changes the question too, so it is the arguments that were shown that are judged again.
+    now: Reply | None = verdict
+    if approval.edited and approval.unedited_arguments:
+        now = await judge(approval.unedited_arguments) or Question()
+    if isinstance(now, Question) and now.identity == approval.question:
+        return None
+    return verdict.model_copy(update={"approvals": call.approvals})
+
+
+def without_ending_an_edit(call: RunCall, reply: Reply) -> Reply:
+    """A person whose edit is refused is told why, and may decide again."""
+    is_refusal = isinstance(reply, Outcome) and reply.error in ("invalid_arguments", "tool_failed")
+    if isinstance(reply, Outcome) and is_refusal and call.approval and call.approval.edited:
+        return Question(approvals=call.approvals, refusal=json.loads(reply.content)["error"]["message"])
+    return reply
+
+
+def _by_policy(call: RunCall, spec: ToolSpec) -> Question | None:
+    if spec.approval == "if_untrusted" and call.tainted:
+        return Question(why="untrusted")
+    return Question() if spec.approval == "always" else None

@@ -1,0 +1,321 @@
+"""One call, from its arrival at a runner to its reply: vet it, wait for a slot, claim it, perform it.
+
+Nothing is said about a call with effects before its ledger row agrees.
+"""
+
+import asyncio
+import inspect
+import json
+import logging
+import time
+from collections.abc import Awaitable, Callable
+from datetime import UTC, datetime
+from typing import Any
+
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from sureloop.protocol.events import RunCall
+from sureloop.protocol.values import Answer, Cleared, Outcome, Reply
+from sureloop.runtime.errors import Outage, wait_out
+from sureloop.tools.arguments.signature import Arguments, InvalidArguments
+from sureloop.tools.context import ToolContext
+from sureloop.tools.runner.approval import NO_VERDICT, objection, verdict_of, without_ending_an_edit
+from sureloop.tools.runner.invoke import invoke
+from sureloop.tools.runner.ledger import Claim, OnCrash
+from sureloop.tools.runner.progress import Progress, Report
+from sureloop.tools.runner.resources import Resources, Slots
+from sureloop.tools.runner.results import MAX_FILES, outcome_of, refusal_of
+from sureloop.tools.toolset import DeclaredTool
+from sureloop.tools.values import CutOff, File, NotRun, ToolError
+
+logger = logging.getLogger(__name__)
+
+CANCELLED = Outcome.failure("cancelled", "The call was cancelled.")
+_TOO_LATE = Outcome.failure("timeout", "The call did not reach a runner in time, and was not run.")
+_BUSY = Outcome.failure("unavailable", "The tool is too busy, and the call was not run.")
+_NO_STORAGE = Outcome.failure("unavailable", "Files cannot be read just now, so the call was not run.")
+_DOWN = Outcome.failure("unavailable", str(NotRun()))
+_FAILED = Outcome.failure("tool_failed", "The tool failed.", fault=True)
+_BROKE = Outcome.failure(
+    "outcome_unknown", "The tool broke during the call. It may or may not have taken effect.", fault=True
+)
+
+
+class _Abandoned(Exception):
+    """Rolls the tool's transaction back: its claim is lost, or the verdict on it has changed."""
+
+
+class Execution:
+    def __init__(
+        self, resources: Resources, call: RunCall, say: Callable[[Answer], Awaitable[None]], report: Report
+    ) -> None:
+        self.call = call
+        # Set once the ledger grants it. The runner renews its lease until `run` returns.
+        self.claim: Claim | None = None
+        # When its tool's timeout ends, by the event loop's clock, once it has a claim.
+        self.times_out_at = 0.0
+        self.cancelled = asyncio.Event()
+        self._resources = resources
+        self._ledger = resources.ledger_for(call)
+        self._say = say
+        self._check_only = call.check_only
+        self._progress = Progress(report)
+        self._verdict: Reply | None = None
+        self._started = False
+        self._given_up = False
+
+    async def run(self) -> None:
+        toolset = self._resources.toolset
+        if not toolset.available:
+            await self._enter(_DOWN)
+        elif (tool := toolset.tools.get(self.call.tool)) is None:
+            message = f"There is no longer a tool called {self.call.tool}."
+            await self._enter(Outcome.failure("unknown_tool", message))
+        elif not isinstance(vetted := await self._vet(tool), Arguments):
+            await self._enter(without_ending_an_edit(self.call, vetted))
+        elif self._check_only:
+            await self._say(Cleared())
+        else:
+            await self._run_in_slot(tool, vetted)
+
+    async def _vet(self, tool: DeclaredTool) -> Arguments | Reply:
+        """The runner's own firewall: its schema and policy may be newer than the loop's."""
+        call = self.call
+        if time.time() > call.deadline:
+            return _TOO_LATE
+        if call.thread.is_direct_call and not tool.spec.direct:
+            return Outcome.failure("not_allowed", "This tool can no longer be called directly.")
+        if lacking := call.caller.lacks(tool.spec.scopes):
+            return Outcome.failure("not_allowed", f"The user lacks the permission {', '.join(lacking)}.")
+        if not isinstance(arguments := await self._read_arguments(tool, call.arguments), Arguments):
+            return arguments
+        # The function would now see this call's own effect, and might refuse it for that.
+        if tool.ask and _on_crash(tool) == "repeatable" and await self._has_begun():
+            return arguments
+        self._verdict = await self._ask(tool, arguments)
+
+        async def judge(other: str) -> Reply | None:
+            read = await self._read_arguments(tool, other)
+            return await self._ask(tool, read) if isinstance(read, Arguments) else read
+
+        return await objection(call, tool.spec, self._verdict, judge) or arguments
+
+    async def _read_arguments(self, tool: DeclaredTool, text: str) -> Arguments | Outcome:
+        files: list[File] = []
+        try:
+            arguments = tool.signature.parse(text, files)
+            if len(files) > MAX_FILES:
+                raise InvalidArguments(f"A call takes {MAX_FILES} files at most.")
+            await self._resources.files.load(files, self.call.storage)
+        except InvalidArguments as invalid:
+            return Outcome.failure("invalid_arguments", str(invalid))
+        except Outage:
+            return _NO_STORAGE
+        except Exception as error:
+            return self._failure(error)  # The team's own validator broke.
+        return arguments
+
+    async def _has_begun(self) -> bool:
+        ledger = self._ledger
+        return ledger is not None and await wait_out(lambda: ledger.has_begun(self.call.call_id))
+
+    async def _ask(self, tool: DeclaredTool, arguments: Arguments) -> Reply | None:
+        if (ask := tool.ask) is None:
+            return None
+
+        async def evaluate() -> Reply | None:
+            async with self._resources.connection(tool, ask) as connection:
+                return await verdict_of(ask, self._context(connection), arguments)
+
+        task = self._resources.tasks.spawn(wait_out(evaluate))
+        if await self._within(task, tool.spec.timeout):
+            return task.result()
+        return CANCELLED if self.cancelled.is_set() else NO_VERDICT
+
+    async def _verdict_holds(
+        self, tool: DeclaredTool, arguments: Arguments, connection: AsyncConnection | None
+    ) -> bool:
+        """Inside the tool's own transaction, nothing can change between the verdict and the effect."""
+        if not (tool.transactional and inspect.iscoroutinefunction(tool.ask)) or self._verdict is NO_VERDICT:
+            return True
+        return await verdict_of(tool.ask, self._context(connection), arguments) == self._verdict
+
+    async def _run_in_slot(self, tool: DeclaredTool, arguments: Arguments) -> None:
+        slots = self._resources.slots_of(tool)
+        queued = slots.free.locked()
+        if not await self._take_slot(tool, slots):
+            await self._enter(CANCELLED if self.cancelled.is_set() else _BUSY)
+            return
+        try:
+            if (queued or self._ledger) and self._resources.draining:
+                return  # There may be no time to finish it here. The loop sends it to another runner.
+            # The calls that it waited behind may have changed what its approval function sees.
+            if queued and tool.ask and not isinstance(vetted := await self._vet(tool), Arguments):
+                await self._enter(without_ending_an_edit(self.call, vetted))
+            elif claim := await self._enter(Claim(_on_crash(tool))):
+                self.times_out_at = asyncio.get_running_loop().time() + tool.spec.timeout
+                await self._supervise(tool, arguments, claim, slots)
+        finally:
+            slots.free.release()
+
+    async def _take_slot(self, tool: DeclaredTool, slots: Slots) -> bool:
+        if not slots.free.locked():
+            return await slots.free.acquire()
+        if slots.abandoned >= slots.size:
+            return False
+        # Start only with time left to finish, or a write that was merely queued would end as unknown.
+        task = asyncio.create_task(slots.free.acquire())
+        return await self._within(task, self.call.deadline - tool.spec.timeout - time.time())
+
+    async def _supervise(self, tool: DeclaredTool, arguments: Arguments, claim: Claim, slots: Slots) -> None:
+        task = self._resources.tasks.spawn(wait_out(lambda: self._perform(tool, arguments, claim)))
+        try:
+            in_time = await self._within(task, tool.spec.timeout)
+        finally:
+            self._progress.close()
+        if in_time:
+            outcome = task.result()
+            if outcome and tool.transactional and not outcome.error:
+                await self._say(outcome)  # It was recorded in the tool's own transaction.
+            elif outcome:
+                await self._finish(claim, outcome)
+            return
+        self._given_up = True
+        slots.abandoned += 1
+        try:
+            await self._finish(claim, self._cut_short(tool, claim))
+            await asyncio.wait([task])
+        finally:
+            slots.abandoned -= 1
+        # An exception may be the work of our own cancellation, and so says nothing about the effect.
+        if self._ledger and not task.cancelled() and (late := task.result()) and not late.fault:
+            await self._finish(claim, late)
+
+    async def _perform(self, tool: DeclaredTool, arguments: Arguments, claim: Claim) -> Outcome | None:
+        """None leaves the call as a crash would: its next copy learns from the ledger what to do."""
+        try:
+            async with self._resources.connection(tool, tool.function) as connection:
+                # The last moment to hold back. The claim and the connection may have been slow to come.
+                if self.cancelled.is_set():
+                    return claim.unrun(CANCELLED)
+                if self._given_up or time.time() > self.call.deadline:
+                    return claim.unrun(_TOO_LATE)
+                if not await self._verdict_holds(tool, arguments, connection):
+                    raise _Abandoned
+                self._started = True
+                context = tool.signature.context_parameter
+                given = {**arguments, context: self._context(connection)} if context else arguments
+                outcome = await _cleaned(tool, await invoke(tool.function, **given))
+                if tool.transactional and not await self._record_within(connection, claim, outcome):
+                    raise _Abandoned
+                return outcome
+        except _Abandoned:
+            return None
+        except Outage as outage:
+            if not self._started:
+                raise
+            logger.warning("%s, during %s", outage, self.call.tool)
+            return None
+        except NotRun:
+            return claim.unrun(_DOWN)
+        except CutOff as cut:
+            if tool.spec.effect == "read":
+                return Outcome.failure("unavailable", str(cut), fault=True)
+            return Outcome.failure(
+                "outcome_unknown", f"{cut} It may or may not have taken effect.", fault=True
+            )
+        except Exception as error:
+            failure = self._failure(error)
+            if not failure.fault:
+                return failure
+            return _BROKE if self._started and _may_leave_effects(tool) else claim.unrun(failure)
+
+    def _failure(self, error: Exception) -> Outcome:
+        if isinstance(error, ToolError):
+            return refusal_of(error)
+        logger.error("Tool %s failed in call %s", self.call.tool, self.call.call_id, exc_info=error)
+        return _FAILED
+
+    def _cut_short(self, tool: DeclaredTool, claim: Claim) -> Outcome:
+        cancelled = self.cancelled.is_set()
+        if not self._started:
+            return claim.unrun(CANCELLED if cancelled else _BUSY)
+        what = "was cancelled" if cancelled else f"took longer than {tool.spec.timeout:g} seconds"
+        if _may_leave_effects(tool):
+            message = f"The call {what} while it was running. It may or may not have taken effect."
+            return Outcome.failure("outcome_unknown", message, fault=not cancelled)
+        return CANCELLED if cancelled else Outcome.failure("timeout", f"The call {what}.", fault=True)
+
+    async def _enter(self, wish: Claim | Reply) -> Claim | None:
+        """Wish to run the call, or to answer it unrun. Unless a claim is granted, say what holds."""
+        call, ledger = self.call, self._ledger
+        holds: Claim | Reply | None = wish
+        if ledger:
+            holds = await wait_out(
+                lambda: ledger.enter(call.call_id, call.tool, wish, approvals=call.approvals)
+            )
+        if isinstance(holds, Claim):
+            self.claim = holds if ledger else None
+            return holds
+        if holds:
+            await self._say(holds)
+        return None
+
+    async def _finish(self, claim: Claim, outcome: Outcome) -> None:
+        holds: Reply | None = outcome
+        if ledger := self._ledger:
+            holds = await wait_out(lambda: ledger.finish(self.call.call_id, claim, outcome))
+        if holds:
+            await self._say(holds)
+
+    async def _record_within(
+        self, connection: AsyncConnection | None, claim: Claim, outcome: Outcome
+    ) -> bool:
+        if self._ledger is None or connection is None:
+            raise RuntimeError("A transactional tool needs a runner with a database")
+        return await self._ledger.finish_within(connection, self.call.call_id, claim, outcome)
+
+    async def _within(self, task: asyncio.Task[Any], seconds: float) -> bool:
+        """Whether the task ended in time and uncancelled. If not, it is cancelled but not awaited."""
+        cancellation = asyncio.create_task(self.cancelled.wait())
+        try:
+            await asyncio.wait([task, cancellation], timeout=seconds, return_when=asyncio.FIRST_COMPLETED)
+            return task.done()
+        finally:
+            cancellation.cancel()
+            task.cancel()
+
+    def _context(self, connection: AsyncConnection | None) -> ToolContext:
+        call = self.call
+        return ToolContext(
+            user_id=call.thread.user_id,
+            scopes=frozenset(call.caller.scopes),
+            timezone=call.caller.timezone,
+            locale=call.caller.locale,
+            thread_id=call.thread.id,
+            call_id=call.call_id,
+            requested_at=datetime.fromtimestamp(call.requested_at, UTC),
+            token=call.storage.token if call.storage else None,
+            input=json.loads(call.caller.input) if call.caller.input else None,
+            connection=connection,
+            state=self._resources.state,
+            # An approval function has nothing to report: the call has not started.
+            on_progress=self._progress.note if self._started else None,
+        )
+
+
+async def _cleaned(tool: DeclaredTool, returned: object) -> Outcome:
+    """A large result takes seconds to clean, in which leases must still be renewed."""
+    if returned is None or isinstance(returned, str | int | float):
+        return outcome_of(returned, tool.declared_words)
+    return await asyncio.to_thread(outcome_of, returned, tool.declared_words)
+
+
+def _may_leave_effects(tool: DeclaredTool) -> bool:
+    return tool.spec.effect != "read" and not tool.transactional
+
+
+def _on_crash(tool: DeclaredTool) -> OnCrash:
+    if tool.transactional:
+        return "rolls_back"
+    return "unknown" if tool.spec.effect == "write" else "repeatable"

@@ -1,0 +1,259 @@
+"""The record of calls that have effects, shared by a runner's replicas.
+
+A call has one row, and the row has the last word: whichever copy of the call arrives, at whichever
+replica, what is said about it goes through here first. A row outlasts the call's words: once it
+is emptied, it says only how the call ended.
+"""
+
+import secrets
+import time
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal
+
+from pydantic import TypeAdapter, ValidationError
+from sqlalchemy import (
+    Boolean,
+    Column,
+    Double,
+    Index,
+    Integer,
+    MetaData,
+    Row,
+    String,
+    Table,
+    Text,
+    case,
+    delete,
+    false,
+    select,
+    update,
+)
+from sqlalchemy.exc import IntegrityError
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from sureloop.database.engine import Database, DatabaseClock
+from sureloop.protocol.values import Outcome, Question, Reply
+from sureloop.tools.runner import long_replies
+
+metadata = MetaData()
+ledger = Table(
+    "sureloop_ledger",
+    metadata,
+    Column("call_id", String(64), primary_key=True),
+    Column("tool", String(200), nullable=False),
+    Column("phase", String(16), nullable=False),  # asked, running or done
+    Column("on_crash", String(16), nullable=False),
+    Column("owner", String(64), nullable=False),
+    Column("lease_until", Double, nullable=False, index=True),
+    Column("starts", Integer, nullable=False),
+    Column("reply", Text),
+    Column("created_at", Double, nullable=False),
+    Column("emptied", Boolean, nullable=False, server_default=false()),
+    Index("sureloop_ledger_to_empty", "emptied", "lease_until"),
+)
+
+# What a runner's death leaves of a call: nothing, an effect that is safe to repeat, or who knows.
+OnCrash = Literal["rolls_back", "repeatable", "unknown"]
+
+MAX_STARTS = 3
+# Far beyond any call's deadline, after which no copy of it is started.
+_KEEP_SECONDS = 7 * 86400
+# A result is needed until the loop has it, which an outage may delay.
+_RESULT_SECONDS = 86400
+_BATCH = 200
+_REPLY: TypeAdapter[Reply] = TypeAdapter(Reply)
+
+LOST = Outcome.failure(
+    "outcome_unknown", "The tool's runner stopped during this call. It may or may not have taken effect."
+)
+KEEPS_CRASHING = Outcome.failure("tool_failed", "The tool's runner stopped on every try.", fault=True)
+
+
+@dataclass(frozen=True)
+class Claim:
+    """The right to run one call, for as long as its lease is renewed."""
+
+    on_crash: OnCrash
+    owner: str = field(default_factory=lambda: secrets.token_hex(16))
+    first: bool = True
+
+    def unrun(self, outcome: Outcome) -> Outcome:
+        """What to say if the holder does not run the call, or breaks. An earlier holder may have run it."""
+        return outcome if self.first or self.on_crash == "rolls_back" else LOST
+
+
+class Ledger:
+    def __init__(self, database: Database, lease_seconds: float) -> None:
+        self._database = database
+        self._lease_seconds = lease_seconds
+
+    async def enter(
+        self, call_id: str, tool: str, wish: Claim | Reply, *, approvals: int | None
+    ) -> Claim | Reply | None:
+        """Record the wish to run the call, or to answer it unrun, and return what really holds.
+
+        None means that a live runner has the call. A question about it stands until a copy comes with more
+        `approvals` than it was asked with. A cancel gives None, which ends any question.
+        """
+        async with self._database.write() as connection:
+            try:
+                row = {"call_id": call_id, "tool": tool, "created_at": time.time(), **self._columns(wish, 0)}
+                await connection.execute(ledger.insert().values(row))
+            except IntegrityError:
+                return await self._enter_again(connection, call_id, wish, approvals)
+            return wish
+
+    async def has_begun(self, call_id: str) -> bool:
+        async with self._database.connect() as connection:
+            return bool(await connection.scalar(select(ledger.c.starts).filter_by(call_id=call_id)))
+
+    async def finish(self, call_id: str, claim: Claim, outcome: Outcome) -> Reply | None:
+        """Record the outcome if the claim still holds. Return what may be said of the call."""
+        async with self._database.write() as connection:
+            if await self.finish_within(connection, call_id, claim, outcome):
+                return outcome
+            row = await _read(connection, call_id)
+            stored = await _reply_of(connection, row) if row.phase == "done" else None
+            # We were only slow, and know better. But our failure says nothing of another holder's try.
+            knows_better = outcome.error is None or (outcome.settles and row.starts == 1)
+            if isinstance(stored, Outcome) and stored.error == "outcome_unknown" and knows_better:
+                await connection.execute(_row(call_id).values(reply=await _kept(connection, outcome)))
+                return outcome
+            return stored
+
+    async def finish_within(
+        self, connection: AsyncConnection, call_id: str, claim: Claim, outcome: Outcome
+    ) -> bool:
+        held = _row(call_id).where(ledger.c.owner == claim.owner, ledger.c.phase == "running")
+        result = await connection.execute(held.values(phase="done", reply=await _kept(connection, outcome)))
+        return result.rowcount == 1
+
+    async def renew(self, claims: Collection[tuple[str, Claim]]) -> None:
+        ours = (
+            ledger.c.call_id.in_([call_id for call_id, _ in claims]),
+            ledger.c.owner.in_([claim.owner for _, claim in claims]),
+        )
+        async with self._database.write() as connection:
+            await connection.execute(update(ledger).where(*ours).values(lease_until=self._lease_end()))
+
+    async def forget(self, call_id: str) -> None:
+        """Empty the call's row. If the call is still running, its result will not be kept either."""
+        await self._empty(call_id)
+        await self._database.scrub()
+
+    async def prune(self) -> None:
+        now, emptied = time.time(), False
+        async with self._database.write() as connection:
+            old = await connection.execute(delete(ledger).where(ledger.c.lease_until < now - _KEEP_SECONDS))
+            await long_replies.prune(connection, ledger.c.reply)
+        full = select(ledger.c.call_id).filter_by(emptied=False)
+        full = full.where(ledger.c.lease_until < now - _RESULT_SECONDS).limit(_BATCH)
+        while True:
+            async with self._database.connect() as connection:
+                call_ids = (await connection.execute(full)).scalars().all()
+            if not call_ids:
+                break
+            for call_id in call_ids:
+                await self._empty(call_id)
+            emptied = True
+        if emptied or old.rowcount:
+            await self._database.scrub()
+
+    async def _empty(self, call_id: str) -> None:
+        full = select(ledger).filter_by(call_id=call_id, emptied=False)
+        async with self._database.write() as connection:
+            while row := (await connection.execute(full)).first():
+                try:
+                    reply = row.reply and _without_words(await _reply_of(connection, row))
+                except ValidationError:
+                    # A newer release wrote it, or another replica has just taken its parts away.
+                    reply = _without_words(LOST)
+                unchanged = _row(call_id).filter_by(phase=row.phase, owner=row.owner, emptied=False)
+                if (await connection.execute(unchanged.values(reply=reply, emptied=True))).rowcount:
+                    await long_replies.remove(connection, row.reply)
+
+    async def _enter_again(
+        self, connection: AsyncConnection, call_id: str, wish: Claim | Reply, approvals: int | None
+    ) -> Claim | Reply | None:
+        row = await _read(connection, call_id)
+        if row.phase != "running":
+            said = await _reply_of(connection, row)
+            if isinstance(said, Outcome) or (approvals is not None and approvals <= said.approvals):
+                return said
+        else:
+            if isinstance(wish, Claim) and row.owner == wish.owner:
+                return replace(wish, first=row.starts == 1)  # An outage swallowed our first answer.
+            if not row.lapsed:
+                return None
+            if isinstance(wish, Question) and row.on_crash == "repeatable":
+                return None  # A stale copy, or a changed mind. Asking now would forget that the call began.
+            wish = _after_crash(row, wish)
+        unchanged = _row(call_id).where(
+            ledger.c.phase == row.phase, ledger.c.owner == row.owner, ledger.c.lease_until == row.lease_until
+        )
+        result = await connection.execute(unchanged.values(self._columns(wish, row.starts)))
+        return wish if result.rowcount == 1 else None
+
+    def _columns(self, wish: Claim | Reply, starts: int) -> dict[str, Any]:
+        common = {
+            "lease_until": self._lease_end(),
+            "owner": "",
+            "on_crash": "",
+            "starts": starts,
+            "emptied": False,
+        }
+        if isinstance(wish, Claim):
+            return common | {
+                "phase": "running",
+                "owner": wish.owner,
+                "on_crash": wish.on_crash,
+                "starts": starts + 1,
+            }
+        return common | {
+            "phase": "asked" if isinstance(wish, Question) else "done",
+            "reply": wish.model_dump_json(),
+        }
+
+    def _lease_end(self) -> Any:
+        return DatabaseClock() + self._lease_seconds
+
+
+def _after_crash(row: Row[Any], wish: Claim | Reply) -> Claim | Reply:
+    if isinstance(wish, Claim):
+        wish = KEEPS_CRASHING if row.starts >= MAX_STARTS else replace(wish, first=False)
+    # To say that the call failed or was cancelled would hide an effect that it may have had.
+    # A repeat is safe only if both releases of the tool say so.
+    repeats = isinstance(wish, Claim) and row.on_crash == wish.on_crash == "repeatable"
+    return wish if repeats or row.on_crash == "rolls_back" else LOST
+
+
+def _row(call_id: str) -> Any:
+    return update(ledger).where(ledger.c.call_id == call_id)
+
+
+def _without_words(reply: Reply) -> str:
+    """Still a true answer, for a copy of the call that comes late."""
+    if isinstance(reply, Question):
+        return Question(why=reply.why).model_dump_json()
+    if reply.error is None:
+        return Outcome(
+            content="This call ran, and succeeded. Its result is no longer kept."
+        ).model_dump_json()
+    what = "may or may not have taken effect" if reply.error == "outcome_unknown" else "ended with this error"
+    message = f"This call {what}. The details are no longer kept."
+    return Outcome.failure(reply.error, message, fault=reply.fault).model_dump_json()
+
+
+async def _kept(connection: AsyncConnection, outcome: Outcome) -> Any:
+    whole = await long_replies.put(connection, outcome.model_dump_json())
+    return case((ledger.c.emptied, _without_words(outcome)), else_=whole)
+
+
+async def _reply_of(connection: AsyncConnection, row: Row[Any]) -> Reply:
+    return _REPLY.validate_json(await long_replies.get(connection, row.reply))
+
+
+async def _read(connection: AsyncConnection, call_id: str) -> Row[Any]:
+    lapsed = (ledger.c.lease_until < DatabaseClock()).label("lapsed")
+    return (await connection.execute(select(ledger, lapsed).where(ledger.c.call_id == call_id))).one()

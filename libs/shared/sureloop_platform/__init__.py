@@ -1,0 +1,1 @@
+"""What only Sureloop's own services share. It is not part of `sureloop-sdk`."""

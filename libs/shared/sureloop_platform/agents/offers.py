@@ -1,0 +1,41 @@
+"""Which of the catalog's tools an agent's patterns name."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+
+from sureloop.protocol.values import ToolSpec
+from sureloop_platform.agents.spec import Agent
+
+Toolsets = Mapping[str, tuple[ToolSpec, ...]]
+
+
+@dataclass(frozen=True)
+class ServerTool:
+    toolset: str
+    spec: ToolSpec
+
+
+def matching(patterns: Iterable[str], toolsets: Toolsets) -> dict[str, list[ServerTool]]:
+    """In a fixed order, since tools are part of the prompt's prefix."""
+    wanted = set(patterns)
+    found: dict[str, list[ServerTool]] = {}
+    for toolset in sorted(toolsets):
+        for spec in toolsets[toolset]:
+            if not wanted.isdisjoint((f"{toolset}.*", f"{toolset}.{spec.name}", spec.name)):
+                found.setdefault(spec.name, []).append(ServerTool(toolset, spec))
+    return found
+
+
+def conflicts(agents: Mapping[str, Agent], toolsets: Toolsets) -> Iterator[str]:
+    for agent_name, agent in agents.items():
+        clashes = {
+            name: [tool.toolset for tool in tools]
+            for stage in agent.plan
+            for name, tools in matching(stage.tools or (), toolsets).items()
+            if len(tools) > 1
+        }
+        for name, owners in clashes.items():
+            yield (
+                f"Toolsets {' and '.join(owners)} each offer {name} to agent {agent_name}, so it gets none "
+                f"of them. Rename one, or list only the one that is meant, as in {owners[0]}.{name}."
+            )

@@ -1,0 +1,219 @@
+"""What an agent file may say."""
+
+import hashlib
+from functools import cached_property
+from typing import Annotated, Any, Literal, Self
+
+import jmespath
+from jmespath.exceptions import JMESPathError
+from jmespath.functions import Functions
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic.json_schema import SkipJsonSchema
+
+from sureloop.protocol.values import CleanText
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+
+def _listed(value: Any) -> Any:
+    return [value] if isinstance(value, str) else value or []
+
+
+def _compiles(expression: str) -> str:
+    try:
+        _require_known_functions(jmespath.compile(expression).parsed)
+    except JMESPathError:
+        raise ValueError("this is not a JMESPath expression, such as `can_finish` or `count > `0``") from None
+    return expression
+
+
+def _require_known_functions(node: Any) -> None:
+    """JMESPath would notice only when a result reaches the function, and the rule could never be met."""
+    if isinstance(node, dict):
+        if node["type"] == "function_expression" and not hasattr(Functions, f"_func_{node['value']}"):
+            raise ValueError(f"JMESPath has no function {node['value']}")
+        for child in node["children"]:
+            _require_known_functions(child)
+
+
+def _not_blank(text: str) -> str:
+    if not text.strip():
+        raise ValueError("give the words that the model should say")
+    return text.strip()
+
+
+def _one_tool(name: str) -> str:
+    if "*" in name:
+        raise ValueError("name each tool, without *")
+    return _tool_pattern(name)
+
+
+def _tool_pattern(pattern: str) -> str:
+    toolset, _, tool = pattern.rpartition(".")
+    if "*" in toolset or "." in toolset or ("*" in tool and not (toolset and tool == "*")) or not tool:
+        raise ValueError("name a tool (add or shop.add), or a whole toolset (shop.*)")
+    return pattern
+
+
+Names = Annotated[tuple[str, ...], BeforeValidator(_listed)]
+ToolPatterns = Annotated[tuple[Annotated[str, AfterValidator(_tool_pattern)], ...], BeforeValidator(_listed)]
+ToolNames = Annotated[tuple[Annotated[str, AfterValidator(_one_tool)], ...], BeforeValidator(_listed)]
+Count = Annotated[int, Field(ge=1)]
+Seconds = Annotated[float, Field(gt=0, le=366 * 86400)]
+
+
+class ModelChoice(Section):
+    name: str | None = None
+    temperature: float | None = Field(default=None, ge=0, le=2)
+    top_p: float | None = Field(default=None, gt=0, le=1)
+    max_tokens: Count | None = None
+    # Anything else that the provider takes.
+    parameters: dict[str, Any] = {}
+    base_url: str | None = Field(default=None, pattern=r"^https?://")
+    api_key_env: str | None = None
+    # Whether it sees images, where litellm's table does not know or is wrong.
+    vision: bool | None = None
+    fallbacks: Annotated[tuple["ModelChoice", ...], BeforeValidator(_listed)] = ()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_name(cls, value: Any) -> Any:
+        return {"name": value} if isinstance(value, str) else value
+
+    @property
+    def chain(self) -> tuple["ModelChoice", ...]:
+        return (self, *(choice for fallback in self.fallbacks for choice in fallback.chain))
+
+    @property
+    def all_parameters(self) -> dict[str, Any]:
+        named = self.model_dump(include={"temperature", "top_p", "max_tokens"}, exclude_none=True)
+        return self.parameters | named
+
+
+class Limits(Section):
+    steps: Count = 50
+    tool_calls: int = Field(default=200, ge=0)
+    tokens: Count = 3_000_000
+    seconds: Seconds = 900
+    context_tokens: Count = 100_000
+    approval_seconds: Seconds = 86_400
+    images: int = Field(default=3, ge=0, le=20)
+
+
+class Guards(Section):
+    retries: int = Field(default=2, ge=0, le=10)
+    stall_seconds: Seconds = 60
+    identical_failures: Count = 2
+    identical_successes: Count = 3
+    repair_arguments: bool = True
+    circuit_breaker: bool = True
+
+
+class Requirement(Section):
+    tool: ToolNames = Field(min_length=1)
+    where: Annotated[str, AfterValidator(_compiles)] | None = None
+    voided_by: ToolNames = ()
+
+
+class Finish(Section):
+    within: Literal["run", "thread"] = "run"
+    requires: tuple[Requirement, ...] = ()
+    give_up: Annotated[CleanText, AfterValidator(_not_blank)] | None = None
+    refusals: int = Field(default=3, ge=0)
+
+
+class Stage(Section):
+    name: CleanText = Field(min_length=1, max_length=64)
+    instructions: CleanText = ""
+    task: CleanText = ""
+    expected_output: CleanText = ""
+    model: ModelChoice | None = None
+    tools: ToolPatterns | None = None
+    may_answer: bool = False
+    images: bool = True
+    finish: Finish | None = None
+
+
+class Skill(Section):
+    name: str
+    description: str
+    body: str
+    # The other files in its folder, by path. None for one that is too large or not text.
+    files: dict[str, str | None] = {}
+
+
+class Agent(Section):
+    description: CleanText = ""
+    instructions: CleanText = ""
+    role: CleanText = ""
+    goal: CleanText = ""
+    backstory: CleanText = ""
+    model: ModelChoice = ModelChoice()
+    vision_model: ModelChoice | None = None
+    tools: ToolPatterns = ()
+    tool_search: bool | Literal["auto"] = "auto"
+    # None stands for all in the project's `skills/`.
+    skills: Names | None = None
+    # Not a key of the file. Being part of the agent, they are part of the version that a run keeps.
+    loaded_skills: SkipJsonSchema[tuple[Skill, ...]] = ()
+    scopes: Names = ()
+    # What of the frontend's is not outside content: `context`, `state`, and its tools' results, by name.
+    trusted: Names = ()
+    # A JSON Schema for a run's `forwardedProps.input`.
+    input: dict[str, Any] | None = None
+    on_busy: Literal["queue", "interrupt", "reject"] = "queue"
+    limits: Limits = Limits()
+    guards: Guards = Guards()
+    stages: tuple[Stage, ...] = ()
+    finish: Finish | None = None
+
+    @model_validator(mode="after")
+    def _makes_sense(self) -> Self:
+        if not (self.instructions or self.role or self.goal or self.backstory):
+            raise ValueError(
+                "say what the agent does, in `instructions` or in `role`, `goal` and `backstory`"
+            )
+        if len({stage.name for stage in self.stages}) < len(self.stages):
+            raise ValueError("give each of the `stages` a name of its own")
+        if self.finish and (ruled := self.plan[self._ruled_stage]).finish != self.finish:
+            raise ValueError(
+                f"the stage `{ruled.name}` has its own `finish`, so the agent's would not hold. Keep one"
+            )
+        return self
+
+    @property
+    def _ruled_stage(self) -> int:
+        """The agent's own `finish` binds the last stage that has tools, since no later one could meet it."""
+        able = [
+            i for i, stage in enumerate(self.stages) if (self.tools if stage.tools is None else stage.tools)
+        ]
+        return able[-1] if able else max(0, len(self.stages) - 1)
+
+    @cached_property
+    def version(self) -> str:
+        return hashlib.sha256(self.model_dump_json().encode()).hexdigest()[:16]
+
+    @cached_property
+    def plan(self) -> tuple[Stage, ...]:
+        """The stages, with all that they inherit. An agent without stages has one."""
+        stages = self.stages or (Stage(name="main"),)
+        return tuple(
+            stage.model_copy(
+                update={
+                    "model": self._model_of(stage),
+                    "tools": self.tools if stage.tools is None else stage.tools,
+                    "finish": stage.finish or (self.finish if index == self._ruled_stage else None),
+                }
+            )
+            for index, stage in enumerate(stages)
+        )
+
+    def _model_of(self, stage: Stage) -> ModelChoice:
+        if stage.model is None or stage.model.name:
+            return stage.model or self.model
+        # Only parameters are given, as in `model: {temperature: 0}`.
+        changed = {key: value for key, value in stage.model if value not in (None, {}, ())}
+        parameters = self.model.parameters | stage.model.parameters
+        return self.model.model_copy(update=changed | {"parameters": parameters})

@@ -1,0 +1,34 @@
+"""Every version of an agent that has run, so that a paused turn resumes as it began."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+
+from sqlalchemy import select
+from sqlalchemy.exc import IntegrityError
+
+from sureloop.database.engine import Database
+from sureloop_platform.agents.spec import Agent
+from sureloop_platform.db.tables import agent_versions
+
+
+class AgentVersions:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._loaded: dict[str, Agent] = {}
+
+    async def save(self, agents: Iterable[Agent]) -> None:
+        for agent in agents:
+            async with self._database.write() as connection:
+                with suppress(IntegrityError):
+                    row = {"version": agent.version, "body": agent.model_dump_json(exclude_none=True)}
+                    await connection.execute(agent_versions.insert(), row)
+            self._loaded[agent.version] = agent
+
+    async def get(self, version: str) -> Agent:
+        if version not in self._loaded:
+            query = select(agent_versions.c.body).where(agent_versions.c.version == version)
+            async with self._database.connect() as connection:
+                body = (await connection.execute(query)).scalar_one()
+            # A newer release may have stored keys that this one does not know.
+            self._loaded[version] = Agent.model_validate_json(body, extra="ignore")
+        return self._loaded[version]

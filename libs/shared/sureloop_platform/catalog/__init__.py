@@ -1,0 +1,1 @@
+"""Which tools exist just now, and which are switched off."""

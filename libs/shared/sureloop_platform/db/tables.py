@@ -1,0 +1,108 @@
+"""The platform's tables, as queries see them. Only `migrations` creates or changes them."""
+
+from sqlalchemy import Boolean, Column, Double, Index, Integer, MetaData, Table, Text, text
+
+metadata = MetaData()
+
+
+def _partial_index(name: str, *columns: str, unique: bool) -> Index:
+    rows = text(f"{columns[-1]} IS NOT NULL")
+    return Index(name, *columns, unique=unique, postgresql_where=rows, sqlite_where=rows)
+
+
+threads = Table(
+    "threads",
+    metadata,
+    Column("key", Text, primary_key=True),
+    Column("user_id", Text, nullable=False),
+    Column("thread_id", Text, nullable=False),
+    Column("head", Integer, nullable=False),
+    # The fold of the entries up to `head`, so that no turn has to read the whole log.
+    Column("state", Text, nullable=False),
+    # While a model attempt runs, `due_at` is the end of its lease.
+    Column("attempt_id", Text),
+    Column("due_at", Double),
+    Column("updated_at", Double, nullable=False),
+    Index("threads_by_user", "user_id", "updated_at"),
+    _partial_index("threads_by_due", "due_at", unique=False),
+)
+
+entries = Table(
+    "entries",
+    metadata,
+    Column("thread", Text, primary_key=True),
+    Column("seq", Integer, primary_key=True),
+    Column("turn", Integer, nullable=False),
+    Column("opens_run", Text),
+    Column("message_id", Text),
+    Column("body", Text, nullable=False),
+    Index("entries_by_turn", "thread", "turn", "seq"),
+    _partial_index("entries_by_run", "thread", "opens_run", unique=True),
+    _partial_index("entries_by_message", "thread", "message_id", unique=True),
+)
+
+agent_versions = Table(
+    "agent_versions",
+    metadata,
+    Column("version", Text, primary_key=True),
+    Column("body", Text, nullable=False),
+)
+
+profiles = Table(
+    "profiles",
+    metadata,
+    Column("user_id", Text, primary_key=True),
+    Column("name", Text),
+    Column("timezone", Text),
+    Column("locale", Text),
+)
+
+folders = Table(
+    "folders",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("erased", Boolean, nullable=False),
+)
+
+# A row is there before its object is written, and until after it is deleted.
+objects = Table(
+    "objects",
+    metadata,
+    Column("path", Text, primary_key=True),
+    Column("folder", Text),
+    Column("sha256", Text, nullable=False),
+    # `writing`, `kept` or `doomed`.
+    Column("state", Text, nullable=False),
+    # When the janitor removes it. Null for one that is kept in a folder.
+    Column("due_at", Double),
+    # Set for one that came with a run. The janitor then removes it, unless the thread's log names it.
+    Column("review_at", Double),
+    _partial_index("objects_by_review", "review_at", unique=False),
+    Index("objects_by_folder", "folder", "sha256"),
+    _partial_index("objects_by_due", "due_at", unique=False),
+)
+
+# Files in one folder share an object if they have the same bytes.
+files = Table(
+    "files",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("user_id", Text, nullable=False),
+    Column("path", Text, nullable=False),
+    Column("name", Text),
+    Column("mime_type", Text, nullable=False),
+    Column("size", Integer, nullable=False),
+    Column("width", Integer),
+    Column("height", Integer),
+    Index("files_by_path", "path"),
+)
+
+# A row for each tool that is switched off. `*` stands for all of a toolset's.
+switches = Table(
+    "switches",
+    metadata,
+    Column("toolset", Text, primary_key=True),
+    Column("tool", Text, primary_key=True),
+    Column("reason", Text, nullable=False),
+    Column("at", Double, nullable=False),
+)

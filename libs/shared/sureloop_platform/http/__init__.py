@@ -1,0 +1,1 @@
+"""Serving a FastAPI app: the gateway, storage and asr each have one."""

@@ -1,0 +1,54 @@
+"""Serving a FastAPI app, for the services that have one. A runner never imports this."""
+
+import asyncio
+import logging
+import socket
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager
+from typing import Any
+
+import uvicorn
+
+from sureloop_platform.http.telemetry import App, HttpTelemetry
+
+# `HttpTelemetry` does this for every app, and leaves out query strings and exceptions' messages.
+NO_TELEMETRY: Any = {"tracing": False, "metrics": False, "logs": False, "auto_configure": False}
+
+
+class _Server(uvicorn.Server):
+    @contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        """The process owns its signals, since other services may share it."""
+        yield
+
+
+def _is_not_a_drained_stream(record: logging.LogRecord) -> bool:
+    """Streams that outlast the drain are cut, and their clients attach elsewhere. That needs no trace."""
+    return not (record.exc_info and isinstance(record.exc_info[1], asyncio.CancelledError))
+
+
+@asynccontextmanager
+async def serve_app(
+    app: App, listener: socket.socket, drain_seconds: float, name: str
+) -> AsyncIterator[None]:
+    config = uvicorn.Config(
+        HttpTelemetry(app, name, edge=name == "gateway"),
+        lifespan="off",
+        log_config=None,
+        access_log=False,
+        server_header=False,
+        # Longer than callers and load balancers keep an idle connection, so we never close one in reuse.
+        timeout_keep_alive=75,
+        ws_max_size=1024 * 1024,
+        # Audio does not compress.
+        ws_per_message_deflate=False,
+        timeout_graceful_shutdown=max(1, round(drain_seconds)),
+    )
+    logging.getLogger("uvicorn.error").addFilter(_is_not_a_drained_stream)
+    server = _Server(config)
+    serving = asyncio.create_task(server.serve([listener]))
+    try:
+        yield
+    finally:
+        server.should_exit = True
+        await serving

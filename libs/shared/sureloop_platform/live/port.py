@@ -1,0 +1,118 @@
+"""Nothing here is trusted to arrive, and nothing here raises: readers heal every gap from the log."""
+
+import asyncio
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from sureloop.protocol.record import Record
+from sureloop.protocol.values import Outcome
+from sureloop_platform.thread.entries import Entry
+
+# An attempt's deltas are needed only while it runs.
+DELTA_SECONDS = 900
+CACHE_SECONDS = 600
+_BACKLOG = 256
+
+
+class Delta(Record):
+    """A piece of what a model is writing. `offset` counts the characters of its part that came before."""
+
+    kind: Literal["delta"] = "delta"
+    attempt_id: str
+    part: Literal["reasoning", "text"]
+    offset: int
+    text: str
+
+
+class Appended(Record):
+    kind: Literal["appended"] = "appended"
+    entries: tuple[Entry, ...]
+
+
+class Progress(Record):
+    kind: Literal["progress"] = "progress"
+    call_id: str
+    message: str
+    fraction: float | None
+
+
+class Answered(Record):
+    """The end of a direct call, which has no log."""
+
+    kind: Literal["answered"] = "answered"
+    outcome: Outcome
+
+
+Item = Annotated[Delta | Appended | Progress | Answered, Field(discriminator="kind")]
+
+
+class Live(ABC):
+    def __init__(self) -> None:
+        self._followers: dict[str, list[asyncio.Queue[Item]]] = {}
+
+    @contextmanager
+    def follow(self, thread_key: str) -> Iterator[asyncio.Queue[Item]]:
+        """A bounded queue of a thread's items. A slow reader loses the oldest, and delays nobody."""
+        queue: asyncio.Queue[Item] = asyncio.Queue(_BACKLOG)
+        followers = self._followers.setdefault(thread_key, [])
+        followers.append(queue)
+        self._followed(thread_key)
+        try:
+            yield queue
+        finally:
+            followers.remove(queue)
+            if not followers:
+                del self._followers[thread_key]
+                self._unfollowed(thread_key)
+
+    def _hand_out(self, thread_key: str, item: Item) -> None:
+        for queue in self._followers.get(thread_key, ()):
+            if queue.full():
+                queue.get_nowait()
+            queue.put_nowait(item)
+
+    @abstractmethod
+    def _followed(self, thread_key: str) -> None: ...
+
+    @abstractmethod
+    def _unfollowed(self, thread_key: str) -> None: ...
+
+    @abstractmethod
+    async def listening(self, thread_key: str) -> None:
+        """Wait, briefly, until what is published from now on reaches this thread's followers."""
+
+    @abstractmethod
+    def publish(self, thread_key: str, item: Item) -> None: ...
+
+    @abstractmethod
+    async def deltas(self, thread_key: str, attempt_id: str) -> Sequence[Delta]:
+        """What an attempt has written so far."""
+
+    @abstractmethod
+    async def cached(self, key: str) -> bytes | None: ...
+
+    @abstractmethod
+    async def cache(self, key: str, value: bytes) -> None: ...
+
+    @abstractmethod
+    async def forget(self, key: str) -> None: ...
+
+    @abstractmethod
+    async def throttle(self, key: str, per_minute: int) -> float:
+        """Count one use and return 0, or return the seconds to wait if the minute's uses are spent."""
+
+    @abstractmethod
+    async def close(self) -> None: ...
+
+
+def finished_attempts(item: Appended) -> list[str]:
+    """The attempts whose deltas these entries make needless."""
+    return [
+        entry.attempt_id if entry.kind == "attempt_failed" else entry.message_id
+        for entry in item.entries
+        if entry.kind == "attempt_failed" or entry.kind == "model_replied"
+    ]

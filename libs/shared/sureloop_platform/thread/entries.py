@@ -1,0 +1,375 @@
+"""Everything that can happen in a thread. Entries are stored for ever, so they only gain fields.
+
+A *run* is one request from a client. A *turn* is a user's message and all that answers it, which
+takes several runs if it pauses for approval. An *attempt* is one call to a model.
+"""
+
+from collections.abc import Iterable
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, TypeAdapter
+
+from sureloop.protocol.failures import ModelFault, RefusalCode, SpeechCode, StopCode
+from sureloop.protocol.record import Record
+from sureloop.protocol.values import Audio, Caller, Effect, FileRef, FrontendTool, Outcome, Question
+
+Ending = Literal["completed", "failed", "cancelled"]
+# Whether an attempt's text reaches the user. `unless_brief` is for a stage that may answer or hand on.
+Showing = Literal["shown", "hidden", "unless_brief"]
+Guard = Literal["known_tool", "stage", "scopes", "arguments", "repeat", "budget", "circuit", "approval"]
+
+
+class Usage(Record):
+    model: str
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    reasoning_tokens: int | None = None
+    cached_input_tokens: int | None = None
+    cache_write_input_tokens: int | None = None
+
+
+class Window(Record):
+    """The part of the thread that prompts hold. It moves seldom, which keeps providers' caches warm."""
+
+    first_turn: int = 1
+    # The turns from this one up to `first_turn` left for want of room, so they may come back.
+    dropped_from: int | None = None
+    # Long texts up to this entry are sent shortened, and calls before `drop_before` not at all.
+    shorten_through: int = 0
+    drop_before: int = 0
+    # Token limits that models' context-length errors have taught us.
+    caps: dict[str, int] = {}
+
+    @property
+    def is_trimmed(self) -> bool:
+        return self.first_turn > 1 or bool(self.shorten_through or self.drop_before or self.caps)
+
+
+class ToolCall(Record):
+    id: str
+    name: str
+    # What the model calls a frontend's tool whose own name providers refuse.
+    alias: str | None = None
+    # Always a JSON object, whatever the model wrote.
+    arguments: str
+    repair: str | None = None
+    # One that the model composed, in a thread with outside content.
+    address: str | None = None
+    provider_fields: dict[str, Any] = {}
+
+
+class Stop(Record):
+    """Why a turn ends early. No `code` means that it was cancelled."""
+
+    code: StopCode | None = None
+    message: str = ""
+    # The provider refused something in this turn, so later prompts leave the turn out.
+    refused: bool = False
+    # It objected to the request, and the cause may be in the history.
+    objected: bool = False
+
+
+class Fact(Record):
+    v: Literal[1] = 1
+    seq: int = 0
+    at: float = 0
+    turn: int = 0
+    run_id: str = ""
+
+
+class RunAccepted(Fact):
+    kind: Literal["run_accepted"] = "run_accepted"
+    purpose: Literal["ask", "again", "resume"]
+    agent: str
+    agent_version: str
+    caller: Caller
+    tools: tuple[FrontendTool, ...] = ()
+    context: str | None = None
+    # Whether `context` is outside content.
+    taints: bool = False
+    traceparent: str | None = None
+
+
+class RunJoined(Fact):
+    """The request brought nothing new, so its client is shown what `turn` did or is doing."""
+
+    kind: Literal["run_joined"] = "run_joined"
+
+
+class RunRefused(Fact):
+    kind: Literal["run_refused"] = "run_refused"
+    code: RefusalCode
+    message: str
+
+
+class UserSaid(Fact):
+    kind: Literal["user_said"] = "user_said"
+    message_id: str
+    text: str
+    files: tuple[FileRef, ...] = ()
+    audio: Audio | None = None
+
+
+class SpeechSent(Fact):
+    """The turn's voice messages are with the asr service. Its clock stands still meanwhile."""
+
+    kind: Literal["speech_sent"] = "speech_sent"
+    deadline: float
+
+
+class SpeechHeard(Fact):
+    kind: Literal["speech_heard"] = "speech_heard"
+    # The entry of the voice message.
+    said_seq: int
+    text: str = ""
+    error: SpeechCode | None = None
+
+
+class TurnBegan(Fact):
+    kind: Literal["turn_began"] = "turn_began"
+    seconds: float
+
+
+class StageBegan(Fact):
+    kind: Literal["stage_began"] = "stage_began"
+    stage: int
+
+
+class AttemptStarted(Fact):
+    """Claims a model call. The attempt's id is also that of the message which it may become."""
+
+    kind: Literal["attempt_started"] = "attempt_started"
+    attempt_id: str
+    model: str
+    stage_name: str | None = None
+    showing: Showing = "shown"
+    vision_model: bool = False
+    images: bool = False
+
+
+class Retry(Record):
+    """How the tries at one step stand."""
+
+    not_before: float = 0
+    # Which of the stage's models is next: 0 is its own, then come the fallbacks.
+    model_index: int = 0
+    failures: int = 0
+    shrinks: int = 0
+    losses: int = 0
+    token_cap: int | None = None
+    wrote_call_as_text: bool = False
+    without_history: bool = False
+    without_images: bool = False
+
+
+class AttemptFailed(Fact):
+    kind: Literal["attempt_failed"] = "attempt_failed"
+    attempt_id: str
+    # None if the turn was stopped before the model said anything.
+    fault: ModelFault | None
+    retry: Retry | None = None
+    usage: Usage | None = None
+    tokens: int = 0
+
+
+class ModelReplied(Fact):
+    kind: Literal["model_replied"] = "model_replied"
+    message_id: str
+    text: str = ""
+    reasoning: str = ""
+    calls: tuple[ToolCall, ...] = ()
+    shown: bool = True
+    cut_short: bool = False
+    provider_fields: dict[str, Any] = {}
+    usage: Usage
+    # What counts against the budget: the provider's figures, or else our estimate.
+    tokens: int = 0
+    window: Window | None = None
+
+
+class AnswerWithheld(Fact):
+    kind: Literal["answer_withheld"] = "answer_withheld"
+    missing: str
+
+
+class CallQueued(Fact):
+    """The call has effects, and waits for those that the model wrote before it."""
+
+    kind: Literal["call_queued"] = "call_queued"
+    call_id: str
+    tainted: bool
+    # Its runner has checked it, and has no question.
+    checked: bool = False
+
+
+class CallSent(Fact):
+    kind: Literal["call_sent"] = "call_sent"
+    call_id: str
+    toolset: str
+    effect: Effect
+    untrusted: bool = False
+    # Whether the thread was tainted then. Every copy of the call says the same.
+    tainted: bool = False
+    check_only: bool = False
+    deadline: float
+    # Added to the turn's time, so that what a person approved is not cut off as soon as it starts.
+    extra_seconds: float = 0
+
+
+class ApprovalAsked(Fact):
+    kind: Literal["approval_asked"] = "approval_asked"
+    call_id: str
+    question: Question
+    expires_at: float
+    # After a refused edit: the arguments from before it.
+    restored: str | None = None
+
+
+class CallApproved(Fact):
+    kind: Literal["call_approved"] = "call_approved"
+    call_id: str
+    edited_arguments: str | None = None
+
+
+class FrontendAsked(Fact):
+    kind: Literal["frontend_asked"] = "frontend_asked"
+    call_id: str
+    expires_at: float
+
+
+class CallFinished(Fact):
+    kind: Literal["call_finished"] = "call_finished"
+    call_id: str
+    tool: str
+    outcome: Outcome
+    # The guard that stopped the call, if one did.
+    guard: Guard | None = None
+    taints: bool = False
+    # For a tool with effects: the same for two calls that would do the same.
+    effect_key: str | None = None
+    # For a tool that a `finish` rule names: the `where` conditions that the whole result met.
+    holds: tuple[str, ...] | None = None
+    # A frontend's own id for its result, so that its copy and ours are one message.
+    client_message_id: str | None = None
+    # For `search_tools`: the tools that prompts list from now on.
+    found_tools: tuple[str, ...] = ()
+
+    @property
+    def message_id(self) -> str:
+        return result_id(self.call_id)
+
+
+class ResultCameLate(Fact):
+    """The truth about a call that ended as `outcome_unknown`."""
+
+    kind: Literal["result_came_late"] = "result_came_late"
+    call_id: str
+    tool: str
+    outcome: Outcome
+    taints: bool = False
+
+    @property
+    def message_id(self) -> str:
+        return late_id(self.call_id)
+
+
+class StopDecided(Fact):
+    """The turn ends as soon as its runners have said what became of their calls."""
+
+    kind: Literal["stop_decided"] = "stop_decided"
+    stop: Stop
+
+
+class NoticeGiven(Fact):
+    """An assistant message in the platform's words."""
+
+    kind: Literal["notice_given"] = "notice_given"
+    message_id: str
+    text: str
+    # It says that the model cannot see, and the turn goes on.
+    about_images: bool = False
+
+
+class RunEnded(Fact):
+    kind: Literal["run_ended"] = "run_ended"
+    status: Ending | Literal["waiting"]
+    stop: Stop | None = None
+
+
+class TurnEnded(Fact):
+    kind: Literal["turn_ended"] = "turn_ended"
+    status: Ending
+    refused: bool = False
+
+
+class DeletionAsked(Fact):
+    kind: Literal["deletion_asked"] = "deletion_asked"
+
+
+class ThreadDeleted(Fact):
+    """The tombstone. Of the entries before it, only run ids remain."""
+
+    kind: Literal["thread_deleted"] = "thread_deleted"
+
+
+class FilesErased(Fact):
+    kind: Literal["files_erased"] = "files_erased"
+    epoch: int
+
+
+Entry = Annotated[
+    RunAccepted
+    | RunJoined
+    | RunRefused
+    | UserSaid
+    | SpeechSent
+    | SpeechHeard
+    | TurnBegan
+    | StageBegan
+    | AttemptStarted
+    | AttemptFailed
+    | ModelReplied
+    | AnswerWithheld
+    | CallQueued
+    | CallSent
+    | ApprovalAsked
+    | CallApproved
+    | FrontendAsked
+    | CallFinished
+    | ResultCameLate
+    | StopDecided
+    | NoticeGiven
+    | RunEnded
+    | TurnEnded
+    | DeletionAsked
+    | ThreadDeleted
+    | FilesErased,
+    Field(discriminator="kind"),
+]
+ENTRY: TypeAdapter[Entry] = TypeAdapter(Entry)
+DELETED = "This thread was deleted."
+RunOpening = RunAccepted | RunJoined | RunRefused
+
+
+def result_id(call_id: str) -> str:
+    return f"{call_id}-result"
+
+
+def late_id(call_id: str) -> str:
+    return f"{call_id}-late"
+
+
+def edits_in(entries: Iterable[Entry]) -> dict[str, str]:
+    """By call: the arguments that a person gave it, and that its tool did not refuse."""
+    edits: dict[str, str] = {}
+    for entry in entries:
+        if isinstance(entry, CallApproved) and entry.edited_arguments:
+            edits[entry.call_id] = entry.edited_arguments
+        elif isinstance(entry, ApprovalAsked) and entry.restored:
+            edits[entry.call_id] = entry.restored
+    return edits
+
+
+def transcripts_in(entries: Iterable[Entry]) -> dict[int, str]:
+    """By the entry of each voice message that has words."""
+    return {entry.said_seq: entry.text for entry in entries if isinstance(entry, SpeechHeard) and entry.text}

@@ -1,0 +1,243 @@
+"""What a thread's entries add up to. It stays small however long the thread grows."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from sureloop.protocol.record import Record
+from sureloop.protocol.values import Audio, Caller, Effect, Question
+from sureloop_platform.thread.entries import Ending, Retry, Showing, Stop, Window
+
+Status = Ending | Literal["running", "waiting"]
+
+
+class Written(Record):
+    kind: Literal["written"] = "written"
+
+
+class Queued(Record):
+    kind: Literal["queued"] = "queued"
+    tainted: bool
+    checked: bool
+
+
+class Sent(Record):
+    kind: Literal["sent"] = "sent"
+    toolset: str
+    effect: Effect
+    untrusted: bool
+    tainted: bool
+    check_only: bool = False
+    sent_at: float
+    deadline: float
+
+
+class Asked(Record):
+    kind: Literal["asked"] = "asked"
+    question: Question
+    expires_at: float
+    # How many other questions the call has had. An answer to one of those must not approve this one.
+    number: int = 0
+
+
+class Shown(Record):
+    """What a person saw as they approved a call."""
+
+    question: Question
+    number: int
+    # Set if they edited the call.
+    unedited_arguments: str | None = None
+
+
+class WithFrontend(Record):
+    kind: Literal["with_frontend"] = "with_frontend"
+    expires_at: float
+
+
+class OpenCall(Record):
+    """A call that has no result yet."""
+
+    id: str
+    name: str
+    arguments: str
+    # The reply that made it, and its place there.
+    reply_seq: int
+    position: int
+    address: str | None = None
+    approved: bool = False
+    approvals: int = 0
+    shown: Shown | None = None
+    phase: Annotated[Written | Queued | Sent | Asked | WithFrontend, Field(discriminator="kind")] = Written()
+
+
+class Attempt(Record):
+    id: str
+    model: str
+    showing: Showing
+    vision_model: bool = False
+    images: bool = False
+
+
+class PastCall(Record):
+    """Enough of a finished call to notice a repeat."""
+
+    call: str
+    result: str
+    verdict: Literal["succeeded", "failed", "blocked"]
+    # The tool's name, if it is a read.
+    read: str | None = None
+    empty: bool = False
+
+
+class Evidence(Record):
+    """A finished call to a tool that a `finish` rule names."""
+
+    tool: str
+    reply_seq: int
+    position: int
+    succeeded: bool
+    holds: tuple[str, ...]
+
+
+class UnknownOutcome(Record):
+    """A call that ended as `outcome_unknown`."""
+
+    call_id: str
+    tool: str
+    untrusted: bool
+
+
+class Effected(Record):
+    """A call that took effect, or may have."""
+
+    call_id: str
+    tool: str
+    # Of its arguments.
+    gist: str
+    certain: bool
+
+
+class Unmet(Record):
+    """A call with effects that failed, and that the model has not tried again."""
+
+    tool: str
+    reply_seq: int
+
+
+class Clip(Record):
+    seq: int
+    audio: Audio
+
+
+class Speech(Record):
+    """A turn's voice messages that have no transcript yet."""
+
+    clips: tuple[Clip, ...] = ()
+    # Whether there is anything to answer if they turn out to be silent.
+    has_words: bool = False
+    # Set while the asr service has them.
+    sent_at: float | None = None
+    deadline: float | None = None
+
+
+class Turn(Record):
+    number: int
+    run_ids: tuple[str, ...]
+    agent: str
+    agent_version: str
+    caller: Caller
+    requested_at: float
+    traceparent: str | None = None
+    # That of the run before, which paused.
+    earlier_traceparent: str | None = None
+    began_seq: int = 0
+    paused_seq: int = 0
+    # The clock runs from `running_since`, and stands still (None) while a person is awaited.
+    running_since: float | None = None
+    seconds_left: float = 0
+    stage: int = 0
+    steps: int = 0
+    tool_calls: int = 0
+    tokens: int = 0
+    refusals: int = 0
+    attempt: Attempt | None = None
+    retry: Retry = Retry()
+    calls: tuple[OpenCall, ...] = ()
+    past_calls: tuple[PastCall, ...] = ()
+    doubted_tools: tuple[str, ...] = ()
+    had_effects: bool = False
+    # The tools with effects that succeeded, and how often.
+    done: dict[str, int] = {}
+    effect_keys: tuple[str, ...] = ()
+    unmet: tuple[Unmet, ...] = ()
+    # Whether its latest run has shown the user any words.
+    has_spoken: bool = False
+    # `unseen` once the user has been told that the model cannot see them.
+    images: Literal["none", "new", "unseen"] = "none"
+    speech: Speech = Speech()
+    stop: Stop | None = None
+    stop_at: float = 0
+
+    @property
+    def run_id(self) -> str:
+        return self.run_ids[-1]
+
+    @property
+    def waiting(self) -> bool:
+        return self.running_since is None
+
+    def call(self, call_id: str) -> OpenCall | None:
+        return next((call for call in self.calls if call.id == call_id), None)
+
+
+class EndedTurn(Record):
+    number: int
+    run_id: str
+    status: Ending
+    had_effects: bool
+    objected: bool
+    had_images: bool = False
+
+
+class State(Record):
+    v: Literal[1] = 1
+    head: int = 0
+    agent: str = ""
+    title: str = ""
+    turns: int = 0
+    turn: Turn | None = None
+    queue: tuple[Turn, ...] = ()
+    last: EndedTurn | None = None
+    # What the newest turn left untranscribed, for when it is asked again.
+    unheard: Speech | None = None
+    tainted: bool = False
+    window: Window = Window()
+    evidence: tuple[Evidence, ...] = ()
+    doubts: tuple[UnknownOutcome, ...] = ()
+    effects: tuple[Effected, ...] = ()
+    # The latest turn that ended with images in it.
+    image_turn: int = 0
+    # What `search_tools` has found, the oldest first.
+    found_tools: tuple[str, ...] = ()
+    deleting: bool = False
+    # The entry of the latest deletion, and the epochs whose files are yet to be erased.
+    epoch: int = 0
+    unerased: tuple[int, ...] = ()
+
+    @property
+    def exists(self) -> bool:
+        return self.turns > 0 and not self.deleting
+
+    @property
+    def status(self) -> Status:
+        if self.turn:
+            return "waiting" if self.turn.waiting else "running"
+        return self.last.status if self.last else "completed"
+
+    def open_call(self, call_id: str) -> OpenCall | None:
+        return self.turn.call(call_id) if self.turn else None
+
+    @property
+    def latest_run_id(self) -> str | None:
+        latest = self.turn or self.last
+        return latest.run_id if latest else None

@@ -1,0 +1,1 @@
+"""The tools that the platform itself gives to a model."""

@@ -1,0 +1,1 @@
+"""The checks on what a model writes: its calls, their addresses, and its text."""

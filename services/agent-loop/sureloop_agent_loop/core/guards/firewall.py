@@ -1,0 +1,182 @@
+"""The one gate that every call passes, in this order:
+
+known tool, allowed in this stage, scopes, arguments, not a repeat, budget, circuit. Approval follows, in
+`dispatch.py`.
+"""
+
+import difflib
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from sureloop.protocol.events import CallDirectly
+from sureloop.protocol.failures import CallCode
+from sureloop.protocol.text import shorten
+from sureloop.protocol.values import Caller, Outcome, is_among
+from sureloop_agent_loop.core import calls, dispatch, endings
+from sureloop_agent_loop.core.draft import Draft
+from sureloop_agent_loop.core.guards import repeats
+from sureloop_agent_loop.core.guards.arguments import read_arguments, schema_problem
+from sureloop_agent_loop.core.inputs import Proposal, World
+from sureloop_agent_loop.core.pending import time_is_up
+from sureloop_agent_loop.core.toolbox import Toolbox, acceptable_name
+from sureloop_platform.agents.offers import ServerTool
+from sureloop_platform.agents.spec import Guards
+from sureloop_platform.thread.entries import Guard
+from sureloop_platform.thread.state import OpenCall, Queued
+
+NEEDS_APPROVAL = Outcome.failure("not_allowed", "This call needs approval, so only an agent can make it.")
+
+
+@dataclass(frozen=True)
+class Reading:
+    """A proposal in a form that any provider accepts back, and what was wrong with it."""
+
+    written_name: str
+    name: str
+    arguments: str
+    repair: str | None = None
+    problem: str | None = None
+
+
+@dataclass(frozen=True)
+class _Block:
+    guard: Guard
+    code: CallCode
+    message: str
+
+
+_OUT_OF_TIME = _Block("budget", "not_allowed", "This run has used up its time.")
+# A frontend runs a call as soon as it sees one without a result, so there is no asking first.
+_COMPOSED_ADDRESS = _Block(
+    "approval",
+    "not_allowed",
+    "This conversation holds outside content, so the app takes only an address that the user or a result "
+    "gave word for word. Give the user a link in your answer instead.",
+)
+
+
+def read(toolbox: Toolbox, proposal: Proposal, guards: Guards, *, cut: bool) -> Reading:
+    schema = toolbox.schema_of(proposal.name)
+    found = read_arguments(proposal.arguments, schema, cut=cut, repair=guards.repair_arguments)
+    frontend = toolbox.frontend.get(proposal.name)
+    name = frontend.name if frontend else acceptable_name(proposal.name)
+    return Reading(proposal.name, name, found.json, found.repair, found.problem)
+
+
+def pass_new(draft: Draft, toolbox: Toolbox, readings: Sequence[Reading], budget: int) -> None:
+    """Pass each call of the reply that was just recorded. `budget` is that of the reply's prompt."""
+    turn = draft.turn
+    spent_before = turn.tool_calls - len(turn.calls)
+    writes = {name for name, tool in toolbox.server.items() if tool.spec.effect == "write"}
+    repeated = repeats.repeated_calls(turn.past_calls, turn.calls, draft.agent.guards, writes)
+    for call, reading in zip(turn.calls, readings, strict=True):
+        block = _check_name(draft, toolbox, reading.written_name) or _check_arguments(toolbox, reading)
+        if call.id in repeated:
+            # Being told the same thing a third time would not help the model.
+            block = _Block("repeat", "repeated_call", repeats.WARNING)
+        elif not block and spent_before + call.position >= draft.agent.limits.tool_calls:
+            block = _Block("budget", "not_allowed", "This run has used up its budget of tool calls.")
+        elif not block and time_is_up(turn, draft.world.now):
+            block = _OUT_OF_TIME
+
+        if block:
+            _refuse(draft, call, block)
+        elif reading.written_name in toolbox.frontend and call.address:
+            _refuse(draft, call, _COMPOSED_ADDRESS)
+        elif reading.written_name in toolbox.frontend:
+            dispatch.to_frontend(draft, call)
+        elif call.name in toolbox.built_in:
+            dispatch.to_built_in(draft, toolbox, call, budget)
+        else:
+            _pass_to_server(draft, toolbox, call)
+    if repeated and repeats.insists(turn.past_calls, only_repeats=len(repeated) == len(turn.calls)):
+        endings.stop(draft, "loop_detected")
+
+
+def pass_again(draft: Draft, call_ids: Sequence[str]) -> None:
+    """For calls that have waited, for a person or in the queue. They were counted already.
+
+    The user's scopes and the tools themselves may have changed meanwhile.
+    """
+    toolbox = Toolbox(draft.agent, draft.state, draft.world.toolsets)
+    for call in (call for call in draft.turn.calls if call.id in call_ids):
+        if call.name in toolbox.built_in:
+            _refuse(draft, call, _Block("known_tool", "unknown_tool", f"{call.name} no longer exists."))
+        elif block := _check_name(draft, toolbox, call.name):
+            _refuse(draft, call, block)
+        elif not call.approved and time_is_up(draft.turn, draft.world.now):
+            _refuse(draft, call, _OUT_OF_TIME)
+        else:
+            _pass_to_server(draft, toolbox, call)
+
+
+def refusal_of_direct(request: CallDirectly, world: World, *, resent: bool) -> Outcome | None:
+    """There is no model, stage or budget, and nobody to approve."""
+    spec = next((s for s in world.toolsets.get(request.toolset, ()) if s.name == request.tool), None)
+    if spec is None:
+        return Outcome.failure("unknown_tool", "There is no such tool. See GET /v1/tools.")
+    if not (spec.direct and spec.effect == "read"):
+        return Outcome.failure("not_allowed", "Only a `read` tool with `direct=True` can be called directly.")
+    # A resent call may be the very probe that its circuit is waiting for.
+    guards, tool = Guards(circuit_breaker=not resent), ServerTool(request.toolset, spec)
+    if block := _check_scopes(request.caller, spec.scopes) or _check_circuit(world, tool, guards):
+        return Outcome.failure(block.code, block.message)
+    return NEEDS_APPROVAL if spec.approval == "always" else None
+
+
+def _pass_to_server(draft: Draft, toolbox: Toolbox, call: OpenCall) -> None:
+    tool, move = toolbox.server[call.name], dispatch.next_move(draft, toolbox, call)
+    if move == "wait" and isinstance(call.phase, Queued):
+        return
+    if block := _check_circuit(draft.world, tool, draft.agent.guards):
+        _refuse(draft, call, block)
+    else:
+        dispatch.to_server_tool(draft, tool, call, move)
+
+
+def _refuse(draft: Draft, call: OpenCall, block: _Block) -> None:
+    calls.close(draft, call, Outcome.failure(block.code, block.message), guard=block.guard)
+
+
+def _check_name(draft: Draft, toolbox: Toolbox, name: str) -> _Block | None:
+    if name not in toolbox.known:
+        return _Block("known_tool", "unknown_tool", _no_such_tool(name, list(toolbox.allowed)))
+    if name in toolbox.ambiguous:
+        return _Block("known_tool", "unavailable", f"Several toolsets offer {name}, so it cannot be used.")
+    if name in toolbox.server:
+        return _check_scopes(draft.turn.caller, toolbox.server[name].spec.scopes)
+    if name not in toolbox.frontend and name not in toolbox.built_in:
+        return _Block("stage", "not_allowed", f"{name} cannot be used at this stage.")
+    return None
+
+
+def _check_scopes(caller: Caller, scopes: Sequence[str]) -> _Block | None:
+    if lacking := caller.lacks(scopes):
+        return _Block("scopes", "not_allowed", f"The user lacks the permission {', '.join(lacking)}.")
+    return None
+
+
+def _check_arguments(toolbox: Toolbox, reading: Reading) -> _Block | None:
+    """A server tool's own validator judges its fields. A schema only approximates that validator."""
+    name, problem = reading.written_name, reading.problem
+    if not problem and name not in toolbox.server:
+        problem = schema_problem(reading.arguments, toolbox.schema_of(name))
+    return _Block("arguments", "invalid_arguments", problem) if problem else None
+
+
+def _check_circuit(world: World, tool: ServerTool, guards: Guards) -> _Block | None:
+    name = tool.spec.name
+    if is_among(world.switched_off, tool.toolset, name):
+        return _Block("circuit", "unavailable", f"{name} has been switched off for now.")
+    if tool.toolset in world.offline and world.calm:
+        return _Block("circuit", "unavailable", f"The service behind {name} is down.")
+    if guards.circuit_breaker and world.breakers.is_open(tool.toolset, name, world.user_id, world.now):
+        return _Block("circuit", "unavailable", f"{name} keeps failing, so it is resting for a while.")
+    return None
+
+
+def _no_such_tool(name: str, allowed: list[str]) -> str:
+    if not allowed:
+        return f"There is no tool called {shorten(name, 64)}, and no tool can be used now. Answer in words."
+    nearest = difflib.get_close_matches(name[:64], allowed, n=3, cutoff=0) or allowed[:3]
+    return f"There is no tool called {shorten(name, 64)}. The nearest are: {', '.join(nearest)}."

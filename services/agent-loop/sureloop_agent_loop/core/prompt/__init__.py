@@ -1,0 +1,1 @@
+"""Building a model's request from the log, within its budget of tokens."""

@@ -1,0 +1,166 @@
+"""Fitting a conversation into the tokens that a prompt has left for it.
+
+Nothing changes until they are exceeded. Then the window moves well inside them, so that the prompt's
+prefix holds still for many calls afterwards. A turn that begins with room to spare moves it back.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+from pydantic_core import to_json
+
+from sureloop_agent_loop.core.builtins.read_result import NOTE_TOKENS, Passage
+from sureloop_agent_loop.core.prompt.conversation import Piece
+from sureloop_agent_loop.core.prompt.tokens import estimate_tokens
+from sureloop_platform.thread.entries import Window
+from sureloop_platform.thread.state import State, Turn
+
+# Shares of the room.
+_REFILL_TO = 0.75
+_MOVE_BACK_BELOW = 0.5
+_FOR_EARLIER_TURNS = 0.25
+
+# How many turns one move back may restore. It bounds what a turn reads.
+_TURNS_BACK = 50
+SHORTEST = NOTE_TOKENS + 60
+_WHEN_OLD = {"result": SHORTEST, "words": 500}
+_MESSAGE_TOKENS = 8
+_LABEL_TOKENS = 30
+_PIXELS_PER_TOKEN = 750
+
+
+def first_turn_to_read(state: State) -> int:
+    window = state.window
+    if window.dropped_from is None or state.turn is None or state.turn.steps:
+        return window.first_turn
+    return max(window.dropped_from, window.first_turn - _TURNS_BACK)
+
+
+class Fit:
+    """Which pieces a prompt holds, and how much of each. A call is never parted from its result."""
+
+    def __init__(self, pieces: Sequence[Piece], window: Window, turn: Turn, room: int) -> None:
+        self.window = window
+        self._all = pieces
+        self._turn = turn.number
+        self._room = room
+        self._overheads = {piece.seq: _overhead(piece) for piece in pieces}
+        # Limits for this prompt alone, by kind of passage.
+        self._squeezed: dict[str, int] = {}
+        if turn.steps == 0 and self.tokens < room * _MOVE_BACK_BELOW:
+            self._move_back()
+        if self.tokens > room:
+            self._shorten_old_passages()
+            self._drop_old_turns()
+        if self.tokens > room:
+            self._drop_old_steps()
+        for kinds in (("result", "words"), ("skill",)):
+            if self.tokens > room:
+                self._squeeze(kinds)
+
+    @property
+    def pieces(self) -> list[Piece]:
+        return [piece for piece in self._all if self._holds(piece)]
+
+    @property
+    def tokens(self) -> int:
+        return sum(map(self._size, self.pieces))
+
+    def limit(self, piece: Piece, passage: Passage) -> int:
+        # One huge passage must not push the whole conversation out.
+        fits = passage.tokens <= self._room * (1 - _FOR_EARLIER_TURNS)
+        limit = passage.tokens if fits else self._room // 2
+        is_request = piece.asked and piece.turn == self._turn
+        if piece.seq <= self.window.shorten_through and not is_request:
+            limit = min(limit, _WHEN_OLD.get(passage.kind, limit))
+        return max(SHORTEST, min(limit, self._squeezed.get(passage.kind, limit)))
+
+    def _holds(self, piece: Piece) -> bool:
+        return piece.turn >= self.window.first_turn and (
+            piece.seq >= self.window.drop_before or not piece.steps or _has_skill(piece)
+        )
+
+    def _size(self, piece: Piece) -> int:
+        texts = sum(min(passage.tokens, self.limit(piece, passage)) for passage in piece.passages)
+        return self._overheads[piece.seq] + texts
+
+    def _move(self, **changes: Any) -> None:
+        self.window = self.window.model_copy(update=changes)
+
+    def _move_back(self) -> None:
+        dropped_from = self.window.dropped_from
+        first = self.window.first_turn if dropped_from is None else max(dropped_from, self._all[0].turn)
+        self._move(
+            first_turn=first,
+            dropped_from=None if first == dropped_from else dropped_from,
+            shorten_through=0,
+            drop_before=0,
+        )
+
+    def _shorten_old_passages(self) -> None:
+        total, replies = self.tokens, self._replies()
+        for piece in self.pieces:
+            is_old = piece.turn < self._turn or (replies and piece.seq < replies[-1])
+            if total > self._room * _REFILL_TO and is_old and piece.seq > self.window.shorten_through:
+                total -= self._size(piece)
+                self._move(shorten_through=piece.seq)
+                total += self._size(piece)
+
+    def _drop_old_turns(self) -> None:
+        """Earlier turns keep a share, however much the current one holds."""
+        total, earlier = self.tokens, [piece for piece in self.pieces if piece.turn < self._turn]
+        share = sum(self._size(piece) for piece in earlier if not _has_skill(piece))
+        for piece in earlier:
+            if piece.turn >= self.window.first_turn:
+                if total <= self._room * _REFILL_TO or share <= self._room * _FOR_EARLIER_TURNS:
+                    return
+                dropped_from = self.window.dropped_from or self.window.first_turn
+                self._move(first_turn=piece.turn + 1, dropped_from=dropped_from)
+            total -= self._size(piece)
+            share -= 0 if _has_skill(piece) else self._size(piece)
+
+    def _drop_old_steps(self) -> None:
+        """A long turn gives up its first calls, unless only its latest results are too large."""
+        replies = self._replies()
+        steps = [p for p in self.pieces if p.steps and not _has_skill(p) and p.seq not in replies[-1:]]
+        total, share = self.tokens, sum(map(self._size, steps))
+        for piece in steps:
+            if total <= self._room * _REFILL_TO or share <= self._room * _FOR_EARLIER_TURNS:
+                return
+            self._move(drop_before=piece.seq + 1)
+            total, share = total - self._size(piece), share - self._size(piece)
+
+    def _squeeze(self, kinds: tuple[str, ...]) -> None:
+        """Cut the longest passages of these kinds to one length, the greatest at which all fits."""
+        lengths = sorted(
+            min(passage.tokens, self.limit(piece, passage))
+            for piece in self.pieces
+            for passage in piece.passages
+            if passage.kind in kinds
+        )
+        room = self._room - (self.tokens - sum(lengths))
+        for index, length in enumerate(lengths):
+            if length > (share := room // (len(lengths) - index)):
+                self._squeezed |= dict.fromkeys(kinds, share)
+                return
+            room -= length
+
+    def _replies(self) -> list[int]:
+        return [piece.seq for piece in self._all if piece.turn == self._turn and piece.role == "assistant"]
+
+
+def _has_skill(piece: Piece) -> bool:
+    return any(step.result.kind == "skill" for step in piece.steps)
+
+
+def _overhead(piece: Piece) -> int:
+    """All of a piece that cannot be shortened."""
+    fields = [piece.provider_fields, *(step.provider_fields for step in piece.steps)]
+    fixed = piece.preface + "".join(step.id + step.name for step in piece.steps)
+    pixels = sum((image.width or 0) * (image.height or 0) for image in piece.images)
+    return (
+        estimate_tokens(fixed + (to_json(fields).decode() if any(fields) else ""))
+        + _MESSAGE_TOKENS * len(piece.passages)
+        + _LABEL_TOKENS * len(piece.files)
+        + pixels // _PIXELS_PER_TOKEN
+    )

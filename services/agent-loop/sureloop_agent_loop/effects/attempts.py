@@ -1,0 +1,202 @@
+"""The model calls that this worker has claimed, and their leases."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Awaitable, Callable
+from contextlib import aclosing, nullcontext
+from dataclasses import dataclass
+from functools import partial
+
+from sureloop.protocol.values import Thread
+from sureloop.runtime.errors import wait_out
+from sureloop.runtime.tasks import Tasks
+from sureloop_agent_loop.core.inputs import ModelAnswered, ModelFailed, Tick
+from sureloop_agent_loop.core.pending import seconds_left
+from sureloop_agent_loop.core.prompt.building import Prompt, build_prompt
+from sureloop_agent_loop.core.vision import model_chain
+from sureloop_agent_loop.effects.pacing import Pacer
+from sureloop_agent_loop.effects.providers import Providers
+from sureloop_agent_loop.effects.storage import ThreadFiles
+from sureloop_agent_loop.effects.streamed_reply import StreamedReply
+from sureloop_agent_loop.models.port import Finished, ModelError, ModelRequest
+from sureloop_agent_loop.telemetry.model_calls import measured
+from sureloop_agent_loop.telemetry.observer import accepted_at
+from sureloop_agent_loop.thread_cache import ThreadCache
+from sureloop_platform import metrics
+from sureloop_platform.agents.spec import Agent
+from sureloop_platform.live.port import Delta
+from sureloop_platform.ports import Ports
+from sureloop_platform.settings import Settings
+from sureloop_platform.thread.state import Attempt, State, Turn
+
+logger = logging.getLogger(__name__)
+
+Report = ModelAnswered | ModelFailed | Tick
+
+# About a fifth of a core here, and as much in the gateways.
+_DELTAS_PER_SECOND = 1000
+
+
+@dataclass(frozen=True)
+class _Claimed:
+    thread: Thread
+    streamed: StreamedReply
+    # Only the model call can be cancelled. Reporting on it must run to its end.
+    call: asyncio.Task[Report]
+
+
+class Attempts:
+    def __init__(
+        self,
+        ports: Ports,
+        cache: ThreadCache,
+        providers: Providers,
+        report: Callable[[Thread, Report], Awaitable[None]],
+        settings: Settings,
+    ) -> None:
+        self._ports = ports
+        self._cache = cache
+        self._providers = providers
+        self._files = ThreadFiles(ports, settings)
+        self._report = report
+        self._settings = settings
+        self._claimed: dict[str, _Claimed] = {}
+        self._pacer = Pacer(_DELTAS_PER_SECOND)
+        self._calls = Tasks()
+        self._reports = Tasks()
+
+    def holds(self, state: State) -> bool:
+        return _attempt_id(state) in self._claimed
+
+    def start(self, thread: Thread, state: State, agent: Agent) -> None:
+        turn = state.turn
+        assert turn is not None
+        assert turn.attempt is not None
+
+        def show(delta: Delta) -> None:
+            self._ports.live.publish(thread.key, delta)
+            if delta.offset == 0 and delta.part == "text" and not turn.has_spoken:
+                metrics.FIRST_TOKEN_SECONDS.labels(turn.agent).observe(time.time() - accepted_at(turn))
+
+        streamed = StreamedReply(turn.attempt, show)
+        call = self._calls.spawn(self._call_in_time(thread, state, turn, turn.attempt, agent, streamed))
+        self._claimed[turn.attempt.id] = _Claimed(thread, streamed, call)
+        self._reports.spawn(self._report_on(turn.attempt.id))
+
+    def drop_superseded(self, before: State, after: State) -> None:
+        if _attempt_id(before) != _attempt_id(after) and (claimed := self._claimed.get(_attempt_id(before))):
+            claimed.call.cancel()
+
+    async def shown_so_far(self, thread: Thread, state: State) -> str:
+        if claimed := self._claimed.get(attempt_id := _attempt_id(state)):
+            return claimed.streamed.shown
+        shown = ""
+        for delta in await self._ports.live.deltas(thread.key, attempt_id) if attempt_id else ():
+            shown += delta.text if delta.part == "text" and delta.offset == len(shown) else ""
+        return shown
+
+    async def renew_leases(self) -> None:
+        if not (claims := dict(self._claimed)):
+            return
+        until = time.time() + self._settings.lease_seconds
+        current = await self._ports.log.renew([(c.thread, id_) for id_, c in claims.items()], until)
+        for attempt_id, claimed in claims.items():
+            if attempt_id not in current:
+                claimed.call.cancel()
+
+    async def drain(self) -> None:
+        """Let calls finish for a while, then hand the rest to other workers."""
+        await self._calls.close(grace=self._settings.drain_seconds)
+        await self._reports.close(grace=3)
+
+    async def _report_on(self, attempt_id: str) -> None:
+        claimed = self._claimed[attempt_id]
+        try:
+            await asyncio.wait([claimed.call])
+            # If the call was cancelled because it is superseded, the core ignores this.
+            report = (
+                ModelFailed(attempt_id, "handed_over") if claimed.call.cancelled() else claimed.call.result()
+            )
+            await wait_out(partial(self._report, claimed.thread, report))
+        finally:
+            del self._claimed[attempt_id]
+
+    async def _call_in_time(
+        self,
+        thread: Thread,
+        state: State,
+        turn: Turn,
+        attempt: Attempt,
+        agent: Agent,
+        streamed: StreamedReply,
+    ) -> Report:
+        try:
+            # A little late, so that the core too finds that time is up.
+            async with asyncio.timeout(seconds_left(turn, time.time()) + 0.05):
+                return await self._call(thread, state, turn, attempt, agent, streamed)
+        except TimeoutError:
+            return Tick()
+        except Exception:
+            logger.exception("Calling model %s failed unexpectedly", attempt.model)
+            return ModelFailed(attempt.id, "cut")
+
+    async def _call(
+        self,
+        thread: Thread,
+        state: State,
+        turn: Turn,
+        attempt: Attempt,
+        agent: Agent,
+        streamed: StreamedReply,
+    ) -> Report:
+        entries = await wait_out(partial(self._cache.window, thread, state))
+        choice = model_chain(agent, turn.stage, for_images=attempt.vision_model)[turn.retry.model_index]
+        model_takes = self._providers.context_tokens(attempt.model, choice)
+        prompt = build_prompt(state, entries, agent, self._ports.catalog.toolsets, model_takes)
+        async with self._providers.image_queue.slot(thread.user_id) if prompt.images else nullcontext():
+            if prompt.images:
+                prompt = await wait_out(partial(self._files.with_images, thread, prompt))
+            request = self._providers.request(attempt.model, choice, prompt, agent.guards.stall_seconds)
+            return await self._ask_model(thread, request, attempt, agent, prompt, streamed)
+
+    async def _ask_model(
+        self,
+        thread: Thread,
+        request: ModelRequest,
+        attempt: Attempt,
+        agent: Agent,
+        prompt: Prompt,
+        streamed: StreamedReply,
+    ) -> Report:
+        stream = self._providers.stream(request, thread.user_id, use_breaker=agent.guards.circuit_breaker)
+        finished = Finished("length")
+        streamed.begin(prompt)
+        with measured(thread, request) as telemetry:
+            try:
+                async with aclosing(stream):
+                    async for chunk in stream:
+                        telemetry.saw(chunk)
+                        if isinstance(chunk, Finished):
+                            finished = chunk
+                        elif streamed.overflows:
+                            break
+                        else:
+                            streamed.add(chunk)
+                            await self._pacer.rest()
+            except ModelError as error:
+                telemetry.failed(error)
+                return ModelFailed(
+                    attempt.id,
+                    error.fault,
+                    str(error),
+                    error.retry_after,
+                    prompt.tokens,
+                    prompt.can_shrink,
+                    had_images=bool(prompt.images),
+                )
+        return streamed.answer(finished, prompt)
+
+
+def _attempt_id(state: State) -> str:
+    return state.turn.attempt.id if state.turn and state.turn.attempt else ""

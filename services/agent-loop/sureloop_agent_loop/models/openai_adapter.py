@@ -1,0 +1,99 @@
+"""Calls providers that speak OpenAI's wire format, at a fraction of litellm's cost per chunk."""
+
+import json
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
+from urllib.parse import urlsplit
+from urllib.request import getproxies, proxy_bypass
+
+import aiohttp
+
+from sureloop_agent_loop.models.assembly import assemble
+from sureloop_agent_loop.models.endpoints import endpoint_for
+from sureloop_agent_loop.models.faults import http_error
+from sureloop_agent_loop.models.port import Chunk, Json, ModelError, ModelRequest
+from sureloop_agent_loop.models.responses import responses_body
+from sureloop_agent_loop.models.sse import read_chunks
+
+_CONNECT_SECONDS = 10
+
+
+class OpenaiAdapter:
+    def __init__(self) -> None:
+        self._session: aiohttp.ClientSession | None = None
+        self._proxies: dict[str, str | None] = {}
+
+    def stream(self, request: ModelRequest) -> AsyncGenerator[Chunk, None]:
+        return assemble(self._chunks(request), request)
+
+    async def close(self) -> None:
+        if self._session is not None:
+            session, self._session = self._session, None
+            await session.close()
+
+    async def _chunks(self, request: ModelRequest) -> AsyncGenerator[list[Json], None]:
+        async with await self._post(request) as response:
+            try:
+                if response.status != 200:
+                    raise http_error(response.status, await _error_text(response), response.headers)
+                async with aclosing(read_chunks(response.content.iter_any())) as batches:
+                    async for chunks in batches:
+                        yield chunks
+            except (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError) as error:
+                raise ModelError("cut", f"the connection broke during the reply: {error}") from error
+
+    async def _post(self, request: ModelRequest) -> aiohttp.ClientResponse:
+        endpoint = endpoint_for(request)
+        if request.traits.wire == "responses":
+            path, body = "responses", responses_body(request, endpoint.options)
+        else:
+            path, body = "chat/completions", _chat_body(request, endpoint.options)
+        body["model"] = endpoint.model
+        headers = {"Content-Type": "application/json"}
+        if endpoint.api_key:
+            headers["Authorization"] = f"Bearer {endpoint.api_key}"
+        try:
+            return await self._open_session().post(
+                f"{endpoint.base_url}/{path}",
+                data=aiohttp.BytesPayload(json.dumps(body, separators=(",", ":")).encode()),
+                headers=headers | endpoint.headers,
+                proxy=self._proxy_for(endpoint.base_url),
+                allow_redirects=False,
+            )
+        except (ValueError, TypeError, aiohttp.NonHttpUrlClientError) as error:
+            advice = "Check the base URL, the key and the parameters."
+            raise ModelError("rejected", f"the request could not be sent. {advice} {error}") from error
+        except (aiohttp.ClientError, OSError) as error:
+            raise ModelError("unreachable", f"the provider could not be reached: {error}") from error
+
+    def _open_session(self) -> aiohttp.ClientSession:
+        if self._session is None:
+            self._session = aiohttp.ClientSession(
+                # The worker limits model calls. A queue in here would look like a silent provider.
+                connector=aiohttp.TCPConnector(limit=0),
+                timeout=aiohttp.ClientTimeout(total=None, sock_connect=_CONNECT_SECONDS),
+                cookie_jar=aiohttp.DummyCookieJar(),
+            )
+        return self._session
+
+    def _proxy_for(self, base_url: str) -> str | None:
+        # aiohttp's `trust_env` would look this up, and read ~/.netrc, in a thread on every request.
+        if base_url not in self._proxies:
+            url, proxies = urlsplit(base_url), getproxies()
+            proxy = None if proxy_bypass(url.netloc) else proxies.get(url.scheme) or proxies.get("all")
+            self._proxies[base_url] = f"http://{proxy}" if proxy and "://" not in proxy else proxy
+        return self._proxies[base_url]
+
+
+def _chat_body(request: ModelRequest, options: Json) -> Json:
+    body = {**options, "messages": list(request.messages), "stream": request.traits.streams}
+    if request.traits.streams and "stream_options" not in request.traits.refuses:
+        body["stream_options"] = {"include_usage": True}
+    return body | ({"tools": list(request.tools)} if request.tools else {})
+
+
+async def _error_text(response: aiohttp.ClientResponse) -> str:
+    try:
+        return (await response.read()).decode(errors="replace")
+    except aiohttp.ClientError:
+        return ""  # The status says enough.

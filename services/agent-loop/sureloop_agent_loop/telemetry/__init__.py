@@ -1,0 +1,1 @@
+"""The loop's metrics, spans and log lines."""

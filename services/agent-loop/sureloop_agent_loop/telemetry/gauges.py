@@ -1,0 +1,39 @@
+"""The loop's gauges, which are read when they are scraped."""
+
+import time
+from collections.abc import Mapping
+
+from sureloop_agent_loop.core.guards.breaker import Breaker, ToolBreakers
+from sureloop_platform import metrics
+from sureloop_platform.agents.offers import conflicts
+from sureloop_platform.agents.spec import Agent
+from sureloop_platform.ports import Ports
+
+# Sweepers come by four times a second, so a thread that is this late is not being served.
+OVERDUE_SECONDS = 10
+
+
+async def read_gauges(
+    ports: Ports, agents: Mapping[str, Agent], tools: ToolBreakers, providers: Breaker
+) -> None:
+    now, catalog = time.time(), ports.catalog
+    for kind, count in (tools.open_counts(now) | {"provider": providers.open_count(now)}).items():
+        metrics.OPEN_BREAKERS.labels(kind).set(count)
+    offline = catalog.offline()
+    for toolset, specs in catalog.toolsets.items():
+        metrics.TOOLSET_UP.labels(toolset).set(toolset not in offline)
+        for spec in specs:
+            # Prometheus sees no increase in a counter that is born at 1.
+            for outcome in (
+                ("ok", "tool_failed") if spec.effect == "read" else ("ok", "tool_failed", "outcome_unknown")
+            ):
+                metrics.TOOL_CALLS.labels(toolset, spec.name, outcome)
+    metrics.CATALOG_PROBLEMS.labels("manifest").set(len(catalog.problems()))
+    metrics.CATALOG_PROBLEMS.labels("clash").set(len(list(conflicts(agents, catalog.toolsets))))
+    try:
+        waiting, overdue = await ports.log.census(now - OVERDUE_SECONDS)
+    except BaseException:
+        metrics.THREADS.clear()  # No figure is better than a stale one.
+        raise
+    metrics.THREADS.labels("awaiting_approval").set(waiting)
+    metrics.THREADS.labels("overdue").set(overdue)

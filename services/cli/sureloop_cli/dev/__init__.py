@@ -1,0 +1,1 @@
+"""`sureloop dev`: every service in one process, which follows edits."""

@@ -1,0 +1,77 @@
+"""Redis, the bucket, and the data folder of `dev`."""
+
+import os
+import secrets
+from pathlib import Path
+
+from sureloop.runtime.errors import Outage
+from sureloop_cli.ops.doctor.findings import Findings, failed, ok, unreachable, warning
+from sureloop_platform.settings import Settings
+from sureloop_storage.objects import create_objects
+
+
+async def check_redis(url: str, ca_file: Path | None) -> Findings:
+    from redis.exceptions import AuthenticationError, RedisError, ResponseError
+
+    from sureloop_platform.live.redis import redis_client
+
+    key = f"sureloop:doctor:{secrets.token_hex(8)}"
+    try:
+        async with redis_client(url, ca_file) as redis:
+            await redis.set(key, "", ex=10)
+            await redis.expire(key, 10, nx=True)
+            await redis.publish(key, "")
+    except AuthenticationError:
+        yield failed("It refused our credentials.", "Check the user and the password in SURELOOP_REDIS_URL.")
+    except ResponseError as error:
+        yield failed(
+            f"It said: {str(error).rstrip('.')}.",
+            "Use a primary of Redis 7 or later, not in cluster mode, and allow keys and channels sureloop:*.",
+        )
+    except (RedisError, OSError, TypeError, ValueError) as error:
+        yield unreachable(error, "SURELOOP_REDIS_URL")
+    else:
+        yield ok("It takes writes and messages.")
+
+
+async def bucket_without_keys() -> Findings:
+    yield warning("It was not tried, since no keys are set.", "Run this with the settings of storage.")
+
+
+async def check_bucket(settings: Settings) -> Findings:
+    from minio.error import S3Error
+
+    objects, path = create_objects(settings, None), f"doctor/{secrets.token_hex(8)}"
+    try:
+        await objects.check()
+        await objects.write(path, b"doctor")
+        try:
+            read = await objects.read(path)
+        finally:
+            await objects.delete(path)
+    except Outage as outage:
+        if outage.__cause__ is None:
+            yield failed(f"There is no bucket {objects.bucket}.", "Run: sureloop migrate")
+        elif isinstance(outage.__cause__, S3Error):
+            yield failed(
+                f"It answered {outage.__cause__.code}.",
+                "Check SURELOOP_S3_ACCESS_KEY, SURELOOP_S3_SECRET_KEY and SURELOOP_S3_REGION, "
+                "and that the key may list the bucket, and put, get and delete its objects.",
+            )
+        else:
+            yield unreachable(outage, "SURELOOP_S3_URL")
+        return
+    if read == b"doctor":
+        yield ok(f"An object was written to the bucket {objects.bucket}, read and deleted.")
+    else:
+        yield failed("An object was not read back as it was written.", "Put no cache before SURELOOP_S3_URL.")
+
+
+async def check_data_folder(data: Path) -> Findings:
+    nearest = next(path for path in (data, *data.absolute().parents) if path.exists())  # noqa: ASYNC240
+    if not (nearest.is_dir() and os.access(nearest, os.W_OK | os.X_OK)):
+        yield failed(f"`sureloop dev` cannot keep data in {data}.", "Choose another folder with --data.")
+    elif nearest == data and nearest.stat().st_mode & 0o007:
+        yield warning(f"Other users of this machine can enter {data}.", "Close it with chmod 700.")
+    else:
+        yield ok(f"`sureloop dev` can keep data in {data}.")

@@ -1,0 +1,1 @@
+"""Project folders: loading, starting and checking one."""

@@ -1,0 +1,1 @@
+"""Starting the services of a cluster, and migrating for them."""

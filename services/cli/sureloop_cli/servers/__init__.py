@@ -1,0 +1,33 @@
+"""Real Apache Kafka, PostgreSQL, MySQL, Redis and MinIO for tests and benchmarks, without Docker.
+
+    with Postgres() as postgres:
+        url = postgres.create_database("orders")
+
+The first use downloads each program into `$SURELOOP_SERVERS_CACHE` (default: `sureloop` in the XDG cache
+folder), which needs the `servers` extra. The servers listen on loopback only and trust whoever connects
+there, so keep real data out of them.
+"""
+
+from sureloop_cli.servers._kafka import Kafka
+from sureloop_cli.servers._minio import Minio
+from sureloop_cli.servers._mysql import MySQL
+from sureloop_cli.servers._ports import free_port
+from sureloop_cli.servers._postgres import Postgres
+from sureloop_cli.servers._programs import ServerUnavailable
+from sureloop_cli.servers._redis import Redis
+from sureloop_cli.servers._secured_kafka import SecuredKafka
+from sureloop_cli.servers._server import ServerFailed
+from sureloop_cli.servers._tls import Tls
+
+__all__ = [
+    "Kafka",
+    "Minio",
+    "MySQL",
+    "Postgres",
+    "Redis",
+    "SecuredKafka",
+    "ServerFailed",
+    "ServerUnavailable",
+    "Tls",
+    "free_port",
+]

@@ -1,0 +1,56 @@
+"""MinIO, an S3 server."""
+
+import shutil
+from contextlib import closing
+from http.client import HTTPConnection, HTTPException, HTTPSConnection
+from pathlib import Path
+
+from sureloop_cli.servers._ports import HOST
+from sureloop_cli.servers._programs import conda_prefix
+from sureloop_cli.servers._server import Server
+
+
+class Minio(Server):
+    """A single-drive MinIO server, at first without buckets."""
+
+    access_key = "sureloop"
+    secret_key = "sureloop-test-only"
+
+    @property
+    def url(self) -> str:
+        return f"{'https' if self.tls else 'http'}://{HOST}:{self.port}"
+
+    def _prepare(self) -> list[str | Path]:
+        program = conda_prefix("minio-server 2025.*") / "bin/minio"
+        self._data.mkdir(exist_ok=True)
+        if self.tls:
+            (self.directory / "certs").mkdir(exist_ok=True)
+            shutil.copy(self.tls.certificate, self.directory / "certs/public.crt")
+            shutil.copy(self.tls.key, self.directory / "certs/private.key")
+        return [
+            *(program, "server", self._data),
+            *("--address", f"{HOST}:{self.port}", "--certs-dir", self.directory / "certs"),
+        ]
+
+    def _environment(self) -> dict[str, str]:
+        return super()._environment() | {
+            "MINIO_ROOT_USER": self.access_key,
+            "MINIO_ROOT_PASSWORD": self.secret_key,
+            "MINIO_UPDATE": "off",
+            "MINIO_CALLHOME_ENABLE": "off",
+            "MINIO_BROWSER": "off",  # the web console would listen on every interface
+        }
+
+    def _connect(self) -> HTTPConnection:
+        if self.tls:
+            return HTTPSConnection(HOST, self.port, timeout=2, context=self.tls.trust())
+        return HTTPConnection(HOST, self.port, timeout=2)
+
+    def _is_ready(self) -> bool:
+        try:
+            with closing(self._connect()) as connection:
+                # Unlike /live and /ready, this one waits until objects can be written.
+                connection.request("GET", "/minio/health/cluster")
+                return connection.getresponse().status == 200
+        except (OSError, HTTPException):
+            return False

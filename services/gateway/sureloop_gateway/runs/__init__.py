@@ -1,0 +1,1 @@
+"""From a client's request to a command for the agent loop."""

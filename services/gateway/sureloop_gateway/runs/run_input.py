@@ -1,0 +1,180 @@
+"""What we take from an AG-UI `RunAgentInput`: new user messages, and answers to our own questions.
+
+The rest of `messages` is the client's copy of the history. It is ignored, so it cannot be forged.
+"""
+
+import re
+from collections.abc import Container
+from itertools import takewhile
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, Field, StrictBool
+
+from sureloop.protocol.events import Decision, FrontendResult
+from sureloop.protocol.text import dump_json, wire_size
+from sureloop.protocol.values import FrontendTool
+from sureloop_gateway.body import Wire, validated
+from sureloop_gateway.problems import invalid
+from sureloop_gateway.runs.content import bounded, text_only
+from sureloop_gateway.views.messages import read_interrupt_id
+from sureloop_platform.regions import Locale, Timezone
+from sureloop_platform.thread.state import Asked, State, WithFrontend
+
+MAX_NEW_MESSAGES = 100
+_MAX_EDIT_BYTES = 256 * 1024
+_OUR_IDS = re.compile(r"(msg|call)_[0-9a-f]{24}(-result|-late|-reasoning)?")
+
+
+def _fits_a_path(value: str) -> str:
+    if re.search(r"[/\x00-\x1f\x7f]", value) or value in (".", ".."):
+        raise ValueError("an id is part of a URL's path, so it cannot hold / or control characters")
+    return value
+
+
+Id = Annotated[str, Field(min_length=1, max_length=200)]
+PathId = Annotated[Id, AfterValidator(_fits_a_path)]
+
+
+class ClientMessage(Wire):
+    id: Id
+    role: str
+    content: Any = None
+    tool_call_id: str | None = None
+    error: str | None = None
+
+
+class ClientTool(Wire):
+    name: str = Field(pattern=r"^\P{Cc}{1,200}$")
+    description: str | None = None
+    parameters: dict[str, Any] | None = None
+
+
+class ResumeEntry(Wire):
+    interrupt_id: Id
+    status: Literal["resolved", "cancelled"]
+    payload: Any = None
+
+
+class Approval(Wire):
+    approved: StrictBool
+    edited_args: dict[str, Any] | None = None
+    reason: str | None = Field(default=None, max_length=2000)
+
+
+class Region(Wire):
+    timezone: Timezone | None = None
+    locale: Locale | None = None
+
+
+def region_in(forwarded_props: Any) -> Region:
+    return validated(Region, forwarded_props if isinstance(forwarded_props, dict) else {}, "forwardedProps")
+
+
+class RunInput(Wire):
+    """AG-UI 1.0 `RunAgentInput`."""
+
+    thread_id: PathId
+    run_id: PathId
+    messages: list[ClientMessage] = []
+    protocol_version: str | None = None
+    tools: Annotated[list[ClientTool], Field(max_length=128)] | None = None
+    context: list[Any] | None = None
+    state: Any = None
+    forwarded_props: Any = None
+    resume: Annotated[list[ResumeEntry], Field(max_length=256)] | None = None
+
+    @property
+    def region(self) -> Region:
+        return region_in(self.forwarded_props)
+
+    @property
+    def frontend_tools(self) -> tuple[FrontendTool, ...]:
+        return tuple(
+            FrontendTool(
+                name=tool.name,
+                description=tool.description or "",
+                parameters={"type": "object", "properties": {}, **(tool.parameters or {})},
+            )
+            for tool in self.tools or ()
+        )
+
+    @property
+    def app_data(self) -> str | None:
+        given = {name: value for name in ("context", "state") if (value := getattr(self, name))}
+        return bounded(dump_json(given), " and ".join(given)) if given else None
+
+    @property
+    def ids_to_look_up(self) -> list[str]:
+        return [message.id for message in self.messages if message.role == "user"][-MAX_NEW_MESSAGES - 1 :]
+
+    def new_messages(self, stored: Container[str]) -> list[tuple[int, ClientMessage]]:
+        """Each with its place in `messages`."""
+        from_the_end = reversed(list(enumerate(self.messages)))
+        new = list(takewhile(lambda pair: pair[1].role == "user" and pair[1].id not in stored, from_the_end))
+        if len(new) > MAX_NEW_MESSAGES:
+            raise invalid("messages", f"A run takes {MAX_NEW_MESSAGES} new messages at most.")
+        seen = set()
+        for index, message in reversed(new):
+            if message.id in seen or _OUR_IDS.fullmatch(message.id):
+                raise invalid(f"messages[{index}].id", "This id is taken. Give each message a new one.")
+            seen.add(message.id)
+        return new[::-1]
+
+    def repeated_message(self, stored: Container[str]) -> str | None:
+        return next((id_ for id_ in self.ids_to_look_up[-1:] if id_ in stored), None)
+
+    def decisions(self, state: State) -> tuple[Decision, ...]:
+        """Clients resend answers that are long settled, so only open questions' must be well formed."""
+        found = []
+        for index, entry in enumerate(self.resume or ()):
+            approval = Approval(approved=False)
+            call_id, number = read_interrupt_id(entry.interrupt_id)
+            if entry.status == "resolved" and _question(state, entry.interrupt_id):
+                approval = validated(Approval, entry.payload, f"resume[{index}].payload")
+                if wire_size(dump_json(approval.edited_args)) > _MAX_EDIT_BYTES:
+                    raise invalid(
+                        f"resume[{index}].payload.editedArgs", "Arguments may take 256 KiB at most."
+                    )
+            found.append(
+                Decision(
+                    call_id=call_id,
+                    question=number,
+                    approved=approval.approved,
+                    edited_arguments=approval.edited_args,
+                    reason=approval.reason,
+                )
+            )
+        return tuple(found)
+
+    def answers_too_late(self, state: State, now: float) -> bool:
+        """Whether a question that it answers has been closed, which the client may not have seen."""
+        questions = [_question(state, entry.interrupt_id) for entry in self.resume or ()]
+        return any(asked is None or asked.expires_at <= now for asked in questions)
+
+    def frontend_results(self, state: State) -> tuple[FrontendResult, ...]:
+        found = []
+        for index, message in enumerate(self.messages):
+            if message.role != "tool" or not (call_id := message.tool_call_id):
+                continue
+            if isinstance(_phase(state, call_id), WithFrontend):
+                content = text_only(message.content or "", f"messages[{index}].content")
+                error = bounded(message.error or "", f"messages[{index}].error") or None
+                found.append(
+                    FrontendResult(call_id=call_id, message_id=message.id, content=content, error=error)
+                )
+            elif message is self.messages[-1] and _OUR_IDS.fullmatch(call_id):
+                # A result sent twice. It only tells the loop which turn to show.
+                found.append(FrontendResult(call_id=call_id, message_id=message.id, content=""))
+        return tuple(found)
+
+
+def _phase(state: State, call_id: str) -> object:
+    call = state.open_call(call_id)
+    return call and call.phase
+
+
+def _question(state: State, interrupt_id: str) -> Asked | None:
+    """If it is still open."""
+    call_id, number = read_interrupt_id(interrupt_id)
+    asked = _phase(state, call_id)
+    return asked if isinstance(asked, Asked) and asked.number == number else None

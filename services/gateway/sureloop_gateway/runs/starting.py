@@ -1,0 +1,155 @@
+"""Starting a run, for a request or for a sentence that was spoken."""
+
+import time
+from collections.abc import AsyncIterator
+from contextlib import ExitStack
+from dataclasses import dataclass
+
+from ag_ui import core as ag
+
+from sureloop.protocol.events import StartRun
+from sureloop.protocol.values import Caller, Thread
+from sureloop.telemetry.logs import about
+from sureloop.telemetry.tracing import current_traceparent, traceparent_from
+from sureloop_gateway.auth import User
+from sureloop_gateway.gateway import Gateway, promptly, throttle
+from sureloop_gateway.problems import Problem, invalid, no_such_thread
+from sureloop_gateway.runs.agent_input import checked_input
+from sureloop_gateway.runs.intake import keep_result, take_in
+from sureloop_gateway.runs.run_input import RunInput
+from sureloop_gateway.runs.submission import run_shown_for, submit
+from sureloop_gateway.stream.event_ids import EventId, Part, Position
+from sureloop_gateway.stream.feed import Feed
+from sureloop_gateway.stream.run_stream import RunStream, Streamed, Viewer
+from sureloop_gateway.views.messages import trace_of
+from sureloop_platform.thread.entries import RunAccepted, RunOpening, RunRefused
+from sureloop_platform.thread.store import Head, Known
+
+
+@dataclass(frozen=True)
+class Started:
+    thread: Thread
+    opening: RunOpening
+    events: AsyncIterator[Streamed]
+
+
+def require_agent(gateway: Gateway, user: User, name: str) -> None:
+    if (agent := gateway.agents.get(name)) is None:
+        raise Problem(
+            404, "unknown_agent", f"There is no agent called {name}. See GET /v1/agents.", field="agent"
+        )
+    if lacking := Caller(scopes=user.scopes).lacks(agent.scopes):
+        raise Problem(
+            403, "missing_scope", f"This agent needs the scope {', '.join(lacking)}.", field="agent"
+        )
+
+
+async def admit(gateway: Gateway, user: User, agent: str) -> None:
+    require_agent(gateway, user, agent)
+    await throttle(gateway, f"runs:{user.id}", "start {} runs")
+
+
+async def start_run(
+    gateway: Gateway, user: User, agent: str, given: RunInput, traceparent: str | None, cleanup: ExitStack
+) -> Started:
+    """Returns once the run is in the log. Its events can be read until `cleanup` is closed."""
+    ports, settings, thread = gateway.ports, gateway.settings, Thread(user_id=user.id, id=given.thread_id)
+    feed = Feed(ports, thread, cleanup.enter_context(ports.live.follow(thread.key)))
+    async with promptly():
+        head = await ports.log.head(thread)
+        known = Known(False, {})
+        if head.state.head:
+            known = await ports.log.known(thread, given.run_id, given.ids_to_look_up)
+        opening = await ports.log.opening(thread, given.run_id) if known.run else None
+        caller = await gateway.caller(user, given.region)
+    await ports.live.listening(thread.key)
+    altered, traceparent = False, current_traceparent() or traceparent_from(traceparent)
+    if opening is None:
+        with about(thread, given.run_id, traceparent):
+            request, altered = await _request(gateway, thread, agent, caller, given, head, known, traceparent)
+            opening = await submit(ports, feed, request, settings.accept_seconds)
+    if isinstance(opening, RunRefused):
+        return Started(thread, opening, _refusal(opening, traceparent))
+    run = await run_shown_for(ports, thread, opening)
+    viewer = _viewer(given, run, head, known, altered)
+    if viewer.attaching:
+        feed.start_after(run.seq, caught_up=False)
+    events = RunStream(ports, thread, feed, run, viewer).events(settings.keep_alive_seconds)
+    return Started(thread, opening, events)
+
+
+async def _request(
+    gateway: Gateway,
+    thread: Thread,
+    agent: str,
+    caller: Caller,
+    given: RunInput,
+    head: Head,
+    known: Known,
+    traceparent: str,
+) -> tuple[StartRun, bool]:
+    """Also says whether we keep the messages in another form than the client's."""
+    storage, settings, state, began = gateway.ports.storage, gateway.settings, head.state, time.monotonic()
+    # All that can be refused without storage is read first, so that a refusal leaves no file behind.
+    decisions, results, context = given.decisions(state), given.frontend_results(state), given.app_data
+    caller = caller.model_copy(update={"input": checked_input(gateway.agents[agent], given.forwarded_props)})
+    new = given.new_messages(known.messages)
+    intake = await take_in(
+        storage,
+        thread,
+        state.epoch,
+        new,
+        caller.locale,
+        hears=gateway.asr is not None,
+        accept_seconds=settings.accept_seconds,
+    )
+    kept = [
+        await keep_result(
+            storage, thread, state.epoch, r, settings.inline_result_bytes, settings.accept_seconds
+        )
+        for r in results
+    ]
+    start = StartRun(
+        thread=thread,
+        run_id=given.run_id,
+        agent=agent,
+        caller=caller,
+        accept_by=head.database_time + (time.monotonic() - began) + settings.accept_seconds,
+        seen_head=state.head,
+        messages=intake.messages,
+        repeats=None if intake.messages else given.repeated_message(known.messages),
+        decisions=decisions,
+        results=tuple(kept),
+        tools=given.frontend_tools,
+        context=context,
+        traceparent=traceparent,
+    )
+    _require_something_to_do(start, head)
+    return start, intake.altered
+
+
+def _require_something_to_do(start: StartRun, head: Head) -> None:
+    if start.answers and not (start.messages or head.exists):
+        raise no_such_thread()
+    if not (start.messages or start.answers or start.repeats):
+        raise invalid("messages", "End the messages with a new one from the user, or send `resume`.")
+
+
+def _viewer(given: RunInput, run: RunAccepted, head: Head, known: Known, altered: bool) -> Viewer:
+    """`head` and `known` are from before the request was submitted."""
+    joins = known.run or run.run_id != given.run_id
+    # A client that asks again may hold none of the first answer, or half of it.
+    attaching = joins or run.purpose == "again" or given.answers_too_late(head.state, run.at)
+    return Viewer(
+        run_id=given.run_id,
+        attaching=attaching,
+        holds_history=not attaching and (run.turn == 1 or bool(known.messages)),
+        # The snapshot swaps inline data for links, or a stock client would send it again with every turn.
+        drifted=altered or bool(given.resume and given.messages and given.messages[-1].role == "tool"),
+        modern=given.protocol_version is not None,
+    )
+
+
+async def _refusal(refused: RunRefused, traceparent: str) -> AsyncIterator[Streamed]:
+    error = ag.RunErrorEvent(code=refused.code, message=refused.message, metadata=trace_of(traceparent))
+    yield EventId(Position(refused.seq, Part.RUN)), error

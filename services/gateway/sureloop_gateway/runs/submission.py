@@ -1,0 +1,64 @@
+"""Getting a request into the log, or making sure that it never will be."""
+
+import asyncio
+import time
+from contextlib import suppress
+
+from sureloop.bus.port import EventTooLarge
+from sureloop.protocol.events import StartRun
+from sureloop.protocol.topics import REQUESTS
+from sureloop.protocol.values import Thread
+from sureloop.runtime.errors import Outage
+from sureloop_gateway.problems import Problem, unavailable
+from sureloop_gateway.stream.feed import Feed
+from sureloop_platform.ports import Ports
+from sureloop_platform.thread.entries import RunAccepted, RunJoined, RunOpening
+
+# For an append that passed the deadline's check just in time to finish committing.
+_COMMIT_SECONDS = 1
+_VERDICT_SECONDS = 30
+
+
+async def submit(ports: Ports, feed: Feed, request: StartRun, accept_seconds: float) -> RunOpening:
+    """Returns the run's first entry, with the feed just after it."""
+    give_up_at = time.monotonic() + accept_seconds + _COMMIT_SECONDS
+    await ports.bus.check()
+    feed.start_after(request.seen_head, caught_up=True)
+    try:
+        # After an outage the request may still arrive, so we wait for its deadline all the same.
+        with suppress(Outage):
+            await ports.bus.publish(REQUESTS, request.thread.key, request)
+    except EventTooLarge:
+        detail = "A run's new messages, tools, context and state may take 512 KiB together."
+        raise Problem(413, "run_too_large", detail, field="body") from None
+    while (left := give_up_at - time.monotonic()) > 0:
+        item = await feed.next(left)
+        if isinstance(item, RunOpening) and item.run_id == request.run_id:
+            return item
+    opening = await _verdict(ports, request)
+    feed.start_after(opening.seq, caught_up=False)
+    return opening
+
+
+async def run_shown_for(ports: Ports, thread: Thread, opening: RunAccepted | RunJoined) -> RunAccepted:
+    if isinstance(opening, RunAccepted):
+        return opening
+    entries = await ports.log.turns(thread, opening.turn, opening.turn)
+    return next(e for e in reversed(entries) if isinstance(e, RunAccepted) and e.seq < opening.seq)
+
+
+async def _verdict(ports: Ports, request: StartRun) -> RunOpening:
+    with suppress(TimeoutError):
+        async with asyncio.timeout(_VERDICT_SECONDS):
+            while True:
+                with suppress(Outage):
+                    head = await ports.log.head(request.thread)
+                    if opening := await ports.log.opening(request.thread, request.run_id):
+                        return opening
+                    if head.database_time > request.accept_by + _COMMIT_SECONDS:
+                        raise unavailable(
+                            "No agent loop took the run in time. It will not run; send it again."
+                        )
+                await asyncio.sleep(0.5)
+    detail = "The database went down, so we cannot tell if the run began. Send it again with the same runId."
+    raise Problem(504, "acceptance_unknown", detail, headers={"Retry-After": "2"})

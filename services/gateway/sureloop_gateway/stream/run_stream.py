@@ -1,0 +1,179 @@
+"""One run as a client sees it, from RUN_STARTED to its one ending."""
+
+import time
+from collections.abc import AsyncIterator, Callable, Iterable
+from dataclasses import dataclass
+from functools import partial
+
+from ag_ui import core as ag
+
+from sureloop.protocol.values import Thread
+from sureloop.runtime.errors import wait_out
+from sureloop_gateway.stream.event_ids import EventId, Part, Position
+from sureloop_gateway.stream.feed import Feed
+from sureloop_gateway.stream.projection import Placed, Projection, Snapshot
+from sureloop_gateway.views.history import snapshot
+from sureloop_gateway.views.messages import interrupts_of, trace_of, usage_of
+from sureloop_platform.live.port import Delta, Progress
+from sureloop_platform.ports import Ports
+from sureloop_platform.thread.entries import (
+    DELETED,
+    CallFinished,
+    Entry,
+    RunAccepted,
+    RunEnded,
+    ThreadDeleted,
+    UserSaid,
+)
+from sureloop_platform.thread.state import State, WithFrontend
+
+# None means that nothing happened for a moment.
+Streamed = tuple[EventId, ag.BaseEvent] | None
+
+
+@dataclass(frozen=True)
+class Viewer:
+    """What we know of the client."""
+
+    # The id to echo, which is not the run's own if the request joined another.
+    run_id: str
+    # It did not see the run begin, or missed something before it, so it gets the history first.
+    attaching: bool = False
+    last_seen: EventId | None = None
+    # It has the thread's messages in their order, so a snapshot need not wipe them first.
+    holds_history: bool = False
+    # It has put a message of its own where a result belongs.
+    drifted: bool = False
+    # Clients from before AG-UI 1.0 reject outcomes other than an interrupt.
+    modern: bool = True
+
+
+class RunStream:
+    def __init__(self, ports: Ports, thread: Thread, feed: Feed, run: RunAccepted, viewer: Viewer) -> None:
+        self._ports = ports
+        self._thread = thread
+        self._feed = feed
+        self._run = run
+        self._viewer = viewer
+        last_seen = viewer.last_seen or EventId(Position(0), drifted=viewer.drifted)
+        self._projection = Projection(last_seen, holds_history=viewer.holds_history)
+        self._replayed_at = 0.0
+
+    async def events(self, pause_seconds: float) -> AsyncIterator[Streamed]:
+        """The feed must stand just after the run's first entry."""
+        projection, run, viewer = self._projection, self._run, self._viewer
+        started = ag.RunStartedEvent(thread_id=self._thread.id, run_id=viewer.run_id, protocol_version="1.0")
+        # Where RUN_STARTED stands tells a later connection whether a snapshot was to follow it.
+        position = Position(run.seq, Part.ATTACHED if viewer.attaching else Part.RUN)
+        for event in await self._filled(projection.at(position, started)):
+            yield event
+        for event in await self._filled(projection.snapshot(run.seq)):
+            yield event
+        behind = viewer.attaching
+        while True:
+            if behind and self._feed.idle:
+                behind = False
+                await self._replay()
+            item = await self._feed.next(pause_seconds)
+            if item is None:
+                yield None
+            elif isinstance(item, Delta):
+                for event in await self._filled(await self._take_delta(item)):
+                    yield event
+            elif isinstance(item, Progress):
+                for event in await self._filled(projection.progress(item)):
+                    yield event
+            elif isinstance(item, ThreadDeleted):
+                # The run's own ending was erased before we read it.
+                gone = ag.RunErrorEvent(
+                    code="invalid_input", message=DELETED, metadata=trace_of(run.traceparent)
+                )
+                yield EventId(Position(item.seq, Part.RUN)), gone
+                return
+            elif item.run_id == run.run_id:
+                for event in await self._filled(projection.entry(item)):
+                    yield event
+                if isinstance(item, RunEnded):
+                    break
+        for event in await self._ending(item):
+            yield event
+
+    async def _take_delta(self, delta: Delta) -> Iterable[Placed]:
+        attempt = self._projection.attempt
+        if attempt is None or attempt.attempt_id != delta.attempt_id:
+            return ()
+        if not self._projection.fits(delta):
+            await self._replay()
+            return ()
+        self._feed.is_flowing()
+        return self._projection.delta(delta)
+
+    async def _replay(self) -> None:
+        # If Redis has lost the missing text, asking again will not help. The stored reply will.
+        if self._projection.attempt and time.monotonic() - self._replayed_at > 0.5:
+            self._replayed_at = time.monotonic()
+            await self._feed.replay(self._projection.attempt.attempt_id)
+
+    async def _ending(self, ended: RunEnded) -> list[Streamed]:
+        projection, viewer = self._projection, self._viewer
+        state, moved_on = State(), False
+        if viewer.attaching or ended.status == "waiting":
+            state = (await wait_out(partial(self._ports.log.head, self._thread))).state
+            still_waits = state.turn is not None and state.turn.paused_seq == ended.seq and state.turn.waiting
+            moved_on = not still_waits if ended.status == "waiting" else state.latest_run_id != ended.run_id
+        events: list[Streamed] = []
+        if moved_on or projection.drifted:
+            events += await self._filled(projection.snapshot(ended.seq), whole=state if moved_on else None)
+        last = self._last_event(ended, State() if moved_on else state)
+        return events + await self._filled(projection.at(Position(ended.seq, Part.RUN), last))
+
+    def _last_event(self, ended: RunEnded, state: State) -> ag.BaseEvent:
+        usage = usage_of(self._projection.spent) or None
+        if ended.stop and ended.stop.code:
+            return ag.RunErrorEvent(
+                code=ended.stop.code,
+                message=ended.stop.message,
+                usage=usage,
+                metadata=trace_of(self._run.traceparent),
+            )
+        calls = state.turn.calls if state.turn and ended.status == "waiting" else ()
+        outcome: ag.RunFinishedOutcome | None = None
+        if calls and (interrupts := interrupts_of(state)):
+            outcome = ag.RunFinishedInterruptOutcome(interrupts=interrupts)
+        elif self._viewer.modern and ended.status == "cancelled":
+            outcome = ag.RunFinishedCancelledOutcome()
+        elif self._viewer.modern:
+            pending = [call.id for call in calls if isinstance(call.phase, WithFrontend)]
+            outcome = ag.RunFinishedSuccessOutcome(pending_tool_call_ids=pending or None)
+        return ag.RunFinishedEvent(
+            thread_id=self._thread.id, run_id=self._viewer.run_id, outcome=outcome, usage=usage
+        )
+
+    async def _filled(self, placed: Iterable[Placed], whole: State | None = None) -> list[Streamed]:
+        events: list[Streamed] = []
+        for id_, event in placed:
+            if not isinstance(event, Snapshot):
+                events.append((id_, event))
+                continue
+            last_turn, keep = (
+                (whole.turns, lambda _: True) if whole else (self._run.turn, self._as_of(id_.position.seq))
+            )
+            messages = await wait_out(partial(snapshot, self._ports, self._thread, last_turn, keep))
+            events.append((id_, ag.MessagesSnapshotEvent(messages=messages)))
+        return events
+
+    def _as_of(self, seq: int) -> Callable[[Entry], bool]:
+        """Leaves out what this stream has yet to send."""
+        run = self._run
+
+        def keep(entry: Entry) -> bool:
+            if entry.run_id == run.run_id:
+                return entry.seq <= seq or _came_with_request(entry)
+            return entry.seq <= seq or entry.turn < run.turn
+
+        return keep
+
+
+def _came_with_request(entry: Entry) -> bool:
+    """The client that sent these has them, so they are never streamed."""
+    return isinstance(entry, UserSaid) or (isinstance(entry, CallFinished) and bool(entry.client_message_id))

@@ -1,0 +1,82 @@
+"""Server-sent events, framed as AG-UI clients need them: LF only, and no empty data."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator
+from contextlib import ExitStack
+
+from fastapi import Response
+from starlette.types import Receive, Scope, Send
+
+from sureloop_gateway.stream.run_stream import Streamed
+
+_FRAMES_AHEAD = 16
+
+
+class EventStream(Response):
+    media_type = "text/event-stream"
+
+    def __init__(
+        self, events: AsyncIterator[Streamed], keep_alive_seconds: float, cleanup: ExitStack
+    ) -> None:
+        self._events = events
+        self._keep_alive_seconds = keep_alive_seconds
+        self._cleanup = cleanup
+        self._frames: asyncio.Queue[bytes] = asyncio.Queue(_FRAMES_AHEAD)
+        self.status_code = 200
+        self.background = None
+        self.init_headers({"Cache-Control": "no-cache, no-transform", "X-Accel-Buffering": "no"})
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        with self._cleanup:
+            framing = asyncio.create_task(self._frame())
+            writing = asyncio.create_task(self._write(send, framing))
+            leaving = asyncio.create_task(departure(receive))
+            try:
+                await asyncio.wait([writing, leaving], return_when=asyncio.FIRST_COMPLETED)
+                if writing.done():
+                    # A failure must break the connection. Clients take a clean close for a finished run.
+                    writing.result()
+            finally:
+                for task in (framing, writing, leaving):
+                    task.cancel()
+
+    async def _write(self, send: Send, framing: asyncio.Task[None]) -> None:
+        """All that is ready goes in one write, since a write costs more than an event."""
+        await send({"type": "http.response.start", "status": 200, "headers": self.raw_headers})
+        framing.add_done_callback(self._wake_writer)
+        while not (framing.done() and self._frames.empty()):
+            ready = [await self._frames.get()]
+            ready += [self._frames.get_nowait() for _ in range(self._frames.qsize())]
+            await send({"type": "http.response.body", "body": b"".join(ready), "more_body": True})
+        framing.result()
+        await send({"type": "http.response.body", "body": b""})
+
+    def _wake_writer(self, _: object) -> None:
+        if self._frames.empty():
+            self._frames.put_nowait(b"")
+
+    async def _frame(self) -> None:
+        wrote_at = time.monotonic()
+        async for item in self._events:
+            if item:
+                id_, event = item
+                frame = f"id: {id_}\ndata: {event.model_dump_json(by_alias=True, exclude_none=True)}\n\n"
+            elif time.monotonic() - wrote_at >= self._keep_alive_seconds:
+                frame = ": keep-alive\n\n"
+            else:
+                continue
+            await self._frames.put(_one_line_each(frame).encode())
+            wrote_at = time.monotonic()
+
+
+def _one_line_each(frame: str) -> str:
+    """JSON allows these line separators unescaped, but some clients split lines at them."""
+    if frame.isascii():
+        return frame
+    return frame.replace("\u2028", "\\u2028").replace("\u2029", "\\u2029").replace("\x85", "\\u0085")
+
+
+async def departure(receive: Receive) -> None:
+    while (await receive())["type"] != "http.disconnect":
+        pass

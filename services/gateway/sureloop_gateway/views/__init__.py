@@ -1,0 +1,1 @@
+"""From the log to what a client reads back: history, timelines and links."""

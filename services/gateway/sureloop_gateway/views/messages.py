@@ -1,0 +1,207 @@
+"""The log's entries as AG-UI messages, interrupts and usage."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+from ag_ui import core as ag
+
+from sureloop.protocol.values import FileRef, Outcome
+from sureloop.telemetry.tracing import trace_id
+from sureloop_platform.regions import iso_time
+from sureloop_platform.thread import entries as e
+from sureloop_platform.thread.state import Asked, State
+
+# Keys in a message's metadata that hold file references. `Presenter` replaces them for each reader.
+STORED, FILES, AUDIO = REFERENCES = "_stored", "_files", "_audio"
+# Clients get a stored result whole up to this size.
+WHOLE_BYTES = 256 * 1024
+
+_COUNTS = (
+    "input_tokens",
+    "output_tokens",
+    "reasoning_tokens",
+    "cached_input_tokens",
+    "cache_write_input_tokens",
+)
+# Without `additionalProperties`, which would turn off assistant-ui's own approval buttons.
+_APPROVAL_SCHEMA = {
+    "type": "object",
+    "properties": {
+        "approved": {"type": "boolean"},
+        "editedArgs": {"type": "object"},
+        "reason": {"type": "string"},
+    },
+    "required": ["approved"],
+}
+
+
+def reasoning_id(message_id: str) -> str:
+    return f"{message_id}-reasoning"
+
+
+def messages_of(entries: Sequence[e.Entry]) -> list[ag.Message]:
+    """Takes whole turns. A result follows its call, and a call shows the arguments that really ran."""
+    edits = e.edits_in(entries)
+    results = {entry.call_id: entry for entry in entries if isinstance(entry, e.CallFinished)}
+    late = {entry.call_id: entry.outcome for entry in entries if isinstance(entry, e.ResultCameLate)}
+    transcripts = e.transcripts_in(entries)
+    messages: list[ag.Message] = []
+    for entry in entries:
+        if isinstance(entry, e.UserSaid):
+            messages.append(_said(entry, transcripts.get(entry.seq)))
+        elif isinstance(entry, e.NoticeGiven):
+            messages.append(
+                ag.AssistantMessage(id=entry.message_id, content=entry.text, metadata=_metadata(entry))
+            )
+        elif isinstance(entry, e.ModelReplied):
+            messages += _reply(entry, edits)
+            finished = [results[call.id] for call in entry.calls if call.id in results]
+            messages += (_result(r, late.get(r.call_id)) for r in sorted(finished, key=lambda r: r.seq))
+    return messages
+
+
+def result_metadata(outcome: Outcome) -> dict[str, Any]:
+    card = {"ui_schema": outcome.card_type} if outcome.card_type else {}
+    return (
+        card
+        | _references(STORED, [outcome.stored] if outcome.stored else [])
+        | _references(FILES, outcome.files)
+    )
+
+
+def size_when_read(message: ag.Message) -> int:
+    stored = [ref["size"] for ref in (message.metadata or {}).get(STORED, ()) if ref["size"] <= WHOLE_BYTES]
+    return len(message.model_dump_json().encode()) + sum(stored)
+
+
+def interrupts_of(state: State) -> list[ag.Interrupt]:
+    return [
+        ag.Interrupt(
+            id=f"{call.id}.{asked.number}" if asked.number else call.id,
+            reason="tool_call",
+            message=asked.question.text or asked.question.message,
+            tool_call_id=call.id,
+            response_schema=_APPROVAL_SCHEMA,
+            expires_at=iso_time(asked.expires_at),
+            metadata=_about(call.name, asked),
+        )
+        for call in (state.turn.calls if state.turn and state.turn.waiting else ())
+        if isinstance(asked := call.phase, Asked)
+    ]
+
+
+def read_interrupt_id(interrupt_id: str) -> tuple[str, int]:
+    """The call's id, and which of its questions is meant."""
+    numbered = re.fullmatch(r"(.+)\.([0-9]{1,6})", interrupt_id)
+    return (numbered[1], int(numbered[2])) if numbered else (interrupt_id, 0)
+
+
+def effects_of(turn: Sequence[e.Entry], run_id: str) -> list[dict[str, str]]:
+    """What became of each call with effects that ended in this run."""
+    sent = {entry.call_id for entry in turn if isinstance(entry, e.CallSent) and entry.effect != "read"}
+    late = {entry.call_id: entry.outcome for entry in turn if isinstance(entry, e.ResultCameLate)}
+    return [
+        {
+            "toolCallId": end.call_id,
+            "tool": end.tool,
+            "outcome": late.get(end.call_id, end.outcome).error or "ok",
+        }
+        for end in turn
+        if isinstance(end, e.CallFinished)
+        and end.run_id == run_id
+        and (end.effect_key or end.call_id in sent)
+    ]
+
+
+def usage_of(entries: Iterable[e.Entry]) -> list[ag.TokenUsage]:
+    """One item for each model. A count that no provider gave is left out."""
+    totals: defaultdict[str, dict[str, int]] = defaultdict(dict)
+    for entry in entries:
+        if isinstance(entry, e.ModelReplied | e.AttemptFailed) and entry.usage:
+            total = totals[entry.usage.model]
+            for name in _COUNTS:
+                if (count := getattr(entry.usage, name)) is not None:
+                    total[name] = total.get(name, 0) + count
+    return [_usage(model, counts) for model, counts in totals.items()]
+
+
+def trace_of(traceparent: str | None) -> dict[str, Any]:
+    return {"traceId": trace_id(traceparent)} if traceparent else {}
+
+
+def plain(models: Iterable[ag.Message | ag.Interrupt | ag.TokenUsage]) -> list[dict[str, Any]]:
+    return [model.model_dump(by_alias=True, exclude_none=True) for model in models]
+
+
+def _about(tool: str, asked: Asked) -> dict[str, Any]:
+    """The parts of the question, for a frontend that lays it out by itself."""
+    question = asked.question
+    parts = {
+        "toolMessage": question.message,
+        "card": question.card,
+        "refusal": question.refusal,
+        "changed": asked.number > 0,
+    }
+    return {"toolName": tool, "why": question.why} | {name: part for name, part in parts.items() if part}
+
+
+def _usage(model: str, counts: dict[str, int]) -> ag.TokenUsage:
+    provider, _, name = model.partition("/")
+    if "input_tokens" in counts and "output_tokens" in counts:
+        counts["total_tokens"] = counts["input_tokens"] + counts["output_tokens"]
+    return ag.TokenUsage.model_validate(
+        {"provider": provider if name else None, "model": name or model, **counts}
+    )
+
+
+def _said(said: e.UserSaid, transcript: str | None) -> ag.Message:
+    metadata = _metadata(said) | _references(FILES, said.files)
+    if said.audio:
+        metadata |= _references(AUDIO, [said.audio.file]) | ({"transcript": transcript} if transcript else {})
+    content = "\n".join(filter(None, [said.text, transcript]))
+    return ag.UserMessage(id=said.message_id, content=content, metadata=metadata)
+
+
+def _reply(reply: e.ModelReplied, edits: dict[str, str]) -> Iterator[ag.Message]:
+    if reply.shown and reply.reasoning:
+        yield ag.ReasoningMessage(
+            id=reasoning_id(reply.message_id), content=reply.reasoning, metadata=_metadata(reply)
+        )
+    if reply.shown or reply.calls:
+        calls = [
+            ag.ToolCall(
+                id=call.id,
+                function=ag.FunctionCall(name=call.name, arguments=edits.get(call.id) or call.arguments),
+            )
+            for call in reply.calls
+        ]
+        yield ag.AssistantMessage(
+            id=reply.message_id,
+            content=reply.text if reply.shown else "",
+            tool_calls=calls or None,
+            metadata=_metadata(reply) | ({"cutShort": True} if reply.cut_short else {}),
+        )
+
+
+def _result(result: e.CallFinished, late: Outcome | None) -> ag.Message:
+    metadata = _metadata(result) | result_metadata(result.outcome)
+    if late:
+        metadata |= {"lateResult": late.content} | _references(
+            FILES, [*filter(None, [late.rest]), *late.files]
+        )
+    return ag.ToolMessage(
+        id=result.client_message_id or result.message_id,
+        tool_call_id=result.call_id,
+        content=result.outcome.content,
+        metadata=metadata,
+    )
+
+
+def _references(key: str, files: Sequence[FileRef]) -> dict[str, Any]:
+    return {key: [file.model_dump() for file in files]} if files else {}
+
+
+def _metadata(entry: e.Entry) -> dict[str, Any]:
+    return {"createdAt": iso_time(entry.at), "runId": entry.run_id}

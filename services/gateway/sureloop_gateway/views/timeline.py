@@ -1,0 +1,130 @@
+"""How a thread's runs went: their steps, every guard's decision, timings and usage."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from sureloop_gateway.views.messages import plain, trace_of, usage_of
+from sureloop_platform.regions import iso_time
+from sureloop_platform.thread import entries as e
+
+Json = dict[str, Any]
+
+
+def timeline_of(entries: Sequence[e.Entry]) -> list[Json]:
+    """One item for each accepted run, oldest first. It holds no hidden text: users may read it."""
+    runs: dict[str, Json] = {}
+    steps = _Steps()
+    for entry in sorted(entries, key=lambda entry: entry.seq):
+        if isinstance(entry, e.RunAccepted):
+            runs[entry.run_id] = {
+                "runId": entry.run_id,
+                "agent": entry.agent,
+                "status": "running",
+                "startedAt": iso_time(entry.at),
+                "usage": plain(usage_of(other for other in entries if other.run_id == entry.run_id)),
+                "steps": [],
+                **trace_of(entry.traceparent),
+                **_taint(entry),
+            }
+            steps.began[entry.run_id] = entry.at
+        if (run := runs.get(entry.run_id)) is None:
+            continue
+        run["steps"] += steps.take(entry)
+        if isinstance(entry, e.RunEnded):
+            error = entry.stop.code if entry.stop else None
+            run.update(status=entry.status, error=error, durationMs=steps.since(entry.run_id, entry))
+    return list(runs.values())
+
+
+class _Steps:
+    def __init__(self) -> None:
+        self.began: dict[str, float] = {}
+        self._open: dict[str, Json] = {}
+        self._tools: dict[str, str] = {}
+
+    def since(self, key: str, entry: e.Entry) -> int:
+        return round((entry.at - self.began[key]) * 1000)
+
+    def take(self, entry: e.Entry) -> Iterator[Json]:
+        match entry:
+            case e.SpeechSent():
+                yield self._begin("speech", entry, "speech")
+            case e.SpeechHeard():
+                self._end("speech", entry, entry.error or "ok")
+            case e.AttemptStarted():
+                yield self._begin(entry.attempt_id, entry, "model", model=entry.model, stage=entry.stage_name)
+            case e.AttemptFailed():
+                self._end(entry.attempt_id, entry, entry.fault or "cancelled", usage=plain(usage_of([entry])))
+                if entry.fault:
+                    decision = "try_again" if entry.retry else "give_up"
+                    yield _guard(entry, "provider", decision, reason=entry.fault)
+            case e.ModelReplied():
+                self._end(
+                    entry.message_id,
+                    entry,
+                    "cut_short" if entry.cut_short else "ok",
+                    usage=plain(usage_of([entry])),
+                )
+                if entry.window:
+                    decision = "trimmed" if entry.window.is_trimmed else "restored"
+                    yield _guard(entry, "context", decision, firstTurn=entry.window.first_turn)
+                for call in entry.calls:
+                    self._tools[call.id] = call.name
+                    if call.repair:
+                        yield _guard(
+                            entry, "arguments", "repaired", reason=call.repair, **self._call(call.id)
+                        )
+            case e.CallQueued(checked=True):
+                self._end(entry.call_id, entry, "ok")
+            case e.CallQueued():
+                yield _guard(entry, "order", "queued", **self._call(entry.call_id))
+            case e.CallSent() | e.FrontendAsked():
+                yield self._begin(entry.call_id, entry, "tool", **self._call(entry.call_id))
+            case e.ApprovalAsked():
+                self._end(entry.call_id, entry, "asked")
+                decision = "asked" if entry.restored is None else "edit_refused"
+                yield _guard(
+                    entry, "approval", decision, reason=entry.question.why, **self._call(entry.call_id)
+                )
+            case e.CallApproved():
+                decision = "approved" if entry.edited_arguments is None else "edited"
+                yield _guard(entry, "approval", decision, **self._call(entry.call_id))
+            case e.CallFinished():
+                self._end(entry.call_id, entry, entry.outcome.error or "ok", **_taint(entry))
+                if guard := entry.guard or ("approval" if entry.outcome.error == "denied" else None):
+                    yield _guard(entry, guard, entry.outcome.error or "", **self._call(entry.call_id))
+            case e.ResultCameLate():
+                yield _guard(
+                    entry,
+                    "late_result",
+                    entry.outcome.error or "ok",
+                    tool=entry.tool,
+                    toolCallId=entry.call_id,
+                )
+            case e.AnswerWithheld():
+                yield _guard(entry, "finish", "withheld", reason=entry.missing)
+            case e.StopDecided():
+                self._end("speech", entry, "cancelled")
+                yield _guard(entry, "stop", entry.stop.code or "cancelled")
+            case _:
+                pass
+
+    def _call(self, call_id: str) -> Json:
+        return {"tool": self._tools.get(call_id), "toolCallId": call_id}
+
+    def _begin(self, key: str, entry: e.Entry, kind: str, **details: Any) -> Json:
+        self.began[key] = entry.at
+        self._open[key] = {"type": kind, "at": iso_time(entry.at), "outcome": "running", **details}
+        return self._open[key]
+
+    def _end(self, key: str, entry: e.Entry, outcome: str, **details: Any) -> None:
+        if step := self._open.pop(key, None):
+            step.update(outcome=outcome, durationMs=self.since(key, entry), **details)
+
+
+def _taint(entry: e.RunAccepted | e.CallFinished) -> Json:
+    return {"outsideContent": True} if entry.taints else {}
+
+
+def _guard(entry: e.Entry, guard: str, decision: str, **details: Any) -> Json:
+    return {"type": "guard", "at": iso_time(entry.at), "guard": guard, "decision": decision, **details}
