@@ -12,6 +12,7 @@ from sureloop.telemetry import metrics
 from sureloop.telemetry.logs import Formatter, Private, about
 from sureloop.telemetry.tracing import traceparent_from
 from sureloop_agent_loop.models import table
+from sureloop_platform import metrics as platform_metrics
 from sureloop_platform.thread.entries import Usage
 
 TRACEPARENT = "00-0af7651916cd43dd8448eb211c80319c-b7ad6b7169203331-01"
@@ -76,7 +77,11 @@ def test_cost_is_at_list_prices_with_cached_tokens_cheaper():
 def test_the_manual_lists_every_metric_with_its_labels():
     manual = (Path(__file__).parents[1] / "docs/observability.md").read_text().partition("## Metrics")[2]
     rows = re.findall(r"^\| `(\w+)` \| (.*?) \|", manual, re.M)
-    declared = [metric for metric in vars(metrics).values() if isinstance(metric, MetricWrapperBase)]
+    declared = [
+        metric
+        for metric in (vars(metrics) | vars(platform_metrics)).values()
+        if isinstance(metric, MetricWrapperBase)
+    ]
     assert {
         f"sureloop_{name}".removesuffix("_total"): tuple(re.findall(r"\w+", labels)) for name, labels in rows
     } == {metric._name: metric._labelnames for metric in declared}
