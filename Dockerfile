@@ -1,4 +1,4 @@
-# One image serves all five services and the migration. docs/deployment.md says how to add your own agents.
+# One image serves all five services and the migration. docs/operations/deployment.md says how to add your own agents.
 
 FROM node:22-bookworm-slim AS node
 

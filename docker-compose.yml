@@ -1,4 +1,4 @@
-# Sureloop and its servers on one machine. docs/deployment.md is the manual.
+# Sureloop and its servers on one machine. docs/operations/deployment.md is the manual.
 #
 #   python3 deploy/compose/make_secrets.py
 #   docker compose up --build --wait
@@ -181,7 +181,7 @@ services:
   postgres:
     image: postgres:17-alpine
     restart: unless-stopped
-    # The services can open more than the default of 100. docs/deployment.md has the sum.
+    # The services can open more than the default of 100. docs/operations/deployment.md has the sum.
     command: [postgres, -c, max_connections=300]
     shm_size: 256mb
     volumes:

@@ -1,1 +1,1 @@
-"""The benchmarks of docs/performance.md."""
+"""The benchmarks of docs/operations/performance.md."""

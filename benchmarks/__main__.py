@@ -1,4 +1,4 @@
-"""`make bench`. docs/performance.md gives the method."""
+"""`make bench`. docs/operations/performance.md gives the method."""
 
 import json
 import os

@@ -39,7 +39,7 @@ SIZES: dict[str, list[tuple[str, float, float, str]]] = {
 
 
 def read_options(parts: list[str], arguments: list[str] | None = None) -> Namespace:
-    parser = ArgumentParser(prog="python -m benchmarks", description="See docs/performance.md.")
+    parser = ArgumentParser(prog="python -m benchmarks", description="See docs/operations/performance.md.")
     parser.add_argument("parts", nargs="*", help=f"any of {', '.join(parts)}, or all (default: peers)")
     parser.add_argument("--only", action="append", choices=LABELS, help="a contestant in peers; repeatable")
     parser.add_argument("--out", type=Path, help="the folder for results, logs and the servers' data")

@@ -15,7 +15,7 @@ ROOT = Path(__file__).parents[1]
 PAGES = [
     ROOT / "README.md",
     ROOT / "CHANGELOG.md",
-    *sorted((ROOT / "docs").glob("*.md")),
+    *sorted((ROOT / "docs").rglob("*.md")),
     *ROOT.glob("services/video-*/README.md"),
 ]
 
@@ -28,14 +28,16 @@ def yaml_blocks(name):
 
 
 def test_the_example_agents_are_valid():
-    assert [len(Agent.model_validate(block).plan) for block in yaml_blocks("agents.md")] == [1, 3, 1]
+    assert [len(Agent.model_validate(block).plan) for block in yaml_blocks("guides/agents.md")] == [1, 3, 1]
 
 
 def test_the_documented_defaults_are_the_real_ones():
-    assert yaml_blocks("guards.md") == [{"limits": Limits().model_dump(), "guards": Guards().model_dump()}]
+    assert yaml_blocks("reference/guards.md") == [
+        {"limits": Limits().model_dump(), "guards": Guards().model_dump()}
+    ]
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 def test_links_lead_to_a_page_and_a_heading(page):
     for path, anchor in re.findall(r"\]\((?!https?:|/)([^)#]*)#?([^)]*)\)", page.read_text()):
         target = page.parent / path if path else page
@@ -44,6 +46,12 @@ def test_links_lead_to_a_page_and_a_heading(page):
             "",
             *(re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings),
         ]
+
+
+def test_the_index_lists_every_page():
+    index = ROOT / "docs/README.md"
+    listed = {index.parent / path for path in re.findall(r"\]\(([^)#]+)", index.read_text())}
+    assert set(index.parent.rglob("*.md")) - listed == {index}
 
 
 def test_the_readmes_project_refunds_after_approval(tmp_path):

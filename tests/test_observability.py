@@ -75,7 +75,11 @@ def test_cost_is_at_list_prices_with_cached_tokens_cheaper():
 
 
 def test_the_manual_lists_every_metric_with_its_labels():
-    manual = (Path(__file__).parents[1] / "docs/observability.md").read_text().partition("## Metrics")[2]
+    manual = (
+        (Path(__file__).parents[1] / "docs/operations/observability.md")
+        .read_text()
+        .partition("## Metrics")[2]
+    )
     rows = re.findall(r"^\| `(\w+)` \| (.*?) \|", manual, re.M)
     declared = [
         metric

@@ -23,7 +23,7 @@ def test_a_new_project_checks_clean_and_its_tests_and_the_manuals_pass(cli, tmp_
     project = tmp_path / "my shop"
     checked = cli("check", project, "--strict")
     assert checked.stdout == "Loaded 1 agent, 1 toolset and 1 skill: 0 errors, 0 warnings.\n"
-    examples = re.findall(r"```python\n(.*?)```", (ROOT / "docs/testing.md").read_text(), re.S)
+    examples = re.findall(r"```python\n(.*?)```", (ROOT / "docs/guides/testing.md").read_text(), re.S)
     write(project / "tests/test_manual.py", "\n".join(code for code in examples if "def test_" in code))
     tested = subprocess.run(
         [sys.executable, "-P", "-m", "pytest"],

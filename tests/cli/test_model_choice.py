@@ -28,7 +28,7 @@ def test_a_providers_key_chooses_one_of_its_models_and_says_so(provider):
     assert model.startswith(f"{provider}/")
     assert f"{model}, because {key} is set" in said
     assert "hunter2" not in said
-    assert f"| `{key}` | `{model}` |" in (Path(__file__).parents[2] / "docs/cli.md").read_text()
+    assert f"| `{key}` | `{model}` |" in (Path(__file__).parents[2] / "docs/reference/cli.md").read_text()
 
 
 def test_a_named_model_comes_first_then_a_named_file_then_the_first_key():

@@ -7,7 +7,7 @@ import pytest
 from sureloop.runtime.errors import SetupError
 from sureloop_platform.settings import Settings, load_settings
 
-DOCS = Path(__file__).parents[2] / "docs/settings.md"
+DOCS = Path(__file__).parents[2] / "docs/reference/settings.md"
 
 
 @pytest.mark.parametrize(

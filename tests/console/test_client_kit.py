@@ -68,7 +68,7 @@ def test_the_react_example_approves_a_call_and_renders_its_card(open_tab, model,
 
 def test_the_manuals_example_books_a_meeting(site, model):
     model.add(BOOK, "Booked.")
-    [example] = re.findall(r"```js\n(.*?)```", (ROOT / "docs/client.md").read_text(), re.S)
+    [example] = re.findall(r"```js\n(.*?)```", (ROOT / "docs/guides/client.md").read_text(), re.S)
     script = f"const [baseUrl, token] = {[site.gateways[0].url, token('manual')]};\n{example}"
     done = subprocess.run(
         ["node", "--input-type=module"], input=script, cwd=ROOT, capture_output=True, text=True

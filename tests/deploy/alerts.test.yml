@@ -59,98 +59,98 @@ tests:
           - exp_labels: {severity: critical, job: sureloop-gateway}
             exp_annotations:
               summary: No replica of sureloop-gateway answers.
-              runbook_url: docs/runbook.md#sureloopservicedown
+              runbook_url: docs/operations/runbook.md#sureloopservicedown
       - alertname: SureloopHttpErrors
         eval_time: 20m
         exp_alerts:
           - exp_labels: {severity: critical, app: gateway}
             exp_annotations:
               summary: Over 5% of requests to gateway end in a server error.
-              runbook_url: docs/runbook.md#sureloophttperrors
+              runbook_url: docs/operations/runbook.md#sureloophttperrors
       - alertname: SureloopConsumerLag
         eval_time: 20m
         exp_alerts:
           - exp_labels: {severity: warning, topic: requests}
             exp_annotations:
               summary: Over 100 events are waiting on requests.
-              runbook_url: docs/runbook.md#sureloopconsumerlag
+              runbook_url: docs/operations/runbook.md#sureloopconsumerlag
       - alertname: SureloopDeadLetters
         eval_time: 20m
         exp_alerts:
           - exp_labels: {severity: warning, topic: results}
             exp_annotations:
               summary: An event on results could not be handled.
-              runbook_url: docs/runbook.md#sureloopdeadletters
+              runbook_url: docs/operations/runbook.md#sureloopdeadletters
       - alertname: SureloopWorkersLost
         eval_time: 20m
         exp_alerts:
           - exp_labels: {severity: warning}
             exp_annotations:
               summary: An agent loop died or froze in the middle of a model call.
-              runbook_url: docs/runbook.md#sureloopworkerslost
+              runbook_url: docs/operations/runbook.md#sureloopworkerslost
       - alertname: SureloopSpeechBusy
         eval_time: 20m
         exp_alerts:
           - exp_labels: {severity: warning}
             exp_annotations:
               summary: Speech sessions are being refused for lack of room.
-              runbook_url: docs/runbook.md#sureloopspeechbusy
+              runbook_url: docs/operations/runbook.md#sureloopspeechbusy
       - alertname: SureloopRunsStuck
         eval_time: 20m
         exp_alerts:
           - exp_labels: {severity: critical}
             exp_annotations:
               summary: Threads are overdue, and no agent loop is moving them.
-              runbook_url: docs/runbook.md#surelooprunsstuck
+              runbook_url: docs/operations/runbook.md#surelooprunsstuck
       - alertname: SureloopRunsFailing
         eval_time: 20m
         exp_alerts:
           - exp_labels: {severity: critical, agent: support}
             exp_annotations:
               summary: Over 10% of runs of support end in an error.
-              runbook_url: docs/runbook.md#surelooprunsfailing
+              runbook_url: docs/operations/runbook.md#surelooprunsfailing
       - alertname: SureloopModelErrors
         eval_time: 20m
         exp_alerts:
           - exp_labels: {severity: warning, model: openai/a}
             exp_annotations:
               summary: Over 10% of calls to openai/a fail.
-              runbook_url: docs/runbook.md#sureloopmodelerrors
+              runbook_url: docs/operations/runbook.md#sureloopmodelerrors
       - alertname: SureloopModelSlow
         eval_time: 20m
         exp_alerts:
           - exp_labels: {severity: warning, model: openai/a}
             exp_annotations:
               summary: One call in twenty to openai/a is silent for over 20 s.
-              runbook_url: docs/runbook.md#sureloopmodelslow
+              runbook_url: docs/operations/runbook.md#sureloopmodelslow
       - alertname: SureloopCircuitOpen
         eval_time: 20m
         exp_alerts:
           - exp_labels: {severity: warning, kind: provider}
             exp_annotations:
               summary: The circuit of a provider keeps opening.
-              runbook_url: docs/runbook.md#sureloopcircuitopen
+              runbook_url: docs/operations/runbook.md#sureloopcircuitopen
       - alertname: SureloopOutcomeUnknown
         eval_time: 20m
         exp_alerts:
           - exp_labels: {severity: critical, toolset: shop, tool: refund}
             exp_annotations:
               summary: A call to shop.refund may or may not have taken effect.
-              runbook_url: docs/runbook.md#sureloopoutcomeunknown
+              runbook_url: docs/operations/runbook.md#sureloopoutcomeunknown
       - alertname: SureloopToolsetDown
         eval_time: 20m
         exp_alerts:
           - exp_labels: {severity: critical, toolset: shop}
             exp_annotations:
               summary: No runner serves shop.
-              runbook_url: docs/runbook.md#surelooptoolsetdown
+              runbook_url: docs/operations/runbook.md#surelooptoolsetdown
       - alertname: SureloopCatalogProblems
         eval_time: 20m
         exp_alerts:
           - exp_labels: {severity: warning, kind: clash}
             exp_annotations:
               summary: Some tools are not offered, because of a clash problem.
-              runbook_url: docs/runbook.md#sureloopcatalogproblems
+              runbook_url: docs/operations/runbook.md#sureloopcatalogproblems
 
   - name: Firing 2
     interval: 15s
@@ -165,7 +165,7 @@ tests:
           - exp_labels: {severity: critical, app: storage}
             exp_annotations:
               summary: No replica of storage can reach its servers.
-              runbook_url: docs/runbook.md#sureloopservicenotready
+              runbook_url: docs/operations/runbook.md#sureloopservicenotready
 
   - name: Firing 3
     interval: 1m
@@ -185,21 +185,21 @@ tests:
           - exp_labels: {severity: warning, job: sureloop-storage, instance: a}
             exp_annotations:
               summary: a of sureloop-storage does not answer.
-              runbook_url: docs/runbook.md#sureloopreplicadown
+              runbook_url: docs/operations/runbook.md#sureloopreplicadown
       - alertname: SureloopStepLimits
         eval_time: 20m
         exp_alerts:
           - exp_labels: {severity: warning, agent: support, ending: step_limit}
             exp_annotations:
               summary: Runs of support keep ending as step_limit.
-              runbook_url: docs/runbook.md#sureloopsteplimits
+              runbook_url: docs/operations/runbook.md#sureloopsteplimits
       - alertname: SureloopToolErrors
         eval_time: 20m
         exp_alerts:
           - exp_labels: {severity: warning, toolset: shop, tool: refund}
             exp_annotations:
               summary: Over 25% of calls to shop.refund fail.
-              runbook_url: docs/runbook.md#surelooptoolerrors
+              runbook_url: docs/operations/runbook.md#surelooptoolerrors
 
   - name: Firing 4
     interval: 1m
@@ -216,14 +216,14 @@ tests:
           - exp_labels: {severity: critical, job: sureloop-agent-loop, instance: a}
             exp_annotations:
               summary: The agent loop at a cannot read the thread log.
-              runbook_url: docs/runbook.md#sureloopdatabaseunreachable
+              runbook_url: docs/operations/runbook.md#sureloopdatabaseunreachable
       - alertname: SureloopLoops
         eval_time: 20m
         exp_alerts:
           - exp_labels: {severity: warning, agent: support}
             exp_annotations:
               summary: The model of support keeps repeating its calls.
-              runbook_url: docs/runbook.md#surelooploops
+              runbook_url: docs/operations/runbook.md#surelooploops
 
   - name: Quiet 1
     interval: 1m

@@ -26,11 +26,15 @@ def test_each_alert_has_a_firing_and_a_quiet_case():
 
 
 def test_each_alert_links_to_its_runbook_entry():
-    entries = re.findall(r"^### (\w+)\n\n\*\*(\w+)\.\*\*", (ROOT / "docs/runbook.md").read_text(), re.M)
+    entries = re.findall(
+        r"^### (\w+)\n\n\*\*(\w+)\.\*\*", (ROOT / "docs/operations/runbook.md").read_text(), re.M
+    )
     assert {
         name: (rule["annotations"]["runbook_url"], rule["labels"]["severity"])
         for name, rule in alerts().items()
-    } == {name: (f"docs/runbook.md#{name.lower()}", severity.lower()) for name, severity in entries}
+    } == {
+        name: (f"docs/operations/runbook.md#{name.lower()}", severity.lower()) for name, severity in entries
+    }
 
 
 def test_the_prometheus_operator_gets_the_same_rules():

@@ -92,7 +92,9 @@ def test_the_settings_are_valid(platform, team):
 def test_the_manual_lists_the_keys_of_the_secret(platform):
     pods = containers(platform).values()
     needed = {key for pod in pods for key, value in pod["environment"].items() if value == "secret"}
-    section = (ROOT / "docs/deployment.md").read_text().partition("### Secrets")[2].partition("\n#")[0]
+    section = (
+        (ROOT / "docs/operations/deployment.md").read_text().partition("### Secrets")[2].partition("\n#")[0]
+    )
     assert [key for key in needed if key not in section] == []
 
 
@@ -101,7 +103,10 @@ def test_the_manual_and_compose_allow_for_every_database_connection(platform, co
     # The ledger has five of its own. Only the thread log and profiles use the lanes.
     runner = (CONNECTIONS + 5) * len([toolset for toolset in bundled_toolsets() if needs_database(toolset)])
     each = {"gateway": pool + _LANES, "agent-loop": pool + _LANES, "storage": pool, "tool-runner": runner}
-    scalers, manual = of_kind(platform, "HorizontalPodAutoscaler"), (ROOT / "docs/deployment.md").read_text()
+    scalers, manual = (
+        of_kind(platform, "HorizontalPodAutoscaler"),
+        (ROOT / "docs/operations/deployment.md").read_text(),
+    )
     for name, count in each.items():
         replicas = scalers[f"sureloop-{name}"]["spec"]["maxReplicas"]
         assert f"| {name} | {count} | {replicas} | {count * replicas} |" in manual
@@ -150,7 +155,9 @@ def test_the_ingress_routes_the_documented_api_and_not_metrics(platform):
         )
 
     inside = {"/metrics", "/healthz", "/readyz"}
-    paths = set(re.findall(r"`(?:GET|POST|PUT|DELETE|WS) (/[^`? ]*)", (ROOT / "docs/http.md").read_text()))
+    paths = set(
+        re.findall(r"`(?:GET|POST|PUT|DELETE|WS) (/[^`? ]*)", (ROOT / "docs/reference/http.md").read_text())
+    )
     assert len(paths) > 15
     assert {path for path in paths | inside if not routed(path)} == inside
     limit = ingress["metadata"]["annotations"]["nginx.ingress.kubernetes.io/proxy-body-size"]

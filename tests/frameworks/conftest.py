@@ -38,7 +38,7 @@ def serve(lite):
 @pytest.fixture
 def manual():
     def example(package):
-        page = (Path(__file__).parents[2] / "docs/existing-tools.md").read_text()
+        page = (Path(__file__).parents[2] / "docs/guides/existing-tools.md").read_text()
         [source] = [block for block in re.findall(r"```python\n(.*?)```", page, re.S) if package in block]
         exec(source, names := {})
         return names

@@ -12,7 +12,7 @@ from tests.gateway.support import PAGE, problem, run_input
 from tests.harness.sites import HTTP
 from tests.harness.waiting import until
 
-MANUAL = Path(__file__).parents[2] / "docs" / "http.md"
+MANUAL = Path(__file__).parents[2] / "docs/reference/http.md"
 
 
 @pytest.fixture

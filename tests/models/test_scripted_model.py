@@ -55,7 +55,7 @@ def deltas(chunks):
 
 
 def test_the_manuals_example_runs_in_another_process_without_the_services_libraries():
-    manual = (Path(__file__).parents[2] / "docs/testing.md").read_text()
+    manual = (Path(__file__).parents[2] / "docs/guides/testing.md").read_text()
     (example,) = re.findall(r"```python\n(.*?)```", manual.partition("## A scripted model")[2], re.DOTALL)
     check = "import sys; assert not {'fastapi', 'litellm'} & set(sys.modules)"
     subprocess.run([sys.executable, "-c", example + check], check=True, env={"no_proxy": "127.0.0.1"})

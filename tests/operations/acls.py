@@ -9,7 +9,7 @@ from pathlib import Path
 from aiokafka.conn import create_conn
 from aiokafka.protocol.admin import CreateAclsRequest
 
-PAGE = Path(__file__).parents[2] / "docs/security.md"
+PAGE = Path(__file__).parents[2] / "docs/operations/security.md"
 OPERATIONS = {"Read": 3, "Write": 4, "Create": 5, "Describe": 8, "DescribeConfigs": 10, "AlterConfigs": 11}
 PATTERNS = {"literal": 3, "prefixed": 4}
 TOPIC, GROUP, ALLOW = 2, 3, 3

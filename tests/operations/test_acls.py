@@ -1,4 +1,4 @@
-"""What the ACLs in docs/security.md let a tool team do, on a real broker."""
+"""What the ACLs in docs/operations/security.md let a tool team do, on a real broker."""
 
 import asyncio
 import shutil

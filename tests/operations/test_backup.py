@@ -1,4 +1,4 @@
-"""The commands in docs/backup.md, and what that page says of a restore."""
+"""The commands in docs/operations/backup.md, and what that page says of a restore."""
 
 import os
 import re
@@ -10,7 +10,7 @@ from sureloop.testing import Call
 from tests.harness.client import Chat, approve
 from tests.operations.support import cli, listing, unavailable
 
-PAGE = Path(__file__).parents[2] / "docs/backup.md"
+PAGE = Path(__file__).parents[2] / "docs/operations/backup.md"
 
 
 def test_a_restored_log_forgets_later_runs_and_its_ledger_keeps_a_write_from_repeating(

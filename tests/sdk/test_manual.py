@@ -5,7 +5,7 @@ from pathlib import Path
 from sureloop.protocol.values import Caller
 from tests.sdk.bench import Bench, gist, message
 
-MANUAL = Path(__file__).parents[2] / "docs" / "tools.md"
+MANUAL = Path(__file__).parents[2] / "docs/guides/tools.md"
 
 
 async def test_the_manuals_first_example_works(tmp_path):

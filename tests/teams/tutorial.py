@@ -16,7 +16,7 @@ from tests.harness.client import Chat, approve
 from tests.harness.sites import HTTP
 from tests.harness.waiting import until
 
-PAGE = (Path(__file__).parents[2] / "docs/tutorial.md").read_text()
+PAGE = (Path(__file__).parents[2] / "docs/start/tutorial.md").read_text()
 
 
 def write_files(folder):

@@ -2,7 +2,7 @@ apiVersion: networking.k8s.io/v1
 kind: Ingress
 metadata:
   name: sureloop
-  # For the two NGINX controllers. docs/deployment.md lists what any other must do.
+  # For the two NGINX controllers. docs/operations/deployment.md lists what any other must do.
   annotations:
     nginx.ingress.kubernetes.io/proxy-buffering: "off"
     nginx.ingress.kubernetes.io/proxy-body-size: 40m

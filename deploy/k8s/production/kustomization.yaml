@@ -1,4 +1,4 @@
-# Copy this folder, and put in your own image, host and servers. Secrets: docs/deployment.md.
+# Copy this folder, and put in your own image, host and servers. Secrets: docs/operations/deployment.md.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 namespace: sureloop

@@ -13,7 +13,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: No replica of {{ $labels.job }} answers.
-          runbook_url: docs/runbook.md#sureloopservicedown
+          runbook_url: docs/operations/runbook.md#sureloopservicedown
 
       - alert: SureloopServiceNotReady
         expr: |
@@ -24,7 +24,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: No replica of {{ $labels.app }} can reach its servers.
-          runbook_url: docs/runbook.md#sureloopservicenotready
+          runbook_url: docs/operations/runbook.md#sureloopservicenotready
 
       - alert: SureloopReplicaDown
         expr: up{job=~"sureloop-.+"} == 0
@@ -32,7 +32,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.instance }} of {{ $labels.job }} does not answer."
-          runbook_url: docs/runbook.md#sureloopreplicadown
+          runbook_url: docs/operations/runbook.md#sureloopreplicadown
 
       - alert: SureloopDatabaseUnreachable
         # A loop reports this gauge only while it can read the log.
@@ -41,7 +41,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: The agent loop at {{ $labels.instance }} cannot read the thread log.
-          runbook_url: docs/runbook.md#sureloopdatabaseunreachable
+          runbook_url: docs/operations/runbook.md#sureloopdatabaseunreachable
 
       - alert: SureloopHttpErrors
         expr: |
@@ -53,7 +53,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: Over 5% of requests to {{ $labels.app }} end in a server error.
-          runbook_url: docs/runbook.md#sureloophttperrors
+          runbook_url: docs/operations/runbook.md#sureloophttperrors
 
       - alert: SureloopConsumerLag
         expr: sum by (topic) (sureloop_consumer_lag) > 100
@@ -61,7 +61,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Over 100 events are waiting on {{ $labels.topic }}.
-          runbook_url: docs/runbook.md#sureloopconsumerlag
+          runbook_url: docs/operations/runbook.md#sureloopconsumerlag
 
       - alert: SureloopDeadLetters
         # increase() alone misses what a new replica counted before its first scrape.
@@ -74,14 +74,14 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: An event on {{ $labels.topic }} could not be handled.
-          runbook_url: docs/runbook.md#sureloopdeadletters
+          runbook_url: docs/operations/runbook.md#sureloopdeadletters
 
       - alert: SureloopWorkersLost
         expr: sum(increase(sureloop_recoveries_total{kind="worker_lost"}[15m])) > 0
         labels: {severity: warning}
         annotations:
           summary: An agent loop died or froze in the middle of a model call.
-          runbook_url: docs/runbook.md#sureloopworkerslost
+          runbook_url: docs/operations/runbook.md#sureloopworkerslost
 
       - alert: SureloopSpeechBusy
         expr: sum(increase(sureloop_speech_refusals_total{code="speech_busy"}[5m])) >= 5
@@ -89,7 +89,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Speech sessions are being refused for lack of room.
-          runbook_url: docs/runbook.md#sureloopspeechbusy
+          runbook_url: docs/operations/runbook.md#sureloopspeechbusy
 
   - name: sureloop-agents
     rules:
@@ -99,7 +99,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: Threads are overdue, and no agent loop is moving them.
-          runbook_url: docs/runbook.md#surelooprunsstuck
+          runbook_url: docs/operations/runbook.md#surelooprunsstuck
 
       - alert: SureloopRunsFailing
         # A silent or broken recording is its sender's mistake.
@@ -112,7 +112,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: Over 10% of runs of {{ $labels.agent }} end in an error.
-          runbook_url: docs/runbook.md#surelooprunsfailing
+          runbook_url: docs/operations/runbook.md#surelooprunsfailing
 
       - alert: SureloopStepLimits
         expr: |
@@ -122,14 +122,14 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Runs of {{ $labels.agent }} keep ending as {{ $labels.ending }}.
-          runbook_url: docs/runbook.md#sureloopsteplimits
+          runbook_url: docs/operations/runbook.md#sureloopsteplimits
 
       - alert: SureloopLoops
         expr: sum by (agent) (increase(sureloop_runs_total{ending="loop_detected"}[15m])) >= 3
         labels: {severity: warning}
         annotations:
           summary: The model of {{ $labels.agent }} keeps repeating its calls.
-          runbook_url: docs/runbook.md#surelooploops
+          runbook_url: docs/operations/runbook.md#surelooploops
 
       - alert: SureloopModelErrors
         expr: |
@@ -141,7 +141,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Over 10% of calls to {{ $labels.model }} fail.
-          runbook_url: docs/runbook.md#sureloopmodelerrors
+          runbook_url: docs/operations/runbook.md#sureloopmodelerrors
 
       - alert: SureloopModelSlow
         expr: histogram_quantile(0.95, sum by (model, le) (rate(sureloop_model_first_chunk_seconds_bucket[5m]))) > 20
@@ -149,7 +149,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: One call in twenty to {{ $labels.model }} is silent for over 20 s.
-          runbook_url: docs/runbook.md#sureloopmodelslow
+          runbook_url: docs/operations/runbook.md#sureloopmodelslow
 
       - alert: SureloopCircuitOpen
         # A circuit rests for less time than lies between two scrapes.
@@ -158,7 +158,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: The circuit of a {{ $labels.kind }} keeps opening.
-          runbook_url: docs/runbook.md#sureloopcircuitopen
+          runbook_url: docs/operations/runbook.md#sureloopcircuitopen
 
   - name: sureloop-tools
     rules:
@@ -172,7 +172,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: A call to {{ $labels.toolset }}.{{ $labels.tool }} may or may not have taken effect.
-          runbook_url: docs/runbook.md#sureloopoutcomeunknown
+          runbook_url: docs/operations/runbook.md#sureloopoutcomeunknown
 
       - alert: SureloopToolsetDown
         expr: max by (toolset) (sureloop_toolset_up) == 0
@@ -180,7 +180,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: No runner serves {{ $labels.toolset }}.
-          runbook_url: docs/runbook.md#surelooptoolsetdown
+          runbook_url: docs/operations/runbook.md#surelooptoolsetdown
 
       - alert: SureloopToolErrors
         expr: |
@@ -192,7 +192,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Over 25% of calls to {{ $labels.toolset }}.{{ $labels.tool }} fail.
-          runbook_url: docs/runbook.md#surelooptoolerrors
+          runbook_url: docs/operations/runbook.md#surelooptoolerrors
 
       - alert: SureloopCatalogProblems
         expr: max by (kind) (sureloop_catalog_problems) > 0
@@ -200,4 +200,4 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Some tools are not offered, because of a {{ $labels.kind }} problem.
-          runbook_url: docs/runbook.md#sureloopcatalogproblems
+          runbook_url: docs/operations/runbook.md#sureloopcatalogproblems

@@ -1,4 +1,4 @@
-/** The public API, beyond what the client kit covers. docs/http.md describes each route. */
+/** The public API, beyond what the client kit covers. docs/reference/http.md describes each route. */
 
 import { Gateway, type GatewayConfig, Problem, type ThreadStatus } from "@sureloop/client";
 import { create } from "zustand";

@@ -44,7 +44,10 @@ async def is_barred_from(broker: AIOKafkaConnection, group: str) -> bool:
 
 
 def lacking(operation: str, kind: str, name: object) -> str:
-    return f"our Kafka user has no ACL to {operation} the {kind} {name}. Grant those in docs/security.md"
+    return (
+        f"our Kafka user has no ACL to {operation} the {kind} {name}. "
+        "Grant those in docs/operations/security.md"
+    )
 
 
 class _Answer(Response):  # type: ignore[misc]

@@ -85,7 +85,7 @@ class Topics:
         ):
             raise SetupError(
                 f"These topics are missing, or hidden from our Kafka user: {', '.join(barred)}. Grant it the "
-                "ACLs in docs/security.md, and have the platform's operator run: sureloop migrate"
+                "ACLs in docs/operations/security.md, and have the platform's operator run: sureloop migrate"
             )
         for name, code, *why in answers:
             if code not in (0, TopicAlreadyExistsError.errno):

@@ -22,7 +22,7 @@ _BY_SQLSTATE = {
     "28000": "Check the user and sslmode in {}, and the server's pg_hba.conf.",
     "3D000": "Create the database, or check its name in {}.",
     "42501": "Grant the user in {} its rights to the database and its tables.",
-    "53300": "Raise the server's max_connections. docs/deployment.md says how many the services open.",
+    "53300": "Raise the server's max_connections. docs/operations/deployment.md says how many are needed.",
 }
 
 

@@ -17,7 +17,7 @@ from sureloop.runtime.errors import Outage
 from sureloop_cli.ops.doctor.findings import Finding, Findings, failed, ok, unreachable, warning
 from sureloop_platform.settings import Settings
 
-_GRANT = "Grant the ACLs in docs/security.md."
+_GRANT = "Grant the ACLs in docs/operations/security.md."
 _REVIVE = "Bring back the brokers that are down or behind."
 _REASSIGN = "Add replicas with kafka-reassign-partitions.sh."
 _OR_ACCEPT = "If one is enough, set SURELOOP_KAFKA_REPLICATION=1."
@@ -99,7 +99,7 @@ def _excess(prefix: str, rights: Mapping[str, Rights]) -> Iterator[Finding]:
     if extra:
         yield warning(
             f"A tool team's user should not be able to {', '.join(extra)}.",
-            "Give it only the ACLs in docs/security.md.",
+            "Give it only the ACLs in docs/operations/security.md.",
         )
 
 
