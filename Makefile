@@ -28,7 +28,7 @@ test-live: .venv/.test
 test-frameworks: .venv/.test
 	$(BIN)/uv venv --quiet --allow-existing --python $(BIN)/python .venv/frameworks
 	$(BIN)/uv pip install --quiet --python .venv/frameworks --group frameworks --editable libs/shared
-	.venv/frameworks/bin/pytest tests/frameworks/test_crewai.py tests/frameworks/test_langchain.py $(ARGS)
+	.venv/frameworks/bin/pytest tests/sdk/frameworks/test_crewai.py tests/sdk/frameworks/test_langchain.py $(ARGS)
 
 lint: lint-python lint-web
 
@@ -50,10 +50,10 @@ cluster: .venv/.run console
 	$(BIN)/python -m sureloop_cli.serve.cluster $(ARGS)
 
 chaos: .venv/.test
-	$(BIN)/python -m tests.proof.chaos $(ARGS)
+	$(BIN)/python -m tests.system.proof.chaos $(ARGS)
 
 simulate: .venv/.test
-	$(BIN)/python -m tests.proof.simulation $(ARGS)
+	$(BIN)/python -m tests.system.proof.simulation $(ARGS)
 
 bench: .venv/.test
 	$(BIN)/python -m benchmarks $(ARGS)

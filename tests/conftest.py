@@ -7,7 +7,7 @@ import uuid
 import pytest
 
 from sureloop_cli.servers import Kafka, Minio, MySQL, Postgres, Redis, ServerUnavailable
-from tests.needs import print_banner, unobtainable
+from tests.harness.needs import print_banner, unobtainable
 
 OFFLINE = {
     "LITELLM_OFFLINE_MODE": "true",
@@ -63,7 +63,7 @@ def pytest_configure():
 def group_of(item):
     site = getattr(item, "callspec", None) and item.callspec.params.get("site")
     folder = item.path.parent.name
-    return site or (item.path.stem if folder in ("proof", "tests") else folder)
+    return site or (item.path.stem if folder in ("proof", "one_process") else folder)
 
 
 def is_wanted(item, config):
@@ -126,3 +126,10 @@ def postgres_url(postgres):
     name = f"test_{uuid.uuid4().hex}"
     yield postgres.create_database(name)
     postgres.drop_database(name)
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def empty_url(request, tmp_path):
+    if request.param == "sqlite":
+        return f"sqlite:///{tmp_path}/test.db"
+    return request.getfixturevalue("postgres_url")

@@ -10,7 +10,7 @@ import pytest_asyncio
 
 from tests.asr import clips
 from tests.asr.support import END, children, rest, running, speak, texts, up_to
-from tests.needs import unobtainable
+from tests.harness.needs import unobtainable
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
 

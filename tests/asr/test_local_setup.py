@@ -1,4 +1,4 @@
-"""Getting the model. tests/local_model has the download's own tests, such as two processes at once."""
+"""Getting the model. tests/cli/local_model has the download's own tests, such as two processes at once."""
 
 import re
 import threading
@@ -8,7 +8,7 @@ import pytest
 from sureloop_asr.whisper import engine
 from tests.asr import clips
 from tests.asr.support import children, rest, running, speak, until
-from tests.local_model.hub import WEIGHTS, Hub
+from tests.cli.local_model.hub import WEIGHTS, Hub
 
 
 @pytest.fixture

@@ -2,7 +2,7 @@ import pytest
 
 from sureloop_cli.project.folders import BUNDLED, mismatches, project_agents, project_toolsets
 from tests.cli.support import write
-from tests.teams.support import ODD_SERVER, listing
+from tests.sdk.mcp.support import ODD_SERVER, listing
 
 
 def toolset(name, *tools, options=""):

@@ -14,7 +14,7 @@ from sureloop.testing import Call, ScriptedModel
 from sureloop_cli.serve.cluster.services import Service, watch
 from sureloop_cli.servers import free_port
 from tests.cli.support import Program
-from tests.needs import unobtainable
+from tests.harness.needs import unobtainable
 
 BOOK = Call("create_calendar_event", {"title": "Sam", "start_at": "tomorrow at 3pm"})
 

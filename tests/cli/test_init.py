@@ -3,15 +3,13 @@ import os
 import re
 import subprocess
 import sys
-from pathlib import Path
 
 import jsonschema_rs
 import yaml
 
 from tests.cli.support import write
+from tests.harness import ROOT
 from tests.harness.sites import _BYTECODE
-
-ROOT = Path(__file__).parents[2]
 
 
 def contents(folder):

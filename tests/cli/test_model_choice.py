@@ -1,7 +1,6 @@
 import os
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from pathlib import Path
 
 import pytest
 
@@ -9,6 +8,7 @@ from sureloop.runtime.errors import SetupError
 from sureloop_cli.serve.models import LOCAL, PROVIDER_MODELS, with_a_model
 from sureloop_platform.agents.spec import Agent
 from sureloop_platform.settings import Settings
+from tests.harness import ROOT
 from tests.harness.client import Chat
 from tests.harness.sites import Dev
 
@@ -28,7 +28,7 @@ def test_a_providers_key_chooses_one_of_its_models_and_says_so(provider):
     assert model.startswith(f"{provider}/")
     assert f"{model}, because {key} is set" in said
     assert "hunter2" not in said
-    assert f"| `{key}` | `{model}` |" in (Path(__file__).parents[2] / "docs/reference/cli.md").read_text()
+    assert f"| `{key}` | `{model}` |" in (ROOT / "docs/reference/cli.md").read_text()
 
 
 def test_a_named_model_comes_first_then_a_named_file_then_the_first_key():

@@ -6,8 +6,9 @@ import pytest
 
 from sureloop.runtime.errors import SetupError
 from sureloop_platform.settings import Settings, load_settings
+from tests.harness import ROOT
 
-DOCS = Path(__file__).parents[2] / "docs/reference/settings.md"
+DOCS = ROOT / "docs/reference/settings.md"
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ from pathlib import Path
 from playwright.sync_api import sync_playwright
 
 from tests.asr import clips
-from tests.needs import unobtainable
+from tests.harness.needs import unobtainable
 
 # These replace Playwright's list, so its own come first.
 UNWANTED_FEATURES = [

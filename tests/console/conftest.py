@@ -11,9 +11,10 @@ from sureloop.testing import ScriptedModel
 from sureloop_cli.project.folders import BUNDLED
 from tests.asr.stand_in import StandIn
 from tests.console.browser import chromium
-from tests.console.tab import ROOT, Tab
+from tests.console.tab import Tab
+from tests.harness import ROOT
+from tests.harness.needs import unobtainable
 from tests.harness.sites import Dev, token
-from tests.needs import unobtainable
 
 PROJECT = Path(__file__).parent / "project"
 DESK = {"locale": "en-GB", "timezone_id": "Asia/Shanghai", "reduced_motion": "reduce"}

@@ -2,14 +2,13 @@
 
 import sqlite3
 from contextlib import closing
-from pathlib import Path
 
 from playwright.sync_api import expect
 
 from sureloop.testing import Call
+from tests.harness import ROOT
 from tests.harness.sites import HTTP, token
 
-ROOT = Path(__file__).parents[2]
 BOOK = Call("create_calendar_event", {"title": "Meeting with Sam", "start_at": "2031-03-08T15:00"})
 PHONE = {"viewport": {"width": 390, "height": 844}, "has_touch": True, "is_mobile": True}
 

@@ -11,7 +11,8 @@ from playwright.sync_api import expect
 
 from sureloop.testing import Call, Hold, Reply
 from sureloop_cli.servers import free_port
-from tests.console.tab import BOOK, ROOT
+from tests.console.tab import BOOK
+from tests.harness import ROOT
 from tests.harness.sites import HTTP, token
 from tests.harness.waiting import until
 

@@ -1,7 +1,6 @@
 """CORS, keep-alives, OpenAPI, and errors that no route raises."""
 
 import re
-from pathlib import Path
 
 import jsonschema_rs
 import pytest
@@ -9,10 +8,11 @@ from fastapi.openapi.models import OpenAPI
 
 from sureloop.testing import Hold, Reply
 from tests.gateway.support import PAGE, problem, run_input
+from tests.harness import ROOT
 from tests.harness.sites import HTTP
 from tests.harness.waiting import until
 
-MANUAL = Path(__file__).parents[2] / "docs/reference/http.md"
+MANUAL = ROOT / "docs/reference/http.md"
 
 
 @pytest.fixture

@@ -7,16 +7,16 @@ import sys
 import time
 import uuid
 from contextlib import suppress
-from pathlib import Path
 
 import httpx
 import jwt
 
 from sureloop_cli.project.folders import BUNDLED
 from sureloop_cli.servers import free_port
+from tests.harness import ROOT
 from tests.harness.waiting import until
 
-PROJECT = Path(__file__).parents[1] / "project"
+PROJECT = ROOT / "tests/project"
 SECRET = "a secret that only these tests know, long enough for HS256"
 SURELOOP = [sys.executable, "-m", "sureloop_cli"]
 # Where bytecode is switched off, as in many containers, compiling takes most of each process's start.

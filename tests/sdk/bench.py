@@ -19,7 +19,7 @@ from sureloop.tools.runner.calls import serve_toolset
 from sureloop.tools.runner.ledger import ledger
 from sureloop.tools.runner.tables import upgrade_toolset
 from sureloop_platform.settings import Settings
-from tests.ports.support import PATIENCE, unique, until
+from tests.harness.ports import PATIENCE, unique, until
 
 THREAD = Thread(user_id="ann", id="t")
 KINDS = {

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.ports.support import unique
+from tests.harness.ports import unique
 from tests.sdk.bench import Bench
 
 

@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from tests.ports.support import unique
+from tests.harness.ports import unique
 from tests.video_discovery.desk import Desk
 from tests.video_discovery.stand_in import StandIn
 

@@ -3,18 +3,18 @@
 import json
 from contextlib import AsyncExitStack, nullcontext
 from dataclasses import replace
-from pathlib import Path
 
 import sqlalchemy as sa
 
 from sureloop import ToolContext
 from sureloop.tools.runner.invoke import invoke
 from sureloop.tools.runner.results import outcome_of
-from tests.ports.support import unique
+from tests.harness import ROOT
+from tests.harness.ports import unique
 from tests.video_discovery.stand_in import TOPIC, vid
 from video_discovery import tables, toolset
 
-PROJECT = Path(__file__).parents[2] / "services/video-discovery"
+PROJECT = ROOT / "services/video-discovery"
 
 
 class Desk(AsyncExitStack):

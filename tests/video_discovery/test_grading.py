@@ -8,7 +8,7 @@ from contextlib import suppress
 import pytest
 
 from sureloop import ToolError
-from tests.ports.support import until
+from tests.harness.ports import until
 from tests.video_discovery.desk import with_budgets
 from tests.video_discovery.stand_in import (
     ACCOUNT,

@@ -11,9 +11,9 @@ import yaml
 
 from sureloop_cli.serve.models import PROVIDER_MODELS
 from tests.harness.client import Chat
+from tests.harness.needs import set_aside
 from tests.harness.sites import Dev
 from tests.harness.waiting import until
-from tests.needs import set_aside
 from tests.video_discovery.desk import PROJECT, Desk
 from tests.video_discovery.stand_in import TOPIC
 

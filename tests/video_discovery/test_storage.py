@@ -9,7 +9,7 @@ from alembic.runtime.migration import MigrationContext
 
 from sureloop import ToolError
 from sureloop.tools.arguments.signature import InvalidArguments
-from tests.ports.support import until
+from tests.harness.ports import until
 from tests.video_discovery.desk import row_counts
 from tests.video_discovery.stand_in import SEARCH, TOPIC, aweme, vid, vids
 from video_discovery import command, tables, toolset

@@ -1,0 +1,37 @@
+import pytest
+from jsonschema import Draft202012Validator
+
+from sureloop_agent_loop.models.schemas import acceptable_schema
+from tests.agent_loop.models.test_families import EITHER, SLOPPY
+
+
+@pytest.mark.parametrize("level", ["full", "plain", "loose"])
+@pytest.mark.parametrize(
+    ("schema", "right", "wrong"),
+    [
+        (SLOPPY, {"tags": [1], "pair": [1, "a"], "size": 1, "tree": {"child": {}}}, {"tags": [], "size": 0}),
+        ({"oneOf": EITHER}, {"name": "me"}, {"name": "you"}),
+        ({"allOf": EITHER}, {"id": 1}, {"name": "me"}),
+        ({"$ref": "#/definitions/A", "definitions": {"A": EITHER[0]}}, {"id": 1}, {"id": "one"}),
+    ],
+)
+def test_a_rewritten_schema_is_valid_and_still_says_what_the_tool_takes(level, schema, right, wrong):
+    rewritten = acceptable_schema(schema, level)
+    Draft202012Validator.check_schema(rewritten)
+    validator = Draft202012Validator(rewritten)
+    assert (rewritten["type"], validator.is_valid(right), validator.is_valid(wrong)) == (
+        "object",
+        True,
+        False,
+    )
+
+
+def test_a_pattern_that_providers_cannot_read_is_said_in_words():
+    schema = {"properties": {"pin": {"type": "string", "pattern": r"(?!0)\d+"}}}
+    pin = acceptable_schema(schema, "full")["properties"]["pin"]
+    assert pin == {"type": "string", "description": r"(pattern: (?!0)\d+)"}
+
+
+def test_references_that_multiply_are_not_all_written_out():
+    levels = {f"L{n}": {"properties": {k: {"$ref": f"#/$defs/L{n + 1}"} for k in "ab"}} for n in range(40)}
+    assert len(str(acceptable_schema({"$ref": "#/$defs/L0", "$defs": levels}, "plain"))) < 20_000

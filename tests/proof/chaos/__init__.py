@@ -1,1 +1,0 @@
-"""Faults on real servers and real processes, under load. Run it with `python -m tests.proof.chaos`."""

@@ -1,0 +1,1 @@
+"""Suites that run the whole system. The folders beside this one mirror the source."""

@@ -1,0 +1,1 @@
+"""Tests that each start a `sureloop dev` of their own."""

@@ -1,0 +1,1 @@
+"""Faults on real servers and real processes, under load. Run it with `python -m tests.system.proof.chaos`."""

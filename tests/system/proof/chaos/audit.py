@@ -1,0 +1,96 @@
+"""Gathers the evidence from the databases, the tools' own file, Kafka and the services' logs."""
+
+import asyncio
+from collections import defaultdict
+from dataclasses import dataclass, replace
+
+import asyncpg
+
+from sureloop_platform.thread.entries import ENTRY
+from sureloop_platform.thread.state import State
+from tests.harness.sites import sureloop
+from tests.system.proof.checker import Effect, Verdict, check
+
+# These take effect as they start. `book` does so only if its row is committed.
+_ACT_AT_ONCE = {"sync", "ship", "pay", "stamp"}
+KINDS = (
+    "lost or stuck",
+    "effects twice",
+    "effects without approval",
+    "broken threads",
+    "untruths",
+    "wrong transcripts or responses",
+    "users left waiting",
+    "services that failed",
+    "dead letters",
+)
+
+
+@dataclass
+class Audit:
+    logs: dict[str, list]
+    verdict: Verdict
+    violations: dict[str, list[str]]
+
+    def entries(self, kind):
+        return [entry for log in self.logs.values() for entry in log if isinstance(entry, kind)]
+
+
+def audit(rig):
+    threads = read_threads(rig)
+    effects = [
+        Effect(start["call_id"], tool, needs_approval=tool == "pay", repeatable=tool == "sync")
+        for start in rig.starts()
+        if (tool := start["tool"]) in _ACT_AT_ONCE
+    ]
+    witnessed = replace(
+        rig.witnessed,
+        effects=effects + [Effect(call_id, "book") for call_id in bookings(rig)],
+        acting_tools={*_ACT_AT_ONCE, "book"},
+        broken=rig.witnessed.broken + rig.model.rejections,
+    )
+    verdict = check(threads, witnessed)
+    violations = {name.replace("_", " "): found for name, found in verdict.violations.items()}
+    for kind, what in (*rig.complaints, *_failures_of_services(rig)):
+        violations.setdefault(kind, []).append(what)
+    return Audit({key: log for key, (_, log) in threads.items()}, verdict, violations)
+
+
+def dead_letters(rig):
+    listed = sureloop("dead-letters", "list", env=rig.site.env, cwd=rig.site.folder)
+    said = (listed.stdout + listed.stderr).splitlines()
+    return [] if said == ["There are no dead letters."] else said
+
+
+def read_threads(rig):
+    states = query(rig, "SELECT key, state FROM threads")
+    logs = defaultdict(list)
+    for key, body in query(rig, "SELECT thread, body FROM entries ORDER BY thread, seq"):
+        logs[key].append(ENTRY.validate_json(body))
+    return {key: (State.model_validate_json(state), logs[key]) for key, state in states}
+
+
+def bookings(rig):
+    return [call_id for (call_id,) in query(rig, "SELECT call_id FROM bookings", of="TOOLS_DATABASE")]
+
+
+def query(rig, statement, *arguments, of="DATABASE"):
+    async def fetch():
+        connection = await asyncpg.connect(rig.site.env[f"SURELOOP_{of}_URL"], command_timeout=60)
+        try:
+            return await connection.fetch(statement, *arguments)
+        finally:
+            await connection.close()
+
+    return asyncio.run(fetch())
+
+
+def _failures_of_services(rig):
+    for service in rig.site.services:
+        if not service.running:
+            yield "services that failed", f"{service.name} is not running"
+        for line in service.log.read_text().splitlines():
+            if "task failed" in line:
+                yield "services that failed", f"{service.name}: {line}"
+            elif "Dead letter" in line:
+                yield "dead letters", f"{service.name}: {line}"

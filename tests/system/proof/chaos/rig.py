@@ -1,0 +1,92 @@
+"""Two each of gateway, agent-loop and runner, with a scripted model and a record of what was witnessed."""
+
+import json
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from sureloop.testing import ScriptedModel
+from sureloop_cli.servers import Kafka, Postgres, Redis, ServerUnavailable
+from tests.harness import ROOT
+from tests.harness.needs import unobtainable
+from tests.harness.sites import SURELOOP, Cluster
+from tests.system.proof.chaos import script
+from tests.system.proof.checker import Witnessed
+
+PROJECT = Path(__file__).parent / "project"
+_MAX_USERS = 200
+
+
+@contextmanager
+def own_servers():
+    """By name. They will be killed, so they cannot be the ones that other tests share."""
+    with Postgres() as postgres, Redis() as redis, Kafka() as kafka:
+        yield {"kafka": kafka, "postgres": postgres, "redis": redis}
+
+
+def servers_for_tests():
+    """The body of a fixture."""
+    try:
+        with own_servers() as servers:
+            yield servers
+    except ServerUnavailable as error:
+        unobtainable("Kafka, PostgreSQL and Redis", error)
+
+
+@dataclass
+class Rig:
+    site: Cluster
+    servers: dict
+    model: ScriptedModel
+    background: ThreadPoolExecutor
+    # Once set, users give up and nothing is started again.
+    closing: threading.Event = field(default_factory=threading.Event)
+    witnessed: Witnessed = field(default_factory=Witnessed)
+    clients: list = field(default_factory=list)
+    # What the checker cannot know of: (kind of violation, what happened).
+    complaints: list = field(default_factory=list)
+
+    def replicas(self, kind):
+        return [service for service in self.site.services if service.name.startswith(kind)]
+
+    def starts(self, user=None):
+        """Each start of a tool, as the tool itself noted it."""
+        path = self.site.probe_folder / "starts.jsonl"
+        lines = path.read_text().split("\n")[:-1] if path.exists() else []
+        return [start for start in map(json.loads, lines) if user in (None, start["user"])]
+
+    def runner_of(self, start):
+        return next(runner for runner in self.site.runners if runner.process.pid == start["pid"])
+
+    def worker_of(self, request):
+        return next(loop for loop in self.site.loops if loop.name == request.model)
+
+
+@contextmanager
+def open_rig(folder, servers, env=None, breakages=None):
+    """`breakages` names, by kind of service, a deliberate bug to start it with."""
+    with ExitStack() as stack:
+        model = stack.enter_context(ScriptedModel())
+        stack.callback(model.reset)  # Its rejections are for the audit to report.
+        model.respond = script.respond
+        # An empty setting means the product's default, in place of the harness's patient one.
+        env = model.env | {"SURELOOP_ACCEPT_SECONDS": "", "PYTHONPATH": str(ROOT)} | (env or {})
+        site = Cluster(folder, env, **servers, projects=(PROJECT,), runners=2)
+        for loop in site.loops:
+            # So that the log and the model both show which worker made an attempt.
+            loop.env = loop.env | {"SURELOOP_MODEL": f"openai/{loop.name}"}
+        rig = Rig(site, servers, model, ThreadPoolExecutor(_MAX_USERS))
+        for kind, breakage in (breakages or {}).items():
+            for service in rig.replicas(kind):
+                service.command[: len(SURELOOP)] = [sys.executable, "-m", f"{__package__}.broken", breakage]
+        # Unwound from the bottom. The first kill frees whoever waits on a service, and the second
+        # ends any that a fault was just starting.
+        stack.callback(site.kill)
+        stack.callback(rig.background.shutdown, cancel_futures=True)
+        stack.callback(site.kill)
+        stack.callback(rig.closing.set)
+        site.start()
+        yield rig

@@ -1,0 +1,95 @@
+"""What users do while the faults go on. Each errand's choices come from the seed and its number."""
+
+import random
+from collections import deque
+from contextlib import contextmanager
+
+from tests.harness.client import approve, deny
+from tests.system.proof.chaos import script
+from tests.system.proof.chaos.client import Client, GaveUp, Hangup
+
+_TOOLS = ("look", "sync", "ship", "pay", "book")
+_CHUNK_SECONDS = 0.1
+
+
+@contextmanager
+def complaining(client):
+    """One user's bad experience is a finding, and must not end the others'."""
+    try:
+        yield
+    except Exception as error:
+        kind = "users left waiting" if isinstance(error, GaveUp) else "wrong transcripts or responses"
+        client.rig.complaints.append((kind, f"{client.key}: run {client.run_id}: {error!r}"))
+
+
+class Users:
+    def __init__(self, rig, seed):
+        self._rig, self._seed = rig, seed
+        self._idle = deque()
+        self.errands = []
+
+    def send_one(self):
+        number = len(self.errands)
+        self.errands.append(self._rig.background.submit(self._errand, number))
+
+    def _errand(self, number):
+        chance = random.Random(f"{self._seed} errand {number}")
+        try:
+            client = self._idle.popleft()
+        except IndexError:
+            client = Client(self._rig, first_gateway=number)
+        steps = [
+            [(tool, {"seconds": round(chance.uniform(0.1, 1), 2)}) for tool in chance.sample(_TOOLS, calls)]
+            for calls in chance.choices((1, 2, 3), (4, 2, 1), k=chance.choice((0, 1, 1, 2)))
+        ]
+        with complaining(client):
+            interrupts = _run(client, chance, text=script.plan(*steps, delay=_CHUNK_SECONDS))
+            while interrupts:
+                interrupts = _run(client, chance, resume=[self._decide(one, chance) for one in interrupts])
+            if chance.random() < 0.75:
+                self._idle.append(client)
+
+    def _decide(self, interrupt, chance):
+        if chance.random() < 0.3:
+            return deny(interrupt)
+        self._rig.witnessed.approved_calls.add(interrupt["toolCallId"])
+        return approve(interrupt)
+
+
+def _run(client, chance, **request):
+    """Returns the interrupts that are left to answer."""
+    manner = chance.choices(("stay", "hang up", "cancel", "background"), (5, 2, 1, 2))[0]
+    if manner == "background":
+        return client.run_in_background(**request)
+    moment = chance.randint(1, 20)
+
+    def on_event(_):
+        if manner == "hang up" and len(client.events) % (moment + 4) == 0:
+            raise Hangup
+        if manner == "cancel" and len(client.events) == moment:
+            client.cancel()
+
+    interrupts = client.stream(**request, on_event=on_event)
+    if manner == "cancel" and len(client.events) >= moment:
+        client.wait_until_idle()
+        # The cancel may have found the run over, and withdrawn its approvals where no stream shows it.
+        if client.events[-1].get("outcome", {}).get("type") != "cancelled":
+            client.reload()
+            return []
+    client.assert_in_step()
+    return interrupts
+
+
+def say_a_last_word(rig, clients):
+    """The worst faults show only on the next turn."""
+
+    def say(client):
+        try:
+            client.reload()
+            client.stream(script.plan())
+            assert client.text == script.ANSWER, client.events[-1]
+            client.assert_in_step()
+        except Exception as error:
+            rig.witnessed.broken.append(f"{client.key}: its last message failed: {error!r}")
+
+    return [rig.background.submit(say, client) for client in clients]

@@ -1,0 +1,56 @@
+"""`make simulate`."""
+
+import argparse
+import sys
+import tempfile
+import time
+from collections import Counter
+from multiprocessing import Pool
+from pathlib import Path
+
+from tests.system.proof.simulation.world import Simulator
+
+
+def run_seeds(seeds):
+    totals, failures = Counter(), {}
+    with tempfile.TemporaryDirectory() as folder:
+        simulator = Simulator(Path(folder))
+        for seed in seeds:
+            result = simulator.run(seed)
+            totals += result.faults + Counter(
+                runs=result.verdict.runs, outcome_unknown=result.verdict.outcome_unknown
+            )
+            if result.verdict.violations:
+                failures[seed] = result.verdict.violations
+            if len(seeds) == 1:
+                print(
+                    *(
+                        f"{entry.kind} {entry.model_dump_json(exclude_defaults=True)}"
+                        for entry in result.entries
+                    ),
+                    sep="\n",
+                )
+    return totals, failures
+
+
+def main():
+    parser = argparse.ArgumentParser(description="Run the deterministic simulation.")
+    parser.add_argument("--seeds", type=int, default=10_000, help="run seeds 0 to N-1")
+    parser.add_argument("--seed", type=int, help="run this one, and print its log")
+    parser.add_argument("--jobs", type=int, default=None, help="processes; by default one for each core")
+    options = parser.parse_args()
+    seeds = range(options.seeds) if options.seed is None else [options.seed]
+    began, totals, failed = time.monotonic(), Counter(), 0
+    with Pool(options.jobs) as pool:
+        for counts, failures in pool.imap(run_seeds, [seeds[i : i + 50] for i in range(0, len(seeds), 50)]):
+            totals += counts
+            failed += len(failures)
+            for seed, violations in failures.items():
+                print(f"Seed {seed}: {violations}", flush=True)
+    print(*(f"{count:>9,} {name}" for name, count in sorted(totals.items())), sep="\n")
+    print(f"{len(seeds):,} seeds, {failed} with violations, in {time.monotonic() - began:.0f} s")
+    sys.exit(bool(failed))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,3 +1,0 @@
-from tests.sdk.conftest import lite
-
-__all__ = ["lite"]
