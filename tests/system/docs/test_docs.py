@@ -47,6 +47,17 @@ def test_links_lead_to_a_page_and_a_heading(page):
         ]
 
 
+def test_the_source_paths_that_pages_name_exist():
+    named = {
+        path.rstrip(".")
+        for page in PAGES
+        if page.name != "CHANGELOG.md"
+        for path in re.findall(r"\b(?:libs|services|tests|benchmarks|docs)/[\w./-]*", page.read_text())
+    }
+    assert "libs/shared/sureloop/" in named
+    assert {path for path in named if not (ROOT / path).exists()} == set()
+
+
 def test_the_index_lists_every_page():
     index = ROOT / "docs/README.md"
     listed = {index.parent / path for path in re.findall(r"\]\(([^)#]+)", index.read_text())}
