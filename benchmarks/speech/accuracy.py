@@ -14,9 +14,9 @@ from pathlib import Path
 
 import numpy as np
 
+from benchmarks.speech import clips
+from benchmarks.speech.service import running
 from sureloop_asr.decoding import Decoder
-from tests.asr import clips
-from tests.asr.support import running
 
 
 def words(text):

@@ -16,15 +16,15 @@ import statistics
 import sys
 import tempfile
 import time
+from itertools import cycle, islice
 from pathlib import Path
 
 import aiohttp
 
-from sureloop.testing import ScriptedModel
-from sureloop_cli.project.folders import BUNDLED
-from tests.asr import clips
-from tests.asr.stand_in import StandIn
-from tests.harness.sites import Dev, token
+from benchmarks.ours import endpoint, start_dev
+from benchmarks.rig import Rig
+from benchmarks.speech import clips
+from benchmarks.speech.stand_in import StandIn
 
 TARGET_MS = 50
 FRAME_SECONDS = 0.1
@@ -39,9 +39,9 @@ def stand_in(pipe):
         pipe.recv()
 
 
-async def session(http, number, frames, everyone):
+async def session(http, number, token, frames, everyone):
     async with http.ws_connect("/v1/transcriptions/stream") as live:
-        await live.send_json({"type": "start", "token": token(f"user-{number}")})
+        await live.send_json({"type": "start", "token": token})
         assert (first := await live.receive_json())["type"] == "ready", first
         await everyone.wait()
         speaking = asyncio.create_task(speak(live, frames, random.Random(number).random() * FRAME_SECONDS))
@@ -63,13 +63,14 @@ async def speak(live, frames, offset):
     await live.send_json({"type": "end"})
 
 
-async def measure(url, sessions, frames):
+async def measure(port, sessions, frames):
+    tokens = enumerate(islice(cycle(endpoint(port).tokens), sessions))
     everyone = asyncio.Barrier(sessions)
     async with (
         asyncio.timeout(frames * FRAME_SECONDS + 120),
-        aiohttp.ClientSession(url, connector=aiohttp.TCPConnector(limit=0)) as http,
+        aiohttp.ClientSession(f"http://127.0.0.1:{port}", connector=aiohttp.TCPConnector(limit=0)) as http,
     ):
-        each = await asyncio.gather(*(session(http, n, frames, everyone) for n in range(sessions)))
+        each = await asyncio.gather(*(session(http, n, token, frames, everyone) for n, token in tokens))
     return [delay for delays in each for delay in delays]
 
 
@@ -78,12 +79,10 @@ def main(sessions, seconds):
     ours, theirs = multiprocessing.Pipe()
     multiprocessing.Process(target=stand_in, args=[theirs], daemon=True).start()
     env = ours.recv() | {"SURELOOP_ASR_SESSIONS": str(sessions)}
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        ScriptedModel() as model,
-        Dev(Path(folder), model.env | env, [BUNDLED]) as site,
-    ):
-        delays = asyncio.run(measure(site.gateways[0].url, sessions, frames))
+    with tempfile.TemporaryDirectory() as folder, Rig(Path(folder), Path(folder), env) as rig:
+        dev = start_dev(rig)
+        dev.wait_until_ready()
+        delays = asyncio.run(measure(dev.port, sessions, frames))
     ours.send("stop")
     cuts = statistics.quantiles(delays, n=100)
     print(f"{sessions} sessions, {len(delays)} of {sessions * frames} partials; load beforehand {load:.1f}")

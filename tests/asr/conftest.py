@@ -1,7 +1,7 @@
 import pytest
 
-from tests.asr.stand_in import StandIn
-from tests.asr.support import running
+from benchmarks.speech.service import running
+from benchmarks.speech.stand_in import StandIn
 
 
 @pytest.fixture(autouse=True)

@@ -8,11 +8,12 @@ import time
 import numpy as np
 import pytest
 
+from benchmarks.speech import clips
+from benchmarks.speech.service import running
+from benchmarks.speech.stand_in import KEY
 from sureloop_asr.fun_asr.endpoint import endpoint
 from sureloop_asr.fun_asr.engine import DashScopeEngine
-from tests.asr import clips
-from tests.asr.stand_in import KEY
-from tests.asr.support import END, rest, running, speak, texts, until, up_to
+from tests.asr.support import END, rest, speak, texts, until, up_to
 
 SOUND = clips.pcm()[:16_000]
 

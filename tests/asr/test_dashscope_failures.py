@@ -2,11 +2,12 @@
 
 import pytest
 
+from benchmarks.speech import clips
+from benchmarks.speech.service import running
+from benchmarks.speech.stand_in import KEY
 from sureloop_asr.fun_asr.engine import DashScopeEngine
 from sureloop_platform.speech import SpeechRefused
-from tests.asr import clips
-from tests.asr.stand_in import KEY
-from tests.asr.support import rest, running
+from tests.asr.support import rest
 
 SOUND = clips.pcm()[:16_000]
 PASSING = "Speech recognition failed for the moment. Try again shortly."

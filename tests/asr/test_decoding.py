@@ -11,9 +11,9 @@ import av
 import numpy as np
 import pytest
 
+from benchmarks.speech import clips
 from sureloop_asr.decoding import Decoder
 from sureloop_platform.speech import SpeechRefused
-from tests.asr import clips
 from tests.asr.support import children, until
 
 

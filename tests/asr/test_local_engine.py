@@ -8,8 +8,9 @@ import numpy as np
 import pytest
 import pytest_asyncio
 
-from tests.asr import clips
-from tests.asr.support import END, children, rest, running, speak, texts, up_to
+from benchmarks.speech import clips
+from benchmarks.speech.service import running
+from tests.asr.support import END, children, rest, speak, texts, up_to
 from tests.harness.needs import unobtainable
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")

@@ -5,9 +5,10 @@ import threading
 
 import pytest
 
+from benchmarks.speech import clips
+from benchmarks.speech.service import running
 from sureloop_asr.whisper import engine
-from tests.asr import clips
-from tests.asr.support import children, rest, running, speak, until
+from tests.asr.support import children, rest, speak, until
 from tests.cli.local_model.hub import WEIGHTS, Hub
 
 

@@ -7,11 +7,12 @@ import sys
 import aiohttp
 import pytest
 
+from benchmarks.speech import clips
+from benchmarks.speech.service import running
 from sureloop.runtime.errors import SetupError
 from sureloop_asr.session_limit import MAX_FILES, SessionLimit
 from sureloop_platform.speech import SpeechRefused
-from tests.asr import clips
-from tests.asr.support import END, rest, running, speak, texts, until, up_to
+from tests.asr.support import END, rest, speak, texts, until, up_to
 
 SOUND = clips.pcm()[:16_000]
 

@@ -4,6 +4,8 @@ from contextlib import asynccontextmanager
 
 import pytest
 
+from benchmarks.speech import clips
+from benchmarks.speech.service import SECRET, running
 from sureloop.process import listen
 from sureloop.protocol.events import Transcribe
 from sureloop.protocol.topics import SPEECH, TRANSCRIPTS
@@ -13,8 +15,7 @@ from sureloop_asr import voice_messages
 from sureloop_cli.serve.migrate import migrate_platform
 from sureloop_cli.serve.storage import open_storage
 from sureloop_platform.settings import Settings
-from tests.asr import clips
-from tests.asr.support import SECRET, running, until
+from tests.asr.support import until
 
 
 @pytest.fixture

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from playwright.sync_api import sync_playwright
 
-from tests.asr import clips
+from benchmarks.speech import clips
 from tests.harness.needs import unobtainable
 
 # These replace Playwright's list, so its own come first.

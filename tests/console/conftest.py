@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pytest
 
+from benchmarks.speech.stand_in import StandIn
 from sureloop.testing import ScriptedModel
 from sureloop_cli.project.folders import BUNDLED
-from tests.asr.stand_in import StandIn
 from tests.console.browser import chromium
 from tests.console.tab import Tab
 from tests.harness import ROOT

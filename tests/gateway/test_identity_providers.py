@@ -7,7 +7,7 @@ import pytest
 from sureloop_gateway.auth import Authenticator
 from sureloop_gateway.problems import Problem
 from sureloop_platform.settings import Settings
-from tests.gateway.test_key_sets import Key, Provider
+from tests.gateway.identity_provider import Key, Provider
 
 COGNITO = "https://cognito-idp.eu-west-1.amazonaws.com/eu-west-1_Ab1"
 ENTRA_V1, ENTRA_V2 = "https://sts.windows.net/t-1/", "https://login.microsoftonline.com/t-1/v2.0"

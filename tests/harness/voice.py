@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from websockets.exceptions import ConnectionClosed
 from websockets.sync.client import connect
 
-from tests.asr.clips import frames, quiet
+from benchmarks.speech.clips import frames, quiet
 from tests.harness.sites import token
 
 

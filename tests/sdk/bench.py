@@ -177,3 +177,10 @@ class Bench(AsyncExitStack):
         async with self.database.connect() as connection:
             count = text("SELECT count(*) FROM orders WHERE call_id = :id")
             return await connection.scalar(count, {"id": call.call_id})
+
+
+def declared(tool, **options):
+    shop = Toolset("shop")
+    shop.add(tool, **options)
+    [only] = shop.tools.values()
+    return only

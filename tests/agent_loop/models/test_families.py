@@ -12,6 +12,7 @@ from sureloop_agent_loop.effects.streamed_reply import StreamedReply
 from sureloop_agent_loop.models.port import Finished, ModelRequest
 from sureloop_platform.thread import entries as e
 from tests.agent_loop.core.table import NUMBER, Table
+from tests.agent_loop.models.schemas import EITHER, SLOPPY
 from tests.agent_loop.models.stand_in import KEY
 
 # One for each way of writing a history.
@@ -39,22 +40,6 @@ MODELS = [
     *("openai/deepseek-v4-flash", "openai/mistral-small-latest", "openai/kimi-k2.5", "openai/qwen-plus"),
     *("openrouter/openai/gpt-5.4-mini", "xai/grok-4", "zai/glm-4.7", "hosted_vllm/any"),
 ]
-EITHER = [
-    {"type": "object", "properties": {"id": {"type": "integer"}}, "required": ["id"]},
-    {"type": "object", "properties": {"name": {"const": "me"}}},
-]
-SLOPPY = {
-    "type": "object",
-    "properties": {
-        "filter[status]": {"type": ["string", "null"]},
-        "tags": {"type": "array"},
-        "pair": {"type": "array", "items": [{"type": "number"}, {"type": "string"}]},
-        "size": {"type": "number", "minimum": 0, "exclusiveMinimum": True, "required": True},
-        "tree": {"$ref": "#/$defs/Tree"},
-    },
-    "required": ["tags", "gone"],
-    "$defs": {"Tree": {"type": "object", "properties": {"child": {"$ref": "#/$defs/Tree"}}}},
-}
 SCHEMAS = {"look": NUMBER, "search": SLOPPY, "either": {"oneOf": EITHER}, "bare": {"type": "object"}}
 TOOLS = {"shop": tuple(ToolSpec(name=n, parameters=s, effect="read") for n, s in SCHEMAS.items())}
 TWO_CALLS = Reply(Thought("Two things."), "Looking.", Call("look", {"n": 1}), Call("look", {"n": 2}))

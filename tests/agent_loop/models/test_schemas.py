@@ -2,7 +2,7 @@ import pytest
 from jsonschema import Draft202012Validator
 
 from sureloop_agent_loop.models.schemas import acceptable_schema
-from tests.agent_loop.models.test_families import EITHER, SLOPPY
+from tests.agent_loop.models.schemas import EITHER, SLOPPY
 
 
 @pytest.mark.parametrize("level", ["full", "plain", "loose"])

@@ -27,8 +27,7 @@ from typing_extensions import TypeAliasType, TypedDict
 
 from sureloop.tools.arguments.signature import InvalidArguments
 from sureloop_platform.catalog.vetting import schema_fault
-from tests.sdk.bench import gist
-from tests.sdk.tools.test_declaring import declared
+from tests.sdk.bench import declared, gist
 
 T = TypeVar("T")
 EXACT = "1.000000000000000001"

@@ -11,8 +11,7 @@ import pytest
 from pydantic import BaseModel
 
 from sureloop import Tool, Toolset
-from tests.sdk.bench import gist
-from tests.sdk.tools.test_declaring import declared
+from tests.sdk.bench import declared, gist
 
 if TYPE_CHECKING:
     from decimal import Decimal

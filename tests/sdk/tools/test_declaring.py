@@ -8,17 +8,11 @@ from pydantic import BaseModel, Field
 from sureloop import Ask, Card, Link, Tool, ToolContext, Toolset
 from sureloop.tools.arguments.signature import InvalidArguments
 from sureloop.tools.runner.results import outcome_of
+from tests.sdk.bench import declared
 
 
 class Item(BaseModel):
     sku: str
-
-
-def declared(tool, **options):
-    shop = Toolset("shop")
-    shop.add(tool, **options)
-    [only] = shop.tools.values()
-    return only
 
 
 def plain():

@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field
 from typing_extensions import Doc, TypeAliasType, TypedDict
 
 from sureloop import Tool
-from tests.sdk.tools.test_declaring import declared
+from tests.sdk.bench import declared
 
 
 def read(docstring):

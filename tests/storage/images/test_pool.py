@@ -9,10 +9,10 @@ import pytest
 
 from sureloop_storage.images import ImageRefused
 from tests.harness.waiting import until
-from tests.storage.images.samples import black_png, photo
+from tests.storage.images.samples import photo
+from tests.storage.images.workers import LARGE, status
 
 SMALL = photo("JPEG")
-LARGE = black_png(10_000, 10_000)
 
 PARENT = """
 import asyncio, sys
@@ -26,14 +26,6 @@ async def main():
 
 asyncio.run(main())
 """
-
-
-def status(pid, name):
-    try:
-        lines = Path(f"/proc/{pid}/status").read_text().splitlines()
-    except OSError:
-        return None
-    return next((line.split()[1] for line in lines if line.startswith(f"{name}:")), None)
 
 
 def ended(pid):

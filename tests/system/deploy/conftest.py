@@ -5,9 +5,9 @@ from contextlib import ExitStack
 
 import pytest
 
+from benchmarks.speech.stand_in import StandIn
 from sureloop.testing import ScriptedModel
 from sureloop_cli.project.folders import BUNDLED
-from tests.asr.stand_in import StandIn
 from tests.harness import ROOT
 from tests.harness.sites import SECRET
 from tests.system.deploy.files import K8S, SERVICES, build, containers, render_compose

@@ -4,8 +4,8 @@ import asyncio
 
 from aiokafka import AIOKafkaProducer
 
+from benchmarks.speech.clips import spoken
 from sureloop.testing import Call, HttpError
-from tests.asr.clips import spoken
 from tests.harness.client import Chat, approve
 from tests.harness.voice import audio_part
 

@@ -9,7 +9,7 @@ from tests.harness.client import Chat
 from tests.harness.sites import PROJECT, Dev
 from tests.harness.waiting import until
 from tests.storage.images.samples import photo
-from tests.storage.images.test_pool import LARGE, status
+from tests.storage.images.workers import LARGE, status
 
 
 def test_a_decoder_killed_in_mid_upload_harms_nothing_else_even_in_one_process(tmp_path):

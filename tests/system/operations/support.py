@@ -7,6 +7,7 @@ from unittest import mock
 from typer.testing import CliRunner
 
 from sureloop.bus import create_bus
+from sureloop.database.engine import Database
 from sureloop_cli.main import app
 from sureloop_platform.settings import Settings
 
@@ -66,3 +67,12 @@ async def bus_with(**settings):
         yield bus
     finally:
         await bus.close()
+
+
+async def ask(url, query="SELECT ssl FROM pg_stat_ssl WHERE pid = pg_backend_pid()"):
+    database = Database(url)
+    try:
+        async with database.connect() as connection:
+            return (await connection.exec_driver_sql(query)).scalar()
+    finally:
+        await database.close()

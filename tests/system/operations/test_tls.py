@@ -5,7 +5,8 @@ import ssl
 
 import pytest
 
-from sureloop.database.engine import Database, database_url
+from benchmarks.speech.service import SECRET, running
+from sureloop.database.engine import database_url
 from sureloop.process import listen
 from sureloop.protocol.events import StorageAccess
 from sureloop.protocol.values import Outcome
@@ -20,18 +21,8 @@ from sureloop_platform.call_tokens import CallTokens, Grant
 from sureloop_platform.live import create_live
 from sureloop_platform.settings import Settings
 from sureloop_storage.objects import create_objects
-from tests.asr.support import SECRET, running
 from tests.system.operations.certificates import https_before
-from tests.system.operations.support import as_env, cli, doctor, has
-
-
-async def ask(url, query="SELECT ssl FROM pg_stat_ssl WHERE pid = pg_backend_pid()"):
-    database = Database(url)
-    try:
-        async with database.connect() as connection:
-            return (await connection.exec_driver_sql(query)).scalar()
-    finally:
-        await database.close()
+from tests.system.operations.support import as_env, ask, cli, doctor, has
 
 
 async def test_postgresql_takes_urls_as_hosting_providers_write_them(

@@ -10,8 +10,7 @@ from sureloop.database.engine import Database, database_url
 from sureloop.runtime.errors import Forbidden, SetupError, wait_out
 from sureloop_platform.settings import Settings
 from tests.system.operations.certificates import AS_IF_REMOTE
-from tests.system.operations.support import as_env, bus_with, cli, doctor, has
-from tests.system.operations.test_tls import ask
+from tests.system.operations.support import as_env, ask, bus_with, cli, doctor, has
 
 
 def remote(url):

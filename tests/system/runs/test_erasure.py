@@ -17,7 +17,7 @@ from tests.harness.sites import HTTP
 from tests.harness.stores import files_holding, holders_of, log_of, objects_of, run_sql
 from tests.harness.waiting import until
 from tests.storage.images import samples
-from tests.system.runs.test_images import inline, named, words
+from tests.system.runs.parts import inline, named, words
 
 
 def delete(chat):

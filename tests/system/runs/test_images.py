@@ -11,21 +11,7 @@ from tests.harness.client import deny, new_id
 from tests.harness.sites import HTTP
 from tests.harness.stores import log_of, objects_of
 from tests.storage.images import samples
-
-
-def inline(data, mime_type="image/jpeg", kind="image"):
-    return {
-        "type": kind,
-        "source": {"type": "data", "value": base64.b64encode(data).decode(), "mimeType": mime_type},
-    }
-
-
-def named(how, value, kind="image"):
-    return {"type": kind, "source": {"type": how, "value": value}}
-
-
-def words(text):
-    return {"type": "text", "text": text}
+from tests.system.runs.parts import inline, named, words
 
 
 def seen_by(request):

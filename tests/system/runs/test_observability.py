@@ -5,8 +5,8 @@ from collections import Counter
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
+from benchmarks.speech.clips import spoken
 from sureloop.testing import Call, HttpError, Reply
-from tests.asr.clips import spoken
 from tests.harness.client import approve
 from tests.harness.sites import HTTP
 from tests.harness.voice import audio_part

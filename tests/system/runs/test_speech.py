@@ -4,8 +4,8 @@ import json
 
 import pytest
 
+from benchmarks.speech.clips import WORDS, pcm, plain, silence, spoken
 from sureloop.testing import Call
-from tests.asr.clips import WORDS, pcm, plain, silence, spoken
 from tests.harness.client import approve
 from tests.harness.sites import HTTP
 from tests.harness.voice import audio_part, listening

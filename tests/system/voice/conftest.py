@@ -2,8 +2,8 @@
 
 import pytest
 
+from benchmarks.speech.stand_in import StandIn
 from sureloop.testing import ScriptedModel
-from tests.asr.stand_in import StandIn
 from tests.harness.client import Chat
 from tests.harness.sites import Dev
 

@@ -2,8 +2,8 @@ import time
 
 import pytest
 
+from benchmarks.speech.clips import pcm
 from sureloop.testing import Call, Hold, Reply
-from tests.asr.clips import pcm
 from tests.harness import transcript
 from tests.harness.client import approve
 from tests.harness.sites import token

@@ -4,7 +4,7 @@ from http.client import HTTPConnection
 
 import pytest
 
-from tests.asr.clips import pcm, quiet, silence, spoken, wav
+from benchmarks.speech.clips import pcm, quiet, silence, spoken, wav
 from tests.harness.sites import HTTP, token
 from tests.harness.voice import audio_part, bare_socket, listening
 from tests.harness.waiting import until

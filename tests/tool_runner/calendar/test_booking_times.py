@@ -1,16 +1,9 @@
 from datetime import UTC, datetime, timedelta
-from zoneinfo import ZoneInfo
 
 import pytest
 
 from sureloop_tool_runner.calendar.when import Span, UnclearTime, resolve_end, resolve_move, resolve_new
-
-ZONE = ZoneInfo("America/New_York")
-NOW = datetime(2026, 12, 23, 10, 20, 30, tzinfo=ZONE)  # a Wednesday
-
-
-def rows(table):
-    return [tuple(cell.strip() for cell in line.split("|")) for line in table.strip().splitlines()]
+from tests.tool_runner.calendar.support import NOW, ZONE, rows
 
 
 def shown(*instants):

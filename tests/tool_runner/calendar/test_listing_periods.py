@@ -4,7 +4,7 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from sureloop_tool_runner.calendar.when import UnclearTime, resolve_period
-from tests.tool_runner.calendar.test_booking_times import NOW, ZONE, rows
+from tests.tool_runner.calendar.support import NOW, ZONE, rows
 
 PERIODS = """
 today | 2026-12-23 | 2026-12-24

@@ -18,7 +18,7 @@ from sureloop_tool_runner.calendar.when import (
     resolve_period,
 )
 from sureloop_tool_runner.calendar.wording import CHINESE, ENGLISH
-from tests.tool_runner.calendar.test_booking_times import NOW, ZONE
+from tests.tool_runner.calendar.support import NOW, ZONE
 
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=300)
 zones = st.sampled_from(["UTC", "America/New_York", "Asia/Shanghai", "Australia/Lord_Howe"]).map(ZoneInfo)

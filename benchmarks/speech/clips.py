@@ -1,4 +1,4 @@
-"""Recordings for tests.
+"""One sentence, recorded in every format.
 
 `book_a_meeting.flac` was synthesised with Piper's en_US-ljspeech-medium voice, which was trained on the
 public-domain LJ Speech data set, by Keith Ito and Linda Johnson. PyAV cannot write AMR, so
