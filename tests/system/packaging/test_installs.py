@@ -28,6 +28,11 @@ with ToolBench(shop) as bench:
 with TestCase().assertRaisesRegex(ModuleNotFoundError, "only `sureloop-sdk` is installed"), DevServer():
     pass
 """
+IMPORT_ALL = """
+import importlib, sys
+for name in sys.argv[1:]:
+    importlib.import_module(name)
+"""
 
 # With an empty cache, every dependency is downloaded.
 pytestmark = pytest.mark.timeout(900)
@@ -73,11 +78,28 @@ def pins(tmp_path_factory):
     return path
 
 
+def build(project, pins, folder):
+    run(UV, "build", project, "--python", sys.executable, "--build-constraints", pins, "-o", ".", cwd=folder)
+    return next(folder.glob("*.whl"))
+
+
+def files_in(wheel):
+    with zipfile.ZipFile(wheel) as archive:
+        return {name for name in archive.namelist() if ".dist-info/" not in name}
+
+
+def files_of(*packages):
+    return {str(p.relative_to(top.parent)) for top in packages for p in top.rglob("*") if p.is_file()}
+
+
 @pytest.fixture(scope="module")
 def wheel(source, pins, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("dist")
-    run(UV, "build", source, "--python", sys.executable, "--build-constraints", pins, "-o", ".", cwd=folder)
-    return next(folder.glob("*.whl"))
+    return build(source, pins, tmp_path_factory.mktemp("dist"))
+
+
+@pytest.fixture(scope="module")
+def sdk_wheel(source, pins, tmp_path_factory):
+    return build(source / "libs/shared", pins, tmp_path_factory.mktemp("sdk"))
 
 
 @pytest.fixture
@@ -92,16 +114,13 @@ def install(pins, tmp_path):
 
 
 def test_the_wheel_holds_every_file_of_every_package(source, wheel):
-    packages = [*source.glob("libs/*/sureloop"), *source.glob("services/*/sureloop_*")]
-    files = {str(p.relative_to(top.parent)) for top in packages for p in top.rglob("*") if p.is_file()}
+    files = files_of(*source.glob("libs/*/sureloop*"), *source.glob("services/*/sureloop_*"))
     assert files >= {
         "sureloop_cli/bundled/agents/assistant.yaml",
         "sureloop_cli/local_model/chat_template.jinja",
-        "sureloop/migrations/platform/0001_threads.py",
+        "sureloop_platform/db/migrations/0001_threads.py",
     }
-    with zipfile.ZipFile(wheel) as archive:
-        held = {name for name in archive.namelist() if ".dist-info/" not in name}
-    assert {name for name in held if not name.startswith("sureloop_gateway/console/")} == files
+    assert {name for name in files_in(wheel) if not name.startswith("sureloop_gateway/console/")} == files
 
 
 @pytest.mark.parametrize("origin", ["wheel", "git"])
@@ -127,8 +146,25 @@ def test_the_main_job_runs_from_an_install(request, origin, source, install, tmp
     assert dev.log.read_text().rstrip().endswith(f"console: {dev.url}") == has_console
 
 
-def test_the_sdk_installs_and_works_without_the_platform(source, install, tmp_path):
-    python = install(source / "libs/shared") / "python"
+def test_the_sdks_wheel_holds_the_sureloop_package_and_nothing_else(source, sdk_wheel):
+    assert files_in(sdk_wheel) == files_of(source / "libs/shared/sureloop")
+
+
+def test_every_module_of_the_sdk_imports_with_only_its_dependencies_and_extras(sdk_wheel, install, tmp_path):
+    python = install(f"{sdk_wheel}[mcp,mysql]") / "python"
+    modules = {
+        name.removesuffix(".py").removesuffix("/__init__").replace("/", ".")
+        for name in files_in(sdk_wheel)
+        if name.endswith(".py")
+    }
+    assert modules >= {"sureloop", "sureloop.tools.mcp", "sureloop.database.mysql"}
+    # Importing this one runs the migrations, so only Alembic can.
+    modules.remove("sureloop.database.alembic.env")
+    run(python, "-c", IMPORT_ALL, *sorted(modules), cwd=tmp_path)
+
+
+def test_the_sdk_installs_and_works_without_the_platform(sdk_wheel, install, tmp_path):
+    python = install(sdk_wheel) / "python"
     installed = set(
         re.findall(r"^[\w-]+", run(UV, "pip", "freeze", "-p", python, cwd=tmp_path), re.MULTILINE)
     )
