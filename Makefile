@@ -25,10 +25,11 @@ test test-all: .venv/.test
 test-live: .venv/.test
 	$(BIN)/pytest --live $(ARGS)
 
+# Only the SDK is installed there, and tests/conftest.py imports the launchers of servers from services/cli.
 test-frameworks: .venv/.test
 	$(BIN)/uv venv --quiet --allow-existing --python $(BIN)/python .venv/frameworks
 	$(BIN)/uv pip install --quiet --python .venv/frameworks --group frameworks --editable libs/shared
-	.venv/frameworks/bin/pytest tests/sdk/frameworks/test_crewai.py tests/sdk/frameworks/test_langchain.py $(ARGS)
+	.venv/frameworks/bin/pytest -o pythonpath=services/cli tests/sdk/frameworks/test_crewai.py tests/sdk/frameworks/test_langchain.py $(ARGS)
 
 lint: lint-python lint-web
 
