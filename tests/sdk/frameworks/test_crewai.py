@@ -10,6 +10,8 @@ from pydantic import BaseModel, Field, field_validator
 from tests.sdk.bench import gist, message
 from tests.sdk.frameworks.support import holds_values_to_their_types
 
+BROKE = "The tool broke during the call. It may or may not have taken effect."
+
 
 async def test_the_manuals_example(lite, serve, manual):
     lite.toolset = manual("crewai")["weather"]
@@ -87,7 +89,7 @@ async def test_a_class_keeps_its_schema_and_its_validators_apply_once(serve, sub
     assert spec.parameters["properties"]["amount"]["description"] == "In dollars."
     assert gist(await call(amount=2)) == "200 cents"
     assert message(await call(amount=101)) == "amount: Value error, too much"
-    assert message(await call(amount=0)) == "The tool failed."
+    assert message(await call(amount=0)) == BROKE
 
 
 async def test_a_failure_that_it_returns_is_a_failure(serve):
