@@ -23,7 +23,7 @@ async def engine(dashscope):
 
 
 async def refusal(engine):
-    with pytest.raises(SpeechRefused) as raised:
+    with pytest.raises(Problem) as raised:
         await engine.transcribe(SOUND, None)
     return raised.value.status, str(raised.value)
 

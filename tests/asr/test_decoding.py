@@ -18,7 +18,7 @@ from tests.asr.support import children, until
 
 
 async def refusal(data, **options):
-    with pytest.raises(SpeechRefused) as caught:
+    with pytest.raises(Problem) as caught:
         await Decoder(**options).decode(data)
     return caught.value
 
@@ -138,7 +138,7 @@ async def test_a_decoder_that_dies_loses_only_its_recording_which_is_blamed_only
     while not (found := children("sureloop_asr.decoder")):  # noqa: ASYNC110
         await asyncio.sleep(0)
     os.kill(found[0], ended_by)
-    with pytest.raises(SpeechRefused, match="decoder") as raised:
+    with pytest.raises(Problem, match="decoder") as raised:
         await first
     assert raised.value.code == code
     assert await second == clips.pcm()

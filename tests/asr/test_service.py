@@ -149,7 +149,7 @@ def test_files_have_a_lower_cap_than_live_sessions():
     held = [limit.take("ann", file=True) for _ in range(MAX_FILES)]
     for session in held:
         session.__enter__()
-    with limit.take("ann"), pytest.raises(SpeechRefused, match="busy"), limit.take("bob", file=True):
+    with limit.take("ann"), pytest.raises(Problem, match="busy"), limit.take("bob", file=True):
         pass
 
 

@@ -5,6 +5,8 @@ import json
 import pytest
 
 from sureloop.testing import Call
+from sureloop_gateway.runs.run_input import RunInput
+from sureloop_platform.http.problems import Problem
 from tests.gateway.support import problem, run_input, said
 from tests.harness.client import approve
 
@@ -152,3 +154,14 @@ def test_a_bad_decision_leaves_the_question_open(chat, model, site):
         assert problem(response) == (422, "invalid_input", f"resume[0].payload{field}")
     assert (chat.history(), site.effects(chat.user)) == (before, [])
     assert chat.resume(approve(interrupt)).results == ["paid 5"]
+
+
+def test_an_id_that_is_refused_is_told_the_true_cause():
+    def new_messages(*ids):
+        return RunInput(**run_input(messages=[said("Hello", id) for id in ids])).new_messages(stored=())
+
+    with pytest.raises(Problem, match="reserved for the server"):
+        new_messages("msg_" + "0" * 24)
+    with pytest.raises(Problem, match="Another new message has this id"):
+        new_messages("a", "a")
+    assert len(new_messages("msg_" + "0" * 32, "msg_1")) == 2

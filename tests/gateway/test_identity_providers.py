@@ -5,7 +5,7 @@ import time
 import pytest
 
 from sureloop_gateway.auth import Authenticator
-from sureloop_gateway.problems import Problem
+from sureloop_platform.http.problems import Problem
 from sureloop_platform.settings import Settings
 from tests.gateway.identity_provider import Key, Provider
 

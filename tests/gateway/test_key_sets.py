@@ -7,7 +7,7 @@ import pytest
 from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
 
 from sureloop_gateway import auth
-from sureloop_gateway.problems import Problem
+from sureloop_platform.http.problems import Problem
 from sureloop_platform.settings import Settings
 from tests.gateway.identity_provider import CLAIMS, Key, Provider
 from tests.gateway.support import problem, run_input

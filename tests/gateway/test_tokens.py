@@ -7,7 +7,7 @@ import jwt
 import pytest
 
 from sureloop_gateway.auth import Authenticator
-from sureloop_gateway.problems import Problem
+from sureloop_platform.http.problems import Problem
 from sureloop_platform.settings import Settings
 from tests.gateway.support import problem, run_input
 from tests.harness.sites import HTTP, SECRET, token

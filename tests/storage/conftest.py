@@ -34,7 +34,7 @@ async def running(settings, tmp_path_factory):
     site = Site(database, settings, tmp_path_factory.mktemp("files"))
     await site.objects.prepare()
     with pytest.MonkeyPatch.context() as patch:
-        # The tests say when the janitor comes.
+        # The tests say when a sweep runs.
         patch.setattr(service, "_SWEEP_SECONDS", 86_400)
         async with site.replica() as storage:
             yield site, storage

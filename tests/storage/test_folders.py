@@ -97,7 +97,7 @@ async def test_a_put_in_flight_does_not_outlive_an_erasure(site, storage):
         await site.holds()
 
 
-async def test_the_janitor_finishes_an_erasure_that_was_cut_short(site, storage):
+async def test_a_sweep_finishes_an_erasure_that_was_cut_short(site, storage):
     file = await storage.put(b"secret", "result", token=token())
     site.objects.before["delete"] = fail
     with pytest.raises(Outage):
@@ -109,7 +109,7 @@ async def test_the_janitor_finishes_an_erasure_that_was_cut_short(site, storage)
     await site.holds()
 
 
-async def test_the_janitor_removes_a_write_that_was_cut_short_even_in_an_erased_folder(site, storage):
+async def test_a_sweep_removes_a_write_that_was_cut_short_even_in_an_erased_folder(site, storage):
     site.objects.before["write"] = lambda: storage.erase(THERE)
     for folder in THERE, HERE:
         site.objects.after["write"] = fail
@@ -124,7 +124,7 @@ async def test_the_janitor_removes_a_write_that_was_cut_short_even_in_an_erased_
     await site.holds(retried)
 
 
-async def test_a_write_that_the_janitor_gave_up_on_is_undone(site, storage):
+async def test_a_write_that_a_sweep_gave_up_on_is_undone(site, storage):
     async def stall():
         await site.pass_time(WRITE_SECONDS)
         await site.sweep()

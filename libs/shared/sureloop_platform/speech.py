@@ -31,12 +31,3 @@ class Heard(Record):
     text: CleanText = ""
     # Set for an error, after which the socket closes.
     code: str | None = None
-
-
-class SpeechRefused(Exception):
-    """The audio cannot be transcribed. The message names the cause, for the user."""
-
-    def __init__(self, status: int, code: str, message: str) -> None:
-        super().__init__(message)
-        self.status = status
-        self.code = code

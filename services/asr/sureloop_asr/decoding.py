@@ -8,7 +8,8 @@ import signal
 from sureloop_asr.children import end_child, start_child
 from sureloop_asr.decoder import Verdict
 from sureloop_asr.engine import failed
-from sureloop_platform.speech import MAX_AUDIO_BYTES, MAX_AUDIO_SECONDS, SAMPLE_RATE, SpeechRefused
+from sureloop_platform.http.problems import Problem
+from sureloop_platform.speech import MAX_AUDIO_BYTES, MAX_AUDIO_SECONDS, SAMPLE_RATE
 
 logger = logging.getLogger(__name__)
 
@@ -18,8 +19,8 @@ _INHERITED = ("LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH", "PYTHONHOME")
 _PADDING_SECONDS = 0.5
 
 
-def too_large() -> SpeechRefused:
-    return SpeechRefused(
+def too_large() -> Problem:
+    return Problem(
         413,
         "audio_too_large",
         f"The audio is larger than {MAX_AUDIO_BYTES >> 20} MiB. Send it in parts, or as Opus, AAC or MP3.",
@@ -35,7 +36,7 @@ class Decoder:
 
     async def decode(self, data: bytes) -> bytes:
         if not data:
-            raise SpeechRefused(422, "audio_empty", "The audio is empty: it has no bytes. Record it again.")
+            raise Problem(422, "audio_empty", "The audio is empty: it has no bytes. Record it again.")
         if len(data) > MAX_AUDIO_BYTES:
             raise too_large()
         async with self._slots:
@@ -44,10 +45,10 @@ class Decoder:
             case Verdict.DECODED if pcm:
                 return pcm
             case Verdict.DECODED:
-                raise SpeechRefused(422, "audio_empty", "The recording is 0 seconds long. Record it again.")
+                raise Problem(422, "audio_empty", "The recording is 0 seconds long. Record it again.")
             case Verdict.TOO_LONG:
                 message = f"The audio is longer than {MAX_AUDIO_SECONDS // 60} minutes. Send it in parts."
-                raise SpeechRefused(413, "audio_too_long", message)
+                raise Problem(413, "audio_too_long", message)
             case Verdict.NO_TRACK:
                 raise _unreadable("it has no sound track")
             case Verdict.UNREADABLE:
@@ -81,8 +82,8 @@ class Decoder:
             await end_child(child)
 
 
-def _unreadable(why: str) -> SpeechRefused:
-    return SpeechRefused(
+def _unreadable(why: str) -> Problem:
+    return Problem(
         422,
         "audio_unreadable",
         f"The audio cannot be read: {why}. Send a whole WebM, Ogg, MP4, MP3, FLAC, AMR or WAV file.",

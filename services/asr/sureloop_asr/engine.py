@@ -6,7 +6,8 @@ from contextlib import AbstractAsyncContextManager
 from typing import Literal
 
 from sureloop.protocol.record import Record
-from sureloop_platform.speech import SAMPLE_RATE, Heard, Sentence, SpeechRefused
+from sureloop_platform.http.problems import Problem
+from sureloop_platform.speech import SAMPLE_RATE, Heard, Sentence
 
 BYTES_PER_SECOND = 2 * SAMPLE_RATE
 # A pause this long ends a sentence.
@@ -37,7 +38,7 @@ class Session(ABC):
 
 
 class Engine(ABC):
-    """Failures are raised as `SpeechRefused`."""
+    """Failures are raised as `Problem`."""
 
     default_sessions: int
 
@@ -59,9 +60,9 @@ class Engine(ABC):
     async def close(self) -> None: ...
 
 
-def failed(message: str, *, passing: bool = False) -> SpeechRefused:
+def failed(message: str, *, passing: bool = False) -> Problem:
     """`passing` says that the same request may well succeed a little later."""
-    return SpeechRefused(503 if passing else 502, "speech_failed", message)
+    return Problem(503 if passing else 502, "speech_failed", message)
 
 
 def silence(seconds: float) -> bytes:

@@ -9,12 +9,13 @@ from typing import NoReturn
 from starlette.websockets import WebSocket, WebSocketDisconnect
 
 from sureloop.protocol.text import parse_json
+from sureloop.runtime.tasks import first_of
 from sureloop_asr.engine import BYTES_PER_SECOND, PAUSE_SECONDS, Engine, Session, failed, silence
-from sureloop_asr.racing import first_of
 from sureloop_asr.recordings import PATIENCE_SECONDS, no_speech, prepare
 from sureloop_asr.session_limit import SessionLimit
 from sureloop_asr.words import has_words
-from sureloop_platform.speech import MAX_FRAME_BYTES, Heard, SpeechRefused
+from sureloop_platform.http.problems import Problem
+from sureloop_platform.speech import MAX_FRAME_BYTES, Heard
 
 logger = logging.getLogger(__name__)
 
@@ -48,7 +49,7 @@ class LiveSession:
             last = Heard(type="done")
         except WebSocketDisconnect:
             return
-        except SpeechRefused as refusal:
+        except Problem as refusal:
             last = Heard(type="error", code=refusal.code, text=str(refusal))
         except Exception:
             logger.exception("A live speech session failed")
@@ -92,7 +93,7 @@ class LiveSession:
             except TimeoutError:
                 if muted_at is None or muted_at > idle_at:
                     message = f"No audio came for {self._idle_seconds:g} seconds, so the session was closed."
-                    raise SpeechRefused(408, "idle", message) from None
+                    raise Problem(408, "idle", message) from None
                 await session.feed(silence(1.5 * PAUSE_SECONDS))
                 muted_at = None
                 continue
@@ -143,18 +144,18 @@ def _parse(audio: bytes | None, text: str | None, first: bool) -> bytes | None:
             if isinstance(frame, dict) and frame.get("type") == "end":
                 return None
         message = 'Send audio in binary frames, and then the text frame {"type":"end"}.'
-        raise SpeechRefused(422, "bad_frame", message)
+        raise Problem(422, "bad_frame", message)
     if first and _CONTAINER.match(audio):
         message = "This is WebM, Ogg or MP4, as MediaRecorder gives. Live audio is raw 16 kHz mono PCM16."
-        raise SpeechRefused(422, "bad_frame", message)
+        raise Problem(422, "bad_frame", message)
     if len(audio) > MAX_FRAME_BYTES:
         message = (
             f"A frame has {len(audio)} bytes, and the limit is {MAX_FRAME_BYTES}. Send 100 ms at a time."
         )
-        raise SpeechRefused(413, "frame_too_large", message)
+        raise Problem(413, "frame_too_large", message)
     if len(audio) % 2:
         message = (
             f"A frame has {len(audio)} bytes, an odd number. Send whole 16-bit samples: 16 kHz mono PCM."
         )
-        raise SpeechRefused(422, "odd_frame", message)
+        raise Problem(422, "odd_frame", message)
     return audio

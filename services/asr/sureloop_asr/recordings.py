@@ -6,7 +6,8 @@ import asyncio
 from sureloop_asr.decoding import Decoder
 from sureloop_asr.engine import BYTES_PER_SECOND, Engine, failed
 from sureloop_asr.words import has_words, join
-from sureloop_platform.speech import SpeechRefused, Transcript
+from sureloop_platform.http.problems import Problem
+from sureloop_platform.speech import Transcript
 
 # How long a caller who holds a connection waits for the engine's first start.
 PATIENCE_SECONDS = 240
@@ -14,8 +15,8 @@ PATIENCE_SECONDS = 240
 _SILENT_PEAK = 16
 
 
-def no_speech() -> SpeechRefused:
-    return SpeechRefused(422, "no_speech", "No speech was heard. Check the microphone, and try again.")
+def no_speech() -> Problem:
+    return Problem(422, "no_speech", "No speech was heard. Check the microphone, and try again.")
 
 
 async def prepare(engine: Engine, patience: float | None) -> None:

@@ -6,21 +6,18 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
 from functools import partial
 
-from fastapi import FastAPI
-
 from sureloop.bus.port import Bus
 from sureloop.protocol.topics import SPEECH
 from sureloop.runtime.errors import SetupError, wait_out
 from sureloop.storage import Storage
 from sureloop_asr.engine import Engine
 from sureloop_asr.fun_asr.engine import DashScopeEngine
-from sureloop_asr.problems import answer_errors_with_problems
 from sureloop_asr.recordings import Recordings
 from sureloop_asr.routes import Parts, router
 from sureloop_asr.session_limit import MAX_FILES, SessionLimit
 from sureloop_asr.voice_messages import VoiceMessages
 from sureloop_asr.whisper.engine import WhisperEngine
-from sureloop_platform.http.serving import NO_TELEMETRY, serve_app
+from sureloop_platform.http.serving import new_app, serve_app
 from sureloop_platform.settings import Settings
 
 
@@ -44,10 +41,8 @@ async def serve_asr(
         limit = SessionLimit(sessions, settings.asr_sessions_per_user)
         secret = settings.service_secret.get_secret_value().encode()
         parts = Parts(bus, engine, recordings, limit, secret, settings.asr_idle_seconds)
-        app = FastAPI(openapi_url=None, redirect_slashes=False, telemetry=NO_TELEMETRY)
+        app = new_app("asr", router, openapi_url=None)
         app.state.parts = parts
-        app.include_router(router)
-        answer_errors_with_problems(app)
         async with serve_app(app, listener, settings.drain_seconds, "asr"):
             try:
                 yield

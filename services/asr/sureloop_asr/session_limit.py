@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from sureloop_platform import metrics
-from sureloop_platform.speech import SpeechRefused
+from sureloop_platform.http.problems import Problem
 
 # A file is held in memory twice, as sent and as PCM, which a live session is not.
 MAX_FILES = 16
@@ -26,14 +26,14 @@ class SessionLimit:
     def take(self, user: str, *, file: bool = False) -> Iterator[None]:
         if self._taken[user] >= self._per_user:
             metrics.SPEECH_REFUSALS.labels("too_many_sessions").inc()
-            raise SpeechRefused(
+            raise Problem(
                 429,
                 "too_many_sessions",
                 f"You have too many speech sessions open: the limit is {self._per_user}. End one first.",
             )
         if self._taken.total() >= self._total or (file and self._files >= MAX_FILES):
             metrics.SPEECH_REFUSALS.labels("speech_busy").inc()
-            raise SpeechRefused(503, "speech_busy", "Speech recognition is busy. Try again shortly.")
+            raise Problem(503, "speech_busy", "Speech recognition is busy. Try again shortly.")
         self._taken[user] += 1
         self._files += file
         try:

@@ -23,7 +23,8 @@ from sureloop_asr.decoding import too_large
 from sureloop_asr.engine import failed
 from sureloop_asr.recordings import Recordings
 from sureloop_platform import metrics
-from sureloop_platform.speech import MAX_AUDIO_BYTES, SpeechRefused
+from sureloop_platform.http.problems import Problem
+from sureloop_platform.speech import MAX_AUDIO_BYTES
 
 logger = logging.getLogger(__name__)
 
@@ -111,7 +112,7 @@ class VoiceMessages:
         text, error = "", None
         try:
             text = (await self._recordings.transcribe(await self._read(clip), clip.language, None)).text
-        except SpeechRefused as refusal:
+        except Problem as refusal:
             error = _code(refusal)
             if error == "speech_failed":
                 logger.warning("A voice message was not transcribed. %s", refusal)
@@ -139,7 +140,7 @@ class VoiceMessages:
         except FileRefused as refusal:
             ours = refusal.status == 401 or refusal.status >= 500
             code = "speech_failed" if ours else "audio_unreadable"
-            raise SpeechRefused(refusal.status, code, str(refusal)) from refusal
+            raise Problem(refusal.status, code, str(refusal)) from refusal
 
     async def _publish(self, key: _Key, answer: Transcribed) -> None:
         try:
@@ -161,7 +162,7 @@ def _key(clip: Transcribe) -> _Key:
     return clip.thread.key, clip.clip_id, clip.file.sha256
 
 
-def _code(refusal: SpeechRefused) -> SpeechCode:
+def _code(refusal: Problem) -> SpeechCode:
     if refusal.code == "audio_too_large":
         return "audio_too_long"
     return cast(SpeechCode, refusal.code) if refusal.code in get_args(SpeechCode) else "speech_failed"

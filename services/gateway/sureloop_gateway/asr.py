@@ -13,7 +13,7 @@ from sureloop.runtime.errors import Outage, SetupError
 from sureloop.runtime.tls import https_trust
 from sureloop.telemetry.tracing import trace_headers
 from sureloop_gateway.body import Wire, validated
-from sureloop_gateway.problems import MEDIA_TYPE, Problem
+from sureloop_platform.http.problems import MEDIA_TYPE, Problem
 from sureloop_platform.regions import Locale
 from sureloop_platform.settings import Settings
 from sureloop_platform.speech import MAX_AUDIO_SECONDS, Transcript
@@ -64,8 +64,7 @@ class Asr:
                 if response.content_type != MEDIA_TYPE or response.status == 401:
                     raise Outage("Speech", f"it answered {response.status}")
                 problem = await response.json(content_type=None)
-        retry = {"Retry-After": "2"} if response.status in (429, 503) else None
-        raise Problem(response.status, problem["code"], problem["detail"], headers=retry)
+        raise Problem(response.status, problem["code"], problem["detail"])
 
     @asynccontextmanager
     async def listen(self, user_id: str, language: str | None) -> AsyncIterator[Upstream]:

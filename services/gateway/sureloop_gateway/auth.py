@@ -17,7 +17,7 @@ from sureloop.protocol.text import clean_text
 from sureloop.protocol.values import EVERY_SCOPE
 from sureloop.runtime.tls import https_trust
 from sureloop_gateway.claims import audiences_in, scopes_in
-from sureloop_gateway.problems import Problem, unavailable
+from sureloop_platform.http.problems import Problem, unavailable
 from sureloop_platform.settings import Settings
 
 logger = logging.getLogger(__name__)

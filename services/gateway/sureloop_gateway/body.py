@@ -6,10 +6,10 @@ from typing import Any, TypeVar
 from fastapi import Request
 from pydantic import BaseModel, ConfigDict, ValidationError
 from pydantic.alias_generators import to_camel
-from starlette.requests import ClientDisconnect
 
 from sureloop.protocol.text import TooDeep, parse_json
-from sureloop_gateway.problems import Problem, first_invalid
+from sureloop_platform.http.problems import Problem, first_invalid
+from sureloop_platform.http.requests import limited
 
 M = TypeVar("M", bound=BaseModel)
 
@@ -26,22 +26,16 @@ class Wire(BaseModel):
 
 async def read_json(request: Request, if_empty: Any = None) -> Any:
     too_large = Problem(413, "body_too_large", "A request may hold 36 MiB at most.", field="body")
-    if int(request.headers.get("content-length", 0)) > MAX_BODY_BYTES:
-        raise too_large
-    body = bytearray()
+    body = await limited(request, MAX_BODY_BYTES, too_large).body()
     try:
-        async for chunk in request.stream():
-            body += chunk
-            if len(body) > MAX_BODY_BYTES:
-                raise too_large
         if not body and if_empty is not None:
             return if_empty
         if len(body) > _PARSE_INLINE_BYTES:
-            return await asyncio.to_thread(parse_json, bytes(body))
-        return parse_json(bytes(body))
+            return await asyncio.to_thread(parse_json, body)
+        return parse_json(body)
     except TooDeep as error:
         raise Problem(422, "too_deep", f"{error}.", field="body") from None
-    except (ValueError, ClientDisconnect) as error:
+    except ValueError as error:
         raise Problem(400, "malformed_json", f"This is not JSON: {error}", field="body") from None
 
 

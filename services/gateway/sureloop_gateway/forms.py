@@ -5,12 +5,11 @@ from typing import Any
 
 from fastapi import Request
 from starlette.datastructures import UploadFile
-from starlette.requests import ClientDisconnect
-from starlette.types import Message
 
 from sureloop.protocol.text import clean_text
-from sureloop_gateway.problems import Problem, invalid
-from sureloop_gateway.runs.content import Kind, check_size
+from sureloop_gateway.runs.content import Kind, too_large
+from sureloop_platform.http.problems import invalid
+from sureloop_platform.http.requests import limited
 from sureloop_platform.speech import MAX_AUDIO_BYTES
 
 _MAX_FORM_BYTES = MAX_AUDIO_BYTES + 64 * 1024
@@ -34,32 +33,11 @@ def documented_form(*texts: str) -> dict[str, Any]:
 
 
 async def read_form(request: Request, kind: Kind) -> Form:
-    try:
-        async with _limited(request, kind).form(max_files=1, max_fields=10) as form:
-            if not isinstance(given := form.get("file"), UploadFile):
-                raise invalid("file", "Send multipart/form-data, with the file as the field `file`.")
-            data = await given.read()
-    except ClientDisconnect:
-        raise Problem(400, "upload_incomplete", "The upload stopped before its end.", field="file") from None
+    # Without a limit, Starlette would spool a file of any size to disk.
+    request = limited(request, _MAX_FORM_BYTES, too_large(kind, "file"))
+    async with request.form(max_files=1, max_fields=10) as form:
+        if not isinstance(given := form.get("file"), UploadFile):
+            raise invalid("file", "Send multipart/form-data, with the file as the field `file`.")
+        data = await given.read()
     name, mime_type = (text and clean_text(text[:200]) for text in (given.filename, given.content_type))
     return Form(data, name, mime_type, {key: value for key, value in form.items() if isinstance(value, str)})
-
-
-def _limited(request: Request, kind: Kind) -> Request:
-    """Starlette would spool a file of any size to disk."""
-
-    def check(size: int) -> None:
-        if size > _MAX_FORM_BYTES:
-            check_size(size, kind, "file")
-
-    check(int(request.headers.get("content-length", 0)))
-    received = 0
-
-    async def receive() -> Message:
-        nonlocal received
-        message = await request.receive()
-        received += len(message.get("body", b""))
-        check(received)
-        return message
-
-    return Request(request.scope, receive)

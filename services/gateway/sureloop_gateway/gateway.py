@@ -1,20 +1,19 @@
 """The parts that serving any request may need."""
 
-import asyncio
 import math
-from collections.abc import AsyncIterator, Callable, Mapping
-from contextlib import asynccontextmanager
+from collections.abc import Callable, Mapping
+from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 from typing import Any
 
 from sureloop.protocol.values import Caller
-from sureloop.runtime.errors import Outage
+from sureloop.runtime.errors import answering_within
 from sureloop_gateway.asr import Asr
 from sureloop_gateway.auth import Authenticator, User
-from sureloop_gateway.problems import Problem
 from sureloop_gateway.profiles import Profiles
 from sureloop_gateway.runs.run_input import Region
 from sureloop_platform.agents.spec import Agent
+from sureloop_platform.http.problems import Problem
 from sureloop_platform.ports import Ports
 from sureloop_platform.settings import Settings
 
@@ -37,14 +36,12 @@ class Gateway:
         return Caller(scopes=user.scopes, **chosen | (region.model_dump(exclude_none=True) if region else {}))
 
 
-@asynccontextmanager
-async def promptly() -> AsyncIterator[None]:
-    """A database that hangs is as unavailable as one that refuses."""
-    try:
-        async with asyncio.timeout(5):
-            yield
-    except TimeoutError:
-        raise Outage("The database", "no answer") from None
+def promptly() -> AbstractAsyncContextManager[None]:
+    return answering_within(5, "The database")
+
+
+def no_such_thread() -> Problem:
+    return Problem(404, "thread_not_found", "You have no thread with this id.", field="threadId")
 
 
 async def throttle(gateway: Gateway, key: str, what: str) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Collection
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from sureloop_gateway.problems import Problem
+from sureloop_platform.http.problems import Problem
 
 _LOOPBACK = re.compile(r"(localhost|127\.0\.0\.1|\[::1\])(:\d+)?", re.IGNORECASE)
 # Tunnels are often told to rewrite `Host` to localhost. They still add one of these.

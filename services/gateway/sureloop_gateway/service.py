@@ -4,7 +4,6 @@ import socket
 from collections.abc import AsyncIterator, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager
 
-from fastapi import FastAPI
 from starlette.middleware.cors import CORSMiddleware
 from starlette.types import ASGIApp
 
@@ -12,11 +11,11 @@ from sureloop_gateway.asr import Asr
 from sureloop_gateway.auth import Authenticator, verifies_tokens
 from sureloop_gateway.gateway import Gateway, ModelStatus
 from sureloop_gateway.local_only import LocalOnly
-from sureloop_gateway.problems import MEDIA_TYPE, ProblemDocument, answer_errors_with_problems
 from sureloop_gateway.profiles import Profiles
 from sureloop_gateway.routes import about, console, control, files, runs, speech, threads, tools
 from sureloop_platform.agents.spec import Agent
-from sureloop_platform.http.serving import NO_TELEMETRY, serve_app
+from sureloop_platform.http.problems import MEDIA_TYPE, ProblemDocument
+from sureloop_platform.http.serving import new_app, serve_app
 from sureloop_platform.ports import Ports
 from sureloop_platform.settings import Settings
 
@@ -28,21 +27,9 @@ _PROBLEM = {
 
 def create_app(gateway: Gateway) -> ASGIApp:
     settings = gateway.settings
-    api = FastAPI(
-        title="Sureloop",
-        version="1",
-        responses={"default": _PROBLEM},
-        # FastAPI's documentation pages would load scripts from other hosts.
-        docs_url=None,
-        redoc_url=None,
-        # Behind a proxy, a redirect would name the wrong scheme or host.
-        redirect_slashes=False,
-        telemetry=NO_TELEMETRY,
-    )
+    routers = [routes.router for routes in (runs, control, threads, files, speech, tools, about, console)]
+    api = new_app("gateway", *routers, title="Sureloop", version="1", responses={"default": _PROBLEM})
     api.state.gateway = gateway
-    for routes in (runs, control, threads, files, speech, tools, about, console):
-        api.include_router(routes.router)
-    answer_errors_with_problems(api)
     origins = [origin.rstrip("/") for origin in settings.cors_origins]
     # Around the whole app, so that a page can read even a 500.
     app = CORSMiddleware(

@@ -3,9 +3,8 @@
 import hmac
 from dataclasses import dataclass
 
-from sureloop.storage import FileRefused
 from sureloop_platform.call_tokens import CallTokens, Grant
-from sureloop_storage.problems import invalid
+from sureloop_platform.http.problems import Problem, invalid
 
 
 @dataclass(frozen=True)
@@ -34,7 +33,7 @@ class Authenticator:
                 return Caller(user_id)
             if grant := self._tokens.verify(token):
                 return Caller(grant.user_id, grant)
-        raise FileRefused(
+        raise Problem(
             401,
             "unauthorized",
             "Storage refused the credentials: the call's token has expired, "

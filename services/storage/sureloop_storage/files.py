@@ -18,10 +18,9 @@ from urllib.parse import quote
 from sureloop.database.engine import Database
 from sureloop.protocol.values import FileRef
 from sureloop.runtime.errors import Outage
-from sureloop.storage import FileRefused
 from sureloop_platform.call_tokens import Grant
+from sureloop_platform.http.problems import Problem
 from sureloop_storage.objects import Objects
-from sureloop_storage.problems import no_such_file
 from sureloop_storage.rows import File, Rows
 from sureloop_storage.uploads import OPAQUE, Upload
 
@@ -78,7 +77,7 @@ class Files:
     async def read(self, id: str, user_id: str | None) -> bytes:
         file = await self._find(id, user_id)
         while (data := await self._objects.read(file.path)) is None:
-            # It may just have been erased, or merged with its like in a folder.
+            # It may just have been erased, or replaced by an identical object in a folder.
             before, file = file, await self._find(id, user_id)
             if file.path == before.path:
                 raise _damaged(file, "its bytes are missing")
@@ -89,7 +88,7 @@ class Files:
     async def links(self, ids: Sequence[str], user_id: str | None) -> dict[str, str]:
         if not self._objects.signs_links:
             advice = "Set SURELOOP_S3_URL and SURELOOP_S3_PUBLIC_URL for storage."
-            raise FileRefused(409, "links_not_configured", f"The bucket has no public address. {advice}")
+            raise Problem(409, "links_not_configured", f"The bucket has no public address. {advice}")
         async with self._database.connect() as connection:
             found = await Rows(connection).find(ids, user_id)
         return {
@@ -104,9 +103,9 @@ class Files:
     async def erase(self, folder: str) -> None:
         async with self._change() as rows:
             unfinished = await rows.erase(folder)
-            doomed = await rows.doomed_in(folder)
-        await self._delete(doomed)
-        # These may yet land, so their rows stay until their writer, or else the janitor, removes them.
+            marked = await rows.marked_in(folder)
+        await self._delete(marked)
+        # These writes may still complete, so their rows stay until their writer or `sweep` removes them.
         for path in unfinished:
             await self._objects.delete(path)
 
@@ -118,11 +117,11 @@ class Files:
                 return
         while True:
             async with self._change() as rows:
-                paths = await rows.doom_due(_SWEEP_BATCH)
+                paths = await rows.mark_due(_SWEEP_BATCH)
             await self._delete(paths)
             if len(paths) < _SWEEP_BATCH:
                 break
-        # Their names were in their rows.
+        # The deleted rows held the files' names, which must not stay in the database's own log.
         await self._database.scrub()
 
     async def _review(self) -> None:
@@ -151,17 +150,17 @@ class Files:
                     missing = need.file
                 content = await self.read(missing.id, missing.user_id) if data is None else data
                 written[missing.sha256] = await self._write(content, missing.sha256, folder)
-        except (FileRefused, _TooSlow):
+        except (Problem, _TooSlow):
             # Not after any other error, since the transaction may have been committed.
             await self._discard({path: sha256 for sha256, path in written.items()}, folder)
             raise
-        # The files are in place, and the janitor deletes what is left over.
+        # The files are in place, and `sweep` deletes what is left over.
         with suppress(Outage):
             await self._delete(spare)
         return [self._ref(file) for file in placed]
 
     async def _write(self, data: bytes, sha256: str, folder: str | None) -> str:
-        """A write that fails may still land, so its row is left for the janitor."""
+        """A write that reports failure may still complete, so its row is left for `sweep`."""
         name = secrets.token_hex(16)
         path = f"{name[:2]}/{name}"
         async with self._change() as rows:
@@ -175,7 +174,7 @@ class Files:
         with suppress(Outage):
             for path, sha256 in sha256_by_path.items():
                 async with self._change() as rows:
-                    await rows.doom(path, folder, sha256)
+                    await rows.mark_for_deletion(path, folder, sha256)
                 await self._delete([path])
 
     async def _delete(self, paths: Sequence[str]) -> None:
@@ -208,7 +207,7 @@ class _NeedsBytes(Exception):
 
 
 class _TooSlow(Outage):
-    """The janitor took a write for one that had crashed."""
+    """A write took so long that `sweep` gave it up as crashed."""
 
     def __init__(self) -> None:
         super().__init__("The object store", "a write took too long")
@@ -255,7 +254,7 @@ async def _settle(
         known[file.id] = file
         placed.append(file)
     for path, sha256 in unused.items():
-        await rows.doom(path, folder, sha256)
+        await rows.mark_for_deletion(path, folder, sha256)
     await rows.plan_review([file.path for file in placed], arrived, review_in)
     return placed, list(unused)
 
@@ -293,6 +292,12 @@ async def _sha256(data: bytes) -> str:
     return digest.hexdigest()
 
 
-def _damaged(file: File, why: str) -> FileRefused:
+def no_such_file() -> Problem:
+    return Problem(
+        404, "file_not_found", "You have no file with this id. It may have expired or been deleted."
+    )
+
+
+def _damaged(file: File, why: str) -> Problem:
     logger.error("The object %s of %s is damaged: %s", file.path, file.id, why)
-    return FileRefused(502, "file_damaged", f"The stored file is damaged: {why}.")
+    return Problem(502, "file_damaged", f"The stored file is damaged: {why}.")

@@ -1,6 +1,6 @@
 """Storage's HTTP interface. `sureloop.storage` is its client."""
 
-import asyncio
+import time
 from dataclasses import dataclass
 from typing import Annotated
 
@@ -9,13 +9,13 @@ from pydantic import BaseModel, Field, ValidationError
 
 from sureloop.database.engine import Database
 from sureloop.protocol.values import FileRef
-from sureloop.runtime.errors import Outage
-from sureloop.storage import FileRefused, Kind, View
+from sureloop.runtime.errors import answering_within
+from sureloop.storage import Kind, View
+from sureloop_platform.http.problems import Problem, invalid
 from sureloop_storage.callers import Authenticator, Caller
-from sureloop_storage.files import Files, stored_by
+from sureloop_storage.files import Files, no_such_file, stored_by
 from sureloop_storage.images import ImagePool
 from sureloop_storage.objects import Objects
-from sureloop_storage.problems import invalid, no_such_file
 from sureloop_storage.uploads import OPAQUE, make_safe, receive
 from sureloop_storage.views import Views
 
@@ -60,7 +60,7 @@ Anyone = Annotated[Caller, Depends(_anyone)]
 
 async def _platform(caller: Anyone) -> Caller:
     if caller.grant:
-        raise FileRefused(403, "forbidden", "A call's token can only put, describe and read files.")
+        raise Problem(403, "forbidden", "A call's token can only put, describe and read files.")
     return caller
 
 
@@ -137,21 +137,11 @@ async def links(service: Service, caller: Platform, ids: Ids) -> dict[str, str]:
     return await service.files.links(ids, caller.user_id)
 
 
-@router.get("/healthz")
-async def alive() -> dict[str, str]:
-    return {"status": "ok"}
-
-
 @router.get("/readyz")
 async def ready(service: Service) -> dict[str, str]:
-    deadline = asyncio.get_running_loop().time() + _READY_SECONDS
-    for server, check in (
-        ("The database", service.database.check),
-        ("The object store", service.objects.check),
-    ):
-        try:
-            async with asyncio.timeout_at(deadline):
-                await check()
-        except TimeoutError:
-            raise Outage(server, "it did not answer in time") from None
+    began = time.monotonic()
+    async with answering_within(_READY_SECONDS, "The database"):
+        await service.database.check()
+    async with answering_within(began + _READY_SECONDS - time.monotonic(), "The object store"):
+        await service.objects.check()
     return {"status": "ok"}

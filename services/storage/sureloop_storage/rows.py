@@ -10,13 +10,15 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 
 from sureloop.database.engine import DatabaseClock
 from sureloop.protocol.values import FILE_ID
-from sureloop.storage import FileRefused
 from sureloop_platform.db.tables import entries, files, folders, objects
+from sureloop_platform.http.problems import Problem
 
-# Far longer than a write can take, so that none lands after the janitor has removed its row.
+# Far longer than a write can take, so that none completes after a sweep has removed its row.
 WRITE_SECONDS = 900
 
-_DOOMED = {"state": "doomed", "due_at": 0}
+# The stored state of an object that is marked for deletion.
+_MARKED = "doomed"
+_DELETE_NOW = {"state": _MARKED, "due_at": 0}
 
 
 @dataclass(frozen=True)
@@ -64,14 +66,14 @@ class Rows:
     async def enter(self, folder: str) -> None:
         """Lock the folder until the transaction ends, unless it is erased."""
         if await self._lock(folder):
-            raise FileRefused(410, "folder_erased", "The thread was deleted, so it takes no more files.")
+            raise Problem(410, "folder_erased", "The thread was deleted, so it takes no more files.")
 
     async def erase(self, folder: str) -> list[str]:
-        """Doom what the folder keeps. Returns the paths still being written, whose rows must stay."""
+        """Mark its objects for deletion. Returns the paths still being written, whose rows must stay."""
         row = self._insert(folders).values(name=folder, erased=True)
         await self._execute(row.on_conflict_do_update(index_elements=["name"], set_={"erased": True}))
         inside = objects.c.folder == folder
-        await self._execute(update(objects).where(inside, objects.c.state == "kept").values(_DOOMED))
+        await self._execute(update(objects).where(inside, objects.c.state == "kept").values(_DELETE_NOW))
         await self._execute(delete(files).where(files.c.path.in_(select(objects.c.path).where(inside))))
         return await self._paths(inside, objects.c.state == "writing")
 
@@ -81,8 +83,8 @@ class Rows:
         )
         return same[0] if same else None
 
-    async def doomed_in(self, folder: str) -> list[str]:
-        return await self._paths(objects.c.folder == folder, objects.c.state == "doomed")
+    async def marked_in(self, folder: str) -> list[str]:
+        return await self._paths(objects.c.folder == folder, objects.c.state == _MARKED)
 
     async def reserve(self, path: str, folder: str | None, sha256: str) -> None:
         due_at = DatabaseClock() + WRITE_SECONDS
@@ -91,34 +93,34 @@ class Rows:
         )
 
     async def keep(self, path: str, folder: str | None, loose_seconds: float = 0) -> bool:
-        """False if the janitor came first."""
+        """False if a sweep has already marked the object for deletion."""
         kept = await self._execute(
             update(objects)
-            .where(objects.c.path == path, objects.c.state != "doomed")
+            .where(objects.c.path == path, objects.c.state != _MARKED)
             .values(state="kept", folder=folder, due_at=None if folder else DatabaseClock() + loose_seconds)
         )
         return kept.rowcount == 1
 
-    async def doom(self, path: str, folder: str | None, sha256: str) -> None:
-        """Makes the row again if the janitor gave up on a write that has landed after all."""
-        row = self._insert(objects).values(path=path, folder=folder, sha256=sha256, **_DOOMED)
+    async def mark_for_deletion(self, path: str, folder: str | None, sha256: str) -> None:
+        """Makes the row again if a sweep gave up on a write that has completed after all."""
+        row = self._insert(objects).values(path=path, folder=folder, sha256=sha256, **_DELETE_NOW)
         await self._execute(
-            row.on_conflict_do_update(index_elements=["path"], set_={**_DOOMED, "folder": folder})
+            row.on_conflict_do_update(index_elements=["path"], set_={**_DELETE_NOW, "folder": folder})
         )
 
     async def any_due(self) -> bool:
         query = select(objects.c.path).where(await self._is_due()).limit(1)
         return (await self._execute(query)).first() is not None
 
-    async def doom_due(self, limit: int) -> list[str]:
+    async def mark_due(self, limit: int) -> list[str]:
         due = select(objects.c.path).where(await self._is_due()).order_by(objects.c.due_at).limit(limit)
         paths = list((await self._execute(due.with_for_update(skip_locked=True))).scalars())
-        await self._execute(update(objects).where(objects.c.path.in_(paths)).values(_DOOMED))
+        await self._execute(update(objects).where(objects.c.path.in_(paths)).values(_DELETE_NOW))
         await self._execute(delete(files).where(files.c.path.in_(paths)))
         return paths
 
     async def forget(self, paths: Iterable[str]) -> None:
-        await self._execute(delete(objects).where(objects.c.path.in_(paths), objects.c.state == "doomed"))
+        await self._execute(delete(objects).where(objects.c.path.in_(paths), objects.c.state == _MARKED))
 
     async def plan_review(self, paths: list[str], arrived: list[str], seconds: float | None) -> None:
         """Of `paths`, one that the folder already kept for good stays so. None keeps them all for good."""
@@ -133,7 +135,7 @@ class Rows:
         return [(path, folder) for path, folder in await self._execute(due.limit(limit))]
 
     async def review(self, path: str, folder: str) -> None:
-        """Keep the object for good if its thread's log names one of its files, or else doom it."""
+        """Keep the object for good if its thread's log names one of its files, or else have it deleted."""
         await self._lock(folder)
         # Another run may just have brought it again.
         due = update(objects).where(objects.c.path == path, objects.c.review_at <= DatabaseClock())
@@ -142,7 +144,7 @@ class Rows:
         in_log = entries.c.thread == folder.partition("-")[0], entries.c.body.contains(files.c.id)
         named = select(files.c.id).where(files.c.path == path, select(entries.c.seq).where(*in_log).exists())
         if (await self._execute(named.limit(1))).first() is None:
-            await self._execute(update(objects).where(objects.c.path == path).values(_DOOMED))
+            await self._execute(update(objects).where(objects.c.path == path).values(_DELETE_NOW))
             await self._execute(delete(files).where(files.c.path == path))
 
     async def _lock(self, folder: str) -> bool:

@@ -4,18 +4,15 @@ import socket
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 
-from fastapi import FastAPI
-
 from sureloop.database.engine import Database
 from sureloop.runtime.errors import SetupError
 from sureloop.runtime.tasks import Tasks
-from sureloop_platform.http.serving import NO_TELEMETRY, serve_app
+from sureloop_platform.http.serving import new_app, serve_app
 from sureloop_platform.settings import Settings
 from sureloop_storage.callers import Authenticator
 from sureloop_storage.files import Files
 from sureloop_storage.images import ImagePool
 from sureloop_storage.objects import Objects
-from sureloop_storage.problems import answer_errors_with_problems
 from sureloop_storage.routes import Parts, router
 from sureloop_storage.views import Views
 
@@ -34,14 +31,12 @@ async def serve_storage(
         images = ImagePool(settings.image_pixels)
         stack.push_async_callback(images.close)
         views = Views(files, images)
-        janitor = Tasks()
-        janitor.repeat(_SWEEP_SECONDS, views.sweep)
-        janitor.repeat(min(_SWEEP_SECONDS, settings.upload_seconds), files.sweep)
-        stack.push_async_callback(janitor.close)
+        sweeps = Tasks()
+        sweeps.repeat(_SWEEP_SECONDS, views.sweep)
+        sweeps.repeat(min(_SWEEP_SECONDS, settings.upload_seconds), files.sweep)
+        stack.push_async_callback(sweeps.close)
 
-        app = FastAPI(openapi_url=None, redirect_slashes=False, telemetry=NO_TELEMETRY)
+        app = new_app("storage", router, openapi_url=None)
         app.state.parts = Parts(database, objects, files, images, views, authenticator)
-        app.include_router(router)
-        answer_errors_with_problems(app)
         async with serve_app(app, listener, settings.drain_seconds, "storage"):
             yield

@@ -7,9 +7,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from fastapi import Request
-from starlette.requests import ClientDisconnect
 
-from sureloop.storage import MAX_RESULT_BYTES, MAX_UPLOAD_BYTES, FileRefused, Kind
+from sureloop.storage import MAX_RESULT_BYTES, MAX_UPLOAD_BYTES, Kind
+from sureloop_platform.http.problems import Problem
+from sureloop_platform.http.requests import limited
 from sureloop_platform.speech import MAX_AUDIO_BYTES
 from sureloop_storage.images import MIME_TYPES, ImagePool, ImageRefused, looks_like_image
 
@@ -32,20 +33,11 @@ class Upload:
 
 async def receive(request: Request, kind: Kind, name: str | None, mime_type: str | None) -> Upload:
     limit = {"result": MAX_RESULT_BYTES, "audio": MAX_AUDIO_BYTES}.get(kind, MAX_UPLOAD_BYTES)
-    too_large = FileRefused(413, "file_too_large", f"The {kind} is larger than {limit >> 20} MiB.")
-    if int(request.headers.get("content-length", 0)) > limit:
-        raise too_large
-    body = bytearray()
-    try:
-        async for chunk in request.stream():
-            body += chunk
-            if len(body) > limit:
-                raise too_large
-    except ClientDisconnect:
-        raise FileRefused(400, "upload_incomplete", "The upload stopped before its end.") from None
+    too_large = Problem(413, "file_too_large", f"The {kind} is larger than {limit >> 20} MiB.")
+    body = await limited(request, limit, too_large).body()
     if not body and kind != "result":
-        raise FileRefused(422, "empty_file", f"The {kind} is empty: it has no bytes.")
-    return Upload(bytes(body), clean_name(name or ""), clean_type(mime_type or ""))
+        raise Problem(422, "empty_file", f"The {kind} is empty: it has no bytes.")
+    return Upload(body, clean_name(name or ""), clean_type(mime_type or ""))
 
 
 async def make_safe(upload: Upload, kind: Kind, images: ImagePool, *, from_tool: bool) -> Upload:
@@ -72,7 +64,7 @@ def refusals_of_images() -> Iterator[None]:
         yield
     except ImageRefused as refusal:
         status = 413 if refusal.code in ("image_too_large", "image_too_long") else 422
-        raise FileRefused(status, refusal.code, str(refusal)) from None
+        raise Problem(status, refusal.code, str(refusal)) from None
 
 
 def clean_type(declared: str) -> str:

@@ -161,7 +161,7 @@ def test_a_refused_runs_file_is_to_expire_and_an_accepted_runs_stays(site, model
 
 
 async def sweep(site):
-    """Storage's janitor, without the wait for its next round."""
+    """Storage's sweep, without the wait for its next round."""
     env, data = site.storage.env, site.folder / ".sureloop"
     settings = Settings(
         **{name.removeprefix("SURELOOP_").lower(): env[name] for name in env if "_S3_" in name}

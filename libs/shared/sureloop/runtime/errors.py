@@ -2,7 +2,8 @@
 
 import asyncio
 import logging
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from contextlib import asynccontextmanager
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -23,6 +24,16 @@ class Outage(Exception):
 
 class Forbidden(Outage):
     """The server is up, and does not allow this. Waiting will not help."""
+
+
+@asynccontextmanager
+async def answering_within(seconds: float, server: str) -> AsyncIterator[None]:
+    """A server that hangs is as unavailable as one that refuses."""
+    try:
+        async with asyncio.timeout(seconds):
+            yield
+    except TimeoutError:
+        raise Outage(server, "it did not answer in time") from None
 
 
 def backoff() -> Iterator[float]:

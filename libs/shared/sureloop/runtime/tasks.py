@@ -63,3 +63,15 @@ class Tasks:
         del self._running[task]
         if not task.cancelled() and (error := task.exception()):
             logger.error("A background task failed", exc_info=error)
+
+
+async def first_of(*work: Coroutine[Any, Any, T]) -> T:
+    """The result or error of the first to end, once the others have been cancelled and have cleaned up."""
+    tasks = [asyncio.create_task(part) for part in work]
+    try:
+        done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+    return next(task for task in tasks if task in done).result()

@@ -8,11 +8,33 @@ from contextlib import asynccontextmanager, contextmanager
 from typing import Any
 
 import uvicorn
+from fastapi import APIRouter, FastAPI
 
+from sureloop_platform.http.problems import answer_errors_with_problems
 from sureloop_platform.http.telemetry import App, HttpTelemetry
 
-# `HttpTelemetry` does this for every app, and leaves out query strings and exceptions' messages.
-NO_TELEMETRY: Any = {"tracing": False, "metrics": False, "logs": False, "auto_configure": False}
+
+def new_app(service: str, *routers: APIRouter, **options: Any) -> FastAPI:
+    """With `/healthz`, and a problem document for every error."""
+    app = FastAPI(
+        # FastAPI's documentation pages would load scripts from other hosts.
+        docs_url=None,
+        redoc_url=None,
+        # Behind a proxy, a redirect would name the wrong scheme or host.
+        redirect_slashes=False,
+        # `HttpTelemetry` does this instead, and leaves out query strings and exceptions' messages.
+        telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
+        **options,
+    )
+
+    @app.get("/healthz", tags=["about"])
+    async def alive() -> dict[str, str]:
+        return {"status": "ok"}
+
+    for router in routers:
+        app.include_router(router)
+    answer_errors_with_problems(app, service)
+    return app
 
 
 class _Server(uvicorn.Server):

@@ -42,7 +42,7 @@ class HttpTelemetry:
             await self._count_readiness(scope, receive, send)
         else:
             method = method if method in (*_METHODS, "WS") else "OTHER"
-            await self._watch(
+            await self._measure(
                 scope, receive, send, method, headers.get(b"traceparent", b"").decode("latin-1")
             )
 
@@ -56,10 +56,10 @@ class HttpTelemetry:
 
         await self._app(scope, receive, counted)
 
-    async def _watch(self, scope: Message, receive: Receive, send: Send, method: str, parent: str) -> None:
+    async def _measure(self, scope: Message, receive: Receive, send: Send, method: str, parent: str) -> None:
         began = time.monotonic()
 
-        async def watched(message: Message) -> None:
+        async def measured(message: Message) -> None:
             if message["type"] in ("http.response.start", "websocket.accept"):
                 # The template, since a path holds ids.
                 route, status = getattr(scope.get("route"), "path", "other"), message.get("status", 101)
@@ -78,4 +78,4 @@ class HttpTelemetry:
             else tracing.span(method)
         )
         with self._in_flight.track_inprogress(), opened as span:
-            await self._app(scope, receive, watched)
+            await self._app(scope, receive, measured)

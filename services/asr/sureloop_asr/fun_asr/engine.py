@@ -6,12 +6,13 @@ from contextlib import asynccontextmanager, closing
 from functools import partial
 from typing import Any, TypeVar
 
+from sureloop.runtime.tasks import first_of
 from sureloop_asr.engine import Engine, Status
 from sureloop_asr.fun_asr.endpoint import endpoint
 from sureloop_asr.fun_asr.task import ANSWER_SECONDS, Task
-from sureloop_asr.racing import first_of
 from sureloop_asr.words import language_of
-from sureloop_platform.speech import SAMPLE_RATE, Sentence, SpeechRefused
+from sureloop_platform.http.problems import Problem
+from sureloop_platform.speech import SAMPLE_RATE, Sentence
 
 T = TypeVar("T")
 
@@ -96,7 +97,7 @@ async def _retrying(attempt: Callable[[], Awaitable[T]]) -> T:
     for seconds in RETRY_SECONDS:
         try:
             return await attempt()
-        except SpeechRefused as refusal:
+        except Problem as refusal:
             if refusal.status != 503:
                 raise
         await asyncio.sleep(seconds * random.uniform(1, 2))

@@ -8,7 +8,7 @@ import logging
 import re
 
 from sureloop_asr.engine import failed
-from sureloop_platform.speech import SpeechRefused
+from sureloop_platform.http.problems import Problem
 
 logger = logging.getLogger(__name__)
 
@@ -41,12 +41,12 @@ _PASSING = {
 }
 
 
-def explain(error: Exception) -> SpeechRefused:
+def explain(error: Exception) -> Problem:
     """The cause may describe the account, and a user could do nothing about it, so only the log has it."""
     cause = _cause(error)
     if re.match(r"DataInspectionFailed", cause):
         logger.warning("DashScope's content filter refused some audio. %s", cause)
-        return SpeechRefused(422, "speech_failed", "The speech provider's content filter refused this audio.")
+        return Problem(422, "speech_failed", "The speech provider's content filter refused this audio.")
     if advice := _look_up(_LASTING, cause):
         logger.error("%s %s", advice, cause)
         return failed(

@@ -13,7 +13,7 @@ export function Sidebar({ onLeave }: { onLeave: () => void }) {
   const threads = useSession((session) => session.threads);
   const more = useSession((session) => session.moreThreads);
   const current = useRoute((route) => route.id);
-  const [doomed, setDoomed] = useState<ThreadSummary>();
+  const [toDelete, setToDelete] = useState<ThreadSummary>();
   const isToday = ({ updatedAt }: ThreadSummary) =>
     new Date(updatedAt).toDateString() === new Date().toDateString();
   const groups = [
@@ -54,7 +54,7 @@ export function Sidebar({ onLeave }: { onLeave: () => void }) {
                   </a>
                   <IconButton
                     label={t.deleteChat(thread.title || t.untitled)}
-                    onClick={() => setDoomed(thread)}
+                    onClick={() => setToDelete(thread)}
                   >
                     <Trash2 />
                   </IconButton>
@@ -71,7 +71,7 @@ export function Sidebar({ onLeave }: { onLeave: () => void }) {
         )}
       </div>
       <Settings />
-      {doomed && <ConfirmDelete thread={doomed} onClose={() => setDoomed(undefined)} />}
+      {toDelete && <ConfirmDelete thread={toDelete} onClose={() => setToDelete(undefined)} />}
     </nav>
   );
 }

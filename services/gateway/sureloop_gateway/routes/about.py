@@ -97,11 +97,6 @@ async def speech_readiness(asr: Asr | None) -> Readiness:
     )
 
 
-@router.get("/healthz")
-async def alive() -> dict[str, str]:
-    return {"status": "ok"}
-
-
 @router.get("/readyz")
 async def ready(gateway: TheGateway) -> dict[str, str]:
     """503 while the database or Kafka is down."""

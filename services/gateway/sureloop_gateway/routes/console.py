@@ -5,7 +5,7 @@ from pathlib import Path
 from fastapi import APIRouter, Response
 from fastapi.responses import FileResponse, HTMLResponse
 
-from sureloop_gateway.problems import Problem
+from sureloop_platform.http.problems import Problem
 
 router = APIRouter(include_in_schema=False)
 

@@ -10,8 +10,7 @@ from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 
 from sureloop.protocol.values import Thread
 from sureloop_gateway.auth import User
-from sureloop_gateway.gateway import Gateway, promptly
-from sureloop_gateway.problems import no_such_thread
+from sureloop_gateway.gateway import Gateway, no_such_thread, promptly
 from sureloop_gateway.views.links import Links
 from sureloop_gateway.views.presenter import Presenter
 from sureloop_platform.thread.state import State

@@ -11,11 +11,11 @@ from sureloop.protocol.values import Thread
 from sureloop_gateway.auth import User
 from sureloop_gateway.body import documented, read_json, validated
 from sureloop_gateway.gateway import Gateway
-from sureloop_gateway.problems import Problem
 from sureloop_gateway.routes.needs import TheGateway, TheUser, presenter_for
 from sureloop_gateway.runs.run_input import RunInput
 from sureloop_gateway.runs.starting import admit, start_run
 from sureloop_gateway.stream.sse import EventStream
+from sureloop_platform.http.problems import Problem
 from sureloop_platform.thread.entries import RunOpening, RunRefused
 
 router = APIRouter(tags=["runs"])

@@ -18,11 +18,11 @@ from sureloop.telemetry.tracing import current_traceparent, traceparent_from
 from sureloop_gateway.auth import User
 from sureloop_gateway.body import Wire, read_json
 from sureloop_gateway.gateway import Gateway, promptly, throttle
-from sureloop_gateway.problems import Problem, invalid, unavailable
 from sureloop_gateway.routes.needs import TheGateway, ThePresenter, TheUser
 from sureloop_gateway.views.messages import result_metadata
 from sureloop_platform.agents.offers import Toolsets, conflicts, matching
 from sureloop_platform.agents.spec import Agent
+from sureloop_platform.http.problems import Problem, invalid, unavailable
 from sureloop_platform.live.port import Answered
 from sureloop_platform.ports import Ports
 
@@ -157,4 +157,4 @@ def _as_problem(failure: Outcome) -> Problem:
     with suppress(ValueError, KeyError, TypeError):
         message = str(json.loads(failure.content)["error"]["message"])
     status = _STATUSES.get(code, 502 if failure.fault else 422)
-    return Problem(status, code, message, headers={"Retry-After": "2"} if status == 503 else None)
+    return Problem(status, code, message)

@@ -3,9 +3,9 @@
 from typing import Any
 
 from sureloop.protocol.text import dump_json, shorten
-from sureloop_gateway.problems import invalid
 from sureloop_platform.agents.inputs import validator_of
 from sureloop_platform.agents.spec import Agent
+from sureloop_platform.http.problems import invalid
 
 _FIELD = "forwardedProps.input"
 # It travels with every call of the turn.

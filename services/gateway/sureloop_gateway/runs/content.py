@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 
 from sureloop.protocol.values import FILE_ID
 from sureloop.storage import MAX_UPLOAD_BYTES
-from sureloop_gateway.problems import Problem, invalid
+from sureloop_platform.http.problems import Problem, invalid
 from sureloop_platform.speech import MAX_AUDIO_BYTES
 
 MAX_MESSAGE_CHARACTERS = 100_000
@@ -41,11 +41,15 @@ class FilePart:
             raise invalid(self.field, "The data is not base64.") from None
 
 
+def too_large(kind: Kind, field: str) -> Problem:
+    if kind == "audio":
+        return Problem(413, "audio_too_large", "A recording may hold 25 MiB at most.", field=field)
+    return Problem(413, "file_too_large", "A file may hold 20 MiB at most.", field=field)
+
+
 def check_size(size: int, kind: Kind, field: str) -> None:
-    if kind != "audio" and size > MAX_UPLOAD_BYTES:
-        raise Problem(413, "file_too_large", "A file may hold 20 MiB at most.", field=field)
-    if size > MAX_AUDIO_BYTES:
-        raise Problem(413, "audio_too_large", "A recording may hold 25 MiB at most.", field=field)
+    if size > (MAX_AUDIO_BYTES if kind == "audio" else MAX_UPLOAD_BYTES):
+        raise too_large(kind, field)
     if kind == "audio" and size == 0:
         raise Problem(422, "audio_empty", "The recording is empty: it has no bytes.", field=field)
 

@@ -10,9 +10,9 @@ from sureloop.protocol.values import Audio, FileRef, Thread
 from sureloop.storage import FileRefused, Storage
 from sureloop.tools.runner.files import end_of, preview_of
 from sureloop_gateway.asr import language_hint, no_asr
-from sureloop_gateway.problems import Problem, invalid
 from sureloop_gateway.runs.content import MAX_FILES, FilePart, check_size, read_content
 from sureloop_gateway.runs.run_input import ClientMessage
+from sureloop_platform.http.problems import Problem, invalid
 
 
 @dataclass(frozen=True)

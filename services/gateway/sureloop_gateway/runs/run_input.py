@@ -14,9 +14,9 @@ from sureloop.protocol.events import Decision, FrontendResult
 from sureloop.protocol.text import dump_json, wire_size
 from sureloop.protocol.values import FrontendTool
 from sureloop_gateway.body import Wire, validated
-from sureloop_gateway.problems import invalid
 from sureloop_gateway.runs.content import bounded, text_only
 from sureloop_gateway.views.messages import read_interrupt_id
+from sureloop_platform.http.problems import invalid
 from sureloop_platform.regions import Locale, Timezone
 from sureloop_platform.thread.state import Asked, State, WithFrontend
 
@@ -115,8 +115,12 @@ class RunInput(Wire):
             raise invalid("messages", f"A run takes {MAX_NEW_MESSAGES} new messages at most.")
         seen = set()
         for index, message in reversed(new):
-            if message.id in seen or _OUR_IDS.fullmatch(message.id):
-                raise invalid(f"messages[{index}].id", "This id is taken. Give each message a new one.")
+            field = f"messages[{index}].id"
+            if message.id in seen:
+                raise invalid(field, "Another new message has this id. Give each message its own.")
+            if _OUR_IDS.fullmatch(message.id):
+                reserved = "Ids made of msg_ or call_ and 24 hex digits are reserved for the server."
+                raise invalid(field, f"{reserved} Use another form, such as a UUID.")
             seen.add(message.id)
         return new[::-1]
 

@@ -12,8 +12,7 @@ from sureloop.protocol.values import Caller, Thread
 from sureloop.telemetry.logs import about
 from sureloop.telemetry.tracing import current_traceparent, traceparent_from
 from sureloop_gateway.auth import User
-from sureloop_gateway.gateway import Gateway, promptly, throttle
-from sureloop_gateway.problems import Problem, invalid, no_such_thread
+from sureloop_gateway.gateway import Gateway, no_such_thread, promptly, throttle
 from sureloop_gateway.runs.agent_input import checked_input
 from sureloop_gateway.runs.intake import keep_result, take_in
 from sureloop_gateway.runs.run_input import RunInput
@@ -22,6 +21,7 @@ from sureloop_gateway.stream.event_ids import EventId, Part, Position
 from sureloop_gateway.stream.feed import Feed
 from sureloop_gateway.stream.run_stream import RunStream, Streamed, Viewer
 from sureloop_gateway.views.messages import trace_of
+from sureloop_platform.http.problems import Problem, invalid
 from sureloop_platform.thread.entries import RunAccepted, RunOpening, RunRefused
 from sureloop_platform.thread.store import Head, Known
 

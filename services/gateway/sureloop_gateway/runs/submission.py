@@ -9,8 +9,8 @@ from sureloop.protocol.events import StartRun
 from sureloop.protocol.topics import REQUESTS
 from sureloop.protocol.values import Thread
 from sureloop.runtime.errors import Outage
-from sureloop_gateway.problems import Problem, unavailable
 from sureloop_gateway.stream.feed import Feed
+from sureloop_platform.http.problems import Problem, unavailable
 from sureloop_platform.ports import Ports
 from sureloop_platform.thread.entries import RunAccepted, RunJoined, RunOpening
 

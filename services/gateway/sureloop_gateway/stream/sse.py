@@ -9,6 +9,7 @@ from fastapi import Response
 from starlette.types import Receive, Scope, Send
 
 from sureloop_gateway.stream.run_stream import Streamed
+from sureloop_platform.http.requests import disconnection
 
 _FRAMES_AHEAD = 16
 
@@ -31,7 +32,7 @@ class EventStream(Response):
         with self._cleanup:
             framing = asyncio.create_task(self._frame())
             writing = asyncio.create_task(self._write(send, framing))
-            leaving = asyncio.create_task(departure(receive))
+            leaving = asyncio.create_task(disconnection(receive))
             try:
                 await asyncio.wait([writing, leaving], return_when=asyncio.FIRST_COMPLETED)
                 if writing.done():
@@ -75,8 +76,3 @@ def _one_line_each(frame: str) -> str:
     if frame.isascii():
         return frame
     return frame.replace("\u2028", "\\u2028").replace("\u2029", "\\u2029").replace("\x85", "\\u0085")
-
-
-async def departure(receive: Receive) -> None:
-    while (await receive())["type"] != "http.disconnect":
-        pass

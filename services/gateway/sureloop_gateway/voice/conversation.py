@@ -17,12 +17,12 @@ from sureloop.runtime.errors import Outage, backoff
 from sureloop.telemetry import tracing
 from sureloop_gateway.auth import User
 from sureloop_gateway.gateway import Gateway, promptly
-from sureloop_gateway.problems import Problem, as_problem
 from sureloop_gateway.runs.run_input import ClientMessage, RunInput
 from sureloop_gateway.runs.starting import Started, admit, start_run
 from sureloop_gateway.views.messages import interrupts_of
 from sureloop_gateway.views.presenter import Presenter
 from sureloop_gateway.voice.frames import Resume, Start, bad_frame
+from sureloop_platform.http.problems import Problem, as_problem
 from sureloop_platform.thread.state import State
 
 _HUSH_SECONDS = 0.5
@@ -111,7 +111,7 @@ class Conversation:
                 await admit(gateway, user, agent)
                 started = await start_run(gateway, user, agent, given, None, cleanup)
             except (Problem, Outage) as error:
-                problem = as_problem(error).document
+                problem = as_problem(error, "gateway").document
                 await self._send({"type": "RUN_ERROR", "code": problem.code, "message": problem.detail})
                 return
             self._answer, self._run_id = self._tasks.create_task(self._show(started)), given.run_id

@@ -6,8 +6,8 @@ from pydantic import Field, model_validator
 
 from sureloop.protocol.text import parse_json
 from sureloop_gateway.body import Wire, validated
-from sureloop_gateway.problems import Problem
 from sureloop_gateway.runs.run_input import PathId, ResumeEntry
+from sureloop_platform.http.problems import Problem
 
 
 class Start(Wire):

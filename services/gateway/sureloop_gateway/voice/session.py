@@ -12,13 +12,13 @@ from sureloop.protocol.text import dump_json
 from sureloop.runtime.errors import Outage
 from sureloop_gateway.asr import Upstream, language_hint, no_asr
 from sureloop_gateway.gateway import Gateway, promptly, throttle
-from sureloop_gateway.problems import Problem, as_problem
 from sureloop_gateway.runs.run_input import region_in
 from sureloop_gateway.runs.starting import require_agent
 from sureloop_gateway.views.links import Links
 from sureloop_gateway.views.presenter import Presenter
 from sureloop_gateway.voice.conversation import Conversation
 from sureloop_gateway.voice.frames import End, Resume, Start, bad_frame, read_frame
+from sureloop_platform.http.problems import Problem, as_problem
 from sureloop_platform.speech import Heard
 
 logger = logging.getLogger(__name__)
@@ -43,7 +43,7 @@ async def serve_socket(socket: WebSocket, gateway: Gateway, links: Links) -> Non
             error = failures.exceptions[0]
             if not isinstance(error, Problem | Outage):
                 logger.error("A speech socket failed", exc_info=error)
-            problem = as_problem(error).document
+            problem = as_problem(error, "gateway").document
             await session.send({"type": "error", "code": problem.code, "text": problem.detail})
             await socket.close(_TRY_LATER if problem.status == 429 or problem.status >= 500 else _REFUSED)
         else:

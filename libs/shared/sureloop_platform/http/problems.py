@@ -1,5 +1,6 @@
 """Every HTTP error is an RFC 9457 problem document with a stable `code`."""
 
+import logging
 from collections.abc import Mapping, Sequence
 from http import HTTPStatus
 from typing import Any
@@ -9,12 +10,16 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from pydantic import BaseModel
 from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
 from starlette.routing import compile_path
 
 from sureloop.protocol.text import clean_text, shorten
 from sureloop.runtime.errors import Outage
 
+logger = logging.getLogger(__name__)
+
 MEDIA_TYPE = "application/problem+json"
+_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "2"}, 503: {"Retry-After": "2"}}
 
 
 class ProblemDocument(BaseModel):
@@ -27,6 +32,8 @@ class ProblemDocument(BaseModel):
 
 
 class Problem(Exception):
+    """A refusal. Its `detail` names the cause, for the end user."""
+
     def __init__(
         self,
         status: int,
@@ -41,11 +48,11 @@ class Problem(Exception):
         self.document = ProblemDocument(
             title=HTTPStatus(status).phrase, status=status, code=code, detail=detail, field=field
         )
-        self.headers = headers
+        self.status, self.code, self.headers = status, code, headers or _HEADERS.get(status)
 
     def response(self) -> JSONResponse:
         return JSONResponse(
-            self.document.model_dump(exclude_none=True), self.document.status, self.headers, MEDIA_TYPE
+            self.document.model_dump(exclude_none=True), self.status, self.headers, MEDIA_TYPE
         )
 
 
@@ -61,31 +68,30 @@ def first_invalid(errors: Sequence[Any], within: str = "") -> Problem:
 
 
 def unavailable(detail: str) -> Problem:
-    return Problem(503, "unavailable", detail, headers={"Retry-After": "2"})
+    return Problem(503, "unavailable", detail)
 
 
-def no_such_thread() -> Problem:
-    return Problem(404, "thread_not_found", "You have no thread with this id.", field="threadId")
-
-
-def answer_errors_with_problems(app: FastAPI) -> None:
+def answer_errors_with_problems(app: FastAPI, service: str) -> None:
     async def answer(request: Request, error: Exception) -> JSONResponse:
-        response = as_problem(error).response()
+        # An internal service's callers log only its status, so the cause would otherwise be lost.
+        if isinstance(error, Outage) and service != "gateway":
+            logger.warning("%s", error)
+        response = as_problem(error, service).response()
         if response.status_code == 405 and (methods := _methods_at(app, request.scope["path"])):
             response.headers["Allow"] = ", ".join(methods)
         return response
 
-    for kind in (Problem, Outage, RequestValidationError, HTTPException, Exception):
+    for kind in (Problem, Outage, RequestValidationError, HTTPException, ClientDisconnect, Exception):
         app.add_exception_handler(kind, answer)
 
 
 def _methods_at(app: FastAPI, path: str) -> list[str]:
-    """Starlette knows only those of the first route that has this path."""
+    """Starlette's own `Allow` header lists only the methods of the first route that has this path."""
     paths = app.openapi()["paths"]
     return [method.upper() for form in paths if compile_path(form)[0].match(path) for method in paths[form]]
 
 
-def as_problem(error: Exception) -> Problem:
+def as_problem(error: Exception, service: str) -> Problem:
     match error:
         case Problem():
             return error
@@ -95,11 +101,9 @@ def as_problem(error: Exception) -> Problem:
         case RequestValidationError():
             return first_invalid([{**found, "loc": found["loc"][1:]} for found in error.errors()])
         case HTTPException():
-            return Problem(
-                error.status_code,
-                HTTPStatus(error.status_code).name.lower(),
-                error.detail,
-                headers=error.headers,
-            )
+            code = HTTPStatus(error.status_code).name.lower()
+            return Problem(error.status_code, code, error.detail, headers=error.headers)
+        case ClientDisconnect():
+            return Problem(400, "upload_incomplete", "The upload stopped before its end.")
         case _:
-            return Problem(500, "internal_error", "The gateway failed. Its log has the cause.")
+            return Problem(500, "internal_error", f"The {service} service failed. Its log has the cause.")
