@@ -12,12 +12,20 @@ from typer.testing import CliRunner
 
 from sureloop.bus.memory import MemoryBus
 from sureloop.process import listen
-from sureloop.protocol.topics import REQUESTS
+from sureloop.protocol import topics
 from sureloop.testing import Call, ScriptedModel
 from sureloop_cli.dev.generations import Generations
 from sureloop_cli.dev.parts import Parts
 from sureloop_cli.main import app
-from sureloop_cli.ops.traffic import PACKAGES, all_topics, uses_in
+from sureloop_cli.ops.traffic import ANY_TOOLSET
+
+PACKAGES = {
+    "gateway": "sureloop_gateway",
+    "agent-loop": "sureloop_agent_loop",
+    "tool-runner": "sureloop.tools",
+    "storage": "sureloop_storage",
+    "asr": "sureloop_asr",
+}
 
 
 @pytest.fixture
@@ -48,7 +56,9 @@ def test_the_document_is_whole_and_covers_every_topic(document):
     assert all(follow(document, ref) for ref in re.findall(r'"\$ref": "(.*?)"', json.dumps(document)))
     for channel in document["channels"].values():
         assert re.findall(r"{(\w+)}", channel["address"]) == list(channel.get("parameters", ()))
-    assert {topic for *_, topic in operations(document)} == {topic.name for topic in all_topics().values()}
+    every = [value for value in vars(topics).values() if isinstance(value, topics.Topic)]
+    every += [topics.calls_of(ANY_TOOLSET), topics.manifest_of(ANY_TOOLSET)]
+    assert {topic for *_, topic in operations(document)} == {topic.name for topic in every}
 
 
 def test_a_payloads_schema_refuses_a_wrong_event(document):
@@ -56,22 +66,6 @@ def test_a_payloads_schema_refuses_a_wrong_event(document):
     cancel = {"kind": "cancel_run", "thread": {"user_id": "u", "id": "t"}, "run_id": "r"}
     assert jsonschema_rs.is_valid(schema, cancel)
     assert not jsonschema_rs.is_valid(schema, cancel | {"thread": "t"})
-
-
-@pytest.mark.parametrize(
-    ("source", "actions"),
-    [
-        ("bus.subscribe(REQUESTS, 'group', handle)", ["receive"]),
-        ("wait_out(partial(ports.bus.subscribe, topics.REQUESTS, 'group', handle))", ["receive"]),
-        ("self._send(REQUESTS, event)", ["send"]),
-        ("from sureloop.protocol.topics import REQUESTS as ASKED\nbus.publish(ASKED)", ["send"]),
-        ("bus.create([REQUESTS])", []),
-        ("metrics.REQUESTS.inc()", []),
-    ],
-)
-def test_a_new_use_of_a_topic_is_found(source, actions):
-    imports = "from sureloop.bus import topics\nfrom sureloop.protocol.topics import REQUESTS\n"
-    assert [action for action, topic in uses_in(imports + source) if topic is REQUESTS] == actions
 
 
 def service_of(module):

@@ -4,7 +4,7 @@ from pydantic import TypeAdapter
 from pydantic.json_schema import GenerateJsonSchema
 
 from sureloop.protocol.values import Reply
-from sureloop_cli.ops.traffic import all_topics
+from sureloop_cli.ops.traffic import TRAFFIC
 from sureloop_platform.agents.spec import Agent
 from sureloop_platform.live.port import Item
 from sureloop_platform.thread.entries import Entry
@@ -36,7 +36,7 @@ class WithoutDefaults(WithoutProse):
 
 
 def current_shapes():
-    adapters = {f"topic {topic.name}": topic.events for topic in all_topics().values()}
+    adapters = {f"topic {topic.name}": topic.events for topic, *_ in TRAFFIC}
     adapters |= {name: TypeAdapter(kind) for name, kind in STORED.items()}
     shapes = {name: adapter.json_schema(schema_generator=WithoutProse) for name, adapter in adapters.items()}
     return shapes | {"stored agent": Agent.model_json_schema(schema_generator=WithoutDefaults)}

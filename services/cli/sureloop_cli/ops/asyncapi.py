@@ -1,4 +1,4 @@
-"""`sureloop asyncapi`: FastStream's document of a broker that has the services' flows, and never connects."""
+"""`sureloop asyncapi`: FastStream's document of the services' traffic. Its broker never connects."""
 
 from importlib.metadata import version
 from typing import Any
@@ -6,7 +6,8 @@ from typing import Any
 from faststream.kafka import KafkaBroker
 from faststream.specification import AsyncAPI
 
-from sureloop_cli.ops.traffic import ANY_TOOLSET, Flow, flows
+from sureloop.protocol.topics import Topic
+from sureloop_cli.ops.traffic import ANY_TOOLSET, TRAFFIC
 from sureloop_platform.settings import Settings
 
 _ABOUT = (
@@ -17,8 +18,10 @@ _ABOUT = (
 
 def asyncapi_document(settings: Settings) -> dict[str, Any]:
     broker = KafkaBroker(list(settings.kafka_servers) or "localhost:9092", logger=None)
-    for flow in flows():
-        _declare(broker, flow, settings.kafka_prefix + flow.topic.name)
+    for topic, senders, receivers in TRAFFIC:
+        for action, services in (("send", senders), ("receive", receivers)):
+            for service in services:
+                _declare(broker, service, action, topic, settings.kafka_prefix + topic.name)
     generator = AsyncAPI(broker, title="Sureloop", version=version("sureloop"), description=_ABOUT)
     document: dict[str, Any] = generator.to_specification().to_jsonable()
     for channel in document["channels"].values():
@@ -27,13 +30,13 @@ def asyncapi_document(settings: Settings) -> dict[str, Any]:
     return document
 
 
-def _declare(broker: KafkaBroker, flow: Flow, address: str) -> None:
-    name = flow.topic.name.replace(f".{ANY_TOOLSET}", "")
-    title = f"{flow.service}.{flow.action}s.{name}"
-    description = f"The {flow.service} service {flow.action}s these."
+def _declare(broker: KafkaBroker, service: str, action: str, topic: Topic[Any], address: str) -> None:
+    name = topic.name.replace(f".{ANY_TOOLSET}", "")
+    title = f"{service}.{action}s.{name}"
+    description = f"The {service} service {action}s these."
     # A TypeAdapter has no public way to give its type back.
-    events = flow.topic.events._type
-    if flow.action == "send":
+    events = topic.events._type
+    if action == "send":
         broker.publisher(address, schema=events, title=title, description=description)
         return
 
