@@ -2,15 +2,13 @@
 
 import contextlib
 import io
-import os
-import resource
-import signal
 import sys
 from collections.abc import Iterator
 from enum import IntEnum
 from itertools import groupby
-from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO, cast
+
+from sureloop_platform.in_worker import confine, take_stdout
 
 if TYPE_CHECKING:
     import av
@@ -29,13 +27,11 @@ class Verdict(IntEnum):
     TOO_LONG = 12
 
 
-def main(rate: int, max_seconds: float, time_limit: int) -> Verdict:
-    signal.alarm(time_limit)  # in case the service, which keeps the time, has died
-    _limit()
+def main(rate: int, max_seconds: float) -> Verdict:
+    confine(_MEMORY_BYTES)
     import av
 
-    with os.fdopen(os.dup(1), "wb") as out:
-        os.dup2(2, 1)  # whatever a library prints must not pass for sound
+    with take_stdout() as out:
         try:
             return _decode(sys.stdin.buffer.read(), out, rate, max_seconds)
         except (av.FFmpegError, ValueError, OSError, MemoryError):
@@ -99,7 +95,7 @@ def _resampled(frames: Iterator["av.AudioFrame"], rate: int) -> Iterator["av.Aud
 def _mixer(like: "av.AudioFrame", rate: int) -> "av.filter.Graph":
     import av.filter
 
-    # All count alike. A cinema's downmix would drop the fourth microphone of an array, and knows no ninth.
+    # Equal weights. A surround downmix would drop the fourth channel as bass, and handles eight at most.
     channels = "+".join(f"c{index}" for index in range(like.layout.nb_channels))
     graph = av.filter.Graph()
     graph.link_nodes(
@@ -123,15 +119,5 @@ def _through(graph: "av.filter.Graph", frame: "av.AudioFrame | None") -> Iterato
             yield cast("av.AudioFrame", graph.pull())
 
 
-def _limit() -> None:
-    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # a core dump would keep someone's voice
-    # This fails where a stricter limit is already set, or the system has no such limit.
-    with contextlib.suppress(ValueError, OSError):
-        resource.setrlimit(resource.RLIMIT_AS, (_MEMORY_BYTES, _MEMORY_BYTES))
-    # When memory runs out, Linux should pick this process and spare the service.
-    with contextlib.suppress(OSError):
-        Path("/proc/self/oom_score_adj").write_text("1000")
-
-
 if __name__ == "__main__":
-    sys.exit(main(int(sys.argv[1]), float(sys.argv[2]), int(sys.argv[3])))
+    sys.exit(main(int(sys.argv[1]), float(sys.argv[2])))

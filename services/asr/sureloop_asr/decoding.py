@@ -2,10 +2,9 @@
 
 import asyncio
 import logging
-import os
 import signal
 
-from sureloop_asr.children import end_child, start_child
+from sureloop.runtime.child import Worker
 from sureloop_asr.decoder import Verdict
 from sureloop_asr.engine import failed
 from sureloop_platform.http.problems import Problem
@@ -13,8 +12,6 @@ from sureloop_platform.speech import MAX_AUDIO_BYTES, MAX_AUDIO_SECONDS, SAMPLE_
 
 logger = logging.getLogger(__name__)
 
-# All that a decoder inherits: what the interpreter may need in order to start.
-_INHERITED = ("LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH", "PYTHONHOME")
 # Encoders pad, so a recording of exactly the limit decodes to a little more.
 _PADDING_SECONDS = 0.5
 
@@ -63,12 +60,10 @@ class Decoder:
                 raise failed("The audio decoder failed. The asr service's log has the cause.")
 
     async def _run(self, data: bytes) -> tuple[int, bytes]:
-        environment = {name: os.environ[name] for name in _INHERITED if name in os.environ}
-        # Each arena and thread reserves some of the limited address space.
-        environment |= {"MALLOC_ARENA_MAX": "2", "OPENBLAS_NUM_THREADS": "1"}
-        limits = (SAMPLE_RATE, MAX_AUDIO_SECONDS + _PADDING_SECONDS, int(self._seconds) + 5)
         try:
-            child = await start_child("sureloop_asr.decoder", *limits, environment=environment)
+            child = await Worker.start(
+                "sureloop_asr.decoder", SAMPLE_RATE, MAX_AUDIO_SECONDS + _PADDING_SECONDS
+            )
         except OSError as error:
             logger.error("An audio decoder did not start: %r", error)
             raise failed("The audio decoder could not start. Try again shortly.", passing=True) from error
@@ -79,7 +74,7 @@ class Decoder:
         except TimeoutError:
             raise _unreadable(f"decoding took more than {self._seconds:g} seconds") from None
         finally:
-            await end_child(child)
+            await child.close()
 
 
 def _unreadable(why: str) -> Problem:

@@ -86,12 +86,12 @@ class DevServer:
         self._stack.close()
 
     def _start(self, stack: ExitStack, home: Path) -> None:
-        # Its package needs POSIX, and the rest of the kit does not.
-        from sureloop.runtime.child import Process
+        # Imported late, since it needs POSIX and the rest of the kit does not.
+        from sureloop.runtime.child import Process, python_module
 
         self._log = home / "dev.log"
         options = ["--port=0", "--no-reload", "--one-model", *(f"--dir={path}" for path in self._folders)]
-        command = [sys.executable, "-P", "-m", "sureloop_cli", "dev", *options]
+        command = python_module("sureloop_cli", "dev", *options)
         process = Process(command, self._log, signal.SIGKILL, cwd=home, env=self._environment())
         stack.callback(process.stop, signal.SIGTERM, _STOP_SECONDS)
         give_up_at = time.monotonic() + _START_SECONDS

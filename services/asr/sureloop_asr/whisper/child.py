@@ -4,25 +4,20 @@ A request's line is followed by its PCM.
 """
 
 import json
-import os
-import resource
 import sys
-import threading
-import time
 import traceback
 from dataclasses import asdict
 
+from sureloop_platform.in_worker import confine, send, take_stdout
 from sureloop_platform.model_cache import ModelUnavailable
 
 
-def main(parent: int, name: str) -> None:
-    threading.Thread(target=_die_with, args=(parent,), daemon=True).start()
-    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # a core dump would keep someone's voice
-    requests, answers = sys.stdin.buffer, os.fdopen(os.dup(1), "w")
-    os.dup2(2, 1)  # whatever a library prints must not pass for an answer
+def main(name: str) -> None:
+    confine()
+    requests, answers = sys.stdin.buffer, take_stdout()
 
     def tell(message: object) -> None:
-        print(json.dumps(message), file=answers, flush=True)
+        send(answers, json.dumps(message).encode() + b"\n")
 
     try:
         from sureloop_asr.whisper.model import Whisper, obtain
@@ -41,11 +36,5 @@ def main(parent: int, name: str) -> None:
         tell(whisper.transcribe(requests.read(request["bytes"]), request["language"], request["purpose"]))
 
 
-def _die_with(parent: int) -> None:
-    while os.getppid() == parent:
-        time.sleep(0.25)
-    os._exit(1)
-
-
 if __name__ == "__main__":
-    main(int(sys.argv[1]), sys.argv[2])
+    main(sys.argv[1])

@@ -8,7 +8,7 @@ from sureloop_asr.engine import BYTES_PER_SECOND, Engine, Session, Status, faile
 from sureloop_asr.whisper.detector import Detector, load_detector
 from sureloop_asr.whisper.session import WhisperSession
 from sureloop_asr.whisper.utterances import LONGEST_SECONDS, WINDOW_BYTES, Utterances
-from sureloop_asr.whisper.worker import Worker
+from sureloop_asr.whisper.worker import ModelProcess
 from sureloop_platform.speech import Sentence
 
 DEFAULT_MODEL = "openai/whisper-base"
@@ -28,7 +28,7 @@ class WhisperEngine(Engine):
 
     def __init__(self, model: str | None, say: Callable[[str], None]) -> None:
         self._installed = all(map(find_spec, NEEDED_PACKAGES))
-        self._worker = Worker(model or DEFAULT_MODEL, say)
+        self._worker = ModelProcess(model or DEFAULT_MODEL, say)
         self._detector: Any = None
         self._loading = asyncio.Lock()
         # Files queue here first, so that a live sentence waits for one piece of a file at most.

@@ -8,7 +8,7 @@ from sureloop_asr.engine import BYTES_PER_SECOND, Session
 from sureloop_asr.whisper import Purpose
 from sureloop_asr.whisper.detector import Detector
 from sureloop_asr.whisper.utterances import WINDOW_BYTES, Utterance, Utterances
-from sureloop_asr.whisper.worker import Worker
+from sureloop_asr.whisper.worker import ModelProcess
 from sureloop_asr.words import join
 from sureloop_platform.speech import Heard
 
@@ -18,7 +18,7 @@ _WAITING_UTTERANCES = 2
 
 
 class WhisperSession(Session):
-    def __init__(self, worker: Worker, detector: Detector, language: str | None) -> None:
+    def __init__(self, worker: ModelProcess, detector: Detector, language: str | None) -> None:
         self._worker = worker
         self._detector = detector
         self._language = language

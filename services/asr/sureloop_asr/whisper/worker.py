@@ -4,13 +4,12 @@ import asyncio
 import json
 import logging
 import os
-from asyncio.subprocess import Process
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
+from sureloop.runtime.child import Worker
 from sureloop.runtime.tasks import Tasks
-from sureloop_asr.children import end_child, start_child
 from sureloop_asr.engine import Status, failed
 from sureloop_asr.whisper import Purpose
 from sureloop_platform.speech import Sentence
@@ -22,12 +21,12 @@ _REQUEST_SECONDS = 300
 _MAX_TAG_CHARS = 64
 
 
-class Worker:
+class ModelProcess:
     def __init__(self, model: str, say: Callable[[str], None]) -> None:
         self.status = Status(engine="local", state="idle")
         self._model = model
         self._say = say
-        self._child: Process | None = None
+        self._child: Worker | None = None
         self._starting: asyncio.Task[None] | None = None
         self._turn = asyncio.Lock()
         self._tasks = Tasks()
@@ -36,9 +35,9 @@ class Worker:
     def busy(self) -> bool:
         return self._turn.locked()
 
-    async def prepare(self) -> Process:
+    async def prepare(self) -> Worker:
         """After a failure, the next call tries again, and a download resumes."""
-        if not self._child or self._child.returncode is not None:
+        if not self._child or not self._child.is_running:
             if not self._starting or self._starting.done():
                 self._starting = self._tasks.spawn(self._start())
             await asyncio.wait([self._starting])
@@ -66,9 +65,7 @@ class Worker:
         await self._tasks.close()
         await self._discard()
 
-    async def _exchange(self, child: Process, request: bytes) -> Any:
-        assert child.stdin
-        assert child.stdout
+    async def _exchange(self, child: Worker, request: bytes) -> Any:
         try:
             async with asyncio.timeout(_REQUEST_SECONDS):
                 child.stdin.write(request)
@@ -90,22 +87,19 @@ class Worker:
         child = None
         try:
             environment = {"HF_HUB_DISABLE_TELEMETRY": "1", **os.environ}
-            child = await start_child(
-                "sureloop_asr.whisper.child", os.getpid(), self._model, environment=environment
-            )
+            child = await Worker.start("sureloop_asr.whisper.child", self._model, env=environment)
             problem = await self._follow(child, problem)
         except OSError as error:
             problem = f"The speech model's process could not start: {error}."
         finally:
             if child and child is not self._child:
-                await end_child(child)
+                await child.close()
         if problem:
             self.status = Status(engine="local", state="unavailable", detail=problem)
             self._say(problem)
 
-    async def _follow(self, child: Process, if_it_dies: str) -> str:
+    async def _follow(self, child: Worker, if_it_dies: str) -> str:
         """Pass its progress on until it is ready, or return what went wrong."""
-        assert child.stdout
         announced = False
         async for line in child.stdout:
             step = json.loads(line)
@@ -130,4 +124,4 @@ class Worker:
         if child:
             self.status = Status(engine="local", state="idle")
             with suppress(OSError):
-                await end_child(child)
+                await child.close()

@@ -3,25 +3,22 @@
 import json
 import os
 import sys
-import threading
 import traceback
 from dataclasses import asdict
 from pathlib import Path
 
 from sureloop_cli.local_model.protocol import Job, SetupError, Status, Tell
+from sureloop_platform.in_worker import send, take_stdout
 from sureloop_platform.model_cache import ModelUnavailable
 
 
 def main() -> None:
-    # llama.cpp writes to stdout too, so keep the pipe for ourselves and send the rest to the log.
-    statuses = os.fdopen(os.dup(1), "w")
-    os.dup2(2, 1)
+    statuses = take_stdout()
 
     def tell(status: Status) -> None:
-        print(json.dumps(asdict(status)), file=statuses, flush=True)
+        send(statuses, json.dumps(asdict(status)).encode() + b"\n")
 
     job = Job(**json.loads(sys.stdin.readline()))
-    threading.Thread(target=_exit_with_parent, daemon=True).start()
     try:
         _run(job, tell)
     except Exception as error:
@@ -31,12 +28,6 @@ def main() -> None:
     finally:
         # An orderly exit would wait for llama.cpp's threads.
         os._exit(1)
-
-
-def _exit_with_parent() -> None:
-    # The system closes the parent's end of the pipe however the parent ends, even by SIGKILL.
-    sys.stdin.read()
-    os._exit(0)
 
 
 def _run(job: Job, tell: Tell) -> None:

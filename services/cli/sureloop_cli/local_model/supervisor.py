@@ -4,15 +4,16 @@ import asyncio
 import json
 import os
 import secrets
-import subprocess
-import sys
+import signal
 import threading
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
+from subprocess import PIPE
 from typing import Any
 
+from sureloop.runtime.child import Process, describe_exit, python_module
 from sureloop_cli.local_model.protocol import Job, Status
 from sureloop_platform.model_cache.machine import cache_folder, default_threads
 
@@ -62,7 +63,7 @@ class LocalModel:
         )
         self._report = report
         self._status = Status("preparing")
-        self._child: subprocess.Popen[str] | None = None
+        self._child: Process | None = None
         self._follower: threading.Thread | None = None
         self._started = False
         self._closed = False
@@ -125,34 +126,25 @@ class LocalModel:
             self._child.kill()
             self._follower.join()
 
-    def _spawn(self) -> subprocess.Popen[str]:
+    def _spawn(self) -> Process:
         self.log_file.parent.mkdir(parents=True, exist_ok=True)
         self.log_file.write_bytes(b"")
-        # Appending keeps the lines whole when two servers run at once.
-        with self.log_file.open("ab") as log:
-            return subprocess.Popen(
-                # -P, or a `gguf.py` in the user's folder would be imported in place of the library.
-                [sys.executable, "-P", "-m", "sureloop_cli.local_model.child"],
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=log,
-                text=True,
-                env=os.environ | {"HF_HUB_DISABLE_TELEMETRY": "1"},
-                # Ctrl-C is the parent's to handle: it may still have replies to finish.
-                start_new_session=True,
-            )
+        command = python_module("sureloop_cli.local_model.child")
+        env = os.environ | {"HF_HUB_DISABLE_TELEMETRY": "1"}
+        return Process(command, self.log_file, signal.SIGKILL, stdin=PIPE, stdout=PIPE, text=True, env=env)
 
-    def _follow(self, child: subprocess.Popen[str]) -> None:
+    def _follow(self, child: Process) -> None:
         assert child.stdin
         assert child.stdout
         # A child that has already died breaks the pipe, and is reported below.
-        with suppress(BrokenPipeError), child:
-            print(json.dumps(asdict(self._job)), file=child.stdin, flush=True)
+        with suppress(BrokenPipeError), child.stdin:
+            print(json.dumps(asdict(self._job)), file=child.stdin)
+        with child.stdout:
             for line in child.stdout:
                 self._update(Status(**json.loads(line)))
         code = child.wait()
         if self._status.stage != "failed" and not self._closed:
-            how = f"signal {-code}" if code < 0 else f"exit code {code}"
+            how = describe_exit(code)
             message = f"The local model's server stopped ({how}). See {self.log_file}, then restart Sureloop."
             self._update(Status("failed", message))
 

@@ -3,19 +3,14 @@
 import asyncio
 import contextlib
 import logging
-import os
-import sys
-from asyncio.subprocess import PIPE, Process
 from dataclasses import replace
 
+from sureloop.runtime.child import Worker
 from sureloop_storage.images import wire
 from sureloop_storage.images.formats import format_of
 from sureloop_storage.images.outcomes import Image, ImageRefused
 
 log = logging.getLogger(__name__)
-
-# All that a worker inherits: what the interpreter may need in order to start.
-INHERITED = ("LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH", "PYTHONHOME")
 
 
 class _NotTaken(Exception):
@@ -41,13 +36,13 @@ class ImagePool:
         self._slots = asyncio.Semaphore(workers)
         self._closing = asyncio.Lock()
         self._closed = False
-        self._workers: list[Process] = []
-        self._idle: list[Process] = []
+        self._workers: list[Worker] = []
+        self._idle: list[Worker] = []
 
     @property
     def pids(self) -> list[int]:
         """The live workers, oldest first."""
-        return [worker.pid for worker in self._workers if worker.returncode is None]
+        return [worker.pid for worker in self._workers if worker.is_running]
 
     async def normalise(self, data: bytes) -> Image:
         """The whole image without its metadata. Like the next two, it raises ImageRefused."""
@@ -79,7 +74,7 @@ class ImagePool:
         """End every worker. Uploads that are running or queued are refused."""
         self._closed = True
         for worker in self._workers:
-            _kill(worker)
+            worker.kill()
         # Once every slot is ours, each caller has cleared away the worker that it held.
         async with self._closing, contextlib.AsyncExitStack() as held:
             for _ in range(self._size):
@@ -87,26 +82,16 @@ class ImagePool:
             while self._idle:
                 await self._discard(self._idle.pop())
 
-    async def _start(self) -> Process:
+    async def _start(self) -> Worker:
         if self._closed:
             raise self._failure("is shutting down")
-        environment = {name: os.environ[name] for name in INHERITED if name in os.environ}
-        environment["PYTHONPATH"] = os.pathsep.join(filter(None, sys.path))
-        environment["MALLOC_ARENA_MAX"] = "2"  # each arena reserves 64 MB of the limited address space
-        worker = await asyncio.create_subprocess_exec(
-            *(sys.executable, "-P", "-m", "sureloop_storage.images.worker"),
-            *map(str, (os.getpid(), self._max_pixels, self._memory_bytes, self._seconds)),
-            stdin=PIPE,
-            stdout=PIPE,
-            env=environment,
-            start_new_session=True,  # Ctrl-C is for the service, which may want to finish its uploads
-        )
+        worker = await Worker.start("sureloop_storage.images.worker", self._max_pixels, self._memory_bytes)
         self._workers.append(worker)
         if self._closed:
-            _kill(worker)
+            worker.kill()
         return worker
 
-    async def _decode(self, worker: Process, data: bytes) -> list[Image]:
+    async def _decode(self, worker: Worker, data: bytes) -> list[Image]:
         try:
             outcome = await self._exchange(worker, data)
         except BaseException:
@@ -118,9 +103,7 @@ class ImagePool:
             raise outcome
         return outcome
 
-    async def _exchange(self, worker: Process, data: bytes) -> list[Image] | ImageRefused:
-        assert worker.stdin
-        assert worker.stdout
+    async def _exchange(self, worker: Worker, data: bytes) -> list[Image] | ImageRefused:
         try:
             async with asyncio.timeout(self._seconds):
                 worker.stdin.write(wire.LENGTH.pack(len(data)) + data)
@@ -141,18 +124,11 @@ class ImagePool:
             log.warning("Image decoder %d ended or broke while it held an upload", worker.pid)
             raise self._failure("stopped while reading this image") from error
 
-    async def _discard(self, worker: Process) -> None:
-        _kill(worker)
+    async def _discard(self, worker: Worker) -> None:
         self._workers.remove(worker)
-        # Unread output would keep the pipe open, and the process uncollected.
-        await asyncio.shield(worker.communicate())
+        await worker.close()
 
     def _failure(self, what: str) -> ImageRefused:
         if self._closed:
             return ImageRefused("decoder_failed", "The service is shutting down. Send the image again.")
         return ImageRefused("decoder_failed", f"The image decoder {what}. Try again, or send a smaller copy.")
-
-
-def _kill(worker: Process) -> None:
-    with contextlib.suppress(ProcessLookupError):
-        worker.kill()

@@ -21,7 +21,7 @@ from sureloop_cli.project.folders import (
     project_toolsets,
     toolsets_for,
 )
-from sureloop_cli.serve.cluster.services import Service, finish, say, watch
+from sureloop_cli.serve.cluster.services import Service, finish, say, show_logs
 from sureloop_cli.serve.migrate import data_folder, run_migrate
 from sureloop_cli.serve.models import with_a_model
 from sureloop_cli.serve.storage import kept_secret
@@ -57,7 +57,7 @@ def run_cluster(settings: Settings, given: Sequence[Path], data: Path, port: int
         minio = stack.enter_context(Minio(data / "minio"))
         servers, storage_port, asr_port = (postgres, redis, minio, kafka), free_port(), free_port()
         os.environ.setdefault("SURELOOP_SERVICE_SECRET", kept_secret(data))
-        # Those for another broker. Empty rather than unset, or each service would find them in `.env`.
+        # These are meant for another broker. Emptied, since services would take unset ones from `.env`.
         for unfit in ("SECURITY_PROTOCOL", "USERNAME", "PASSWORD", "CERT_FILE", "REPLICATION", "MIN_IN_SYNC"):
             os.environ[f"SURELOOP_KAFKA_{unfit}"] = ""
         os.environ.update(
@@ -71,7 +71,7 @@ def run_cluster(settings: Settings, given: Sequence[Path], data: Path, port: int
             SURELOOP_TOOLS_DATABASE_URL=postgres.create_database("tools"),
             SURELOOP_REDIS_URL=redis.url,
         )
-        # Nobody takes over from these, and a read or an answer that is cut off goes on at the next start.
+        # No other replica can take over, and a read or an answer that is cut off resumes at the next start.
         os.environ.setdefault("SURELOOP_DRAIN_SECONDS", "2")
         os.environ.setdefault("SURELOOP_LOG_FORMAT", "text")
         settings = load_settings()
@@ -95,10 +95,10 @@ def run_cluster(settings: Settings, given: Sequence[Path], data: Path, port: int
             start("tool-runner", "tool-runner", folders, free_port())
         if len(toolsets) > len(own):
             start("bundled-tools" if own else "tool-runner", "tool-runner", [BUNDLED], free_port())
-        watch(services, servers, until=all_ready)
+        show_logs(services, servers, until=all_ready)
         start("agent-loop", "agent-loop", folders, free_port())
         start("gateway", "gateway", folders, port)
-        watch(services, servers, until=all_ready)
+        show_logs(services, servers, until=all_ready)
         # Before the loop, so that it hears how running writes end.
         stack.callback(finish, [service for service in services if "tool" in service.name])
 
@@ -108,7 +108,7 @@ def run_cluster(settings: Settings, given: Sequence[Path], data: Path, port: int
         say(f"Talk to it from another terminal: {chat_command(url)} --token {token}")
         if console.is_built():
             say(f"Or open the console, and paste that token: {url}")
-        watch(services, servers, until=lambda: False)
+        show_logs(services, servers, until=lambda: False)
 
 
 def _environment_of(service: str) -> dict[str, str]:

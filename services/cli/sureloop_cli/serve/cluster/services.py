@@ -2,7 +2,6 @@
 
 import os
 import signal
-import sys
 import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
@@ -10,7 +9,7 @@ from functools import partial
 from http.client import HTTPConnection, HTTPException
 from pathlib import Path
 
-from sureloop.runtime.child import Process
+from sureloop.runtime.child import Process, describe_exit, python_module
 from sureloop.runtime.errors import SetupError
 from sureloop_cli.servers._server import Server
 
@@ -29,8 +28,7 @@ class Service:
         self._log = logs / f"{name}.log"
         self._log.write_bytes(b"")
         self._shown = 0
-        # -P, or a `calendar.py` in the user's folder would be imported in place of Python's own.
-        command = [sys.executable, "-P", "-m", "sureloop_cli", "serve", *arguments, "--port", str(port)]
+        command = python_module("sureloop_cli", "serve", *arguments, "--port", port)
         self.process = Process(command, self._log, signal.SIGTERM, env={**env, "PYTHONUNBUFFERED": "1"})
 
     def is_ready(self) -> bool:
@@ -70,8 +68,8 @@ def finish(runners: Sequence[Service]) -> None:
                 runner.show_log()
 
 
-def watch(services: Sequence[Service], servers: Sequence[Server], until: Callable[[], bool]) -> None:
-    """Show the logs. Raises `SetupError` as soon as anything dies."""
+def show_logs(services: Sequence[Service], servers: Sequence[Server], until: Callable[[], bool]) -> None:
+    """Raises `SetupError` as soon as anything dies."""
     while not until():
         for server in servers:
             if server.pid is None:
@@ -80,6 +78,6 @@ def watch(services: Sequence[Service], servers: Sequence[Server], until: Callabl
             code = service.process.exit_code
             service.show_log()
             if code is not None:
-                how = f"signal {-code}" if code < 0 else f"exit code {code}"
+                how = describe_exit(code)
                 raise SetupError(f"{service.name} ended ({how}), so the cluster stopped. Its log is above.")
         time.sleep(_POLL_SECONDS)
