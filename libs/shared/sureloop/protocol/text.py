@@ -1,6 +1,5 @@
 """Text and JSON from outside, made safe to store and to send."""
 
-import codecs
 import json
 import math
 import re
@@ -74,8 +73,3 @@ def _finite(literal: str) -> float:
 def _exact(literal: str) -> float | Decimal:
     number = _finite(literal)
     return number if not number or repr(number) == literal else Decimal(literal)
-
-
-def decode_text(raw: bytes) -> str:
-    """A file as editors save it. Windows PowerShell's `>` writes UTF-16."""
-    return raw.decode("utf-16" if raw[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE) else "utf-8-sig")

@@ -8,7 +8,7 @@ from pathlib import Path
 from dotenv.main import DotEnv
 from dotenv.parser import Binding, parse_stream
 
-from sureloop.protocol.text import decode_text
+from sureloop.runtime.text_files import read_text
 
 _NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_.-]*")
 _SETTING = r"SURELOOP_[A-Z0-9_]+"
@@ -34,20 +34,15 @@ def load_env_file(path: Path) -> dict[str, str]:
 
 
 def _read(path: Path) -> str:
-    text: str | None
     try:
-        text = decode_text(path.read_bytes())
+        # Files that were joined keep their byte order marks.
+        return re.sub("(?m)^\ufeff", "", read_text(path))
     except (FileNotFoundError, IsADirectoryError):
         return ""  # Some people give that name to their virtual environment.
     except OSError as error:
         raise ValueError(f"Cannot read {path}: {error.strerror}.") from None
     except UnicodeError:
-        text = None
-    # PowerShell's `>>` appends UTF-16 to a file in UTF-8, and that decodes without an error.
-    if text is None or "\0" in text:
-        raise ValueError(f"{path} is not UTF-8 text. Save it again as UTF-8.")
-    # Files that were joined keep their byte order marks.
-    return re.sub("(?m)^\ufeff", "", re.sub(r"\r\n?", "\n", text))
+        raise ValueError(f"{path} is not UTF-8 text. Save it again as UTF-8.") from None
 
 
 def _faults(text: str) -> dict[int, str]:

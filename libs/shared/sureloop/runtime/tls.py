@@ -6,7 +6,7 @@ import ssl
 from functools import cache
 from pathlib import Path
 
-from sureloop.protocol.text import decode_text
+from sureloop.runtime.text_files import read_text
 
 _CERTIFICATE = re.compile(r"-----BEGIN CERTIFICATE-----[A-Za-z0-9+/=\s]+-----END CERTIFICATE-----")
 _DER_START = b"\x30\x82"
@@ -28,8 +28,8 @@ def read_authorities(path: Path) -> str:
     """The file's certificates as plain PEM, however it was saved. Raises `ValueError`."""
     try:
         raw = path.read_bytes()
-        text = ssl.DER_cert_to_PEM_cert(raw) if raw.startswith(_DER_START) else decode_text(raw)
-        pem = "\n".join(_CERTIFICATE.findall(text)).replace("\r", "")
+        text = ssl.DER_cert_to_PEM_cert(raw) if raw.startswith(_DER_START) else read_text(path)
+        pem = "\n".join(_CERTIFICATE.findall(text))
         ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).load_verify_locations(cadata=pem)
     except (ssl.SSLError, ValueError, TypeError):
         raise ValueError("expected a file of certificates, each from -----BEGIN CERTIFICATE-----") from None

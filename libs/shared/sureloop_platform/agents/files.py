@@ -10,8 +10,8 @@ import yaml
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
-from sureloop.protocol.text import decode_text
 from sureloop.runtime.errors import SetupError
+from sureloop.runtime.text_files import read_text
 from sureloop_platform.agents.skills import load_skills
 from sureloop_platform.agents.spec import Agent
 
@@ -109,7 +109,7 @@ def _read(path: Path) -> str:
     try:
         if path.stat().st_size > _MAX_BYTES:
             raise SetupError(f"{path}: an agent file may hold 1 MiB at most.")
-        text = decode_text(path.read_bytes())
+        text = read_text(path)
     except OSError as error:
         raise SetupError(f"{path}: {error.strerror}.") from None
     except UnicodeError:

@@ -8,8 +8,9 @@ from pathlib import Path
 
 import yaml
 
-from sureloop.protocol.text import clean_text, decode_text
+from sureloop.protocol.text import clean_text
 from sureloop.runtime.errors import SetupError
+from sureloop.runtime.text_files import read_text
 from sureloop_platform.agents.spec import Skill
 
 _MAX_FILE_BYTES = 256 * 1024
@@ -75,11 +76,8 @@ def _read(path: Path, folder: Path) -> str | None:
     if not path.resolve().is_relative_to(folder.resolve()):
         raise SetupError(f"{path}: this links to a file outside the skill's folder. Copy the file in.")
     try:
-        if path.stat().st_size > _MAX_FILE_BYTES:
-            return None
-        text = decode_text(path.read_bytes())
+        return read_text(path) if path.stat().st_size <= _MAX_FILE_BYTES else None
     except OSError as error:
         raise SetupError(f"{path}: {error.strerror}.") from None
     except UnicodeError:
         return None
-    return None if "\0" in text else re.sub(r"\r\n?", "\n", text)
