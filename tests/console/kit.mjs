@@ -141,3 +141,20 @@ test("results are read with care", () => {
     null,
   ]);
 });
+
+test("an event of several MiB is read whole", async () => {
+  const messages = [{ id: "m", role: "assistant", content: "字".repeat(2 ** 21) }];
+  const ids = { threadId: "t", runId: "r" };
+  const events = [
+    { type: "RUN_STARTED", ...ids },
+    { type: "MESSAGES_SNAPSHOT", messages },
+    { type: "RUN_FINISHED", ...ids },
+  ];
+  const sent = Buffer.from(events.map((event, id) => `id: ${id}\ndata: ${JSON.stringify(event)}\n\n`).join(""));
+  function* pieces() {
+    for (let at = 0; at < sent.length; at += 65536) yield sent.subarray(at, at + 65536);
+  }
+  const agent = open({ fetch: async () => new Response(ReadableStream.from(pieces())) });
+  await say(agent, "hi");
+  assert.ok(texts(agent).includes(messages[0].content));
+});

@@ -1,5 +1,6 @@
 /** One run's server-sent events as one unbroken response, however many connections that takes. */
 
+import { createParser, type EventSourceMessage } from "eventsource-parser";
 import { type Patience, Retrier } from "./retry.js";
 
 /** Connects, to the run's start or to just after an event. Null means that there is nothing to read. */
@@ -37,11 +38,9 @@ async function* framesOfRun(connect: Connect, patience: Patience, signal: AbortS
       const response = await connect(lastEventId, AbortSignal.any([signal, connection.signal]));
       if (!response?.body || response.status === 204) return retrier.succeeded();
       heard();
-      for await (const frame of wholeFrames(response.body, heard)) {
-        const data = /^data: (.*)/m.exec(frame)?.[1];
-        if (!data) continue;
-        lastEventId = /^id: (.*)/m.exec(frame)?.[1] ?? lastEventId;
-        yield frame;
+      for await (const { id, data } of wholeEvents(response.body, heard)) {
+        lastEventId = id ?? lastEventId;
+        yield `data: ${data}`;
         if (["RUN_FINISHED", "RUN_ERROR"].includes(JSON.parse(data).type)) return;
       }
       throw new Error("The gateway's stream closed before the run ended.");
@@ -54,15 +53,15 @@ async function* framesOfRun(connect: Connect, patience: Patience, signal: AbortS
   }
 }
 
-/** Half a frame at the end of a cut connection is dropped, and comes whole on the next. */
-async function* wholeFrames(body: ReadableStream<Uint8Array>, heard: () => void) {
+/** Half an event at the end of a cut connection is dropped, and comes whole on the next. */
+async function* wholeEvents(body: ReadableStream<Uint8Array>, heard: () => void) {
   const reader = body.getReader();
   const decoder = new TextDecoder();
-  let rest = "";
+  const events: EventSourceMessage[] = [];
+  const parser = createParser({ onEvent: (event) => events.push(event) });
   for (let read = await reader.read(); !read.done; read = await reader.read()) {
     heard();
-    const frames = (rest + decoder.decode(read.value, { stream: true })).split("\n\n");
-    rest = frames.pop() ?? "";
-    yield* frames;
+    parser.feed(decoder.decode(read.value, { stream: true }));
+    yield* events.splice(0);
   }
 }

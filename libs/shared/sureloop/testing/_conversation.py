@@ -5,9 +5,7 @@ import uuid
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, get_args
-from urllib.error import HTTPError
 from urllib.parse import quote
-from urllib.request import ProxyHandler, Request, build_opener
 
 from sureloop.protocol.failures import CallCode
 from sureloop.testing._calls import ToolCall, card_from, parsed
@@ -81,15 +79,14 @@ class Conversation:
     def _run(self, fields: dict[str, Any], forwarded: Mapping[str, Any]) -> Turn:
         ids = {"threadId": self.thread_id, "runId": uuid.uuid4().hex}
         body = {**ids, **fields, "protocolVersion": "1.0", "forwardedProps": {**self._region, **forwarded}}
-        stream = self._ask(f"/v1/agents/{quote(self._agent, safe='')}/run", body)
-        self.events = [json.loads(line[6:]) for line in stream.split(b"\n") if line.startswith(b"data: ")]
+        self.events = self._ask(f"/v1/agents/{quote(self._agent, safe='')}/run", body)
         if self.model.rejections:
             self.model.verify()
         ending = self.events[-1]
         if ending["type"] == "RUN_ERROR" and len(self.events) == 1:
             raise AssertionError(f"The run was refused ({ending['code']}): {ending['message']}")
         # From history, since a stream may take text back.
-        history = json.loads(self._ask(f"/v1/threads/{self.thread_id}/history?limit=1000"))
+        history = self._ask(f"/v1/threads/{self.thread_id}/history?limit=1000")
         new = [message for message in history["messages"] if message["id"] not in self._seen]
         self._seen |= {message["id"] for message in new}
         involved = {m.get("toolCallId") for m in new} | {c["id"] for m in new for c in m.get("toolCalls", ())}
@@ -100,16 +97,22 @@ class Conversation:
         self._interrupt_ids = {asked["toolCallId"]: asked["id"] for asked in history["interrupts"]}
         return turn
 
-    def _ask(self, path: str, body: dict[str, Any] | None = None) -> bytes:
+    def _ask(self, path: str, run: dict[str, Any] | None = None) -> Any:
+        """A run's events, or else the JSON at `path`."""
+        # The SDK alone lacks it, but a conversation needs the whole of Sureloop anyway.
+        import httpx2
+
         headers = {"Authorization": f"Bearer {self._token}", "Content-Type": "application/json"}
-        request = Request(self._url + path, json.dumps(body).encode() if body else None, headers)
-        try:
-            with build_opener(ProxyHandler({})).open(request, timeout=_SILENCE_SECONDS) as response:
-                return bytes(response.read())
-        except HTTPError as error:
-            with error:
-                problem = json.load(error)
-            raise AssertionError(f"The run was refused ({problem['code']}): {problem['detail']}") from None
+        with httpx2.Client(
+            base_url=self._url, headers=headers, timeout=_SILENCE_SECONDS, trust_env=False
+        ) as http:
+            response = http.post(path, content=json.dumps(run)) if run else http.get(path)
+        if response.is_error:
+            problem = response.json()
+            raise AssertionError(f"The run was refused ({problem['code']}): {problem['detail']}")
+        if run:
+            return [event.json() for event in httpx2.EventSource(response, max_event_size=None)]
+        return response.json()
 
 
 def _calls_in(history: dict[str, Any]) -> list[ToolCall]:

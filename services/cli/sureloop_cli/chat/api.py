@@ -2,20 +2,21 @@
 
 import asyncio
 import json
-import os
 import time
 from collections.abc import AsyncGenerator, AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 from typing import Any
-from urllib.parse import quote, urlsplit
+from urllib.parse import quote
 
-import aiohttp
+import httpx2
+
+from sureloop.runtime.tls import new_context, tls_failure
 
 Json = dict[str, Any]
 
 RECONNECT_SECONDS = 60
 # The gateway sends a keep-alive every 15 seconds, so a longer silence is a dead connection.
-_TIMEOUT = aiohttp.ClientTimeout(connect=10, sock_read=60)
+_TIMEOUT = httpx2.Timeout(60, connect=10)
 
 
 class ChatError(Exception):
@@ -35,13 +36,14 @@ class Api:
         if not (token.isascii() and token.isprintable()):
             raise ChatError("The token must be one line of ASCII, as `sureloop token USER` prints it.")
         self._headers = {"Authorization": f"Bearer {token}"} if token else {}
+        self._trust = new_context(None)
 
     async def agents(self) -> list[str]:
         listing = await self._json("GET", "/v1/agents")
         try:
             return [agent["name"] for agent in listing["agents"]]
         except (KeyError, TypeError):
-            raise self._stranger("its list of agents is not one") from None
+            raise self._not_sureloop("its list of agents is not one") from None
 
     async def history(self, thread: str) -> Json | None:
         try:
@@ -66,18 +68,17 @@ class Api:
         while True:
             if start and last_id is None:
                 # Safe to repeat: a run id that the server knows starts nothing.
-                request = self._request("POST", f"/v1/agents/{quote(start[0], safe='')}/run", json=start[1])
+                request = self._request("POST", f"/v1/agents/{quote(start[0], safe='')}/run", body=start[1])
             else:
                 resume = {"Last-Event-ID": last_id} if last_id else None
                 request = self._request("GET", _of_thread(thread, "events"), resume)
             try:
                 async with request as response:
-                    if response.status == 204:
+                    if response.status_code == 204:
                         return
-                    if response.content_type != "text/event-stream":
-                        raise self._stranger(f"it sent {response.content_type} in place of events")
-                    async for event_id, event in _frames(response.content):
-                        last_id, dropped_at = event_id, None
+                    # A snapshot of a long thread is one event, of any size.
+                    async for frame in httpx2.EventSource(response, max_event_size=None):
+                        last_id, dropped_at, event = frame.id, None, json.loads(frame.data)
                         yield event
                         if event["type"] in ("RUN_FINISHED", "RUN_ERROR"):
                             return
@@ -97,54 +98,62 @@ class Api:
         async with self._request(method, path, **options) as response:
             if found := await _object(response):
                 return found
-        raise self._stranger("its answer is not a JSON object")
+        raise self._not_sureloop("its answer is not a JSON object")
 
     @asynccontextmanager
     async def _request(
-        self, method: str, path: str, headers: dict[str, str] | None = None, **options: Any
-    ) -> AsyncIterator[aiohttp.ClientResponse]:
+        self,
+        method: str,
+        path: str,
+        headers: Json | None = None,
+        body: Json | None = None,
+        params: Json | None = None,
+    ) -> AsyncIterator[httpx2.Response]:
+        headers = self._headers | (headers or {}) | ({"Content-Type": "application/json"} if body else {})
+        content = json.dumps(body) if body else None
         # A connection each: one that was kept would go stale while a person thinks.
         try:
-            async with aiohttp.request(
-                method,
-                self._url + path,
-                headers=self._headers | (headers or {}),
-                timeout=_TIMEOUT,
-                allow_redirects=False,
-                **options,
-            ) as response:
-                if response.status >= 300:
+            async with (
+                httpx2.AsyncClient(timeout=_TIMEOUT, verify=self._trust, trust_env=False) as http,
+                http.stream(
+                    method, self._url + path, headers=headers, content=content, params=params
+                ) as response,
+            ):
+                if response.status_code >= 300:
                     raise await self._refusal(response)
                 yield response
-        except aiohttp.ClientSSLError as error:
-            raise ChatError(f"Cannot make a secure connection to {self._url}: {error.os_error}") from None
-        except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError) as error:
-            why = f" ({os.strerror(error.errno)})" if error.errno and error.errno > 0 else ""
+        except httpx2.SSEError:
+            raise self._not_sureloop("it sent something else in place of events") from None
+        except (httpx2.ConnectError, httpx2.ConnectTimeout) as error:
+            if cause := tls_failure(error):
+                raise ChatError(f"Cannot make a secure connection to {self._url}: {cause}") from None
+            why = f" ({error})" if str(error) else ""
             advice = "Start it with `sureloop dev`, or give its address with --url."
             raise Unavailable(f"Cannot reach Sureloop at {self._url}{why}. {advice}") from None
-        except (aiohttp.ClientError, TimeoutError):
+        except httpx2.RequestError:
             raise Unavailable(f"{self._url} did not finish its answer. Try again.", "dropped") from None
 
-    async def _refusal(self, response: aiohttp.ClientResponse) -> ChatError:
+    async def _refusal(self, response: httpx2.Response) -> ChatError:
         problem = await _object(response)
         # A proxy answers these while the gateway behind it restarts.
-        kind = Unavailable if response.status in (502, 503, 504) else ChatError
+        kind = Unavailable if response.status_code in (502, 503, 504) else ChatError
         if not ("code" in problem and "detail" in problem):
-            return kind(str(self._stranger(f"it said {response.status} {response.reason}")))
+            return kind(str(self._not_sureloop(f"it said {response.status_code} {response.reason_phrase}")))
         message = f"{problem['detail']} ({problem['code']})"
-        if response.status == 401:
+        if response.status_code == 401:
             message += "\nGive a token with --token or SURELOOP_TOKEN. `sureloop token USER` makes one."
         return kind(message, problem["code"])
 
-    def _stranger(self, why: str) -> ChatError:
+    def _not_sureloop(self, why: str) -> ChatError:
         return ChatError(f"{self._url} does not answer as Sureloop does: {why}. Check --url.")
 
 
 def _checked(url: str) -> str:
-    with suppress(ValueError):
-        parts = urlsplit(url if "://" in url else f"http://{url}")
-        if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0 and not parts.username:
-            return f"{parts.scheme}://{parts.netloc}{parts.path.rstrip('/')}"
+    with suppress(ValueError, httpx2.InvalidURL):
+        parts = httpx2.URL(url if "://" in url else f"http://{url}")
+        port_fits = parts.port is None or 0 < parts.port < 65536
+        if parts.scheme in ("http", "https") and parts.host and port_fits and not parts.username:
+            return str(parts.copy_with(query=None, fragment=None)).rstrip("/")
     raise ChatError("--url must be an address such as http://127.0.0.1:8000.")
 
 
@@ -152,21 +161,8 @@ def _of_thread(thread: str, what: str) -> str:
     return f"/v1/threads/{quote(thread, safe='', errors='replace')}/{what}"
 
 
-async def _object(response: aiohttp.ClientResponse) -> Json:
+async def _object(response: httpx2.Response) -> Json:
     with suppress(ValueError):
-        if isinstance(found := json.loads(await response.read()), dict):
+        if isinstance(found := json.loads(await response.aread()), dict):
             return found
     return {}
-
-
-async def _frames(stream: aiohttp.StreamReader) -> AsyncIterator[tuple[str, Json]]:
-    """By chunks, because a snapshot is longer than aiohttp lets a line be. Half a frame is dropped."""
-    unread = b""
-    async for chunk in stream.iter_any():
-        *frames, unread = (unread + chunk).split(b"\n\n")
-        for frame in frames:
-            fields = {
-                name: value for name, _, value in (line.partition(b": ") for line in frame.split(b"\n"))
-            }
-            if b"data" in fields:
-                yield fields[b"id"].decode(), json.loads(fields[b"data"])
