@@ -1,6 +1,6 @@
 """One call, from its arrival at a runner to its reply: vet it, wait for a slot, claim it, perform it.
 
-Nothing is said about a call with effects before its ledger row agrees.
+A call with effects is answered only with what its ledger row holds, so that all replicas answer alike.
 """
 
 import asyncio
@@ -79,7 +79,17 @@ class Execution:
             await self._run_in_slot(tool, vetted)
 
     async def _vet(self, tool: DeclaredTool) -> Arguments | Reply:
-        """The runner's own firewall: its schema and policy may be newer than the loop's."""
+        """A call that waits for a slot holds no file's bytes, so a long queue cannot fill the memory."""
+        if not (tool.ask and tool.signature.takes_files):
+            return await self._check(tool)
+        # The approval function may read the files. So few are loaded at once, and none is kept.
+        async with self._resources.slots_of(tool).asking:
+            if isinstance(checked := await self._check(tool), Arguments):
+                checked.clear()
+            return checked
+
+    async def _check(self, tool: DeclaredTool) -> Arguments | Reply:
+        """The loop has checked the call too, but the runner's schema and policy may be newer."""
         call = self.call
         if time.time() > call.deadline:
             return _TOO_LATE
@@ -87,26 +97,29 @@ class Execution:
             return Outcome.failure("not_allowed", "This tool can no longer be called directly.")
         if lacking := call.caller.lacks(tool.spec.scopes):
             return Outcome.failure("not_allowed", f"The user lacks the permission {', '.join(lacking)}.")
-        if not isinstance(arguments := await self._read_arguments(tool, call.arguments), Arguments):
+        arguments = await self._read_arguments(tool, call.arguments, with_bytes=bool(tool.ask))
+        if not isinstance(arguments, Arguments):
             return arguments
-        # The function would now see this call's own effect, and might refuse it for that.
+        # On a retry, the approval function would see the first try's effect, and might refuse the call.
         if tool.ask and _on_crash(tool) == "repeatable" and await self._has_begun():
             return arguments
         self._verdict = await self._ask(tool, arguments)
 
         async def judge(other: str) -> Reply | None:
-            read = await self._read_arguments(tool, other)
+            read = await self._read_arguments(tool, other, with_bytes=True)
             return await self._ask(tool, read) if isinstance(read, Arguments) else read
 
         return await objection(call, tool.spec, self._verdict, judge) or arguments
 
-    async def _read_arguments(self, tool: DeclaredTool, text: str) -> Arguments | Outcome:
+    async def _read_arguments(
+        self, tool: DeclaredTool, text: str, *, with_bytes: bool
+    ) -> Arguments | Outcome:
         files: list[File] = []
         try:
             arguments = tool.signature.parse(text, files)
             if len(files) > MAX_FILES:
                 raise InvalidArguments(f"A call takes {MAX_FILES} files at most.")
-            await self._resources.files.load(files, self.call.storage)
+            await self._resources.files.load(files, self.call.storage, with_bytes=with_bytes)
         except InvalidArguments as invalid:
             return Outcome.failure("invalid_arguments", str(invalid))
         except Outage:
@@ -150,11 +163,14 @@ class Execution:
             if (queued or self._ledger) and self._resources.draining:
                 return  # There may be no time to finish it here. The loop sends it to another runner.
             # The calls that it waited behind may have changed what its approval function sees.
-            if queued and tool.ask and not isinstance(vetted := await self._vet(tool), Arguments):
+            vetted = await self._vet(tool) if queued and tool.ask else arguments
+            if isinstance(vetted, Arguments) and tool.signature.takes_files:
+                vetted = await self._read_arguments(tool, self.call.arguments, with_bytes=True)
+            if not isinstance(vetted, Arguments):
                 await self._enter(without_ending_an_edit(self.call, vetted))
             elif claim := await self._enter(Claim(_on_crash(tool))):
                 self.times_out_at = asyncio.get_running_loop().time() + tool.spec.timeout
-                await self._supervise(tool, arguments, claim, slots)
+                await self._supervise(tool, vetted, claim, slots)
         finally:
             slots.free.release()
 
@@ -187,15 +203,15 @@ class Execution:
             await asyncio.wait([task])
         finally:
             slots.abandoned -= 1
-        # An exception may be the work of our own cancellation, and so says nothing about the effect.
+        # Report a late result, but not a late exception, which our own cancellation may have caused.
         if self._ledger and not task.cancelled() and (late := task.result()) and not late.fault:
             await self._finish(claim, late)
 
     async def _perform(self, tool: DeclaredTool, arguments: Arguments, claim: Claim) -> Outcome | None:
-        """None leaves the call as a crash would: its next copy learns from the ledger what to do."""
+        """None sends no answer. The loop then resends the call, and the ledger says whether it may run."""
         try:
             async with self._resources.connection(tool, tool.function) as connection:
-                # The last moment to hold back. The claim and the connection may have been slow to come.
+                # Checked again just before the tool runs, since the claim or connection may have been slow.
                 if self.cancelled.is_set():
                     return claim.unrun(CANCELLED)
                 if self._given_up or time.time() > self.call.deadline:
@@ -246,27 +262,27 @@ class Execution:
             return Outcome.failure("outcome_unknown", message, fault=not cancelled)
         return CANCELLED if cancelled else Outcome.failure("timeout", f"The call {what}.", fault=True)
 
-    async def _enter(self, wish: Claim | Reply) -> Claim | None:
-        """Wish to run the call, or to answer it unrun. Unless a claim is granted, say what holds."""
+    async def _enter(self, proposal: Claim | Reply) -> Claim | None:
+        """Ask the ledger to let us run the call, or answer it unrun. Returns a claim, or sends the reply."""
         call, ledger = self.call, self._ledger
-        holds: Claim | Reply | None = wish
+        recorded: Claim | Reply | None = proposal
         if ledger:
-            holds = await wait_out(
-                lambda: ledger.enter(call.call_id, call.tool, wish, approvals=call.approvals)
+            recorded = await wait_out(
+                lambda: ledger.enter(call.call_id, call.tool, proposal, approvals=call.approvals)
             )
-        if isinstance(holds, Claim):
-            self.claim = holds if ledger else None
-            return holds
-        if holds:
-            await self._say(holds)
+        if isinstance(recorded, Claim):
+            self.claim = recorded if ledger else None
+            return recorded
+        if recorded:
+            await self._say(recorded)
         return None
 
     async def _finish(self, claim: Claim, outcome: Outcome) -> None:
-        holds: Reply | None = outcome
+        recorded: Reply | None = outcome
         if ledger := self._ledger:
-            holds = await wait_out(lambda: ledger.finish(self.call.call_id, claim, outcome))
-        if holds:
-            await self._say(holds)
+            recorded = await wait_out(lambda: ledger.finish(self.call.call_id, claim, outcome))
+        if recorded:
+            await self._say(recorded)
 
     async def _record_within(
         self, connection: AsyncConnection | None, claim: Claim, outcome: Outcome
@@ -305,7 +321,7 @@ class Execution:
 
 
 async def _cleaned(tool: DeclaredTool, returned: object) -> Outcome:
-    """A large result takes seconds to clean, in which leases must still be renewed."""
+    """In a thread, since a large result takes seconds to clean and leases must be renewed meanwhile."""
     if returned is None or isinstance(returned, str | int | float):
         return outcome_of(returned, tool.declared_words)
     return await asyncio.to_thread(outcome_of, returned, tool.declared_words)

@@ -27,14 +27,15 @@ class Files:
         self._url = url
         self._clients: dict[str, Storage] = {}
 
-    async def load(self, files: Iterable[File], access: StorageAccess | None) -> None:
-        """The token opens only those of the caller's files that the arguments name."""
+    async def load(self, files: Iterable[File], access: StorageAccess | None, *, with_bytes: bool) -> None:
+        """Without `with_bytes` this only checks that the caller has the files, and gives their names."""
         for file in files:
             if access is None or file.id is None:
                 raise InvalidArguments("This server stores no files.")
             try:
                 found = await self._client(access).describe(file.id, token=access.token)
-                file.data = await self._client(access).read(found, token=access.token)
+                if with_bytes:
+                    file.data = await self._client(access).read(found, token=access.token)
             except FileRefused as refusal:
                 raise InvalidArguments(f"{file.id}: {refusal}") from None
             file.mime_type, file.name = found.mime_type, found.name
@@ -100,7 +101,7 @@ class Files:
 
 
 def preview_of(text: str, limit: int = PREVIEW_BYTES) -> str:
-    """Bounded as a provider's request will hold it, which may be with every character escaped."""
+    """`limit` counts JSON's escapes, since a request to a provider may escape every character."""
     preview = text[:limit]
     while (size := len(json.dumps(preview)) - 2) > limit:
         preview = preview[: len(preview) * limit // size]
@@ -108,7 +109,7 @@ def preview_of(text: str, limit: int = PREVIEW_BYTES) -> str:
 
 
 def end_of(text: str) -> str:
-    """The last of what the preview leaves out. A long log's error is there."""
+    """The end of what the preview leaves out, since a long log has its error at the end."""
     rest = text[len(preview_of(text)) :]
     return preview_of(rest[-_END_BYTES:][::-1], _END_BYTES)[::-1]
 

@@ -28,6 +28,8 @@ class Slots:
     def __init__(self, size: int) -> None:
         self.size = size
         self.free = asyncio.Semaphore(size)
+        # Limits the approval functions that hold files, which run before their call has a slot.
+        self.asking = asyncio.Semaphore(size)
         self.abandoned = 0
 
 
@@ -43,14 +45,14 @@ class Resources:
     draining: bool = False
 
     def ledger_for(self, command: CallCommand) -> Ledger | None:
-        """In a rolling upgrade the loop and this runner may disagree on effects. Either's word is enough."""
+        """Used if the loop or this runner says the tool has effects. In an upgrade they may disagree."""
         tool = self.toolset.tools.get(command.tool)
         has_effects = command.effect != "read" or (tool is not None and tool.spec.effect != "read")
         return self.ledger if has_effects else None
 
     def slots_of(self, tool: DeclaredTool) -> Slots:
         if tool.spec.name not in self.slots:
-            limit = _CONNECTIONS_PER_TOOL if self._lends_to(tool, tool.function) else tool.concurrency
+            limit = _CONNECTIONS_PER_TOOL if self._gets_connection(tool, tool.function) else tool.concurrency
             self.slots[tool.spec.name] = Slots(min(tool.concurrency, limit))
         return self.slots[tool.spec.name]
 
@@ -59,7 +61,7 @@ class Resources:
         self, tool: DeclaredTool, function: Callable[..., Any]
     ) -> AsyncIterator[AsyncConnection | None]:
         """`ctx.db` for the tool's own function or its approval function."""
-        if self.database is None or not self._lends_to(tool, function):
+        if self.database is None or not self._gets_connection(tool, function):
             yield None
         elif tool.transactional and function is tool.function:
             async with self.database.transaction(idle_seconds=tool.spec.timeout + 1) as connection:
@@ -69,7 +71,7 @@ class Resources:
             async with self.database.connect() as connection:
                 yield connection
 
-    def _lends_to(self, tool: DeclaredTool, function: Callable[..., Any]) -> bool:
+    def _gets_connection(self, tool: DeclaredTool, function: Callable[..., Any]) -> bool:
         # A plain `def` could not use a connection, and might hold it for ever.
         has_tables = tool.transactional or self.toolset.migrations is not None
         return has_tables and inspect.iscoroutinefunction(function)
