@@ -268,7 +268,7 @@ async def test_the_local_model_is_started_once_whatever_is_edited(tmp_path, monk
             write(tmp_path / "agents/helper.yaml", "{instructions: Help more., tools: [calendar.*]}")
             write(tmp_path / ".env", "SURELOOP_DEFAULT_LOCALE=fr")
             generation = generations.load(stamps_of([]), generation)
-            await parts.make_way_for(generation)
+            await parts.stop_outdated(generation)
             await parts.start(generation)
             assert spawned == [first]
     assert spawned == []

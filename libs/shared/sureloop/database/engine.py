@@ -1,4 +1,4 @@
-"""SQLite, PostgreSQL or MySQL behind one small door, through which every outage comes as `Outage`."""
+"""SQLite, PostgreSQL or MySQL behind one small interface, which raises `Outage` for every outage."""
 
 import asyncio
 import sqlite3

@@ -54,7 +54,7 @@ class RedisLive(Live):
         self._sender: asyncio.Task[None] | None = None
         self._listener: asyncio.Task[None] | None = None
         self._wanted: dict[str, asyncio.Event] = {}
-        self._wishes_changed = asyncio.Event()
+        self._wanted_changed = asyncio.Event()
         self._tasks = Tasks()
 
     def publish(self, thread_key: str, item: Item) -> None:
@@ -106,11 +106,11 @@ class RedisLive(Live):
             self._listener = self._tasks.spawn(self._listen())
         if thread_key not in self._wanted:
             self._wanted[thread_key] = asyncio.Event()
-            self._wishes_changed.set()
+            self._wanted_changed.set()
 
     def _unfollowed(self, thread_key: str) -> None:
         self._wanted.pop(thread_key, None)
-        self._wishes_changed.set()
+        self._wanted_changed.set()
 
     async def _send(self) -> None:
         """Whatever gathers during one round trip goes in the next."""
@@ -146,7 +146,7 @@ class RedisLive(Live):
     async def _keep_subscribed(self, pubsub: Any) -> None:
         subscribed: dict[str, asyncio.Event] = {}
         while True:
-            self._wishes_changed.clear()
+            self._wanted_changed.clear()
             # By identity, so that a thread which was dropped and wanted again is confirmed again.
             new = [key for key, ready in self._wanted.items() if subscribed.get(key) is not ready]
             gone = [key for key in subscribed if key not in self._wanted]
@@ -155,7 +155,7 @@ class RedisLive(Live):
                 await pubsub.subscribe(*(_CHANNEL + key for key in new))
             if gone:
                 await pubsub.unsubscribe(*(_CHANNEL + key for key in gone))
-            await self._wishes_changed.wait()
+            await self._wanted_changed.wait()
 
     def _hear(self, message: dict[str, Any]) -> None:
         thread_key = (message["channel"] or b"").decode().removeprefix(_CHANNEL)

@@ -1,7 +1,7 @@
 """Noticing edits, by comparing the sources' sizes and times.
 
 Unlike the system's notifications, that sees an edit made during start-up, a folder that is created
-later and a mounted volume, and it keeps no watch on the rest of a repository.
+later and a mounted volume, and it ignores the rest of a repository.
 """
 
 import asyncio
@@ -38,7 +38,7 @@ def differences(before: Stamps, after: Stamps) -> list[Path]:
 
 
 async def next_edit(given: Sequence[Path], known: Stamps) -> Stamps:
-    """Returns once the files differ and have come to rest, so that a checkout is one edit."""
+    """Returns once the files differ and have stopped changing, so that a `git checkout` is one edit."""
     previous = known
     while True:
         began = time.monotonic()

@@ -84,7 +84,7 @@ class Generations:
         finally:
             self._variables |= {name: os.environ[name] for name in os.environ.keys() - before}
         if "drain_seconds" not in settings.model_fields_set:
-            # Nobody takes over from a laptop, and a read or answer that is cut off goes on at the next start.
+            # No other replica can take over, and a read or answer that is cut off resumes at the next start.
             settings = settings.model_copy(update={"drain_seconds": 2})
         if settings.log_content is None and not verifies_tokens(settings):
             # The only user is the developer, who needs to read why a tool failed.

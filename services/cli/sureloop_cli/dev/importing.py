@@ -21,13 +21,13 @@ async def in_background(load: Callable[[], T], say: Callable[[str], None]) -> T:
 
     def work() -> None:
         try:
-            # At start-up, in the main thread, a file can ask for an event loop. So it must here.
+            # A tools file may call `get_event_loop()` as it is imported, so this thread needs a loop.
             with asyncio.Runner():
                 result.set_result(load())
         except BaseException as error:
             result.set_exception(error)
 
-    # Not the loop's own pool, which Ctrl-C would wait for.
+    # A daemon thread, since on Ctrl-C the loop's own pool would wait for an import that hangs.
     thread = threading.Thread(target=work, name="reload", daemon=True)
     thread.start()
     patience = asyncio.get_running_loop().call_later(PATIENCE_SECONDS, lambda: say(_still_at(thread)))

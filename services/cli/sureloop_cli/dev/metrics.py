@@ -8,7 +8,7 @@ from prometheus_client.registry import Collector
 
 
 class TeamMetrics:
-    """A metric takes the place of one of its name from an earlier start, and counts from zero.
+    """A metric replaces the one of the same name from an earlier load, and counts from zero.
 
     Clearing them all instead would lose those of a library that a tools file imports, and that stays loaded.
     """
@@ -19,7 +19,7 @@ class TeamMetrics:
         self._earlier: dict[Collector, set[str]] = {}
 
     @contextmanager
-    def followed(self) -> Iterator[None]:
+    def tracking(self) -> Iterator[None]:
         # The registry has no hook, and a metric registers itself as it is made.
         vars(REGISTRY)["register"] = self._add
         try:
@@ -28,7 +28,7 @@ class TeamMetrics:
             del vars(REGISTRY)["register"]
 
     def begin_again(self) -> None:
-        """Within one start, two metrics of one name are still the mistake that they are in a runner."""
+        """Only metrics from before this call may be replaced. Two new ones of one name are an error."""
         self._earlier = dict(self._names)
 
     def restore(self) -> None:

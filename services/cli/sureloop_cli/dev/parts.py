@@ -51,17 +51,17 @@ class Parts:
         self._agents: dict[str, Agent] = {}
         self._runners: list[Runner] = []
         self._announced: set[str] = set()
-        self._tools = _Part(self._start_tools, lambda e: (_set_up(e), e.toolsets))
+        self._tools = _Part(self._start_tools, lambda g: (_set_up(g), g.toolsets))
         self._parts = [
             _Part(self._start_model, _model_inputs),
             _Part(self._start_platform, _set_up),
             self._tools,
-            _Part(self._start_loop, lambda e: (_set_up(e), _model_inputs(e), _versions(e))),
-            _Part(self._start_gateway, lambda e: (_set_up(e), _model_inputs(e))),
+            _Part(self._start_loop, lambda g: (_set_up(g), _model_inputs(g), _versions(g))),
+            _Part(self._start_gateway, lambda g: (_set_up(g), _model_inputs(g))),
         ]
 
     async def migrate_for(self, generation: Generation) -> None:
-        """While the old runners still serve: with a broken revision on disk, they could not start again."""
+        """Done before the old runners stop, since with a broken revision on disk they could not restart."""
         for toolset in (
             generation.toolsets if self._tools.running_with != self._tools.inputs(generation) else ()
         ):
@@ -72,7 +72,7 @@ class Parts:
             except Exception as error:
                 raise SetupError(": ".join(explain_migration(error, toolset.migrations))) from None
 
-    async def make_way_for(self, generation: Generation) -> None:
+    async def stop_outdated(self, generation: Generation) -> None:
         stale = [part for part in self._parts if part.running_with != part.inputs(generation)]
         if self._tools in stale:
             await self._stop_tools()
@@ -159,7 +159,7 @@ def _versions(generation: Generation) -> object:
 
 
 def _model_inputs(generation: Generation) -> object:
-    """Little enough that the local model, which is slow to load, outlasts other edits."""
+    """As few as possible, so that other edits do not restart the local model, which is slow to load."""
     settings = generation.settings
     is_local = LOCAL in {name or settings.model for name in model_names(generation.agents)}
     return is_local, settings.local_model_file, settings.model_adapter

@@ -26,7 +26,7 @@ _START_SECONDS = 60
 
 def run_dev(given: Sequence[Path], data: Path, port: int, *, reload: bool, one_model: bool) -> None:
     generations = Generations(given, one_model=one_model)
-    with generations.metrics.followed():
+    with generations.metrics.tracking():
         _run(generations, given, data, port, reload=reload)
 
 
@@ -70,9 +70,7 @@ async def _reload(generations: Generations, parts: Parts, serving: Generation, s
     try:
         generation = await in_background(partial(generations.load, stamps, serving), say)
         await asyncio.wait_for(parts.migrate_for(generation), _START_SECONDS)
-        await parts.make_way_for(generation)
-        async with asyncio.timeout(_START_SECONDS):
-            await parts.start(generation)
+        await _switch_to(generation, parts)
     except Exception as error:
         say(_explain(error))
         generations.restore(serving)
@@ -85,11 +83,15 @@ async def _reload(generations: Generations, parts: Parts, serving: Generation, s
     return generation
 
 
+async def _switch_to(generation: Generation, parts: Parts) -> None:
+    await parts.stop_outdated(generation)
+    async with asyncio.timeout(_START_SECONDS):
+        await parts.start(generation)
+
+
 async def _fall_back(parts: Parts, generation: Generation) -> str:
     try:
-        await parts.make_way_for(generation)
-        async with asyncio.timeout(_START_SECONDS):
-            await parts.start(generation)
+        await _switch_to(generation, parts)
     except Exception as error:
         say(_explain(error))
         return "The last good version cannot start either."

@@ -108,7 +108,7 @@ def _known(room: str) -> str:
     raise ToolError("The rooms are Oak and Pine.")
 
 
-class _WatchedModel:
+class _RecordedModel:
     """Keeps what the gateway never shows to users: each reply's calls, and the provider's own words."""
 
     def __init__(self, model: Model) -> None:
@@ -135,7 +135,7 @@ class _WatchedModel:
 
 
 class _Trial:
-    def __init__(self, api: Api, model: _WatchedModel, rooms: _Rooms) -> None:
+    def __init__(self, api: Api, model: _RecordedModel, rooms: _Rooms) -> None:
         self._api, self._model, self._rooms = api, model, rooms
         self._text = ""
         self._interrupts: list[Json] = []
@@ -190,7 +190,7 @@ class _Trial:
 @asynccontextmanager
 async def _serving(
     agent: Agent, toolset: Toolset, settings: Settings
-) -> AsyncIterator[tuple[Api, _WatchedModel]]:
+) -> AsyncIterator[tuple[Api, _RecordedModel]]:
     agents = {"trial": agent}
     async with AsyncExitStack() as stack:
         enter = stack.enter_async_context
@@ -200,7 +200,7 @@ async def _serving(
         opened = await enter(open_model(agents, lambda: [toolset], settings, say, wait=True))
         while isinstance(opened, WithLocalModel) and opened.describe()["state"] in _STARTING:  # noqa: ASYNC110
             await asyncio.sleep(0.2)
-        model = _WatchedModel(opened)
+        model = _RecordedModel(opened)
         ports = await enter(open_ports(settings, await enter(open_bus(settings)), platform))
         await enter(serve_toolset(toolset, ports.bus, ledger, settings))
         await enter(serve_loop(ports, agents, model, settings))

@@ -31,16 +31,16 @@ def ask_to_delete(ctx: ToolContext, event: Event) -> Ask:
 
 
 def written(ctx: ToolContext, event: Event, status: str) -> Result:
-    return Result(_card(ctx, event, status), for_model={"status": status, **_facts(ctx, event)})
+    return Result(_card(ctx, event, status), for_model={"status": status, **_for_model(ctx, event)})
 
 
 def shown(ctx: ToolContext, event: Event) -> Result:
     notes = {"notes": event.notes} if event.notes else {}
-    return Result(_card(ctx, event, "saved"), for_model=_facts(ctx, event) | notes)
+    return Result(_card(ctx, event, "saved"), for_model=_for_model(ctx, event) | notes)
 
 
 def listed(ctx: ToolContext, events: list[Event], period: Period, *, more: bool) -> Result:
-    facts: dict[str, Any] = {"events": [_facts(ctx, event) for event in events]}
+    facts: dict[str, Any] = {"events": [_for_model(ctx, event) for event in events]}
     if period.start and period.end:
         # So that the model can tell which days "no events" is about.
         facts["period"] = for_locale(ctx.locale).span(period.start, period.end, ZoneInfo(ctx.timezone))
@@ -87,7 +87,7 @@ def _summary(ctx: ToolContext, event: Event) -> dict[str, Any]:
     }
 
 
-def _facts(ctx: ToolContext, event: Event) -> dict[str, Any]:
+def _for_model(ctx: ToolContext, event: Event) -> dict[str, Any]:
     """No UTC here: a model would repeat it to the user as local time."""
     location = {"location": event.location} if event.location else {}
     return {"id": event.id, "title": event.title, "when": _when(ctx, event), **location}

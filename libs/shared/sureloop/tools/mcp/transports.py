@@ -51,12 +51,12 @@ async def over_http(server: Server) -> AsyncIterator[Any]:
 async def over_sse(server: Server, on_end: Callable[[], None]) -> AsyncIterator[Any]:
     """The transport of protocol 2024-11-05. Every answer comes in one stream, whose end calls `on_end`."""
 
-    async def watch(response: httpx2.Response) -> None:
+    async def report_end(response: httpx2.Response) -> None:
         if response.request.method == "GET" and isinstance(response.stream, httpx2.AsyncByteStream):
-            response.stream = _Watched(response.stream, on_end)
+            response.stream = _ReportsEnd(response.stream, on_end)
 
     http = _http_client(server)
-    http.event_hooks["response"].append(watch)
+    http.event_hooks["response"].append(report_end)
     async with sse_client(
         server.filled(server.url),
         httpx_client_factory=lambda *_, **__: http,
@@ -65,7 +65,7 @@ async def over_sse(server: Server, on_end: Callable[[], None]) -> AsyncIterator[
         yield streams
 
 
-class _Watched(httpx2.AsyncByteStream):
+class _ReportsEnd(httpx2.AsyncByteStream):
     def __init__(self, stream: httpx2.AsyncByteStream, on_end: Callable[[], None]) -> None:
         self._stream = stream
         self._on_end = on_end

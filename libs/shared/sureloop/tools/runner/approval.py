@@ -1,4 +1,4 @@
-"""A runner's side of approval. The tool's own function has its say each time, also after a person has."""
+"""A runner's side of approval. The tool's approval function runs each time, even after a person approves."""
 
 import json
 import logging

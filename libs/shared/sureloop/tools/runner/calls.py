@@ -32,9 +32,9 @@ from sureloop.tools.runner.tables import upgrade_toolset
 from sureloop.tools.runner.telemetry import CallTelemetry
 from sureloop.tools.toolset import Toolset
 
-_WATCH_SECONDS = 0.25
+_CHANGE_POLL_SECONDS = 0.25
 _PRUNE_SECONDS = 600
-# For a write that ends at its last moment to record and send its result.
+# Time for a write that ends just before its timeout to record and send its result.
 _REPORT_SECONDS = 3
 
 
@@ -72,7 +72,7 @@ async def serve_toolset(
 
 
 async def stop_together(runners: Iterable["Runner"]) -> None:
-    """One after the other, each would go on starting writes while those before it finished theirs."""
+    """Stopped one by one, the later runners would keep starting writes while the earlier ones drained."""
     await asyncio.gather(*(runner.stop() for runner in runners))
 
 
@@ -91,7 +91,7 @@ class Runner:
         self._running: dict[tuple[str, int], Execution] = {}
         self._task_of: dict[Execution, asyncio.Task[None]] = {}
         self._calls = Tasks()
-        self._chores = Tasks()
+        self._periodic = Tasks()
 
     async def start(self) -> None:
         await wait_out(partial(self._bus.create, [calls_of(self._name), manifest_of(self._name), RESULTS]))
@@ -100,12 +100,12 @@ class Runner:
         except TooManyTools:
             too_large = "exceed 8 MiB, or 360 KiB when compressed"
             raise SetupError(f"The schemas of toolset {self._name} {too_large}. Split it.") from None
-        self._chores.repeat(ANNOUNCE_SECONDS, self._announce)
+        self._periodic.repeat(ANNOUNCE_SECONDS, self._announce)
         if self._resources.toolset.discovers_tools:
-            self._chores.repeat(_WATCH_SECONDS, self._announce_changes)
+            self._periodic.repeat(_CHANGE_POLL_SECONDS, self._announce_changes)
         if ledger := self._resources.ledger:
-            self._chores.repeat(self._settings.lease_seconds / 4, partial(self._renew, ledger))
-            self._chores.repeat(_PRUNE_SECONDS, ledger.prune, first=1)
+            self._periodic.repeat(self._settings.lease_seconds / 4, partial(self._renew, ledger))
+            self._periodic.repeat(_PRUNE_SECONDS, ledger.prune, first=1)
         subscribe = partial(self._bus.subscribe, calls_of(self._name), "runner", self._receive)
         self._unsubscribe = await wait_out(subscribe)
 
@@ -129,12 +129,12 @@ class Runner:
                 await self._unsubscribe()
             await self._finish_writes()
             await self._calls.wait(reads_end - now())
-            # For one whose claim was granted only after the first look.
+            # Again, for a write whose claim was granted after the first check.
             await self._finish_writes()
         finally:
             await self._calls.close()
             await self._resources.tasks.close()
-            await self._chores.close()
+            await self._periodic.close()
 
     async def _finish_writes(self) -> None:
         now = asyncio.get_running_loop().time()
@@ -193,7 +193,7 @@ class Runner:
             return
         said: object = None if executions else CANCELLED
         if ledger := self._resources.ledger_for(command):
-            # Taking the call's row stops any copy of it that is still on its way.
+            # Recording the cancellation stops a delivery of the call that is still on its way.
             said = await ledger.enter(command.call_id, command.tool, CANCELLED, approvals=None)
         if isinstance(said, Outcome):
             # Storing its result may have to wait, and this thread's other calls must not.

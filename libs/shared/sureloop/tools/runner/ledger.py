@@ -1,8 +1,7 @@
 """The record of calls that have effects, shared by a runner's replicas.
 
-A call has one row, and the row has the last word: whichever copy of the call arrives, at whichever
-replica, what is said about it goes through here first. A row outlasts the call's words: once it
-is emptied, it says only how the call ended.
+A call may be delivered more than once, to any replica. It has one row, which decides whether it runs and
+how it is answered. Later the row is emptied: it loses the result's text, and keeps only how the call ended.
 """
 
 import secrets
@@ -53,7 +52,7 @@ ledger = Table(
     Index("sureloop_ledger_to_empty", "emptied", "lease_until"),
 )
 
-# What a runner's death leaves of a call: nothing, an effect that is safe to repeat, or who knows.
+# What is left if a runner dies during a call: nothing, an effect that is safe to repeat, or an unknown one.
 OnCrash = Literal["rolls_back", "repeatable", "unknown"]
 
 MAX_STARTS = 3
@@ -89,20 +88,25 @@ class Ledger:
         self._lease_seconds = lease_seconds
 
     async def enter(
-        self, call_id: str, tool: str, wish: Claim | Reply, *, approvals: int | None
+        self, call_id: str, tool: str, proposal: Claim | Reply, *, approvals: int | None
     ) -> Claim | Reply | None:
-        """Record the wish to run the call, or to answer it unrun, and return what really holds.
+        """Propose to run the call, or to answer it unrun. Returns that, or what was recorded before it.
 
-        None means that a live runner has the call. A question about it stands until a copy comes with more
-        `approvals` than it was asked with. A cancel gives None, which ends any question.
+        None means that a live runner has the call. A recorded question is repeated until the call comes
+        with more `approvals` than it had then. A cancel passes `approvals=None`, which ends any question.
         """
         async with self._database.write() as connection:
             try:
-                row = {"call_id": call_id, "tool": tool, "created_at": time.time(), **self._columns(wish, 0)}
+                row = {
+                    "call_id": call_id,
+                    "tool": tool,
+                    "created_at": time.time(),
+                    **self._columns(proposal, 0),
+                }
                 await connection.execute(ledger.insert().values(row))
             except IntegrityError:
-                return await self._enter_again(connection, call_id, wish, approvals)
-            return wish
+                return await self._enter_again(connection, call_id, proposal, approvals)
+            return proposal
 
     async def has_begun(self, call_id: str) -> bool:
         async with self._database.connect() as connection:
@@ -115,7 +119,8 @@ class Ledger:
                 return outcome
             row = await _read(connection, call_id)
             stored = await _reply_of(connection, row) if row.phase == "done" else None
-            # We were only slow, and know better. But our failure says nothing of another holder's try.
+            # We were slow, not dead, so our outcome replaces `outcome_unknown`. A failure does so only if
+            # no other runner tried the call, since that try may have succeeded.
             knows_better = outcome.error is None or (outcome.settles and row.starts == 1)
             if isinstance(stored, Outcome) and stored.error == "outcome_unknown" and knows_better:
                 await connection.execute(_row(call_id).values(reply=await _kept(connection, outcome)))
@@ -165,16 +170,16 @@ class Ledger:
         async with self._database.write() as connection:
             while row := (await connection.execute(full)).first():
                 try:
-                    reply = row.reply and _without_words(await _reply_of(connection, row))
+                    reply = row.reply and _emptied(await _reply_of(connection, row))
                 except ValidationError:
                     # A newer release wrote it, or another replica has just taken its parts away.
-                    reply = _without_words(LOST)
+                    reply = _emptied(LOST)
                 unchanged = _row(call_id).filter_by(phase=row.phase, owner=row.owner, emptied=False)
                 if (await connection.execute(unchanged.values(reply=reply, emptied=True))).rowcount:
                     await long_replies.remove(connection, row.reply)
 
     async def _enter_again(
-        self, connection: AsyncConnection, call_id: str, wish: Claim | Reply, approvals: int | None
+        self, connection: AsyncConnection, call_id: str, proposal: Claim | Reply, approvals: int | None
     ) -> Claim | Reply | None:
         row = await _read(connection, call_id)
         if row.phase != "running":
@@ -182,20 +187,20 @@ class Ledger:
             if isinstance(said, Outcome) or (approvals is not None and approvals <= said.approvals):
                 return said
         else:
-            if isinstance(wish, Claim) and row.owner == wish.owner:
-                return replace(wish, first=row.starts == 1)  # An outage swallowed our first answer.
+            if isinstance(proposal, Claim) and row.owner == proposal.owner:
+                return replace(proposal, first=row.starts == 1)  # Our own claim, retried after an outage.
             if not row.lapsed:
                 return None
-            if isinstance(wish, Question) and row.on_crash == "repeatable":
-                return None  # A stale copy, or a changed mind. Asking now would forget that the call began.
-            wish = _after_crash(row, wish)
+            if isinstance(proposal, Question) and row.on_crash == "repeatable":
+                return None  # Recording a question would erase the fact that the call has begun.
+            proposal = _after_crash(row, proposal)
         unchanged = _row(call_id).where(
             ledger.c.phase == row.phase, ledger.c.owner == row.owner, ledger.c.lease_until == row.lease_until
         )
-        result = await connection.execute(unchanged.values(self._columns(wish, row.starts)))
-        return wish if result.rowcount == 1 else None
+        result = await connection.execute(unchanged.values(self._columns(proposal, row.starts)))
+        return proposal if result.rowcount == 1 else None
 
-    def _columns(self, wish: Claim | Reply, starts: int) -> dict[str, Any]:
+    def _columns(self, proposal: Claim | Reply, starts: int) -> dict[str, Any]:
         common = {
             "lease_until": self._lease_end(),
             "owner": "",
@@ -203,37 +208,37 @@ class Ledger:
             "starts": starts,
             "emptied": False,
         }
-        if isinstance(wish, Claim):
+        if isinstance(proposal, Claim):
             return common | {
                 "phase": "running",
-                "owner": wish.owner,
-                "on_crash": wish.on_crash,
+                "owner": proposal.owner,
+                "on_crash": proposal.on_crash,
                 "starts": starts + 1,
             }
         return common | {
-            "phase": "asked" if isinstance(wish, Question) else "done",
-            "reply": wish.model_dump_json(),
+            "phase": "asked" if isinstance(proposal, Question) else "done",
+            "reply": proposal.model_dump_json(),
         }
 
     def _lease_end(self) -> Any:
         return DatabaseClock() + self._lease_seconds
 
 
-def _after_crash(row: Row[Any], wish: Claim | Reply) -> Claim | Reply:
-    if isinstance(wish, Claim):
-        wish = KEEPS_CRASHING if row.starts >= MAX_STARTS else replace(wish, first=False)
+def _after_crash(row: Row[Any], proposal: Claim | Reply) -> Claim | Reply:
+    if isinstance(proposal, Claim):
+        proposal = KEEPS_CRASHING if row.starts >= MAX_STARTS else replace(proposal, first=False)
     # To say that the call failed or was cancelled would hide an effect that it may have had.
     # A repeat is safe only if both releases of the tool say so.
-    repeats = isinstance(wish, Claim) and row.on_crash == wish.on_crash == "repeatable"
-    return wish if repeats or row.on_crash == "rolls_back" else LOST
+    repeats = isinstance(proposal, Claim) and row.on_crash == proposal.on_crash == "repeatable"
+    return proposal if repeats or row.on_crash == "rolls_back" else LOST
 
 
 def _row(call_id: str) -> Any:
     return update(ledger).where(ledger.c.call_id == call_id)
 
 
-def _without_words(reply: Reply) -> str:
-    """Still a true answer, for a copy of the call that comes late."""
+def _emptied(reply: Reply) -> str:
+    """Without the user's data, but still a true answer if the call is delivered again."""
     if isinstance(reply, Question):
         return Question(why=reply.why).model_dump_json()
     if reply.error is None:
@@ -247,7 +252,7 @@ def _without_words(reply: Reply) -> str:
 
 async def _kept(connection: AsyncConnection, outcome: Outcome) -> Any:
     whole = await long_replies.put(connection, outcome.model_dump_json())
-    return case((ledger.c.emptied, _without_words(outcome)), else_=whole)
+    return case((ledger.c.emptied, _emptied(outcome)), else_=whole)
 
 
 async def _reply_of(connection: AsyncConnection, row: Row[Any]) -> Reply:

@@ -18,7 +18,7 @@ parts = Table(
 # At most 2 MiB once it is encoded and escaped. The limit is 64 MiB by default, and rarely below 4.
 _PART_CHARACTERS = 512 * 1024
 _IN_PARTS = "parts:"
-# As long as a result is kept, so that few parts which a row does name are looked at.
+# As long as a result is kept, so that nearly all older parts are unused and pruning checks few rows.
 _UNNAMED_SECONDS = 86400
 
 
@@ -49,7 +49,7 @@ async def remove(connection: AsyncConnection, held: str | None) -> None:
 
 
 async def prune(connection: AsyncConnection, held: Column[str]) -> None:
-    """Remove the parts that no row came to name, as after a crash or a claim that was lost."""
+    """Remove the parts that no row refers to, as after a crash or a lost claim."""
     if connection.dialect.name != "mysql":
         return
     old = select(parts.c.reply_id).where(parts.c.created_at < time.time() - _UNNAMED_SECONDS).distinct()

@@ -1,4 +1,4 @@
-"""`ctx.progress()`: the latest word of a running tool, for whoever is watching."""
+"""`ctx.progress()`: notes from a running tool, which are shown to the user and never stored."""
 
 import asyncio
 import logging
@@ -32,7 +32,7 @@ class Progress:
                 self._loop.call_soon_threadsafe(self._wake)
 
     def close(self) -> None:
-        """A note that the bus has taken already stays ahead of the reply, which has the same key."""
+        """A note that is already published still arrives before the reply, since both have the same key."""
         self._closed = True
         if self._sender:
             self._sender.cancel()

@@ -1,4 +1,4 @@
-"""The one cleaner: whatever a tool returns becomes text that can be stored, sent and read."""
+"""Whatever a tool returns becomes text that can be stored, sent and read."""
 
 import base64
 import dataclasses
@@ -23,7 +23,7 @@ from sureloop.tools.values import Ask, Card, File, Result, ToolError
 
 MAX_QUESTION_BYTES = 64 * 1024
 MAX_FILES = 10
-# An iterator may never end, and shared parts multiply.
+# An iterator may never end, and a part that is referred to many times is written out each time.
 _MAX_VALUES = 2_000_000
 
 
@@ -143,7 +143,7 @@ def _convert_by_shape(value: Any, walk: _Walk) -> Any:
         return _convert({f.name: getattr(value, f.name) for f in dataclasses.fields(value)}, walk)
     if isinstance(value, Iterable):
         return [jsonable(item, walk) for item in walk.over(value)]
-    # UUIDs, paths, URLs and secrets print themselves as they wish to be shown. A bare repr might leak.
+    # UUIDs, paths, URLs and secrets have a `__str__` that is fit to show. A bare repr might leak.
     prints_itself = any("__str__" in vars(kind) for kind in type(value).__mro__[:-1]) and not isinstance(
         value, BaseException
     )
