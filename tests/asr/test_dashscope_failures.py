@@ -6,7 +6,7 @@ from benchmarks.speech import clips
 from benchmarks.speech.service import running
 from benchmarks.speech.stand_in import KEY
 from sureloop_asr.fun_asr.engine import DashScopeEngine
-from sureloop_platform.speech import SpeechRefused
+from sureloop_platform.http.problems import Problem
 from tests.asr.support import rest
 
 SOUND = clips.pcm()[:16_000]

@@ -13,7 +13,7 @@ import pytest
 
 from benchmarks.speech import clips
 from sureloop_asr.decoding import Decoder
-from sureloop_platform.speech import SpeechRefused
+from sureloop_platform.http.problems import Problem
 from tests.asr.support import children, until
 
 

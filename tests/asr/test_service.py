@@ -11,7 +11,7 @@ from benchmarks.speech import clips
 from benchmarks.speech.service import running
 from sureloop.runtime.errors import SetupError
 from sureloop_asr.session_limit import MAX_FILES, SessionLimit
-from sureloop_platform.speech import SpeechRefused
+from sureloop_platform.http.problems import Problem
 from tests.asr.support import END, rest, speak, texts, until, up_to
 
 SOUND = clips.pcm()[:16_000]
