@@ -136,7 +136,7 @@ def test_utf8_is_read_in_the_c_locale(utf8_mode):
     secret = "山重水复疑无路柳暗花明又一村"
     Path(".env").write_text(f"# 密钥\nSURELOOP_JWT_SECRET={secret}\nSHOP=Zoë\n", "utf-8-sig", newline="\r\n")
     program = (
-        "import os; from sureloop.settings import load_settings; load_settings(); "
+        "import os; from sureloop_platform.settings import load_settings; load_settings(); "
         "print(ascii([load_settings().jwt_secret.get_secret_value(), os.environb[b'SHOP'].decode()]))"
     )
     env = os.environ | {"LC_ALL": "C", "PYTHONUTF8": utf8_mode}
