@@ -11,7 +11,7 @@ import pytest
 from sureloop.runtime.child import living_processes
 from sureloop.runtime.errors import SetupError
 from sureloop.testing import Call, ScriptedModel
-from sureloop_cli.serve.cluster.services import Service, watch
+from sureloop_cli.serve.cluster.services import Service, show_logs
 from sureloop_cli.servers import free_port
 from tests.cli.support import Program
 from tests.harness.needs import unobtainable
@@ -47,6 +47,6 @@ def test_the_printed_command_books_a_meeting_and_sigterm_leaves_nothing_running(
 def test_a_service_that_dies_is_reported_with_its_last_words(tmp_path, capsys):
     service = Service("gateway", ["nonsense"], free_port(), os.environ, tmp_path)
     with pytest.raises(SetupError, match=r"gateway ended \(exit code 2\)"):
-        watch([service], [], until=lambda: False)
+        show_logs([service], [], until=lambda: False)
     service.stop()
     assert re.search(r"^gateway +\| .*nonsense", capsys.readouterr().out, re.MULTILINE)
