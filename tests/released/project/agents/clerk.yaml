@@ -1,0 +1,3 @@
+instructions: You work in a shop.
+tools: [shop.*, calendar.*, tables.*]
+limits: {seconds: 3600}
