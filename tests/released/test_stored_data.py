@@ -175,9 +175,18 @@ def test_deletions_finish_and_leave_no_word_or_file(upgraded):
 
 
 def test_every_thread_takes_one_more_message(upgraded):
-    """Last, since a message would end the waits that the tests above answer."""
+    """Late, since a message would end the waits that the tests above answer."""
     for thread in (*upgraded.histories, *DELETED):
         assert upgraded.chat(thread).say("Are you there?").text == "Done.", thread
     for thread in DELETED:
         assert len(upgraded.chat(thread).history()["messages"]) == 2
     assert upgraded.times("ship") == 0
+
+
+def test_a_released_thread_can_be_deleted_with_its_files_and_ledger_rows(upgraded):
+    """Last, since it takes away what the tests above read."""
+    words = {"files": "Look at these", "finished": "boxes of tea", "asks-function": "Refund 500"}
+    for thread, said in words.items():
+        assert holders_of(upgraded.site, said)
+        assert upgraded.chat(thread).request("DELETE", f"/v1/threads/{thread}").status_code == 204
+    until(lambda: not any(holders_of(upgraded.site, said) for said in words.values()), what="the words to go")
