@@ -38,8 +38,7 @@ class Ports:
 @asynccontextmanager
 async def open_ports(settings: Settings, bus: Bus, database_url: str) -> AsyncIterator[Ports]:
     async with AsyncExitStack() as stack:
-        database = Database(database_url)
-        stack.push_async_callback(database.close)
+        database = await stack.enter_async_context(Database(database_url))
         await wait_out(partial(require_platform, database))
         live = create_live(settings)
         stack.push_async_callback(live.close)

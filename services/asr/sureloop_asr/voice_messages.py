@@ -45,20 +45,20 @@ class VoiceMessages:
         self._waiting: dict[str, deque[Transcribe]] = {}
         self._running: Counter[str] = Counter()
         # Waiting, running, or being answered.
-        self._in_hand: set[_Key] = set()
+        self._pending: set[_Key] = set()
         self._answers: OrderedDict[_Key, tuple[Transcribed, float]] = OrderedDict()
         self._tasks = Tasks()
         self._tasks.repeat(30, self._forget_expired)
 
     async def handle(self, clip: Transcribe) -> None:
         key, user = _key(clip), clip.thread.user_id
-        if key in self._in_hand or clip.deadline <= time.time() or len(self._in_hand) >= MAX_WAITING:
+        if key in self._pending or clip.deadline <= time.time() or len(self._pending) >= MAX_WAITING:
             return
         if key in self._answers:
-            self._in_hand.add(key)
+            self._pending.add(key)
             self._tasks.spawn(self._publish(key, self._answers[key][0]))
         elif len(self._waiting.get(user, ())) < MAX_WAITING_PER_USER:
-            self._in_hand.add(key)
+            self._pending.add(key)
             self._waiting.setdefault(user, deque()).append(clip)
             self._start_next()
 
@@ -104,7 +104,7 @@ class VoiceMessages:
         except Outage as outage:
             logger.warning("%s. A voice message waits for it.", outage)
         finally:
-            self._in_hand.discard(key)
+            self._pending.discard(key)
             self._running -= Counter([clip.thread.user_id])
             self._start_next()
 
@@ -148,10 +148,10 @@ class VoiceMessages:
         except Outage as outage:
             logger.warning("%s. A transcript waits for it.", outage)
         finally:
-            self._in_hand.discard(key)
+            self._pending.discard(key)
 
     async def _forget_expired(self) -> None:
-        """Nobody asks after the deadline, and a user's words should not outstay their use."""
+        """Nobody asks after the deadline, and a user's words should be kept no longer than needed."""
         now = time.time()
         for key in [key for key, (_, deadline) in self._answers.items() if deadline < now]:
             del self._answers[key]

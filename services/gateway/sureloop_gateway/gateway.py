@@ -31,6 +31,10 @@ class Gateway:
     # Known only where the model runs in this process.
     model_status: ModelStatus | None = None
 
+    def agents_for(self, user: User) -> dict[str, Agent]:
+        caller = Caller(scopes=user.scopes)
+        return {name: agent for name, agent in self.agents.items() if not caller.lacks(agent.scopes)}
+
     async def caller(self, user: User, region: Region | None = None) -> Caller:
         chosen = (await self.profiles.get(user.id)).model_dump(exclude_none=True)
         return Caller(scopes=user.scopes, **chosen | (region.model_dump(exclude_none=True) if region else {}))

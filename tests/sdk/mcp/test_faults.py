@@ -84,7 +84,7 @@ async def test_a_busy_server_is_left_to_finish_and_a_hung_one_is_replaced(lite, 
     await until(lambda: lines(tmp_path / "calls"))
     with monkeypatch.context() as impatient:
         impatient.setattr(connection, "LIST_SECONDS", 0.05)
-        lite.toolset._connection._doubt.set()
+        lite.toolset._connection._recheck.set()
         before = len(listings)
         await until(lambda: len(listings) > before + 2)
         assert lite.toolset.available

@@ -46,7 +46,7 @@ class KafkaBus(Bus):
         self.security = security or Security()
         self.durability = durability or Durability()
         self._reminded_at: dict[str, float] = {}
-        self._chores = Tasks()
+        self._background = Tasks()
         self._answered_at = -math.inf
         self._ping: asyncio.Task[bool] | None = None
         self._broker = KafkaBroker(
@@ -70,7 +70,7 @@ class KafkaBus(Bus):
         try:
             async with self._asking(seconds=20):
                 # FastStream loses hold of a producer that fails to connect, which is logged as an error.
-                await self._knock()
+                await self._try_connecting()
                 await self._broker.connect()
         except Outage:
             with suppress(Exception):
@@ -78,7 +78,7 @@ class KafkaBus(Bus):
             raise
 
     async def close(self) -> None:
-        await self._chores.close()
+        await self._background.close()
         # The producer would wait for ever to flush to a broker that is down.
         with suppress(TimeoutError):
             await asyncio.wait_for(self._broker.stop(), _SEND_SECONDS)
@@ -155,11 +155,11 @@ class KafkaBus(Bus):
             self._ping = asyncio.create_task(self._broker.ping(_PING_SECONDS))
         if not await asyncio.shield(self._ping):
             if self.security.protocol != "PLAINTEXT" and self._is_time_to_remind(""):
-                self._chores.spawn(self._report_refusal())
+                self._background.spawn(self._report_refusal())
             raise Outage("Kafka", "no broker answers")
         self._answered_at = time.monotonic()
 
-    async def _knock(self) -> None:
+    async def _try_connecting(self) -> None:
         async with connection(self._servers, self.security):
             pass
 
@@ -167,7 +167,7 @@ class KafkaBus(Bus):
         """A password that was changed, or a certificate that expired, looks like any outage."""
         try:
             with suppress(Outage):
-                await self._knock()
+                await self._try_connecting()
         except SetupError as refusal:
             logger.error("%s", refusal)
 

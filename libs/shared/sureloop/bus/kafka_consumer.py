@@ -39,7 +39,7 @@ class GroupConsumer(ConsumerRebalanceListener):  # type: ignore[misc]
     def __init__(self, broker: KafkaBroker, topic: str, group: str, delivery: Delivery[Any]) -> None:
         self._delivery = delivery
         self._progress: dict[TopicPartition, _Progress] = {}
-        self._chores = Tasks()
+        self._background = Tasks()
         self._stopping = False
         self._readings = ExitStack()
         self._subscriber = broker.subscriber(
@@ -60,13 +60,13 @@ class GroupConsumer(ConsumerRebalanceListener):  # type: ignore[misc]
 
     async def start(self) -> None:
         await self._subscriber.start()
-        self._chores.repeat(1, self._commit)
+        self._background.repeat(1, self._commit)
         self._readings.enter_context(metrics.read_at_scrapes(self._read_lag))
 
     async def stop(self) -> None:
         self._stopping = True
         self._readings.close()
-        await self._chores.close()
+        await self._background.close()
         await self._delivery.close()
         await self._commit()
         with suppress(TimeoutError, KafkaError):

@@ -20,15 +20,15 @@ class ManifestWatcher:
         self._consumer = AIOKafkaConsumer(bootstrap_servers=servers, request_timeout_ms=10_000, **security)
         self._toolsets: dict[TopicPartition, str] = {}
         self._next_offsets: dict[TopicPartition, int] = {}
-        self._chores = Tasks()
+        self._background = Tasks()
 
     async def start(self) -> None:
         await self._consumer.start()
         await self._read()
-        self._chores.repeat(0.5, self._read)
+        self._background.repeat(0.5, self._read)
 
     async def stop(self) -> None:
-        await self._chores.close()
+        await self._background.close()
         with suppress(TimeoutError, KafkaError):
             await asyncio.wait_for(self._consumer.stop(), 2)
 

@@ -5,7 +5,7 @@ import sqlite3
 import time
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import asynccontextmanager, contextmanager, nullcontext, suppress
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
 from sqlalchemy import URL, Double, event, make_url
 from sqlalchemy.exc import DBAPIError, DisconnectionError, IntegrityError
@@ -160,6 +160,12 @@ class Database:
     async def check(self) -> None:
         async with self.connect() as connection:
             await connection.exec_driver_sql("SELECT 1")
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
 
     async def close(self) -> None:
         await self._lanes.close()

@@ -46,13 +46,21 @@ class _ForTeams(trace.TracerProvider):
         return self._provider.get_tracer(instrumenting_module_name, *args, **kwargs)
 
 
+def otlp_variable() -> str | None:
+    """The variable that names the collector, unless traces are off."""
+    env = os.environ.get
+    if env("OTEL_SDK_DISABLED", "").lower() == "true" or env("OTEL_TRACES_EXPORTER") == "none":
+        return None
+    names = ("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT", "OTEL_EXPORTER_OTLP_ENDPOINT")
+    return next((name for name in names if env(name)), None)
+
+
 @contextmanager
 def exporting(service: str) -> Iterator[None]:
     """As the standard `OTEL_*` variables say. Leaving sends what is left."""
     global _tracer
     env = os.environ.get
-    off = env("OTEL_SDK_DISABLED", "").lower() == "true" or env("OTEL_TRACES_EXPORTER") == "none"
-    if off or not (env("OTEL_EXPORTER_OTLP_ENDPOINT") or env("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT")):
+    if otlp_variable() is None:
         yield
         return
     if env("OTEL_EXPORTER_OTLP_TRACES_PROTOCOL", env("OTEL_EXPORTER_OTLP_PROTOCOL")) == "grpc":
@@ -76,7 +84,7 @@ def is_on() -> bool:
 def span(
     name: str, kind: SpanKind = SpanKind.INTERNAL, attributes: Attributes | None = None
 ) -> AbstractContextManager[Span]:
-    """Only within a trace, so that chores and health checks begin none."""
+    """Only within a trace, so that periodic tasks and health checks begin none."""
     if _tracer is None or not trace.get_current_span().get_span_context().is_valid:
         return _NO_SPAN
     return _current(_tracer.start_span(name, kind=kind, attributes=_present(attributes)))

@@ -1,6 +1,7 @@
-"""Why a team's file cannot be imported, where Python's own words do not say."""
+"""Explaining why a team's file failed."""
 
 import codecs
+import traceback
 from pathlib import Path
 
 
@@ -13,3 +14,12 @@ def misencoded(folder: Path, error: BaseException) -> str | None:
     if isinstance(error, SyntaxError) and "'utf-8' codec can't decode" in str(error):
         return f"{error.filename}, line {error.lineno}: this is not UTF-8 text. Save it again as UTF-8."
     return None
+
+
+def failing_line(error: BaseException, folder: Path) -> str | None:
+    """The last line in `folder` that ran, which may be in a file that the first one imports."""
+    places = [(frame.filename, frame.lineno) for frame in traceback.extract_tb(error.__traceback__)]
+    if isinstance(error, SyntaxError):
+        places.append((error.filename or "", error.lineno))
+    own = [f"{file}, line {line}" for file, line in places if line and Path(file).is_relative_to(folder)]
+    return own[-1] if own else None

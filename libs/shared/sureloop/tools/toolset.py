@@ -150,14 +150,11 @@ class Toolset:
         from sureloop.database.engine import Database
         from sureloop.database.migrate import upgrade
 
-        database = Database(url, connections=1)
-        try:
+        async with Database(url, connections=1) as database:
             if self.revisions:
                 await upgrade(database, self.revisions)
             async with database.connect() as connection:
                 yield connection
-        finally:
-            await database.close()
 
     @overload
     def tool(self, function: F, /) -> F: ...

@@ -4,13 +4,12 @@ import difflib
 import hashlib
 import importlib
 import sys
-import traceback
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from types import ModuleType
 
 from sureloop.runtime.errors import SetupError
-from sureloop.tools.sources import misencoded
+from sureloop.tools.sources import failing_line, misencoded
 from sureloop.tools.toolset import Toolset
 from sureloop_agent_loop.core.builtins.load_skill import LOAD_SKILL
 from sureloop_agent_loop.core.builtins.read_result import READ_RESULT
@@ -117,16 +116,10 @@ def _import(path: Path) -> ModuleType:
 
 
 def _explain(error: BaseException, path: Path) -> str:
-    """Names the last line of the team's own that ran, which may be in a file that this one imports."""
-    places = [(frame.filename, frame.lineno) for frame in traceback.extract_tb(error.__traceback__)]
-    message = str(error)
-    if isinstance(error, SyntaxError):
-        places.append((error.filename or "", error.lineno))
-        message = error.msg
-    elif isinstance(error, ModuleNotFoundError) and (path.parent / f"{error.name}.py").exists():
+    message = error.msg if isinstance(error, SyntaxError) else str(error)
+    if isinstance(error, ModuleNotFoundError) and (path.parent / f"{error.name}.py").exists():
         message += f". Import a file beside this one as `from . import {error.name}`"
     elif isinstance(error, ModuleNotFoundError) and (error.name or "").partition(".")[0] == "tools":
         # It works under pytest, which has the project on its path.
         message += ". Import a file beside this one as `from . import NAME`, or `from .NAME import ...`"
-    own = [f"{file}, line {line}" for file, line in places if line and Path(file).is_relative_to(path.parent)]
-    return f"{own[-1] if own else path}: {type(error).__name__}: {message}"
+    return f"{failing_line(error, path.parent) or path}: {type(error).__name__}: {message}"

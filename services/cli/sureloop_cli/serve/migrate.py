@@ -37,19 +37,13 @@ def run_migrate(settings: Settings, folders: Sequence[Path], data: Path) -> None
 
 
 async def migrate_platform(url: str) -> None:
-    database = Database(url)
-    try:
+    async with Database(url) as database:
         await upgrade_platform(database)
-    finally:
-        await database.close()
 
 
 async def migrate_toolset(url: str, toolset: Toolset) -> None:
-    database = Database(url)
-    try:
+    async with Database(url) as database:
         await upgrade_toolset(database, toolset)
-    finally:
-        await database.close()
 
 
 async def _migrate(settings: Settings, toolsets: Sequence[Toolset], data: Path) -> None:
@@ -59,13 +53,9 @@ async def _migrate(settings: Settings, toolsets: Sequence[Toolset], data: Path) 
         await migrate_platform(settings.database_url or embedded_database(data, "sureloop"))
         print("The platform's tables are up to date.")
     if settings.tools_database_url:
-        database = Database(settings.tools_database_url)
-        try:
-            for toolset in toolsets:
-                await upgrade_toolset(database, toolset)
-                print(f"The tables of toolset {toolset.name} are up to date.")
-        finally:
-            await database.close()
+        for toolset in toolsets:
+            await migrate_toolset(settings.tools_database_url, toolset)
+            print(f"The tables of toolset {toolset.name} are up to date.")
     if settings.s3_url:
         await create_objects(settings, None).prepare()
         print("The bucket exists.")

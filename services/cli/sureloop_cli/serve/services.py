@@ -104,10 +104,7 @@ async def _cluster_ports(settings: Settings) -> AsyncIterator[Ports]:
     if not settings.redis_url:
         logger.warning("SURELOOP_REDIS_URL is not set, so answers arrive late and whole, not streamed.")
     # Checked first, so that a wait for Kafka does not hide it.
-    database = Database(settings.database_url)
-    try:
+    async with Database(settings.database_url) as database:
         await wait_out(partial(require_platform, database))
-    finally:
-        await database.close()
     async with open_bus(settings) as bus, open_ports(settings, bus, settings.database_url) as ports:
         yield ports

@@ -22,15 +22,13 @@ from sureloop_storage.service import serve_storage
 async def open_storage(
     settings: Settings, database_url: str, folder: Path | None, listener: socket.socket
 ) -> AsyncIterator[None]:
-    objects, database = create_objects(settings, folder), Database(database_url)
-    try:
+    objects = create_objects(settings, folder)
+    async with Database(database_url) as database:
         await wait_out(partial(require_platform, database))
         if folder:
             await wait_out(objects.prepare)
         async with serve_storage(database, objects, settings, listener):
             yield
-    finally:
-        await database.close()
 
 
 @asynccontextmanager

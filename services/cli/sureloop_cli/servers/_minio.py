@@ -1,11 +1,9 @@
 """MinIO, an S3 server."""
 
 import shutil
-from contextlib import closing
-from http.client import HTTPConnection, HTTPException, HTTPSConnection
 from pathlib import Path
 
-from sureloop_cli.servers._ports import HOST
+from sureloop_cli.servers._ports import HOST, answers_ok
 from sureloop_cli.servers._programs import conda_prefix
 from sureloop_cli.servers._server import Server
 
@@ -41,16 +39,6 @@ class Minio(Server):
             "MINIO_BROWSER": "off",  # the web console would listen on every interface
         }
 
-    def _connect(self) -> HTTPConnection:
-        if self.tls:
-            return HTTPSConnection(HOST, self.port, timeout=2, context=self.tls.trust())
-        return HTTPConnection(HOST, self.port, timeout=2)
-
     def _is_ready(self) -> bool:
-        try:
-            with closing(self._connect()) as connection:
-                # Unlike /live and /ready, this one waits until objects can be written.
-                connection.request("GET", "/minio/health/cluster")
-                return connection.getresponse().status == 200
-        except (OSError, HTTPException):
-            return False
+        # Unlike /live and /ready, this one waits until objects can be written.
+        return answers_ok(self.port, "/minio/health/cluster", self.tls.trust() if self.tls else None)

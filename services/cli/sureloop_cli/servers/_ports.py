@@ -4,7 +4,11 @@ import os
 import secrets
 import socket
 import threading
+from contextlib import closing, suppress
+from functools import partial
+from http.client import HTTPConnection, HTTPException, HTTPSConnection
 from pathlib import Path
+from ssl import SSLContext
 
 HOST = "127.0.0.1"
 
@@ -38,6 +42,14 @@ def is_free(port: int) -> bool:
     except OSError:
         return False
     return True
+
+
+def answers_ok(port: int, path: str, trust: SSLContext | None = None) -> bool:
+    connect = partial(HTTPSConnection, context=trust) if trust else HTTPConnection
+    with suppress(OSError, HTTPException), closing(connect(HOST, port, timeout=5)) as connection:
+        connection.request("GET", path)
+        return connection.getresponse().status == 200
+    return False
 
 
 def _ephemeral_ports() -> range:

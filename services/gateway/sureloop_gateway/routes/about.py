@@ -4,7 +4,6 @@ from typing import Literal
 
 from fastapi import APIRouter, Request
 
-from sureloop.protocol.values import Caller
 from sureloop.runtime.errors import Outage
 from sureloop_gateway.asr import Asr
 from sureloop_gateway.body import Wire, documented, read_json, validated
@@ -65,8 +64,7 @@ async def list_agents(gateway: TheGateway, user: TheUser) -> AgentList:
                 tools=sorted({pattern for stage in agent.plan for pattern in stage.tools or ()}),
                 stages=[stage.name for stage in agent.stages],
             )
-            for name, agent in gateway.agents.items()
-            if not Caller(scopes=user.scopes).lacks(agent.scopes)
+            for name, agent in gateway.agents_for(user).items()
         ]
     )
 

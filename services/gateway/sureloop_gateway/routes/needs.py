@@ -23,7 +23,7 @@ class Found:
 
 
 async def _gateway(request: HTTPConnection) -> Gateway:
-    """Those that every run needs call this themselves: FastAPI takes longer to resolve it than it runs."""
+    """A run's other dependencies call this directly, since `Depends` would cost more than the call."""
     gateway: Gateway = request.app.state.gateway
     return gateway
 

@@ -15,9 +15,8 @@ from sureloop.protocol.text import dump_json, wire_size
 from sureloop.protocol.topics import REQUESTS
 from sureloop.protocol.values import Caller, Effect, Outcome, Thread, is_among
 from sureloop.telemetry.tracing import current_traceparent, traceparent_from
-from sureloop_gateway.auth import User
 from sureloop_gateway.body import Wire, read_json
-from sureloop_gateway.gateway import Gateway, promptly, throttle
+from sureloop_gateway.gateway import promptly, throttle
 from sureloop_gateway.routes.needs import TheGateway, ThePresenter, TheUser
 from sureloop_gateway.views.messages import result_metadata
 from sureloop_platform.agents.offers import Toolsets, conflicts, matching
@@ -62,7 +61,7 @@ async def list_tools(gateway: TheGateway, user: TheUser) -> ToolList:
     catalog = gateway.ports.catalog
     offline = catalog.offline()
     caller = Caller(scopes=user.scopes)
-    agents = _agents_of(gateway, user)
+    agents = gateway.agents_for(user)
     listed = _listed_by(agents, catalog.toolsets)
     return ToolList(
         problems=[*catalog.problems(), *conflicts(agents, catalog.toolsets)],
@@ -92,7 +91,7 @@ async def call_directly(
     if spec is None:
         raise Problem(404, "unknown_tool", "There is no such tool. See GET /v1/tools.")
     namesakes = {name: tuple(s for s in specs if s.name == tool) for name, specs in toolsets.items()}
-    if (toolset, tool) not in _listed_by(_agents_of(gateway, user), namesakes):
+    if (toolset, tool) not in _listed_by(gateway.agents_for(user), namesakes):
         raise Problem(403, "not_allowed", "No agent that you may use lists this tool.")
     if settings.kafka_servers and not settings.redis_url:
         raise unavailable("Direct calls need Redis. The operator must set SURELOOP_REDIS_URL.")
@@ -121,11 +120,6 @@ async def call_directly(
         raise _as_problem(outcome)
     [result] = await presenter.messages([{"content": outcome.content, "metadata": result_metadata(outcome)}])
     return DirectResult(**result)
-
-
-def _agents_of(gateway: Gateway, user: User) -> dict[str, Agent]:
-    caller = Caller(scopes=user.scopes)
-    return {name: agent for name, agent in gateway.agents.items() if not caller.lacks(agent.scopes)}
 
 
 def _listed_by(agents: Mapping[str, Agent], toolsets: Toolsets) -> set[tuple[str, str]]:

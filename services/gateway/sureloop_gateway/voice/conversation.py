@@ -25,7 +25,7 @@ from sureloop_gateway.voice.frames import Resume, Start, bad_frame
 from sureloop_platform.http.problems import Problem, as_problem
 from sureloop_platform.thread.state import State
 
-_HUSH_SECONDS = 0.5
+_STOP_SECONDS = 0.5
 _WAITING_RESUMES = 8
 
 
@@ -50,17 +50,17 @@ class Conversation:
         self._floor = asyncio.Lock()
         self._answer: asyncio.Task[None] | None = None
         self._run_id: str | None = None
-        self._hushing: asyncio.Task[None] | None = None
+        self._stopping: asyncio.Task[None] | None = None
         self._resumes = 0
 
     def hear_words(self) -> None:
         """The user is speaking."""
-        if self._hushing is None or self._hushing.done():
-            self._hushing = self._tasks.create_task(self._hush_once())
+        if self._stopping is None or self._stopping.done():
+            self._stopping = self._tasks.create_task(self._stop_answer_once())
 
     async def hear_sentence(self, text: str) -> None:
-        if self._hushing:
-            self._hushing.cancel()  # It must not stop the run that this sentence starts.
+        if self._stopping:
+            self._stopping.cancel()  # It must not stop the run that this sentence starts.
         async with self._floor:
             try:
                 await self._user()
@@ -127,36 +127,36 @@ class Conversation:
         while self._answer and not self._answer.done():
             with suppress(Outage):
                 await self._leave_queue(await self._state())
-            await asyncio.wait([self._answer], timeout=_HUSH_SECONDS)
+            await asyncio.wait([self._answer], timeout=_STOP_SECONDS)
 
     async def _leave_queue(self, state: State) -> None:
         """Behind another device's question, our run would keep the socket from answering it."""
         if self._run_id and state.status == "waiting" and self._run_id in (q.run_id for q in state.queue):
             await self._stop(self._run_id)
 
-    async def _hush_once(self) -> None:
+    async def _stop_answer_once(self) -> None:
         with suppress(Outage):
-            await self._hush(await self._state())
-        await asyncio.sleep(_HUSH_SECONDS)
+            await self._stop_answer(await self._state())
+        await asyncio.sleep(_STOP_SECONDS)
 
     async def _silence(self) -> State:
         """Stop the answer, and wait until the thread is free or asks a question."""
-        state, hushed_at, delays = await self._state(), 0.0, backoff()
+        state, stopped_at, delays = await self._state(), 0.0, backoff()
         spoken_over = (state.latest_run_id, self._run_id)
         while state.status == "running" or (self._answer and not self._answer.done()):
             # Again and again, since the loop lets an effect finish first.
-            if state.latest_run_id in spoken_over and time.monotonic() - hushed_at > _HUSH_SECONDS:
-                hushed_at = time.monotonic()
-                await self._hush(state)
+            if state.latest_run_id in spoken_over and time.monotonic() - stopped_at > _STOP_SECONDS:
+                stopped_at = time.monotonic()
+                await self._stop_answer(state)
             if state.status == "running":
-                await asyncio.sleep(min(next(delays), _HUSH_SECONDS))
+                await asyncio.sleep(min(next(delays), _STOP_SECONDS))
             elif self._answer:
                 await self._leave_queue(state)
-                await asyncio.wait([self._answer], timeout=_HUSH_SECONDS)
+                await asyncio.wait([self._answer], timeout=_STOP_SECONDS)
             state = await self._state()
         return state
 
-    async def _hush(self, state: State) -> None:
+    async def _stop_answer(self, state: State) -> None:
         if state.turn and not state.turn.waiting:
             await self._stop(state.turn.run_id)
 

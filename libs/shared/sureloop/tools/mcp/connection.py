@@ -64,7 +64,7 @@ class Connection:
         self.tried = asyncio.Event()
         # Set unless a first try to connect, or to connect again, is under way.
         self.settled = asyncio.Event()
-        self._doubt = asyncio.Event()
+        self._recheck = asyncio.Event()
         self._last_lines: deque[str] = deque(maxlen=30)
         self.problem: str | None = f"The MCP server of toolset {toolset} has not answered yet."
 
@@ -73,7 +73,7 @@ class Connection:
         return self._client is not None
 
     def list_again(self) -> None:
-        self._doubt.set()
+        self._recheck.set()
 
     @asynccontextmanager
     async def kept(self, *, wait: bool = True) -> AsyncIterator[None]:
@@ -107,7 +107,7 @@ class Connection:
             try:
                 result = await client.call_tool(name, arguments, progress_callback=progress)
             except Exception as error:
-                self._doubt.set()
+                self._recheck.set()
                 failure = _failure(error, statuses, harmless=reads or call.declined)
                 why = self._explain(error, statuses)
                 logger.warning("Tool %s.%s failed: %s", self._toolset, self._masks.hide(name), Private(why))
@@ -170,16 +170,16 @@ class Connection:
 
         if not server.url:
             with suppress(Exception):
-                return await over(over_stdio(server, self._hear_line, self._doubt.set), "auto")
+                return await over(over_stdio(server, self._hear_line, self._recheck.set), "auto")
             # Some programs exit unless `initialize` is the first thing that they hear.
-            return await over(over_stdio(server, self._hear_line, self._doubt.set), "legacy")
+            return await over(over_stdio(server, self._hear_line, self._recheck.set), "legacy")
         try:
             return await over(over_http(server), "auto")
         except Exception:
             if statuses and statuses[-1] in _NO_POSTS_HERE:
                 # If this fails too, the address is more likely wrong, and the first error says so.
                 with suppress(Exception):
-                    return await over(over_sse(server, self._doubt.set), "legacy")
+                    return await over(over_sse(server, self._recheck.set), "legacy")
             raise
 
     async def _follow_tools(self, client: Client, statuses: list[int]) -> None:
@@ -187,7 +187,7 @@ class Connection:
         ahead: set[Call] | None = None
         pause = _PAUSE_SECONDS[0]
         while True:
-            self._doubt.clear()
+            self._recheck.clear()
             statuses.clear()
             ahead = set(self._calls.running) if ahead is None else ahead
             try:
@@ -209,22 +209,22 @@ class Connection:
             self.settled.set()
             # A server that announces a change whenever it is listed must not keep us spinning.
             await asyncio.sleep(pause)
-            pause = min(pause * 2, _PAUSE_SECONDS[1]) if self._doubt.is_set() else _PAUSE_SECONDS[0]
+            pause = min(pause * 2, _PAUSE_SECONDS[1]) if self._recheck.is_set() else _PAUSE_SECONDS[0]
             with anyio.move_on_after(LIST_EVERY_SECONDS):
-                await self._doubt.wait()
+                await self._recheck.wait()
 
     async def _listen(self, client: Client) -> None:
         """Since protocol 2026-07-28, changes come only to those who ask. Before it, this fails at once."""
         with suppress(Exception):
             async with client.listen(tools_list_changed=True) as changes:
-                self._doubt.set()  # For a change since the first listing.
+                self._recheck.set()  # For a change since the first listing.
                 async for _ in changes:
-                    self._doubt.set()
-        self._doubt.set()
+                    self._recheck.set()
+        self._recheck.set()
 
     async def _hear(self, message: object) -> None:
         if isinstance(message, types.ToolListChangedNotification):
-            self._doubt.set()
+            self._recheck.set()
 
     async def _decline(self, context: object, params: types.ElicitRequestParams) -> types.ElicitResult:
         self._calls.note_declined(self._masks.hide(params.message))

@@ -55,11 +55,9 @@ async def serve_toolset(
     async with AsyncExitStack() as stack:
         database = ledger = None
         if database_url and needs_database(toolset):
-            database = Database(database_url, connections=CONNECTIONS)
-            stack.push_async_callback(database.close)
+            database = await stack.enter_async_context(Database(database_url, connections=CONNECTIONS))
             # With its own connections, the ledger can renew leases while tools hold all of theirs.
-            ledger_database = Database(database_url, connections=5)
-            stack.push_async_callback(ledger_database.close)
+            ledger_database = await stack.enter_async_context(Database(database_url, connections=5))
             ledger = Ledger(ledger_database, settings.lease_seconds)
             await wait_out(partial(upgrade_toolset, database, toolset))
         files = Files(settings.storage_url, settings.ca_file)

@@ -87,14 +87,6 @@ async def check_key_set(url: str, settings: Settings) -> Findings:
         )
 
 
-def otlp_variable() -> str | None:
-    env = os.environ.get
-    if env("OTEL_SDK_DISABLED", "").lower() == "true" or env("OTEL_TRACES_EXPORTER") == "none":
-        return None
-    names = ("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT", "OTEL_EXPORTER_OTLP_ENDPOINT")
-    return next((name for name in names if env(name)), None)
-
-
 def otlp_headers() -> Mapping[str, str]:
     return parse_env_headers(_otlp("HEADERS"), liberal=True)
 

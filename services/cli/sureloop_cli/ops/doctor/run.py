@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from sureloop.runtime.errors import SetupError
+from sureloop.telemetry.tracing import otlp_variable
 from sureloop_cli.ops.doctor import databases, endpoints, stores
 from sureloop_cli.ops.doctor.findings import Finding, Findings, failed, unreachable
 from sureloop_cli.ops.doctor.model import check_models
@@ -102,7 +103,7 @@ def _checks(
         models = check_models(settings, project_agents(folders), chooses=is_laptop, needed=bool(service))
         yield "model", "SURELOOP_MODEL_BASE_URL", models
     yield "settings", "", check_gaps(settings, service, toolsets, is_team=is_team)
-    if variable := endpoints.otlp_variable():
+    if variable := otlp_variable():
         yield "otlp", variable, endpoints.check_collector(variable)
     yield "secrets", "", secrets
 

@@ -2,13 +2,13 @@
 
 import asyncio
 import tempfile
-import traceback
 import warnings
 from pathlib import Path
 
 from sqlalchemy.exc import SQLAlchemyError
 
 from sureloop.database.migrate import revisions_in
+from sureloop.tools.sources import failing_line
 from sureloop.tools.toolset import Toolset
 from sureloop_cli.project.check.findings import Findings
 from sureloop_cli.serve.migrate import embedded_database, migrate_toolset
@@ -52,11 +52,8 @@ async def _upgrade_empty_database(toolset: Toolset) -> None:
 
 def explain_migration(error: Exception, folder: Path) -> tuple[str, str]:
     """Where it failed, and how."""
-    places = [(frame.filename, frame.lineno) for frame in traceback.extract_tb(error.__traceback__)]
     message = str(getattr(error, "orig", error)).partition("\n")[0].rstrip(".")
     if isinstance(error, SyntaxError):
-        places.append((error.filename or "", error.lineno))
         message = error.msg
-    own = [f"{file}, line {line}" for file, line in places if Path(file).is_relative_to(folder)]
     what = message if isinstance(error, Warning) else f"{type(error).__name__}: {message}"
-    return own[-1] if own else str(folder), what
+    return failing_line(error, folder) or str(folder), what

@@ -6,11 +6,11 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
-from http.client import HTTPConnection, HTTPException
 from pathlib import Path
 
 from sureloop.runtime.child import Process, describe_exit, python_module
 from sureloop.runtime.errors import SetupError
+from sureloop_cli.servers._ports import answers_ok
 from sureloop_cli.servers._server import Server
 
 say = partial(print, flush=True)
@@ -32,14 +32,7 @@ class Service:
         self.process = Process(command, self._log, signal.SIGTERM, env={**env, "PYTHONUNBUFFERED": "1"})
 
     def is_ready(self) -> bool:
-        connection = HTTPConnection("127.0.0.1", self._port, timeout=5)
-        try:
-            connection.request("GET", "/readyz")
-            return connection.getresponse().status == 200
-        except (OSError, HTTPException):
-            return False
-        finally:
-            connection.close()
+        return answers_ok(self._port, "/readyz")
 
     def show_log(self) -> None:
         with self._log.open("rb") as log:
