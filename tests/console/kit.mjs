@@ -150,7 +150,9 @@ test("an event of several MiB is read whole", async () => {
     { type: "MESSAGES_SNAPSHOT", messages },
     { type: "RUN_FINISHED", ...ids },
   ];
-  const sent = Buffer.from(events.map((event, id) => `id: ${id}\ndata: ${JSON.stringify(event)}\n\n`).join(""));
+  const sent = Buffer.from(
+    events.map((event, id) => `id: ${id}\ndata: ${JSON.stringify(event)}\n\n`).join(""),
+  );
   function* pieces() {
     for (let at = 0; at < sent.length; at += 65536) yield sent.subarray(at, at + 65536);
   }
