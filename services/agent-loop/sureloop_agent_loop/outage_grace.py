@@ -1,35 +1,41 @@
+"""After an outage a runner's answer may only be unread, so for a while no call is given up on."""
+
 import time
 from collections.abc import Awaitable, Callable
 
 from sureloop.runtime.errors import Outage
 
-PULSE_SECONDS = 1
+CHECK_SECONDS = 1
 # Long enough for a consumer group to form again after a broker or a member returns.
-_SETTLE_SECONDS = 12
+_GRACE_SECONDS = 12
 
 
 class OutageGrace:
-    """Whether silence from a runner means anything. After an outage its answer may only be unread."""
-
     def __init__(self) -> None:
-        self._troubled_at = self._well_at = self._backlog_at = time.time()
+        self._outage_at = self._healthy_at = self._backlog_at = time.time()
 
-    def holds(self) -> bool:
-        # Good news goes stale, as when this process was frozen.
-        since = max(self._troubled_at, self._backlog_at)
-        return time.time() - self._well_at < _SETTLE_SECONDS <= time.time() - since
+    def lasts(self) -> bool:
+        since = max(self._outage_at, self._backlog_at)
+        return self._was_frozen() or time.time() - since < _GRACE_SECONDS
 
-    async def take_pulse(self, check: Callable[[], Awaitable[None]]) -> None:
+    async def check(self, check_servers: Callable[[], Awaitable[None]]) -> None:
         try:
-            await check()
+            await check_servers()
         except Outage:
-            self._troubled_at = time.time()
+            self._outage_at = time.time()
             return
-        if time.time() - self._well_at >= _SETTLE_SECONDS:
-            self._troubled_at = time.time()
-        self._well_at = time.time()
+        if self._was_frozen():
+            self._outage_at = time.time()
+        self._healthy_at = time.time()
 
-    def read_result(self, sent_at: float) -> None:
-        """While results from before the trouble ended keep coming, more may follow."""
-        if sent_at < self._troubled_at:
+    def saw_result(self, call_sent_at: float) -> None:
+        """While results keep coming for calls from before the outage ended, more may follow.
+
+        The time is from our own log. A runner's clock could keep the grace going for ever.
+        """
+        if call_sent_at < self._outage_at:
             self._backlog_at = time.time()
+
+    def _was_frozen(self) -> bool:
+        """After a freeze the last healthy check is old, so it no longer counts."""
+        return time.time() - self._healthy_at >= _GRACE_SECONDS

@@ -24,10 +24,9 @@ from sureloop_agent_loop.effects.providers import Providers, require_one_destina
 from sureloop_agent_loop.models.port import Model
 from sureloop_agent_loop.models.table import load_rows
 from sureloop_agent_loop.models.traits import traits_of
-from sureloop_agent_loop.outage_grace import PULSE_SECONDS
+from sureloop_agent_loop.outage_grace import CHECK_SECONDS
 from sureloop_agent_loop.sweeper import Sweeper
 from sureloop_agent_loop.telemetry.gauges import read_gauges
-from sureloop_agent_loop.telemetry.observer import Observer
 from sureloop_agent_loop.worker import Worker
 from sureloop_platform.agents.offers import conflicts
 from sureloop_platform.agents.spec import Agent
@@ -57,9 +56,9 @@ async def serve_loop(
     names = {name or settings.model or "" for name in model_names(agents)}
     load_rows(names)
     worker = Worker(ports, agents, providers, settings)
-    worker.observe = Observer(agents).saw
+    surroundings = worker.surroundings
     sweeper = Sweeper(ports, worker.handle)
-    direct = DirectCalls(ports, worker.breakers, settings)
+    direct = DirectCalls(ports, surroundings.breakers, settings)
     chores = Tasks()
     reported: set[str] = set()
 
@@ -77,7 +76,6 @@ async def serve_loop(
         elif isinstance(answer, CallAnswered) and answer.thread.is_direct_call:
             direct.pass_on(answer)
         else:
-            worker.calm.read_result(answer.at)
             await worker.handle(answer.thread, answer)
 
     async def report_conflicts() -> None:
@@ -87,21 +85,25 @@ async def serve_loop(
             logger.error("%s", conflict)
         reported = found
 
-    await wait_out(partial(worker.versions.save, agents.values()))
+    await wait_out(partial(surroundings.versions.save, agents.values()))
     await wait_out(partial(ports.bus.create, PLATFORM_TOPICS))
     # Unwound from the bottom: stop taking work, finish or hand over model calls, then stop renewing.
     async with AsyncExitStack() as stack:
         stack.enter_context(
-            metrics.read_at_scrapes(partial(read_gauges, ports, agents, worker.breakers, providers.breaker))
+            metrics.read_at_scrapes(
+                partial(read_gauges, ports, agents, surroundings.breakers, providers.breaker)
+            )
         )
-        stack.push_async_callback(worker.sends.close, grace=1)
+        stack.push_async_callback(worker.sender.tasks.close, grace=1)
         stack.push_async_callback(chores.close)
         chores.repeat(settings.lease_seconds / 4, worker.attempts.renew_leases)
         chores.repeat(ANNOUNCE_SECONDS, report_conflicts)
         if ports.storage:
-            worker.vision = {name: sees for name in names if (sees := traits_of(name).vision) is not None}
-            chores.repeat(PULSE_SECONDS, partial(worker.storage_calm.take_pulse, ports.storage.check))
-        chores.repeat(PULSE_SECONDS, partial(worker.calm.take_pulse, ports.check))
+            surroundings.vision = {
+                name: sees for name in names if (sees := traits_of(name).vision) is not None
+            }
+            chores.repeat(CHECK_SECONDS, partial(surroundings.storage_grace.check, ports.storage.check))
+        chores.repeat(CHECK_SECONDS, partial(surroundings.grace.check, ports.check))
         stack.push_async_callback(worker.attempts.drain)
         stack.push_async_callback(sweeper.stop)
         sweeper.start()
@@ -111,4 +113,4 @@ async def serve_loop(
         )
         stack.push_async_callback(await wait_out(partial(ports.bus.subscribe, REQUESTS, _GROUP, on_request)))
         yield ports.check
-        worker.draining = True
+        surroundings.draining = True

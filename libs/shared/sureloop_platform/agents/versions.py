@@ -3,12 +3,14 @@
 from collections.abc import Iterable
 from contextlib import suppress
 
+from pydantic import ValidationError
 from sqlalchemy import select
 from sqlalchemy.exc import IntegrityError
 
 from sureloop.database.engine import Database
 from sureloop_platform.agents.spec import Agent
 from sureloop_platform.db.tables import agent_versions
+from sureloop_platform.thread.formats import Unreadable
 
 
 class AgentVersions:
@@ -29,6 +31,11 @@ class AgentVersions:
             query = select(agent_versions.c.body).where(agent_versions.c.version == version)
             async with self._database.connect() as connection:
                 body = (await connection.execute(query)).scalar_one()
-            # A newer release may have stored keys that this one does not know.
-            self._loaded[version] = Agent.model_validate_json(body, extra="ignore")
+            try:
+                self._loaded[version] = Agent.model_validate_json(body)
+            except ValidationError:
+                # A key that we do not know may be a safeguard.
+                raise Unreadable(
+                    f"A newer release of Sureloop stored version {version} of an agent."
+                ) from None
         return self._loaded[version]

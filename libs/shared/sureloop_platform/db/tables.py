@@ -1,6 +1,6 @@
 """The platform's tables, as queries see them. Only `migrations` creates or changes them."""
 
-from sqlalchemy import Boolean, Column, Double, Index, Integer, MetaData, Table, Text, text
+from sqlalchemy import Boolean, Column, Double, Index, Integer, MetaData, Table, Text, false, text
 
 metadata = MetaData()
 
@@ -17,12 +17,19 @@ threads = Table(
     Column("user_id", Text, nullable=False),
     Column("thread_id", Text, nullable=False),
     Column("head", Integer, nullable=False),
-    # The fold of the entries up to `head`, so that no turn has to read the whole log.
+    # The fold of the entries up to `head`, so that no turn has to read the whole log. It is a cache.
     Column("state", Text, nullable=False),
     # While a model attempt runs, `due_at` is the end of its lease.
     Column("attempt_id", Text),
     Column("due_at", Double),
     Column("updated_at", Double, nullable=False),
+    # Copies of what the state says, so that no query has to look inside it.
+    Column("title", Text, nullable=False, server_default=""),
+    Column("agent", Text, nullable=False, server_default=""),
+    Column("status", Text, nullable=False, server_default="completed"),
+    Column("deleted", Boolean, nullable=False, server_default=false()),
+    Column("awaits_approval", Boolean, nullable=False, server_default=false()),
+    Column("has_unknown_calls", Boolean, nullable=False, server_default=false()),
     Index("threads_by_user", "user_id", "updated_at"),
     _partial_index("threads_by_due", "due_at", unique=False),
 )

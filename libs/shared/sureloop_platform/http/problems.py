@@ -15,6 +15,7 @@ from starlette.routing import compile_path
 
 from sureloop.protocol.text import clean_text, shorten
 from sureloop.runtime.errors import Outage
+from sureloop_platform.thread.formats import Unreadable
 
 logger = logging.getLogger(__name__)
 
@@ -81,7 +82,15 @@ def answer_errors_with_problems(app: FastAPI, service: str) -> None:
             response.headers["Allow"] = ", ".join(methods)
         return response
 
-    for kind in (Problem, Outage, RequestValidationError, HTTPException, ClientDisconnect, Exception):
+    for kind in (
+        Problem,
+        Outage,
+        Unreadable,
+        RequestValidationError,
+        HTTPException,
+        ClientDisconnect,
+        Exception,
+    ):
         app.add_exception_handler(kind, answer)
 
 
@@ -98,6 +107,8 @@ def as_problem(error: Exception, service: str) -> Problem:
         case Outage():
             # The cause may name an internal address.
             return unavailable(f"{error.server} is unavailable. Try again shortly.")
+        case Unreadable():
+            return unavailable(str(error))
         case RequestValidationError():
             return first_invalid([{**found, "loc": found["loc"][1:]} for found in error.errors()])
         case HTTPException():

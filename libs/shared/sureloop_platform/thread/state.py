@@ -1,12 +1,15 @@
 """What a thread's entries add up to. It stays small however long the thread grows."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Final, Literal
 
 from pydantic import Field
 
 from sureloop.protocol.record import Record
 from sureloop.protocol.values import Audio, Caller, Effect, Question
 from sureloop_platform.thread.entries import Ending, Retry, Showing, Stop, Window
+
+# A release that stores anything which an older one must not act on raises this.
+FORMAT: Final = 2
 
 Status = Ending | Literal["running", "waiting"]
 
@@ -186,6 +189,13 @@ class Turn(Record):
     def waiting(self) -> bool:
         return self.running_since is None
 
+    def seconds_left_at(self, now: float) -> float:
+        until = self.speech.sent_at or now
+        return self.seconds_left - (0 if self.running_since is None else until - self.running_since)
+
+    def is_out_of_time(self, now: float) -> bool:
+        return not self.waiting and self.seconds_left_at(now) <= 0
+
     def call(self, call_id: str) -> OpenCall | None:
         return next((call for call in self.calls if call.id == call_id), None)
 
@@ -200,7 +210,7 @@ class EndedTurn(Record):
 
 
 class State(Record):
-    v: Literal[1] = 1
+    v: Literal[2] = FORMAT
     head: int = 0
     agent: str = ""
     title: str = ""
@@ -223,6 +233,12 @@ class State(Record):
     # The entry of the latest deletion, and the epochs whose files are yet to be erased.
     epoch: int = 0
     unerased: tuple[int, ...] = ()
+
+    @property
+    def current(self) -> Turn:
+        """`turn`, for code that runs only while there is one."""
+        assert self.turn is not None
+        return self.turn
 
     @property
     def exists(self) -> bool:

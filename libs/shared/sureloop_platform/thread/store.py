@@ -1,42 +1,40 @@
 """The thread log in SQL."""
 
 import json
+import logging
 import sqlite3
+import time
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from sqlalchemy import (
-    ARRAY,
-    ClauseElement,
-    ColumnElement,
-    Double,
     Executable,
-    Integer,
-    Text,
-    any_,
     bindparam,
     delete,
-    exists,
     func,
-    literal,
     select,
     true,
     tuple_,
-    union_all,
     update,
 )
 from sqlalchemy.dialects import postgresql, sqlite
 
-from sureloop.database.engine import Database, DatabaseClock
+from sureloop.database.engine import Database
 from sureloop.database.statements import Statement
+from sureloop.protocol.record import replace
 from sureloop.protocol.values import Thread
 from sureloop_platform.db.tables import entries, threads
-from sureloop_platform.thread.entries import DELETED, ENTRY, Entry, RunOpening, RunRefused
-from sureloop_platform.thread.state import State
+from sureloop_platform.thread import queries
+from sureloop_platform.thread.entries import DELETED, Entry, RunOpening, RunRefused
+from sureloop_platform.thread.fold import fold
+from sureloop_platform.thread.formats import read_entry, read_state
+from sureloop_platform.thread.state import State, Status
+from sureloop_platform.thread.waits import OnUser, waits
+
+logger = logging.getLogger(__name__)
 
 _NO_DEADLINE = 1e18
-_ENTRY_COLUMNS = [column for column in entries.c if column.name != "thread"]
 
 
 @dataclass(frozen=True)
@@ -60,10 +58,11 @@ class Known:
     messages: dict[str, int]
 
 
-@dataclass(frozen=True)
-class Listed:
+class Listed(NamedTuple):
     thread_id: str
-    state: State
+    agent: str
+    title: str
+    status: Status
     updated_at: float
 
 
@@ -81,34 +80,30 @@ class ThreadLog:
         not_after: float | None = None,
     ) -> bool:
         """Add entries, with the state that they lead to. False if another append came first, or too late."""
-        row = {
-            "new_key": thread.key,
-            "new_user_id": thread.user_id,
-            "new_thread_id": thread.id,
-            "new_head": state.head,
-            "new_state": state.model_dump_json(exclude_none=True),
-            "new_attempt_id": state.turn.attempt.id if state.turn and state.turn.attempt else None,
-            "new_due_at": due_at,
-            "new_updated_at": new[-1].at,
+        row = {f"new_{name}": value for name, value in _thread_row(thread, state, due_at, new[-1].at).items()}
+        row |= {
             "old_head": state.head - len(new),
             "not_after": _NO_DEADLINE if not_after is None else not_after,
         }
         rows = [_entry_row(entry) for entry in new]
 
         def in_two_steps(connection: sqlite3.Connection) -> bool:
-            if not connection.execute(*_ADVANCE_HEAD.bound(True, row)).fetchall():
+            if not connection.execute(*queries.ADVANCE_HEAD.bound(True, row)).fetchall():
                 return False
             for values in rows:
-                connection.execute(*_INSERT_ENTRY.bound(True, values | {"thread": thread.key}))
+                connection.execute(*queries.INSERT_ENTRY.bound(True, values | {"thread": thread.key}))
             return True
 
         if self._database.is_sqlite:
             return await self._database.write_sqlite(in_two_steps)
-        columns = {f"all_{column.name}": [r[column.name] for r in rows] for column in _ENTRY_COLUMNS}
-        return bool(await self._database.fetch(_APPEND_AT_ONCE, **row, **columns))
+        columns = {f"all_{column.name}": [r[column.name] for r in rows] for column in queries.ENTRY_COLUMNS}
+        return bool(await self._database.fetch(queries.APPEND_AT_ONCE, **row, **columns))
 
     async def erase(self, thread: Thread, through: int) -> None:
-        """Leave only each run's id, so that a request which comes again starts nothing."""
+        """Leave each run's id, so that a request which comes again starts nothing.
+
+        Entries about deletions stay, since the fold needs them. They belong to no turn, and hold no words.
+        """
         old = (entries.c.thread == thread.key, entries.c.seq <= through)
         runs = await self._rows(
             select(entries.c.seq, entries.c.opens_run).where(*old, entries.c.opens_run.is_not(None))
@@ -128,7 +123,9 @@ class ThreadLog:
             .values(turn=0, body=bindparam("marker"))
         )
         async with self._database.transaction() as connection:
-            await connection.execute(delete(entries).where(*old, entries.c.opens_run.is_(None)))
+            await connection.execute(
+                delete(entries).where(*old, entries.c.opens_run.is_(None), entries.c.turn > 0)
+            )
             await connection.execute(blank, markers)
 
     async def reschedule(self, thread: Thread, seen: Head, due_at: float | None) -> bool:
@@ -149,53 +146,94 @@ class ThreadLog:
             return set((await connection.execute(statement)).scalars())
 
     async def head(self, thread: Thread) -> Head:
-        [(state, due_at, now)] = await self._database.fetch(_HEAD, key=thread.key)
-        return Head(State.model_validate_json(state) if state else State(), due_at, now)
+        """Raises `Unreadable` for a thread that this release must leave alone."""
+        [(stored, seq, due_at, now)] = await self._database.fetch(queries.HEAD, key=thread.key)
+        state = read_state(stored or "") if seq else State()
+        if state is None or state.head != (seq or 0):
+            state = await self._rebuild(thread, seq)
+        return Head(state, due_at, now)
+
+    async def _rebuild(self, thread: Thread, seq: int) -> State:
+        logger.warning(
+            "The state of thread %s is missing or damaged, and is rebuilt from its log", thread.key
+        )
+        log = [entry for entry in await self.after(thread, 0, limit=seq) if entry.seq <= seq]
+        # An erasure may have taken the last entries.
+        state = replace(fold(log), head=seq)
+        # Due at once, so that a sweeper works out what it is owed.
+        row = _thread_row(thread, state, time.time(), max((entry.at for entry in log), default=0))
+        statement = (sqlite if self._database.is_sqlite else postgresql).insert(threads).values(row)
+        cached = {name: value for name, value in row.items() if name not in ("due_at", "updated_at")}
+        statement = statement.on_conflict_do_update([threads.c.key], set_=cached, where=threads.c.head == seq)
+        async with self._database.write() as connection:
+            await connection.execute(statement)
+        return state
 
     async def overdue(self, now: float, limit: int) -> list[Thread]:
-        rows = await self._database.fetch(_OVERDUE, now=now, limit=limit)
+        rows = await self._database.fetch(queries.OVERDUE, now=now, limit=limit)
         return [Thread(user_id=user_id, id=thread_id) for user_id, thread_id in rows]
 
     async def census(self, overdue_before: float) -> tuple[int, int]:
         """How many threads await an approval, and how many are overdue. Only unfinished ones are read."""
-        asks = threads.c.state.contains('"phase":{"kind":"asked"')
+        asks = threads.c.awaits_approval
         counts = select(func.count().filter(asks), func.count().filter(threads.c.due_at < overdue_before))
         [(waiting, overdue)] = await self._rows(counts.where(threads.c.due_at.is_not(None)))
         return waiting, overdue
 
     async def known(self, thread: Thread, run_id: str, message_ids: Collection[str]) -> Known:
         ids = json.dumps(list(message_ids)) if self._database.is_sqlite else list(message_ids)
-        rows = await self._database.fetch(_KNOWN, key=thread.key, run_id=run_id, ids=ids)
+        rows = await self._database.fetch(queries.KNOWN, key=thread.key, run_id=run_id, ids=ids)
         return Known(run=any(id_ is None for id_, _ in rows), messages={id_: t for id_, t in rows if id_})
 
     async def opening(self, thread: Thread, run_id: str) -> RunOpening | None:
-        found = await self._entries(thread, _OPENING, id=run_id)
+        found = await self._entries(thread, queries.OPENING, id=run_id)
         return found[0] if found and isinstance(found[0], RunOpening) else None
 
     async def message(self, thread: Thread, message_id: str) -> Entry | None:
-        return next(iter(await self._entries(thread, _MESSAGE, id=message_id)), None)
+        return next(iter(await self._entries(thread, queries.MESSAGE, id=message_id)), None)
 
     async def after(self, thread: Thread, seq: int, limit: int = 500) -> list[Entry]:
-        return await self._entries(thread, _AFTER, seq=seq, limit=limit)
+        return await self._entries(thread, queries.AFTER, seq=seq, limit=limit)
 
     async def turns(self, thread: Thread, first: int, last: int) -> list[Entry]:
         """In the order of the conversation, where a queued message follows the answer it waited for."""
-        return await self._entries(thread, _TURNS, first=first, last=last)
+        return await self._entries(thread, queries.TURNS, first=first, last=last)
 
     async def listing(self, user_id: str, before: tuple[float, str] | None, limit: int) -> list[Listed]:
         order = (threads.c.updated_at, threads.c.thread_id)
-        query = select(threads.c.thread_id, threads.c.state, threads.c.updated_at)
-        query = query.where(threads.c.user_id == user_id, tuple_(*order) < before if before else true())
+        query = select(*(threads.c[name] for name in Listed._fields)).filter_by(
+            user_id=user_id, deleted=False
+        )
+        query = query.where(tuple_(*order) < before if before else true())
         rows = await self._rows(query.order_by(*(column.desc() for column in order)).limit(limit))
-        return [Listed(id_, State.model_validate_json(state), at) for id_, state, at in rows]
+        return [Listed(*row) for row in rows]
 
     async def _entries(self, thread: Thread, statement: Statement, **values: Any) -> list[Entry]:
         rows = await self._database.fetch(statement, key=thread.key, **values)
-        return [ENTRY.validate_json(body) for (body,) in rows]
+        return [read_entry(body) for (body,) in rows]
 
     async def _rows(self, query: Executable, **parameters: Any) -> Sequence[Any]:
         async with self._database.connect() as connection:
             return (await connection.execute(query, parameters)).all()
+
+
+def _thread_row(thread: Thread, state: State, due_at: float | None, updated_at: float) -> dict[str, Any]:
+    return {
+        "key": thread.key,
+        "user_id": thread.user_id,
+        "thread_id": thread.id,
+        "head": state.head,
+        "state": state.model_dump_json(exclude_none=True),
+        "attempt_id": state.turn.attempt.id if state.turn and state.turn.attempt else None,
+        "due_at": due_at,
+        "updated_at": updated_at,
+        "title": state.title if state.exists else "",
+        "agent": state.agent,
+        "status": state.status,
+        "deleted": not state.exists,
+        "awaits_approval": any(isinstance(wait, OnUser) for wait in waits(state)),
+        "has_unknown_calls": bool(state.doubts),
+    }
 
 
 def _entry_row(entry: Entry) -> dict[str, Any]:
@@ -206,71 +244,3 @@ def _entry_row(entry: Entry) -> dict[str, Any]:
         "message_id": getattr(entry, "message_id", None),
         "body": entry.model_dump_json(),
     }
-
-
-def _advance_head(is_sqlite: bool) -> Any:
-    """The only lock there is: the row changes only if its head is the one that was read."""
-    values = [bindparam(f"new_{column.name}", type_=column.type) for column in threads.c]
-    in_time = DatabaseClock() < bindparam("not_after", type_=Double)
-    old_head = bindparam("old_head", type_=Integer)
-    # A worker may remember a thread that a restored database never had.
-    follows = (old_head == 0) | exists().where(threads.c.key == values[0])
-    insert = (sqlite if is_sqlite else postgresql).insert(threads)
-    statement = insert.from_select(threads.c.keys(), select(*values).where(in_time, follows))
-    changing = ("head", "state", "attempt_id", "due_at", "updated_at")
-    return statement.on_conflict_do_update(
-        index_elements=[threads.c.key],
-        set_={name: statement.excluded[name] for name in changing},
-        where=(threads.c.head == old_head) & in_time,
-    ).returning(threads.c.key)
-
-
-def _append_at_once(_: bool) -> ClauseElement:
-    """One statement, not a transaction: a worker that freezes half way must hold no row lock."""
-    advanced = _advance_head(False).cte("advanced")
-    arrays = [func.unnest(bindparam(f"all_{c.name}", type_=ARRAY(c.type))) for c in _ENTRY_COLUMNS]
-    return (
-        entries.insert()
-        .from_select(entries.c.keys(), select(advanced.c.key, *arrays))
-        .returning(entries.c.seq)
-    )
-
-
-def _select_head(_: bool) -> ClauseElement:
-    always = select(literal(1)).subquery()
-    thread = always.outerjoin(threads, threads.c.key == bindparam("key"))
-    return select(threads.c.state, threads.c.due_at, DatabaseClock()).select_from(thread)
-
-
-def _select_known(is_sqlite: bool) -> ClauseElement:
-    found = select(entries.c.message_id, entries.c.turn).where(entries.c.thread == bindparam("key"))
-    listed = (
-        entries.c.message_id.in_(select(func.json_each(bindparam("ids")).table_valued("value").c.value))
-        if is_sqlite
-        else entries.c.message_id == any_(bindparam("ids", type_=ARRAY(Text)))
-    )
-    return union_all(found.where(entries.c.opens_run == bindparam("run_id")), found.where(listed))
-
-
-def _select_entries(condition: ColumnElement[bool], *order: Any, limited: bool = False) -> Statement:
-    query = select(entries.c.body).where(entries.c.thread == bindparam("key"), condition).order_by(*order)
-    return Statement(lambda _: query.limit(bindparam("limit", type_=Integer)) if limited else query)
-
-
-_ADVANCE_HEAD, _APPEND_AT_ONCE = Statement(_advance_head), Statement(_append_at_once)
-_INSERT_ENTRY = Statement(lambda _: entries.insert())
-_HEAD, _KNOWN = Statement(_select_head), Statement(_select_known)
-_OVERDUE = Statement(
-    lambda _: (
-        select(threads.c.user_id, threads.c.thread_id)
-        .where(threads.c.due_at <= bindparam("now"))
-        .order_by(threads.c.due_at)
-        .limit(bindparam("limit", type_=Integer))
-    )
-)
-_OPENING = _select_entries(entries.c.opens_run == bindparam("id"))
-_MESSAGE = _select_entries(entries.c.message_id == bindparam("id"))
-_AFTER = _select_entries(entries.c.seq > bindparam("seq"), entries.c.seq, limited=True)
-_TURNS = _select_entries(
-    entries.c.turn.between(bindparam("first"), bindparam("last")), entries.c.turn, entries.c.seq
-)

@@ -4,6 +4,7 @@ from typing import Literal
 
 from sureloop.protocol.events import Decision, FrontendResult, StartRun, UserMessage
 from sureloop.protocol.failures import RefusalCode
+from sureloop.protocol.record import replace
 from sureloop.protocol.text import dump_json
 from sureloop.protocol.values import Outcome
 from sureloop_agent_loop.core import calls, endings, speech
@@ -77,8 +78,8 @@ def _resume(draft: Draft, request: StartRun, answers: Answers, messages: list[Us
         _refuse(draft, request, "invalid_input", f"Resuming needs the permission {', '.join(lacking)}.")
         return
     # An input holds for its whole turn.
-    caller = request.caller.model_copy(update={"input": turn.caller.input})
-    request = request.model_copy(update={"caller": caller})
+    caller = replace(request.caller, input=turn.caller.input)
+    request = replace(request, caller=caller)
     _accept(draft, request, "resume", turn.number, turn.agent, turn.agent_version, messages)
     for call in turn.calls:
         if call.id in answers or (messages and not isinstance(call.phase, Queued)):

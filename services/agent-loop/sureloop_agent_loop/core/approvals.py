@@ -1,5 +1,6 @@
 """When a person must be asked about a call, and how their question is recorded."""
 
+from sureloop.protocol.record import replace
 from sureloop.protocol.values import Question, ToolSpec, Why
 from sureloop_agent_loop.core import questions
 from sureloop_agent_loop.core.draft import Draft
@@ -33,12 +34,12 @@ def ask(draft: Draft, call: OpenCall, question: Question) -> None:
     spec = spec_of(draft, call)
     if question.refusal and (shown := call.shown) and shown.unedited_arguments:
         # The edit is undone, and the same question stands.
-        unedited = call.model_copy(update={"arguments": shown.unedited_arguments, "shown": None})
-        same = shown.question.model_copy(update={"refusal": question.refusal})
+        unedited = replace(call, arguments=shown.unedited_arguments, shown=None)
+        same = replace(shown.question, refusal=question.refusal)
         _record(draft, unedited, spec, same, restored=shown.unedited_arguments)
     else:
         why = (spec and _concern(draft, spec, call)) or question.why
-        _record(draft, call, spec, question.model_copy(update={"why": why}))
+        _record(draft, call, spec, replace(question, why=why))
 
 
 def _record(
@@ -48,7 +49,7 @@ def _record(
     if draft.state.tainted:
         # A frontend may render the text, which quotes what the model wrote.
         text = with_images_as_links(text, Sources())
-    question = question.model_copy(update={"text": text})
+    question = replace(question, text=text)
     expires_at = draft.world.now + draft.agent.limits.approval_seconds
     draft.add(ApprovalAsked(call_id=call.id, question=question, expires_at=expires_at, restored=restored))
 

@@ -6,7 +6,6 @@ from sureloop_agent_loop.core import approvals
 from sureloop_agent_loop.core.draft import Draft
 from sureloop_agent_loop.core.guards import finish, taint
 from sureloop_agent_loop.core.guards.writes import effect_key
-from sureloop_agent_loop.core.pending import call_expires_at
 from sureloop_agent_loop.core.toolbox import PLATFORM, spec_of
 from sureloop_platform.thread.entries import CallFinished, CallQueued, Guard, ResultCameLate
 from sureloop_platform.thread.state import OpenCall, Sent, WithFrontend
@@ -78,29 +77,6 @@ def _evidence(draft: Draft, call: OpenCall, outcome: Outcome) -> tuple[str, ...]
     holds = finish.conditions_met(draft.agent, call.name, outcome, draft.world.whole_result)
     # Another agent's rule may span this thread, and be voided by this change.
     return () if holds is None and draft.state.evidence and call.phase.effect != "read" else holds
-
-
-def expire_overdue(draft: Draft) -> None:
-    turn, world = draft.state.turn, draft.world
-    # A turn that is stopping does not wait for storage. Its result becomes a late one.
-    calm = world.calm and (world.storage_calm or bool(turn and turn.stop))
-    for call in turn.calls if turn else ():
-        if not isinstance(sent := call.phase, Sent):
-            continue
-        overdue = call_expires_at(draft.turn, sent) <= world.now
-        if sent.effect == "read" and draft.turn.stop and overdue:
-            close(draft, call, CANCELLED)
-        elif calm and (overdue or (sent.effect == "read" and sent.toolset in world.offline)):
-            close(draft, call, _unanswered(sent, offline=sent.toolset in world.offline))
-
-
-def _unanswered(sent: Sent, offline: bool) -> Outcome:
-    if sent.effect != "read":
-        message = "The tool's runner never said how this call ended. It may or may not have taken effect."
-        return Outcome.failure("outcome_unknown", message, fault=True)
-    if offline:
-        return Outcome.failure("unavailable", "The tool's service is down.")
-    return Outcome.failure("timeout", "The tool did not answer in time.", fault=True)
 
 
 def _note_if_late(draft: Draft, answer: CallAnswered) -> None:

@@ -4,7 +4,17 @@ Any input may come twice, late or never. One that no longer applies decides noth
 """
 
 from sureloop.protocol.events import CallAnswered, CancelRun, DeleteThread, Transcribed
-from sureloop_agent_loop.core import admission, calls, deletion, endings, replies, retries, speech, vision
+from sureloop_agent_loop.core import (
+    admission,
+    calls,
+    deletion,
+    endings,
+    expiry,
+    replies,
+    retries,
+    speech,
+    vision,
+)
 from sureloop_agent_loop.core.draft import Draft
 from sureloop_agent_loop.core.guards import firewall
 from sureloop_agent_loop.core.inputs import (
@@ -17,21 +27,22 @@ from sureloop_agent_loop.core.inputs import (
     Tick,
     World,
 )
-from sureloop_agent_loop.core.pending import time_is_up
 from sureloop_platform.thread.entries import AttemptStarted, RunEnded, TurnBegan
 from sureloop_platform.thread.state import Queued, Sent, State
+from sureloop_platform.thread.waits import holds_run
 
 
 def decide(state: State, happened: Input, world: World) -> Draft:
     """The new entries, and the state after them."""
     draft = Draft(state, world)
     # First, so that a late approval runs nothing even if no sweeper has come by.
-    if endings.expire_wait(draft):
+    expiry.expire(draft, only_of_ended_runs=True)
+    if draft.entries:
         _advance(draft)
     match happened:
         case Requested():
             admission.admit(draft, happened)
-        case CancelRun(gently=True) if _is_delicate(draft.state, happened.run_id):
+        case CancelRun(gently=True) if _cancel_would_lose_work(draft.state, happened.run_id):
             pass
         case CancelRun():
             endings.cancel(draft, happened.run_id)
@@ -60,10 +71,9 @@ def _tick(draft: Draft, tick: Tick) -> None:
         return
     if tick.lease_lapsed and turn.attempt:
         retries.take_failure(draft, ModelFailed(turn.attempt.id, "worker_lost"))
-    if time_is_up(turn, draft.world.now):
+    if turn.is_out_of_time(draft.world.now):
         endings.stop(draft, "deadline_exceeded")
-    calls.expire_overdue(draft)
-    speech.expire_overdue(draft)
+    expiry.expire(draft)
 
 
 def _advance(draft: Draft) -> None:
@@ -82,12 +92,7 @@ def _step(draft: Draft) -> bool:
         draft.add(TurnBegan(seconds=seconds), turn=queued.number, run_id=queued.run_id)
     elif not turn.waiting and _move_queued_calls(draft):
         pass
-    elif (
-        turn.waiting
-        or turn.attempt
-        or turn.speech.deadline
-        or any(isinstance(c.phase, Sent) for c in turn.calls)
-    ):
+    elif turn.waiting or turn.attempt or holds_run(turn):
         return False
     elif turn.calls:
         draft.add(RunEnded(status="waiting"))
@@ -132,7 +137,7 @@ def _is_current(state: State, attempt_id: str) -> bool:
     return bool(state.turn and state.turn.attempt and state.turn.attempt.id == attempt_id)
 
 
-def _is_delicate(state: State, run_id: str) -> bool:
+def _cancel_would_lose_work(state: State, run_id: str) -> bool:
     """Whether a cancel would drop a question, lose a voice message or leave an effect in doubt."""
     turn = next((turn for turn in (state.turn, *state.queue) if turn and run_id in turn.run_ids), None)
     return turn is not None and (

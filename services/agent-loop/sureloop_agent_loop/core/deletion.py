@@ -7,7 +7,6 @@ from sureloop.protocol.events import DeleteThread
 from sureloop_agent_loop.core import endings
 from sureloop_agent_loop.core.draft import Draft
 from sureloop_agent_loop.core.inputs import FolderErased, LogErased
-from sureloop_agent_loop.core.pending import log_is_to_be_erased
 from sureloop_platform.thread.entries import DeletionAsked, FilesErased, ThreadDeleted
 
 
@@ -27,5 +26,5 @@ def take_progress(draft: Draft, erased: LogErased | FolderErased) -> None:
     if isinstance(erased, FolderErased):
         if erased.epoch in state.unerased:
             draft.add(FilesErased(epoch=erased.epoch), turn=0, run_id="")
-    elif log_is_to_be_erased(state) and erased.epoch == state.epoch:
+    elif state.deleting and state.turn is None and erased.epoch == state.epoch:
         draft.add(ThreadDeleted(), turn=0, run_id="")

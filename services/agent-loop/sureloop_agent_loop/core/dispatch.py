@@ -12,7 +12,6 @@ from sureloop_agent_loop.core.builtins.load_skill import LOAD_SKILL, load_skill
 from sureloop_agent_loop.core.builtins.search_tools import SEARCH_TOOLS
 from sureloop_agent_loop.core.draft import Draft
 from sureloop_agent_loop.core.guards.arguments import schema_problem
-from sureloop_agent_loop.core.pending import seconds_left
 from sureloop_agent_loop.core.prompt.offer import Offer
 from sureloop_agent_loop.core.toolbox import PLATFORM, Toolbox
 from sureloop_platform.agents.offers import ServerTool
@@ -69,7 +68,7 @@ def to_built_in(draft: Draft, toolbox: Toolbox, call: OpenCall, budget: int) -> 
 
 def _send(draft: Draft, tool: ServerTool, call: OpenCall, *, check_only: bool = False) -> None:
     world, spec = draft.world, tool.spec
-    lacking = max(0, spec.timeout - seconds_left(draft.turn, world.now))
+    lacking = max(0, spec.timeout - draft.turn.seconds_left_at(world.now))
     sent = CallSent(
         call_id=call.id,
         toolset=tool.toolset,

@@ -20,8 +20,7 @@ class Draft:
 
     @property
     def turn(self) -> Turn:
-        assert self.state.turn is not None
-        return self.state.turn
+        return self.state.current
 
     @property
     def agent(self) -> Agent:

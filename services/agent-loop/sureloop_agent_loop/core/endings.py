@@ -1,10 +1,10 @@
 """Every way in which a turn ends."""
 
 from sureloop.protocol.failures import StopCode
+from sureloop.protocol.record import replace
 from sureloop.protocol.values import Outcome
 from sureloop_agent_loop.core import calls, notices
 from sureloop_agent_loop.core.draft import Draft
-from sureloop_agent_loop.core.pending import time_is_up, wait_expires_at
 from sureloop_platform.thread.entries import (
     AttemptFailed,
     ModelReplied,
@@ -13,7 +13,6 @@ from sureloop_platform.thread.entries import (
     Stop,
     StopDecided,
     TurnEnded,
-    Usage,
 )
 from sureloop_platform.thread.state import Asked, Queued, Sent
 
@@ -44,7 +43,7 @@ def stop(
 def stop_if_over_budget(draft: Draft) -> bool:
     """Asked before each model call."""
     turn, limits = draft.turn, draft.agent.limits
-    if time_is_up(turn, draft.world.now):
+    if turn.is_out_of_time(draft.world.now):
         stop(draft, "deadline_exceeded")
     elif turn.tool_calls > limits.tool_calls or turn.tokens >= limits.tokens:
         stop(draft, "budget_exceeded")
@@ -58,17 +57,15 @@ def end_stopped_turn(draft: Draft) -> None:
     assert stopped is not None
     # A model that gives up has said why in its own words.
     if stopped.code not in (None, "task_failed"):
-        stopped = stopped.model_copy(update={"message": notices.with_effects(stopped.message, draft.state)})
+        stopped = replace(stopped, message=notices.with_effects(stopped.message, draft.state))
         draft.add(NoticeGiven(message_id=draft.new_id("msg"), text=stopped.message))
     draft.add(RunEnded(status="failed" if stopped.code else "cancelled", stop=stopped))
     draft.add(TurnEnded(status="failed" if stopped.code else "cancelled", refused=stopped.refused))
 
 
-def expire_wait(draft: Draft) -> bool:
+def give_up_waiting(draft: Draft) -> None:
     """Nobody is there to read an answer, so no model is asked for one."""
-    turn = draft.state.turn
-    if turn is None or not turn.waiting or wait_expires_at(turn) > draft.world.now:
-        return False
+    turn = draft.turn
     for call in turn.calls:
         if isinstance(call.phase, Asked):
             outcome = Outcome.failure(
@@ -82,7 +79,6 @@ def expire_wait(draft: Draft) -> bool:
     text = notices.with_effects(notices.expired(turn.caller.locale), draft.state)
     draft.add(NoticeGiven(message_id=draft.new_id("msg"), text=text))
     draft.add(TurnEnded(status="cancelled"))
-    return True
 
 
 def _halt(draft: Draft, stopped: Stop) -> None:
@@ -91,14 +87,20 @@ def _halt(draft: Draft, stopped: Stop) -> None:
     if turn.stop:
         return
     if attempt := turn.attempt:
-        if (seen := draft.world.partial_text).strip():
+        progress = draft.world.progress
+        usage, tokens = progress.usage_of(attempt.model), progress.tokens
+        if progress.shown.strip():
             draft.add(
                 ModelReplied(
-                    message_id=attempt.id, text=seen, cut_short=True, usage=Usage(model=attempt.model)
+                    message_id=attempt.id, text=progress.shown, cut_short=True, usage=usage, tokens=tokens
                 )
             )
         else:
-            draft.add(AttemptFailed(attempt_id=attempt.id, fault=None))
+            draft.add(
+                AttemptFailed(
+                    attempt_id=attempt.id, fault=None, usage=usage if tokens else None, tokens=tokens
+                )
+            )
     for call in turn.calls:
         if not isinstance(call.phase, Sent):
             calls.close(draft, call, calls.CANCELLED)

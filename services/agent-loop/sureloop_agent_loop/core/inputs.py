@@ -14,6 +14,23 @@ from sureloop_platform.thread.entries import Usage, Window
 
 
 @dataclass(frozen=True)
+class Progress:
+    """How far the running attempt has come. Tokens are estimates: providers count them only at the end."""
+
+    # What the user has seen of it.
+    shown: str = ""
+    input_tokens: int = 0
+    output_tokens: int = 0
+
+    @property
+    def tokens(self) -> int:
+        return self.input_tokens + self.output_tokens
+
+    def usage_of(self, model: str) -> Usage:
+        return Usage(model=model, input_tokens=self.input_tokens, output_tokens=self.output_tokens)
+
+
+@dataclass(frozen=True)
 class World:
     now: float
     # Random, and new for each decision. Ids are made from it.
@@ -28,16 +45,15 @@ class World:
     call_allowance: float = 30
     # False while this worker shuts down.
     takes_attempts: bool = True
-    # False just after an outage, when a result may be waiting unread and silence proves nothing.
-    calm: bool = True
-    # False likewise for storage, where a runner may be waiting to put its result.
-    storage_calm: bool = True
+    # Just after an outage a result may be waiting unread, so silence proves nothing.
+    in_outage_grace: bool = False
+    # Likewise for storage, where a runner may be waiting to put its result.
+    storage_in_outage_grace: bool = False
     # By model name, where it is known: whether the model sees images.
     vision: Mapping[str, bool] = field(default_factory=dict)
     # The result that arrived, if its event holds only a preview and a `finish` rule must judge it.
     whole_result: str | None = None
-    # What the user has seen of the running attempt, to keep if it is stopped.
-    partial_text: str = ""
+    progress: Progress = Progress()
     # By an operator: `shop.refund`, or `shop.*`.
     switched_off: frozenset[str] = frozenset()
 
@@ -106,9 +122,8 @@ class FolderErased:
     epoch: int
 
 
-Input = (
-    Requested
-    | CancelRun
+_Other = (
+    CancelRun
     | DeleteThread
     | CallAnswered
     | Transcribed
@@ -118,3 +133,6 @@ Input = (
     | LogErased
     | FolderErased
 )
+Input = Requested | _Other
+# As it reaches the worker, which looks up in the log what a request refers to.
+Arrival = StartRun | _Other

@@ -51,7 +51,7 @@ def _take_calls(draft: Draft, answer: ModelAnswered, text: str, toolbox: Toolbox
             else None,
             arguments=reading.arguments,
             repair=reading.repair,
-            address=answer.sources and composed_address(reading.arguments, answer.sources),
+            address=composed_address(reading.arguments, answer.sources) if answer.sources else None,
             provider_fields=proposal.provider_fields,
         )
         for proposal, reading in zip(proposals, readings, strict=True)

@@ -2,10 +2,10 @@
 
 import zlib
 
+from sureloop.protocol.record import replace
 from sureloop_agent_loop.core import endings, notices, vision
 from sureloop_agent_loop.core.draft import Draft
 from sureloop_agent_loop.core.inputs import ModelFailed
-from sureloop_agent_loop.core.pending import seconds_left
 from sureloop_platform.thread.entries import AttemptFailed, Retry, Usage
 from sureloop_platform.thread.state import State
 
@@ -14,11 +14,15 @@ _SHRINK_TO = 0.6
 _MAX_SHRINKS = 8
 # Workers' deaths are not the provider's fault, but a thread that causes them must end.
 _MAX_LOSSES = 5
+# The provider had taken the request, and bills it although it never said how much.
+_BILLED = ("cut", "stalled", "malformed", "worker_lost", "handed_over")
 
 
 def take_failure(draft: Draft, failure: ModelFailed, usage: Usage | None = None, tokens: int = 0) -> None:
     turn, fault = draft.turn, failure.fault
-    retry = _next_try(draft, failure)
+    retry, progress = _next_try(draft, failure), draft.world.progress
+    if turn.attempt and progress.tokens and (progress.output_tokens or fault in _BILLED):
+        usage, tokens = progress.usage_of(turn.attempt.model), progress.tokens
     draft.add(
         AttemptFailed(attempt_id=failure.attempt_id, fault=fault, retry=retry, usage=usage, tokens=tokens)
     )
@@ -45,15 +49,13 @@ def _next_try(draft: Draft, failure: ModelFailed) -> Retry | None:
         case "handed_over":
             return retry
         case "worker_lost":
-            return (
-                retry.model_copy(update={"losses": retry.losses + 1}) if retry.losses < _MAX_LOSSES else None
-            )
+            return replace(retry, losses=retry.losses + 1) if retry.losses < _MAX_LOSSES else None
         case "context_length" if failure.can_shrink and retry.shrinks < _MAX_SHRINKS:
             cap = max(1, int(failure.prompt_tokens * _SHRINK_TO))
-            return retry.model_copy(update={"shrinks": retry.shrinks + 1, "token_cap": cap})
+            return replace(retry, shrinks=retry.shrinks + 1, token_cap=cap)
         case "rejected" if failure.had_images and (draft.turn.images == "none" or draft.turn.tool_calls):
             # An earlier turn's image must not break this one, and the model must not forget what it did.
-            return retry.model_copy(update={"without_images": True})
+            return replace(retry, without_images=True)
         case "rejected":
             return fallback or _without_history(draft.state, retry)
         case "context_length" | "unauthorized" | "not_ready":
@@ -72,7 +74,7 @@ def _without_history(state: State, retry: Retry) -> Retry | None:
         and state.window.first_turn <= state.last.number
         and not retry.without_history
     ):
-        return retry.model_copy(update={"without_history": True})
+        return replace(retry, without_history=True)
     return None
 
 
@@ -81,7 +83,7 @@ def _after_backoff(draft: Draft, failure: ModelFailed) -> Retry | None:
     # Jitter keeps the runs that one outage hit from all returning at once.
     jitter = 0.5 + zlib.crc32(failure.attempt_id.encode()) / 2**33
     delay = max(failure.retry_after or 0, _FIRST_BACKOFF_SECONDS * 2**retry.failures * jitter)
-    if retry.failures >= draft.agent.guards.retries or delay >= seconds_left(draft.turn, now):
+    if retry.failures >= draft.agent.guards.retries or delay >= draft.turn.seconds_left_at(now):
         return None
     changes = {
         "failures": retry.failures + 1,

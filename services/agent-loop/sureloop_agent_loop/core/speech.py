@@ -4,10 +4,11 @@ from sureloop.protocol.events import Transcribed
 from sureloop.protocol.failures import SpeechCode
 from sureloop_agent_loop.core import endings
 from sureloop_agent_loop.core.draft import Draft
-from sureloop_agent_loop.core.pending import clips_with_asr
+from sureloop_agent_loop.core.owed import clip_id
 from sureloop_platform.speech import MAX_AUDIO_SECONDS
 from sureloop_platform.thread.entries import SpeechHeard, SpeechSent
 from sureloop_platform.thread.state import Clip, Turn
+from sureloop_platform.thread.waits import OnSpeech, waits
 
 # We know a recording's size, not its length. Nobody records speech at a lower rate than this.
 _BYTES_PER_SECOND = 600
@@ -22,15 +23,10 @@ def send(draft: Draft) -> None:
 
 
 def take_transcript(draft: Draft, answer: Transcribed) -> None:
-    if clip := clips_with_asr(answer.thread, draft.state).get(answer.clip_id):
-        text = "" if answer.error else answer.text.strip()
-        _close(draft, clip, text, answer.error or (None if text else "no_speech"))
-
-
-def expire_overdue(draft: Draft) -> None:
-    turn = draft.state.turn
-    if turn and turn.speech.deadline and turn.speech.deadline <= draft.world.now and draft.world.calm:
-        _close(draft, turn.speech.clips[0], "", "speech_failed")
+    for wait in waits(draft.state):
+        if isinstance(wait, OnSpeech) and clip_id(answer.thread, draft.turn, wait) == answer.clip_id:
+            text = "" if answer.error else answer.text.strip()
+            close(draft, wait.clip, text, answer.error or (None if text else "no_speech"))
 
 
 def is_unheard(turn: Turn) -> bool:
@@ -44,7 +40,7 @@ def is_interrupted(draft: Draft) -> bool:
     return any(agent.on_busy == "interrupt" for agent in agents)
 
 
-def _close(draft: Draft, clip: Clip, text: str, error: SpeechCode | None) -> None:
+def close(draft: Draft, clip: Clip, text: str, error: SpeechCode | None) -> None:
     speech = draft.turn.speech
     if error == "no_speech" and (speech.has_words or len(speech.clips) > 1):
         error = None

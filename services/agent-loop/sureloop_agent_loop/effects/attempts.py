@@ -11,9 +11,9 @@ from functools import partial
 from sureloop.protocol.values import Thread
 from sureloop.runtime.errors import wait_out
 from sureloop.runtime.tasks import Tasks
-from sureloop_agent_loop.core.inputs import ModelAnswered, ModelFailed, Tick
-from sureloop_agent_loop.core.pending import seconds_left
+from sureloop_agent_loop.core.inputs import ModelAnswered, ModelFailed, Progress, Tick
 from sureloop_agent_loop.core.prompt.building import Prompt, build_prompt
+from sureloop_agent_loop.core.prompt.tokens import estimate_tokens
 from sureloop_agent_loop.core.vision import model_chain
 from sureloop_agent_loop.effects.pacing import Pacer
 from sureloop_agent_loop.effects.providers import Providers
@@ -24,7 +24,7 @@ from sureloop_agent_loop.telemetry.model_calls import measured
 from sureloop_agent_loop.telemetry.observer import accepted_at
 from sureloop_agent_loop.thread_cache import ThreadCache
 from sureloop_platform import metrics
-from sureloop_platform.agents.spec import Agent
+from sureloop_platform.agents.spec import Agent, ModelChoice
 from sureloop_platform.live.port import Delta
 from sureloop_platform.ports import Ports
 from sureloop_platform.settings import Settings
@@ -88,13 +88,15 @@ class Attempts:
         if _attempt_id(before) != _attempt_id(after) and (claimed := self._claimed.get(_attempt_id(before))):
             claimed.call.cancel()
 
-    async def shown_so_far(self, thread: Thread, state: State) -> str:
+    async def progress(self, thread: Thread, state: State, agent: Agent) -> Progress:
         if claimed := self._claimed.get(attempt_id := _attempt_id(state)):
-            return claimed.streamed.shown
+            return claimed.streamed.progress
+        # Another worker has it, or had. We know only what it has streamed.
         shown = ""
-        for delta in await self._ports.live.deltas(thread.key, attempt_id) if attempt_id else ():
+        for delta in await self._ports.live.deltas(thread.key, attempt_id):
             shown += delta.text if delta.part == "text" and delta.offset == len(shown) else ""
-        return shown
+        prompt = await self._prompt(thread, state, agent)
+        return Progress(shown, prompt.tokens, estimate_tokens(shown))
 
     async def renew_leases(self) -> None:
         if not (claims := dict(self._claimed)):
@@ -133,7 +135,7 @@ class Attempts:
     ) -> Report:
         try:
             # A little late, so that the core too finds that time is up.
-            async with asyncio.timeout(seconds_left(turn, time.time()) + 0.05):
+            async with asyncio.timeout(turn.seconds_left_at(time.time()) + 0.05):
                 return await self._call(thread, state, turn, attempt, agent, streamed)
         except TimeoutError:
             return Tick()
@@ -150,15 +152,20 @@ class Attempts:
         agent: Agent,
         streamed: StreamedReply,
     ) -> Report:
-        entries = await wait_out(partial(self._cache.window, thread, state))
-        choice = model_chain(agent, turn.stage, for_images=attempt.vision_model)[turn.retry.model_index]
-        model_takes = self._providers.context_tokens(attempt.model, choice)
-        prompt = build_prompt(state, entries, agent, self._ports.catalog.toolsets, model_takes)
+        prompt, choice = await wait_out(partial(self._prompt, thread, state, agent)), _choice(turn, agent)
         async with self._providers.image_queue.slot(thread.user_id) if prompt.images else nullcontext():
             if prompt.images:
                 prompt = await wait_out(partial(self._files.with_images, thread, prompt))
             request = self._providers.request(attempt.model, choice, prompt, agent.guards.stall_seconds)
             return await self._ask_model(thread, request, attempt, agent, prompt, streamed)
+
+    async def _prompt(self, thread: Thread, state: State, agent: Agent) -> Prompt:
+        turn = state.current
+        assert turn.attempt is not None
+        model_takes = self._providers.context_tokens(turn.attempt.model, _choice(turn, agent))
+        return build_prompt(
+            state, await self._cache.window(thread, state), agent, self._ports.catalog.toolsets, model_takes
+        )
 
     async def _ask_model(
         self,
@@ -196,6 +203,11 @@ class Attempts:
                     had_images=bool(prompt.images),
                 )
         return streamed.answer(finished, prompt)
+
+
+def _choice(turn: Turn, agent: Agent) -> ModelChoice:
+    for_images = bool(turn.attempt and turn.attempt.vision_model)
+    return model_chain(agent, turn.stage, for_images=for_images)[turn.retry.model_index]
 
 
 def _attempt_id(state: State) -> str:

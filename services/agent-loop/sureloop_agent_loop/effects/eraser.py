@@ -3,32 +3,30 @@
 import asyncio
 from contextlib import suppress
 
-from pydantic import ValidationError
-
 from sureloop.protocol.events import CancelCall
 from sureloop.protocol.topics import calls_of
 from sureloop.protocol.values import Thread
 from sureloop.runtime.errors import Outage
 from sureloop_agent_loop.core.inputs import FolderErased, LogErased
-from sureloop_agent_loop.core.pending import log_is_to_be_erased
 from sureloop_platform.ports import Ports
 from sureloop_platform.thread.entries import CallFinished, CallSent
-from sureloop_platform.thread.state import State
+from sureloop_platform.thread.formats import Unreadable
+from sureloop_platform.thread.waits import OnErasure
 
 
-async def erase_next(ports: Ports, thread: Thread, state: State) -> LogErased | FolderErased:
-    if log_is_to_be_erased(state):
+async def erase(ports: Ports, thread: Thread, wait: OnErasure, through: int) -> LogErased | FolderErased:
+    if wait.of_log:
         # A ledger empties itself within a day anyway, so no trouble with this may hold up the rest.
-        with suppress(Outage, ValidationError):
+        with suppress(Outage, Unreadable):
             await _tell_runners(ports, thread)
-        await ports.log.erase(thread, through=state.head)
-        return LogErased(state.epoch)
+        await ports.log.erase(thread, through)
+        return LogErased(wait.epoch)
     # Only now can no gateway read the thread, and cache it again.
     await ports.live.forget(thread.history_key)
     if ports.storage:
-        await ports.storage.erase(thread.folder(state.unerased[0]))
+        await ports.storage.erase(thread.folder(wait.epoch))
     await ports.database.scrub()
-    return FolderErased(state.unerased[0])
+    return FolderErased(wait.epoch)
 
 
 async def _tell_runners(ports: Ports, thread: Thread) -> None:

@@ -19,7 +19,7 @@ _PROVIDER_FAULTS = ("unreachable", "stalled", "cut")
 
 class Providers:
     def __init__(self, model: Model, settings: Settings) -> None:
-        self.default_model = settings.model or ""
+        self._default_model = settings.model or ""
         self._model = model
         self._settings = settings
         self._queue = FairQueue(settings.model_concurrency)
@@ -32,7 +32,7 @@ class Providers:
         if base_url:
             # Without a key of its own, an adapter would send the provider's usual one to this address.
             api_key = api_key or NO_KEY
-        elif not self.default_model or _provider(name) == _provider(self.default_model):
+        elif not self._default_model or _provider(name) == _provider(self._default_model):
             # The settings describe one provider. Its key must not go to a fallback elsewhere.
             secret = self._settings.model_api_key
             base_url, api_key = (

@@ -5,8 +5,9 @@ from collections.abc import Callable
 from sureloop.protocol.text import clean_json, clean_text
 from sureloop_agent_loop.core.guards.image_links import ImageLinks
 from sureloop_agent_loop.core.guards.screen import Pieces, Screen
-from sureloop_agent_loop.core.inputs import ModelAnswered, Proposal
+from sureloop_agent_loop.core.inputs import ModelAnswered, Progress, Proposal
 from sureloop_agent_loop.core.prompt.building import Prompt
+from sureloop_agent_loop.core.prompt.tokens import estimate_tokens
 from sureloop_agent_loop.models.port import Finished, Reasoning, Text
 from sureloop_platform.live.port import Delta
 from sureloop_platform.thread.entries import Usage
@@ -23,16 +24,18 @@ class StreamedReply:
         self._screen = Screen(attempt.showing)
         self._text = Pieces()
         self._reasoning = Pieces()
-        self._written = 0
+        self._written = self._prompt_tokens = 0
         self._links: dict[type[Text | Reasoning], ImageLinks] = {}
 
     def begin(self, prompt: Prompt) -> None:
+        self._prompt_tokens = prompt.tokens
         if prompt.sources:
             self._links = {kind: ImageLinks(prompt.sources) for kind in (Reasoning, Text)}
 
     @property
-    def shown(self) -> str:
-        return self._text.text[: self._screen.passed]
+    def progress(self) -> Progress:
+        written = estimate_tokens(self._text.text + self._reasoning.text)
+        return Progress(self._text.text[: self._screen.passed], self._prompt_tokens, written)
 
     @property
     def overflows(self) -> bool:

@@ -73,13 +73,12 @@ async def list_threads(
     threads = [
         ThreadSummary(
             id=row.thread_id,
-            agent=row.state.agent,
-            title=row.state.title,
-            status=row.state.status,
+            agent=row.agent,
+            title=row.title,
+            status=row.status,
             updated_at=iso_time(row.updated_at),
         )
         for row in rows[:limit]
-        if row.state.exists
     ]
     more = json.dumps([rows[limit - 1].updated_at, rows[limit - 1].thread_id]) if len(rows) > limit else None
     return ThreadPage(threads=threads, next_cursor=more and base64.urlsafe_b64encode(more.encode()).decode())

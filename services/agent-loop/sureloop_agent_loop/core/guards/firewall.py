@@ -17,7 +17,6 @@ from sureloop_agent_loop.core.draft import Draft
 from sureloop_agent_loop.core.guards import repeats
 from sureloop_agent_loop.core.guards.arguments import read_arguments, schema_problem
 from sureloop_agent_loop.core.inputs import Proposal, World
-from sureloop_agent_loop.core.pending import time_is_up
 from sureloop_agent_loop.core.toolbox import Toolbox, acceptable_name
 from sureloop_platform.agents.offers import ServerTool
 from sureloop_platform.agents.spec import Guards
@@ -76,7 +75,7 @@ def pass_new(draft: Draft, toolbox: Toolbox, readings: Sequence[Reading], budget
             block = _Block("repeat", "repeated_call", repeats.WARNING)
         elif not block and spent_before + call.position >= draft.agent.limits.tool_calls:
             block = _Block("budget", "not_allowed", "This run has used up its budget of tool calls.")
-        elif not block and time_is_up(turn, draft.world.now):
+        elif not block and turn.is_out_of_time(draft.world.now):
             block = _OUT_OF_TIME
 
         if block:
@@ -104,7 +103,7 @@ def pass_again(draft: Draft, call_ids: Sequence[str]) -> None:
             _refuse(draft, call, _Block("known_tool", "unknown_tool", f"{call.name} no longer exists."))
         elif block := _check_name(draft, toolbox, call.name):
             _refuse(draft, call, block)
-        elif not call.approved and time_is_up(draft.turn, draft.world.now):
+        elif not call.approved and draft.turn.is_out_of_time(draft.world.now):
             _refuse(draft, call, _OUT_OF_TIME)
         else:
             _pass_to_server(draft, toolbox, call)
@@ -168,7 +167,7 @@ def _check_circuit(world: World, tool: ServerTool, guards: Guards) -> _Block | N
     name = tool.spec.name
     if is_among(world.switched_off, tool.toolset, name):
         return _Block("circuit", "unavailable", f"{name} has been switched off for now.")
-    if tool.toolset in world.offline and world.calm:
+    if tool.toolset in world.offline and not world.in_outage_grace:
         return _Block("circuit", "unavailable", f"The service behind {name} is down.")
     if guards.circuit_breaker and world.breakers.is_open(tool.toolset, name, world.user_id, world.now):
         return _Block("circuit", "unavailable", f"{name} keeps failing, so it is resting for a while.")

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
+from sureloop.protocol.record import replace
 from sureloop.protocol.text import dump_json
 from sureloop.protocol.values import EVERY_SCOPE, Caller, FileRef, FrontendTool
 from sureloop_agent_loop.core.builtins.load_skill import skills_in_prompt
@@ -124,9 +125,9 @@ def sample_request(agent: Agent, toolsets: Toolsets, budget: int) -> Json:
 def _window_for(turn: Turn, model: str, window: Window) -> Window:
     """With what this step's failed tries have taught. It is stored only if this try works."""
     if turn.retry.token_cap:
-        window = window.model_copy(update={"caps": {**window.caps, model: turn.retry.token_cap}})
+        window = replace(window, caps={**window.caps, model: turn.retry.token_cap})
     if turn.retry.without_history:
-        window = window.model_copy(update={"first_turn": turn.number, "dropped_from": None})
+        window = replace(window, first_turn=turn.number, dropped_from=None)
     return window
 
 

@@ -6,7 +6,6 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from pydantic import ValidationError
 from sqlalchemy import ColumnElement, select
 
 from sureloop.database.engine import Database, DatabaseClock
@@ -17,8 +16,10 @@ from sureloop_cli.serve.migrate import embedded_database
 from sureloop_platform.db.migrate import require_platform
 from sureloop_platform.db.tables import entries, threads
 from sureloop_platform.settings import Settings
-from sureloop_platform.thread.entries import ENTRY, Entry, RunAccepted
+from sureloop_platform.thread.entries import Entry, RunAccepted
+from sureloop_platform.thread.formats import Unreadable, read_entry, read_state
 from sureloop_platform.thread.state import State
+from sureloop_platform.thread.store import ThreadLog
 
 _PAGE = 500
 
@@ -39,6 +40,7 @@ class Stored:
 class Records:
     def __init__(self, database: Database) -> None:
         self.database = database
+        self.log = ThreadLog(database)
 
     async def now(self) -> float:
         async with self.database.connect() as connection:
@@ -52,10 +54,16 @@ class Records:
                 rows = (await connection.execute(query.limit(_PAGE))).all()
             for row in rows:
                 thread = Thread(user_id=row.user_id, id=row.thread_id)
-                yield Stored(thread, _state(row.state), row.due_at, row.updated_at)
+                yield Stored(thread, await self._state(thread, row.state), row.due_at, row.updated_at)
             if len(rows) < _PAGE:
                 return
             after = rows[-1].key
+
+    async def _state(self, thread: Thread, stored: str) -> State | None:
+        try:
+            return read_state(stored) or (await self.log.head(thread)).state
+        except Unreadable:
+            return None
 
     async def find(self, name: Sequence[str]) -> Stored:
         """By its key, or by its user and its id."""
@@ -76,8 +84,8 @@ class Records:
         async with self.database.connect() as connection:
             bodies = (await connection.scalars(query.order_by(entries.c.seq))).all()
         try:
-            return [ENTRY.validate_json(body) for body in bodies]
-        except ValidationError:
+            return [read_entry(body) for body in bodies]
+        except Unreadable:
             raise unreadable(thread) from None
 
     async def trace_of(self, thread: Thread, run_id: str) -> str | None:
@@ -113,10 +121,3 @@ def trace_id(traceparent: str | None) -> str | None:
 
 def unreadable(thread: Thread) -> SetupError:
     return SetupError(f"Thread {thread.key} cannot be read. Use the release that the agent loops run.")
-
-
-def _state(stored: str) -> State | None:
-    try:
-        return State.model_validate_json(stored)
-    except ValidationError:
-        return None

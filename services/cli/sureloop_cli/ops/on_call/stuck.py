@@ -1,11 +1,11 @@
 """`sureloop threads stuck`."""
 
-from sureloop_agent_loop.core.pending import has_erasure_to_do, seconds_left
 from sureloop_cli.ops.on_call.output import Row, print_json, print_table, say
 from sureloop_cli.ops.on_call.records import Records, Stored, trace_id
 from sureloop_platform.db.tables import threads
 from sureloop_platform.regions import iso_time
-from sureloop_platform.thread.state import Asked, Sent, State, WithFrontend
+from sureloop_platform.thread.state import State
+from sureloop_platform.thread.waits import OnErasure, waits
 
 # An erasure is tried again every few seconds, and so is always nearly due.
 _SOON_SECONDS = 60
@@ -14,7 +14,7 @@ _SOON_SECONDS = 60
 async def print_stuck(records: Records, *, grace: float, running: float, as_json: bool) -> None:
     now = await records.now()
     # Leaves out the many that only wait for a person.
-    suspects = (threads.c.due_at < now + _SOON_SECONDS) | threads.c.state.contains('"running_since":')
+    suspects = (threads.c.due_at < now + _SOON_SECONDS) | (threads.c.status == "running")
     rows = [
         _row(stored, *trouble)
         async for stored in records.threads(threads.c.due_at.is_not(None), suspects)
@@ -30,16 +30,11 @@ async def print_stuck(records: Records, *, grace: float, running: float, as_json
 
 
 def waiting_for(state: State) -> list[str]:
-    if (turn := state.turn) is None:
-        return ["erasure"] if has_erasure_to_do(state) else []
-    waits = [f"model {turn.attempt.model}"] if turn.attempt else []
-    waits += ["transcript"] if turn.speech.deadline else []
-    for call in turn.calls:
-        if isinstance(call.phase, Sent):
-            waits.append(f"tool {call.phase.toolset}.{call.name}")
-        elif isinstance(call.phase, Asked | WithFrontend):
-            waits.append(f"{'approval of' if isinstance(call.phase, Asked) else 'frontend tool'} {call.name}")
-    return waits or ["next model call"]
+    turn = state.turn
+    labels = [f"model {turn.attempt.model}"] if turn and turn.attempt else []
+    return labels + list(dict.fromkeys(wait.label for wait in waits(state))) or ["next model call"] * bool(
+        turn
+    )
 
 
 def _trouble(stored: Stored, now: float, grace: float, running: float) -> tuple[str, float] | None:
@@ -47,11 +42,15 @@ def _trouble(stored: Stored, now: float, grace: float, running: float) -> tuple[
     if late > grace:
         return "overdue" if state else "unreadable", late
     if state and state.turn and (since := state.turn.running_since) is not None:
-        if (over := -seconds_left(state.turn, now)) > grace:
+        if (over := -state.turn.seconds_left_at(now)) > grace:
             return "past_limit", over
         if now - since > running:
             return "long_running", now - since
-    elif state and has_erasure_to_do(state) and now - stored.updated_at > grace:
+    elif (
+        state
+        and any(isinstance(wait, OnErasure) for wait in waits(state))
+        and now - stored.updated_at > grace
+    ):
         return "not_erased", now - stored.updated_at
     return None
 

@@ -2,15 +2,21 @@
 
 from sureloop_cli.ops.on_call.output import Row, print_fields, print_json, say
 from sureloop_cli.ops.on_call.records import Records, Stored
-from sureloop_platform.db.tables import entries, threads
+from sureloop_platform.db.tables import threads
 from sureloop_platform.regions import iso_time
-from sureloop_platform.thread.entries import CallApproved, CallFinished, CallSent, ModelReplied
+from sureloop_platform.thread.entries import (
+    CallApproved,
+    CallSent,
+    ModelReplied,
+    edits_in,
+    result_id,
+)
 from sureloop_platform.thread.state import UnknownOutcome
 
 
 async def print_unknown_calls(records: Records, *, hours: float | None, content: bool, as_json: bool) -> None:
     since = max(0, await records.now() - hours * 3600) if hours else 0
-    doubting = (threads.c.updated_at >= since, threads.c.state.contains('"doubts":[{'))
+    doubting = (threads.c.updated_at >= since, threads.c.has_unknown_calls)
     rows = [
         row
         async for stored in records.threads(*doubting)
@@ -34,30 +40,22 @@ async def print_unknown_calls(records: Records, *, hours: float | None, content:
 async def _describe(
     records: Records, stored: Stored, doubt: UnknownOutcome, since: float, content: bool
 ) -> Row | None:
-    sent = finished = arguments = None
-    approved = False
-    for entry in await records.entries(
-        stored.thread, entries.c.body.contains(doubt.call_id, autoescape=True)
-    ):
-        match entry:
-            case ModelReplied():
-                arguments = next((c.arguments for c in entry.calls if c.id == doubt.call_id), arguments)
-            case CallApproved() if entry.call_id == doubt.call_id:
-                approved, arguments = True, entry.edited_arguments or arguments
-            case CallSent() if entry.call_id == doubt.call_id:
-                sent = entry
-            case CallFinished() if entry.call_id == doubt.call_id:
-                finished = entry
-            case _:
-                pass
+    finished = await records.log.message(stored.thread, result_id(doubt.call_id))
     # Without its entries, the thread is being erased.
-    if sent is None or finished is None or finished.at < since:
+    if finished is None or finished.at < since:
         return None
+    turn = await records.log.turns(stored.thread, finished.turn, finished.turn)
+    own = [entry for entry in turn if getattr(entry, "call_id", None) == doubt.call_id]
+    sent = [entry for entry in own if isinstance(entry, CallSent)][-1]
+    written = {
+        call.id: call.arguments for entry in turn if isinstance(entry, ModelReplied) for call in entry.calls
+    }
+    arguments = (written | edits_in(turn))[doubt.call_id]
     return {
         "call_id": doubt.call_id,
         "tool": f"{sent.toolset}.{doubt.tool}",
         "effect": sent.effect,
-        "approved": approved,
+        "approved": any(isinstance(entry, CallApproved) for entry in own),
         "sent": iso_time(sent.at),
         "given_up": iso_time(finished.at),
         **stored.names,

@@ -1,0 +1,151 @@
+"""The part of the fold that follows calls, from one phase to the next and to their results."""
+
+from sureloop.protocol.record import replace
+from sureloop_platform.thread import entries as e
+from sureloop_platform.thread.state import (
+    Asked,
+    Effected,
+    Evidence,
+    OpenCall,
+    Queued,
+    Sent,
+    Shown,
+    State,
+    Turn,
+    UnknownOutcome,
+    Unmet,
+    WithFrontend,
+    Written,
+)
+from sureloop_platform.thread.summaries import gist, past_call
+
+# How much of the past a state remembers.
+_PAST_CALLS = 100
+_EVIDENCE = 200
+_UNKNOWN_OUTCOMES = 20
+_EFFECTS = 20
+_FOUND_TOOLS = 128
+# The user knows that these did not run, or an identical call has run, or it is reported as unknown.
+_NOT_FAILURES = ("denied", "cancelled", "approval_expired", "repeated_call", "outcome_unknown")
+
+
+def move(
+    turn: Turn, entry: e.CallQueued | e.CallSent | e.ApprovalAsked | e.CallApproved | e.FrontendAsked
+) -> Turn:
+    call = turn.call(entry.call_id)
+    assert call is not None
+    match entry:
+        case e.CallQueued():
+            call = replace(call, phase=Queued(tainted=entry.tainted, checked=entry.checked))
+        case e.CallSent():
+            call = replace(call, phase=_sent(entry))
+            had_effects = turn.had_effects or entry.effect != "read"
+            turn = replace(
+                turn, had_effects=had_effects, seconds_left=turn.seconds_left + entry.extra_seconds
+            )
+        case e.ApprovalAsked():
+            call = _asked(call, entry)
+        case e.CallApproved():
+            call = _approved(call, entry.edited_arguments)
+        case e.FrontendAsked():
+            call = replace(call, phase=WithFrontend(expires_at=entry.expires_at))
+            # A frontend's tool may do anything.
+            turn = replace(turn, had_effects=True)
+    return replace(turn, calls=tuple(call if other.id == call.id else other for other in turn.calls))
+
+
+def finish(state: State, entry: e.CallFinished) -> State:
+    call, turn = state.open_call(entry.call_id), state.current
+    assert call is not None
+    is_unknown = entry.outcome.error == "outcome_unknown"
+    turn = replace(
+        _count_effect(turn, call, entry.effect_key, entry.outcome.error) if entry.effect_key else turn,
+        calls=tuple(other for other in turn.calls if other is not call),
+        past_calls=(*turn.past_calls, past_call(call, entry.outcome))[-_PAST_CALLS:],
+        doubted_tools=turn.doubted_tools + (call.name,) * is_unknown,
+    )
+    return replace(_remember(state, call, entry), turn=turn, tainted=state.tainted or entry.taints)
+
+
+def settle_late(state: State, late: e.ResultCameLate) -> State:
+    unknown = next(unknown for unknown in state.doubts if unknown.call_id == late.call_id)
+    effects = tuple(
+        replace(effect, certain=True) if effect.call_id == late.call_id else effect
+        for effect in state.effects
+        if effect.call_id != late.call_id or late.outcome.error is None
+    )
+    return replace(
+        state,
+        doubts=tuple(other for other in state.doubts if other is not unknown),
+        effects=effects,
+        tainted=state.tainted or unknown.untrusted or late.taints,
+    )
+
+
+def _sent(entry: e.CallSent) -> Sent:
+    return Sent(
+        toolset=entry.toolset,
+        effect=entry.effect,
+        untrusted=entry.untrusted,
+        tainted=entry.tainted,
+        check_only=entry.check_only,
+        sent_at=entry.at,
+        deadline=entry.deadline,
+    )
+
+
+def _asked(call: OpenCall, entry: e.ApprovalAsked) -> OpenCall:
+    number = call.shown.number if call.shown else 0
+    # After a refused edit it is the same question. After any other approval it is a new one.
+    number += 1 if call.shown and entry.restored is None else 0
+    asked = Asked(question=entry.question, expires_at=entry.expires_at, number=number)
+    return replace(call, phase=asked, approved=False, arguments=entry.restored or call.arguments)
+
+
+def _approved(call: OpenCall, edited: str | None) -> OpenCall:
+    assert isinstance(call.phase, Asked)
+    shown = Shown(
+        question=call.phase.question, number=call.phase.number, unedited_arguments=edited and call.arguments
+    )
+    arguments, approvals = edited or call.arguments, call.approvals + 1
+    return replace(
+        call, phase=Written(), approved=True, approvals=approvals, arguments=arguments, shown=shown
+    )
+
+
+def _count_effect(turn: Turn, call: OpenCall, key: str, error: str | None) -> Turn:
+    """A call is taken for another try at one call to its tool that failed in an earlier reply."""
+    unmet = list(turn.unmet)
+    earlier = [failed for failed in unmet if failed.tool == call.name and failed.reply_seq < call.reply_seq]
+    if earlier and error != "repeated_call":
+        unmet.remove(earlier[0])
+    if error is None:
+        done = turn.done | {call.name: turn.done.get(call.name, 0) + 1}
+        turn = replace(turn, done=done, effect_keys=(*turn.effect_keys, key))
+    elif error not in _NOT_FAILURES:
+        unmet.append(Unmet(tool=call.name, reply_seq=call.reply_seq))
+    return replace(turn, unmet=tuple(unmet))
+
+
+def _remember(state: State, call: OpenCall, entry: e.CallFinished) -> State:
+    """What a finished call means beyond its own turn."""
+    error = entry.outcome.error
+    if entry.holds is not None:
+        evidence = Evidence(
+            tool=call.name,
+            reply_seq=call.reply_seq,
+            position=call.position,
+            succeeded=error is None,
+            holds=entry.holds,
+        )
+        state = replace(state, evidence=(*state.evidence, evidence)[-_EVIDENCE:])
+    if error == "outcome_unknown" and isinstance(call.phase, Sent):
+        unknown = UnknownOutcome(call_id=call.id, tool=call.name, untrusted=call.phase.untrusted)
+        state = replace(state, doubts=(*state.doubts, unknown)[-_UNKNOWN_OUTCOMES:])
+    if entry.effect_key and error in (None, "outcome_unknown"):
+        effect = Effected(call_id=call.id, tool=call.name, gist=gist(call.arguments), certain=error is None)
+        state = replace(state, effects=(*state.effects, effect)[-_EFFECTS:])
+    if found := entry.found_tools:
+        earlier = [name for name in state.found_tools if name not in found]
+        state = replace(state, found_tools=(*earlier, *found)[-_FOUND_TOOLS:])
+    return state

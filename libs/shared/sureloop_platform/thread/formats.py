@@ -1,0 +1,34 @@
+"""Reading stored states and entries. A replica never acts on what it does not understand.
+
+Ignoring a newer release's field could skip a safeguard, and writing the state back would erase the field.
+"""
+
+from pydantic import ValidationError
+
+from sureloop.protocol.free_text import data_in
+from sureloop_platform.thread.entries import ENTRY, Entry
+from sureloop_platform.thread.state import FORMAT, State
+
+
+class Unreadable(Exception):
+    """A newer release wrote to this thread, or its log is damaged. It is left as it is."""
+
+
+def read_state(stored: str) -> State | None:
+    """None if it is damaged or of an older format, and so is to be rebuilt from the log."""
+    try:
+        return State.model_validate_json(stored, extra="forbid")
+    except ValidationError as invalid:
+        data = data_in(stored)
+        version = data.get("v") if isinstance(data, dict) else None
+        has_unknown = any(error["type"] == "extra_forbidden" for error in invalid.errors())
+        if isinstance(version, int) and (version > FORMAT or (version == FORMAT and has_unknown)):
+            raise Unreadable("A newer release of Sureloop wrote this thread.") from None
+        return None
+
+
+def read_entry(stored: str) -> Entry:
+    try:
+        return ENTRY.validate_json(stored, extra="forbid")
+    except ValidationError:
+        raise Unreadable("A newer release of Sureloop wrote this thread's log, or it is damaged.") from None

@@ -1,0 +1,96 @@
+"""The statements that every run needs, compiled once."""
+
+from typing import Any
+
+from sqlalchemy import (
+    ARRAY,
+    ClauseElement,
+    ColumnElement,
+    Double,
+    Integer,
+    Text,
+    any_,
+    bindparam,
+    exists,
+    func,
+    literal,
+    select,
+    union_all,
+)
+from sqlalchemy.dialects import postgresql, sqlite
+
+from sureloop.database.engine import DatabaseClock
+from sureloop.database.statements import Statement
+from sureloop_platform.db.tables import entries, threads
+
+ENTRY_COLUMNS = [column for column in entries.c if column.name != "thread"]
+
+
+def _advance_head(is_sqlite: bool) -> Any:
+    """The only lock there is: the row changes only if its head is the one that was read."""
+    values = [bindparam(f"new_{column.name}", type_=column.type) for column in threads.c]
+    in_time = DatabaseClock() < bindparam("not_after", type_=Double)
+    old_head = bindparam("old_head", type_=Integer)
+    # A worker may remember a thread that a restored database never had.
+    follows = (old_head == 0) | exists().where(threads.c.key == values[0])
+    insert = (sqlite if is_sqlite else postgresql).insert(threads)
+    statement = insert.from_select(threads.c.keys(), select(*values).where(in_time, follows))
+    changing = [name for name in threads.c.keys() if name not in ("key", "user_id", "thread_id")]  # noqa: SIM118
+    return statement.on_conflict_do_update(
+        index_elements=[threads.c.key],
+        set_={name: statement.excluded[name] for name in changing},
+        where=(threads.c.head == old_head) & in_time,
+    ).returning(threads.c.key)
+
+
+def _append_at_once(_: bool) -> ClauseElement:
+    """One statement, not a transaction: a worker that freezes half way must hold no row lock."""
+    advanced = _advance_head(False).cte("advanced")
+    arrays = [func.unnest(bindparam(f"all_{c.name}", type_=ARRAY(c.type))) for c in ENTRY_COLUMNS]
+    return (
+        entries.insert()
+        .from_select(entries.c.keys(), select(advanced.c.key, *arrays))
+        .returning(entries.c.seq)
+    )
+
+
+def _select_head(_: bool) -> ClauseElement:
+    always = select(literal(1)).subquery()
+    thread = always.outerjoin(threads, threads.c.key == bindparam("key"))
+    logged = select(func.max(entries.c.seq)).where(entries.c.thread == bindparam("key")).scalar_subquery()
+    seq = func.coalesce(threads.c.head, logged)
+    return select(threads.c.state, seq, threads.c.due_at, DatabaseClock()).select_from(thread)
+
+
+def _select_known(is_sqlite: bool) -> ClauseElement:
+    found = select(entries.c.message_id, entries.c.turn).where(entries.c.thread == bindparam("key"))
+    listed = (
+        entries.c.message_id.in_(select(func.json_each(bindparam("ids")).table_valued("value").c.value))
+        if is_sqlite
+        else entries.c.message_id == any_(bindparam("ids", type_=ARRAY(Text)))
+    )
+    return union_all(found.where(entries.c.opens_run == bindparam("run_id")), found.where(listed))
+
+
+def _select_entries(condition: ColumnElement[bool], *order: Any, limited: bool = False) -> Statement:
+    query = select(entries.c.body).where(entries.c.thread == bindparam("key"), condition).order_by(*order)
+    return Statement(lambda _: query.limit(bindparam("limit", type_=Integer)) if limited else query)
+
+
+ADVANCE_HEAD, APPEND_AT_ONCE = Statement(_advance_head), Statement(_append_at_once)
+INSERT_ENTRY = Statement(lambda _: entries.insert())
+HEAD, KNOWN = Statement(_select_head), Statement(_select_known)
+OVERDUE = Statement(
+    lambda _: (
+        select(threads.c.user_id, threads.c.thread_id)
+        .where(threads.c.due_at <= bindparam("now"))
+        .order_by(threads.c.due_at)
+        .limit(bindparam("limit", type_=Integer))
+    )
+)
+OPENING = _select_entries(entries.c.opens_run == bindparam("id"))
+MESSAGE = _select_entries(entries.c.message_id == bindparam("id"))
+AFTER = _select_entries(entries.c.seq > bindparam("seq"), entries.c.seq, limited=True)
+TURNS = _select_entries(
+    entries.c.turn.between(bindparam("first"), bindparam("last")), entries.c.turn, entries.c.seq
+)

@@ -1,0 +1,126 @@
+"""Everything that a thread is waiting for. It is a view of the state, and is not stored.
+
+Due times, resending, expiry and the on-call commands all follow from this one list.
+"""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import ClassVar
+
+from sureloop_platform.thread.state import (
+    Asked,
+    Clip,
+    OpenCall,
+    Queued,
+    Sent,
+    State,
+    Turn,
+    WithFrontend,
+    Written,
+)
+
+RESEND_SECONDS = 3
+# How long a stopped turn waits for runners to say what became of their calls.
+CANCEL_SECONDS = 5
+
+
+@dataclass(frozen=True)
+class _Wait:
+    # For people, as in `tool shop.refund`.
+    label: str
+    expires_at: float
+    # How often its message is sent again. None if nothing is sent.
+    resend_seconds: ClassVar[float | None] = None
+    # Whether the run ends meanwhile, since it is a later request that brings the answer.
+    ends_run: ClassVar[bool] = False
+
+
+@dataclass(frozen=True)
+class OnRunner(_Wait):
+    call: OpenCall
+    sent: Sent
+    # The runner is now owed a cancel, and not the call.
+    cancelled: bool
+    resend_seconds = RESEND_SECONDS
+
+
+@dataclass(frozen=True)
+class OnUser(_Wait):
+    call: OpenCall
+    ends_run = True
+
+
+@dataclass(frozen=True)
+class OnFrontend(_Wait):
+    call: OpenCall
+    ends_run = True
+
+
+@dataclass(frozen=True)
+class OnSpeech(_Wait):
+    clip: Clip
+    resend_seconds = RESEND_SECONDS
+
+
+@dataclass(frozen=True)
+class OnErasure(_Wait):
+    """It is tried until it succeeds, and holds up no turn."""
+
+    epoch: int
+    of_log: bool
+    resend_seconds = 5
+
+
+Wait = OnRunner | OnUser | OnFrontend | OnSpeech | OnErasure
+
+
+def waits(state: State) -> list[Wait]:
+    found = list(waits_of_turn(state.turn)) if state.turn else []
+    if state.deleting and state.turn is None:
+        found.append(OnErasure("erasure", math.inf, state.epoch, of_log=True))
+    elif state.unerased:
+        found.append(OnErasure("erasure", math.inf, state.unerased[0], of_log=False))
+    return found
+
+
+def waits_of_turn(turn: Turn) -> Iterator[Wait]:
+    if deadline := turn.speech.deadline:
+        yield from (OnSpeech("transcript", deadline, clip) for clip in turn.speech.clips)
+    for call in turn.calls:
+        match phase := call.phase:
+            case Sent():
+                deadline = min(phase.deadline, turn.stop_at + CANCEL_SECONDS) if turn.stop else phase.deadline
+                yield OnRunner(f"tool {phase.toolset}.{call.name}", deadline, call, phase, bool(turn.stop))
+            case Asked():
+                yield OnUser(f"approval of {call.name}", phase.expires_at, call)
+            case WithFrontend():
+                yield OnFrontend(f"frontend tool {call.name}", phase.expires_at, call)
+            case Written() | Queued():
+                pass
+
+
+def holds_run(turn: Turn) -> bool:
+    """Whether the run must stay open for an answer."""
+    return any(not wait.ends_run for wait in waits_of_turn(turn))
+
+
+def due_at(state: State, now: float, lease_until: float) -> float | None:
+    """When a sweeper should look at the thread, unless something happens to it first."""
+    turn = state.turn
+    if turn and turn.attempt:
+        return lease_until
+    is_running = turn is not None and not turn.waiting
+    times = [_next_look(wait, now) for wait in waits(state) if not (wait.ends_run and is_running)]
+    if turn and is_running and not holds_run(turn):
+        times.append(max(now, turn.retry.not_before))
+    if turn and is_running and not turn.stop:
+        times.append(now + max(0, turn.seconds_left_at(now)))
+    return min(times, default=None)
+
+
+def _next_look(wait: Wait, now: float) -> float:
+    if wait.resend_seconds is None:
+        return wait.expires_at
+    # A deadline is not enforced just after an outage. It is looked at again soon, but not in a tight loop.
+    return now + 1 if wait.expires_at <= now else min(now + wait.resend_seconds, wait.expires_at)

@@ -1,0 +1,86 @@
+"""The message that each wait is owed. It is sent until it is answered, so a repeat must be harmless."""
+
+from dataclasses import dataclass
+
+from sureloop.protocol.events import Approval, CallCommand, CancelCall, RunCall, Transcribe
+from sureloop.protocol.text import wire_size
+from sureloop.protocol.values import Thread
+from sureloop_platform.thread.state import OpenCall, State, Turn
+from sureloop_platform.thread.waits import OnErasure, OnFrontend, OnRunner, OnSpeech, OnUser, Wait
+
+# What an event has room for, beside the edited arguments.
+_MOST_UNEDITED_BYTES = 128 * 1024
+
+
+@dataclass(frozen=True)
+class ToRunner:
+    toolset: str
+    command: CallCommand
+
+
+Owed = ToRunner | Transcribe | OnErasure
+
+
+def owed(thread: Thread, state: State, wait: Wait) -> Owed | None:
+    match wait:
+        case OnRunner():
+            return ToRunner(wait.sent.toolset, _command(thread, state.current, wait))
+        case OnSpeech():
+            return _transcribe(thread, state.current, wait)
+        case OnErasure():
+            return wait
+        case OnUser() | OnFrontend():
+            return None  # The gateway reads their questions from the log.
+
+
+def clip_id(thread: Thread, turn: Turn, wait: OnSpeech) -> str:
+    """A clip that a later turn sends again gets a new id, so that no remembered failure answers it."""
+    return f"{thread.key}-{turn.began_seq}-{wait.clip.seq}"
+
+
+def _transcribe(thread: Thread, turn: Turn, wait: OnSpeech) -> Transcribe:
+    return Transcribe(
+        thread=thread,
+        clip_id=clip_id(thread, turn, wait),
+        file=wait.clip.audio.file,
+        language=wait.clip.audio.language,
+        deadline=wait.expires_at,
+        run_id=turn.run_id,
+        traceparent=turn.traceparent,
+    )
+
+
+def _command(thread: Thread, turn: Turn, wait: OnRunner) -> CallCommand:
+    call, sent = wait.call, wait.sent
+    if wait.cancelled:
+        return CancelCall(
+            thread=thread, call_id=call.id, tool=call.name, effect=sent.effect, traceparent=turn.traceparent
+        )
+    return RunCall(
+        thread=thread,
+        call_id=call.id,
+        tool=call.name,
+        effect=sent.effect,
+        arguments=call.arguments,
+        caller=turn.caller,
+        requested_at=turn.requested_at,
+        deadline=sent.deadline,
+        approved=call.approved,
+        approval=_approval(call),
+        tainted=sent.tainted,
+        check_only=sent.check_only,
+        run_id=turn.run_id,
+        traceparent=turn.traceparent,
+    )
+
+
+def _approval(call: OpenCall) -> Approval | None:
+    if not (call.approved and call.shown):
+        return None
+    before = call.shown.unedited_arguments
+    return Approval(
+        number=call.approvals,
+        question=call.shown.question.identity,
+        edited=before is not None,
+        unedited_arguments=before if wire_size(before or "") <= _MOST_UNEDITED_BYTES else None,
+    )

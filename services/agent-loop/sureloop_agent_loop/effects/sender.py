@@ -1,0 +1,87 @@
+"""Sends what a thread's waits are owed. Any of it may be lost, since a sweeper has it sent again."""
+
+import json
+import time
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+
+from sureloop.protocol.events import CallAnswered, CallCommand, RunCall, RunOver, ThreadGone, Transcribe
+from sureloop.protocol.topics import LIFECYCLE, SPEECH, calls_of
+from sureloop.protocol.values import Thread
+from sureloop.runtime.errors import Outage
+from sureloop.runtime.tasks import Tasks
+from sureloop_agent_loop.core.builtins.read_result import READ_RESULT
+from sureloop_agent_loop.core.calls import CANCELLED
+from sureloop_agent_loop.core.draft import Draft
+from sureloop_agent_loop.core.inputs import Arrival
+from sureloop_agent_loop.core.owed import Owed, ToRunner, owed
+from sureloop_agent_loop.core.toolbox import PLATFORM
+from sureloop_agent_loop.effects.eraser import erase
+from sureloop_agent_loop.effects.storage import ThreadFiles
+from sureloop_platform.ports import Ports
+from sureloop_platform.thread.entries import RunEnded, ThreadDeleted
+from sureloop_platform.thread.state import State
+from sureloop_platform.thread.waits import OnErasure, waits
+
+
+class Sender:
+    def __init__(
+        self, ports: Ports, files: ThreadFiles, report: Callable[[Thread, Arrival], Awaitable[None]]
+    ) -> None:
+        self.tasks = Tasks()
+        self._ports = ports
+        self._files = files
+        self._report = report
+
+    def send_owed(self, thread: Thread, before: State, after: State, *, again: bool) -> None:
+        """Only for the waits that are new or have changed, unless it is time to send all `again`."""
+        sent = [] if again else waits(before)
+        for wait in waits(after):
+            if wait not in sent and (message := owed(thread, after, wait)):
+                self._spawn(self._send(thread, after, message))
+
+    def announce(self, thread: Thread, before: State, draft: Draft) -> None:
+        """For whoever listens. Nothing answers these, so each is sent at most once."""
+        for entry in draft.entries:
+            event: RunOver | ThreadGone
+            if isinstance(entry, ThreadDeleted):
+                event = ThreadGone(thread=thread, at=entry.at)
+            elif isinstance(entry, RunEnded):
+                event = RunOver(
+                    thread=thread,
+                    run_id=entry.run_id,
+                    status=entry.status,
+                    code=entry.stop.code if entry.stop else None,
+                    at=entry.at,
+                    traceparent=before.turn.traceparent if before.turn else None,
+                )
+            else:
+                continue
+            self._spawn(self._ports.bus.publish(LIFECYCLE, thread.key, event))
+
+    async def _send(self, thread: Thread, state: State, message: Owed) -> None:
+        match message:
+            case ToRunner() if message.toolset == PLATFORM:
+                await self._report(thread, await self._run_built_in(message.command))
+            case ToRunner():
+                command = self._files.with_access(
+                    message.toolset, message.command, thread.folder(state.epoch)
+                )
+                await self._ports.bus.publish(calls_of(message.toolset), thread.key, command)
+            case Transcribe():
+                await self._ports.bus.publish(SPEECH, thread.key, message)
+            case OnErasure():
+                await self._report(thread, await erase(self._ports, thread, message, through=state.head))
+
+    async def _run_built_in(self, command: CallCommand) -> CallAnswered:
+        outcome = CANCELLED
+        if isinstance(command, RunCall) and command.tool == READ_RESULT.name:
+            outcome = await self._files.read_result(command.thread, **json.loads(command.arguments))
+        return CallAnswered(thread=command.thread, call_id=command.call_id, reply=outcome, at=time.time())
+
+    def _spawn(self, sending: Awaitable[None]) -> None:
+        async def once() -> None:
+            with suppress(Outage):
+                await sending
+
+        self.tasks.spawn(once())

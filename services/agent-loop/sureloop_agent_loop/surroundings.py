@@ -1,0 +1,93 @@
+"""What this worker knows beyond a thread's log: the catalog, breakers, outages and running model calls."""
+
+import secrets
+import time
+from collections.abc import Mapping
+
+from sureloop.protocol.events import CallAnswered, CancelRun
+from sureloop.protocol.values import Outcome, Thread
+from sureloop_agent_loop.core.draft import Draft
+from sureloop_agent_loop.core.guards.breaker import ToolBreakers
+from sureloop_agent_loop.core.guards.finish import conditions_on
+from sureloop_agent_loop.core.inputs import Input, ModelFailed, Progress, Requested, Tick, World
+from sureloop_agent_loop.effects.attempts import Attempts
+from sureloop_agent_loop.effects.storage import ThreadFiles
+from sureloop_agent_loop.outage_grace import OutageGrace
+from sureloop_platform.agents.spec import Agent
+from sureloop_platform.agents.versions import AgentVersions
+from sureloop_platform.ports import Ports
+from sureloop_platform.settings import Settings
+from sureloop_platform.thread.entries import CallFinished, CallSent
+from sureloop_platform.thread.state import Sent, State
+
+
+class Surroundings:
+    def __init__(self, ports: Ports, attempts: Attempts, files: ThreadFiles, settings: Settings) -> None:
+        self.versions = AgentVersions(ports.database)
+        self.breakers = ToolBreakers()
+        self.grace = OutageGrace()
+        self.storage_grace = OutageGrace()
+        self.vision: Mapping[str, bool] = {}
+        self.draining = False
+        self._ports = ports
+        self._attempts = attempts
+        self._files = files
+        self._settings = settings
+
+    async def world(self, thread: Thread, state: State, happened: Input) -> World:
+        versions = [turn.agent_version for turn in (state.turn, *state.queue) if turn]
+        agents = {version: await self.versions.get(version) for version in versions}
+        if isinstance(happened, Requested) and happened.agent:
+            agents[happened.agent.version] = happened.agent
+        progress = Progress()
+        # These may end the running attempt.
+        if (
+            state.turn
+            and state.turn.attempt
+            and isinstance(happened, Requested | CancelRun | Tick | ModelFailed)
+        ):
+            progress = await self._attempts.progress(thread, state, agents[state.turn.agent_version])
+        return World(
+            progress=progress,
+            whole_result=await self._whole_result(thread, state, happened, agents),
+            now=time.time(),
+            seed=secrets.token_hex(16),
+            user_id=thread.user_id,
+            agents=agents,
+            toolsets=self._ports.catalog.toolsets,
+            offline=self._ports.catalog.offline(),
+            switched_off=self._ports.catalog.switched_off,
+            breakers=self.breakers,
+            default_model=self._settings.model or "",
+            call_allowance=self._settings.call_allowance_seconds,
+            takes_attempts=not self.draining,
+            in_outage_grace=self.grace.lasts(),
+            storage_in_outage_grace=self._ports.storage is not None and self.storage_grace.lasts(),
+            vision=self.vision,
+        )
+
+    def learn(self, thread: Thread, happened: Input, draft: Draft) -> None:
+        """From a decision that is in the log."""
+        for entry, before, after in zip(
+            draft.entries, draft.states, [*draft.states[1:], draft.state], strict=False
+        ):
+            if isinstance(entry, CallSent) and (call := after.open_call(entry.call_id)):
+                self.breakers.tried(entry.toolset, call.name, thread.user_id, entry.at)
+            call = before.open_call(entry.call_id) if isinstance(entry, CallFinished) else None
+            if not (isinstance(entry, CallFinished) and call and isinstance(sent := call.phase, Sent)):
+                continue
+            if isinstance(happened, CallAnswered):
+                self.grace.saw_result(sent.sent_at)
+            if (fault := entry.outcome.fault) or entry.outcome.settles:
+                self.breakers.ended(
+                    sent.toolset, call.name, thread.user_id, fault=fault, sent_at=sent.sent_at, now=entry.at
+                )
+
+    async def _whole_result(
+        self, thread: Thread, state: State, happened: Input, agents: Mapping[str, Agent]
+    ) -> str | None:
+        if not (isinstance(happened, CallAnswered) and isinstance(happened.reply, Outcome) and state.turn):
+            return None
+        call, rest = state.open_call(happened.call_id), happened.reply.rest
+        judged = call and conditions_on(agents[state.turn.agent_version], call.name)
+        return await self._files.text_of(thread, rest) if rest and judged else None
