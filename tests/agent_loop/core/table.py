@@ -9,12 +9,13 @@ from sureloop.protocol.values import Caller, Outcome, Thread, ToolSpec
 from sureloop.testing._rules import check as check_request
 from sureloop_agent_loop.core.decide import decide
 from sureloop_agent_loop.core.inputs import ModelAnswered, ModelFailed, Proposal, Requested, Tick, World
-from sureloop_agent_loop.core.pending import due_at
+from sureloop_agent_loop.core.owed import owed
 from sureloop_agent_loop.core.prompt.building import build_prompt
 from sureloop_agent_loop.core.prompt.window import first_turn_to_read
 from sureloop_platform.agents.spec import Agent
 from sureloop_platform.thread import entries as e
 from sureloop_platform.thread.state import State
+from sureloop_platform.thread.waits import due_at, waits
 
 THREAD = Thread(user_id="ada", id="thread")
 NUMBER = {"type": "object", "properties": {"n": {"type": "integer"}}, "additionalProperties": False}
@@ -127,6 +128,9 @@ class Table:
     def wait(self, seconds):
         self.change(now=self.world.now + seconds)
         return self.take(Tick())
+
+    def owed(self):
+        return [message for wait in waits(self.state) if (message := owed(THREAD, self.state, wait))]
 
     @property
     def due_in(self):

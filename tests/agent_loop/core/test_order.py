@@ -4,7 +4,6 @@ import pytest
 
 from sureloop.protocol.events import CancelRun, Decision, UserMessage
 from sureloop.protocol.values import Cleared, Outcome, Question
-from sureloop_agent_loop.core.pending import pending_calls
 from sureloop_platform.thread import entries as e
 from tests.agent_loop.core.table import THREAD, Table
 
@@ -17,7 +16,7 @@ def replied(*names, **agent):
 
 
 def with_runners(t):
-    return {call.call_id: "check" if call.check_only else "run" for _, call in pending_calls(THREAD, t.state)}
+    return {owed.command.call_id: "check" if owed.command.check_only else "run" for owed in t.owed()}
 
 
 def errors(t):

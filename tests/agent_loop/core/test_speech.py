@@ -1,7 +1,6 @@
 from sureloop.protocol.events import CancelRun, Transcribed, UserMessage
 from sureloop.protocol.values import Audio, FileRef
 from sureloop_agent_loop.core.admission import MAX_QUEUE
-from sureloop_agent_loop.core.pending import pending_speech
 from sureloop_platform.thread import entries as e
 from tests.agent_loop.core.table import THREAD, Table
 
@@ -14,7 +13,7 @@ def speak(table, *texts, **fields):
         for n, text in enumerate(texts or [""])
     ]
     table.request(messages=tuple(said), **fields)
-    return pending_speech(THREAD, table.state)
+    return table.owed()
 
 
 def hear(table, clip, text="", error=None):
@@ -28,7 +27,7 @@ def words(table):
 def test_a_turn_waits_for_its_transcript_with_its_clock_stopped():
     table = Table(limits={"seconds": 10})
     [clip] = speak(table)
-    assert (table.wait(100), table.due_in, pending_speech(THREAD, table.state)) == ([], 3, [clip])
+    assert (table.wait(100), table.due_in, table.owed()) == ([], 3, [clip])
     hear(table, clip, "Hello")
     assert hear(table, clip, "A repeat") == []
     assert (words(table), table.state.tainted) == (["Hello"], False)
@@ -40,19 +39,19 @@ def test_a_turn_waits_for_its_transcript_with_its_clock_stopped():
 def test_a_transcript_that_never_comes_ends_the_run_and_asking_again_tries_again():
     table = Table()
     [clip] = speak(table)
-    table.change(calm=False)
+    table.change(in_outage_grace=True)
     assert table.wait(1000) == []
-    table.change(calm=True)
+    table.change(in_outage_grace=False)
     table.wait(1)
     assert (table.ending, hear(table, clip, "Late"), table.of(e.AttemptStarted)) == ("speech_failed", [], [])
 
     table.request(repeats=table.of(e.UserSaid)[0].message_id)
-    [again] = pending_speech(THREAD, table.state)
+    [again] = table.owed()
     assert again.clip_id != clip.clip_id
     hear(table, again, "Hello")
     table.reply("Hi.")
     table.request(repeats=table.of(e.UserSaid)[0].message_id)
-    assert (pending_speech(THREAD, table.state), words(table)[0][-5:]) == ([], "Hello")
+    assert (table.owed(), words(table)[0][-5:]) == ([], "Hello")
 
 
 def test_silence_ends_a_run_only_if_there_is_nothing_else_to_answer():
@@ -70,7 +69,7 @@ def test_a_queued_voice_message_waits_its_turn_and_can_be_cancelled():
     table.say()
     assert speak(table, run_id="voice") == []
     table.reply("First.")
-    [clip] = pending_speech(THREAD, table.state)
+    [clip] = table.owed()
     table.take(CancelRun(thread=THREAD, run_id="voice"))
     assert (table.ending, table.due_in, hear(table, clip, "Late")) == ("cancelled", None, [])
 
@@ -81,7 +80,7 @@ def test_a_message_that_interrupts_loses_no_voice_message():
     speak(table)
     table.say("Typed")
     hear(table, first, "One")
-    [second] = pending_speech(THREAD, table.state)
+    [second] = table.owed()
     hear(table, second, "Two")
     assert [ended.status for ended in table.of(e.RunEnded)] == ["cancelled"] * 2
     assert len(table.of(e.AttemptStarted)) == 1

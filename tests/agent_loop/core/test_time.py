@@ -5,7 +5,6 @@ import pytest
 from sureloop.protocol.events import CancelRun
 from sureloop.protocol.values import Outcome
 from sureloop_agent_loop.core.inputs import Tick
-from sureloop_agent_loop.core.pending import pending_calls
 from sureloop_platform.thread import entries as e
 from tests.agent_loop.core.table import THREAD, Table
 
@@ -95,10 +94,10 @@ def test_a_message_sent_before_the_question_appeared_denies_nothing():
 def test_an_unanswered_call_is_resent_until_its_deadline_which_an_outage_defers(tool, code):
     t = started()
     sent(t, tool)
-    assert (t.due_in, t.wait(59), len(pending_calls(THREAD, t.state))) == (3, [], 1)
-    t.change(calm=False)
+    assert (t.due_in, t.wait(59), len(t.owed())) == (3, [], 1)
+    t.change(in_outage_grace=True)
     assert (t.wait(30), t.due_in) == ([], 1)
-    t.change(calm=True)
+    t.change(in_outage_grace=False)
     t.wait(1)
     assert t.of(e.CallFinished)[0].outcome.error == code
 
@@ -113,7 +112,7 @@ def test_a_late_result_is_a_note_for_the_next_turn_and_not_a_second_result():
     t = started()
     call_id = sent(t, "save")
     t.take(CancelRun(thread=THREAD, run_id=t.state.turn.run_id))
-    assert pending_calls(THREAD, t.state)[0][1].kind == "cancel_call"
+    assert t.owed()[0].command.kind == "cancel_call"
     t.wait(5)
     assert (t.ending, t.of(e.CallFinished)[0].outcome.error) == ("cancelled", "outcome_unknown")
     for reply in (Outcome.failure("outcome_unknown", "?"), "saved as 17", "saved as 17"):
@@ -166,7 +165,7 @@ def test_a_message_that_was_cancelled_in_the_queue_can_be_sent_again():
 def test_no_call_expires_while_its_result_may_be_waiting_for_storage_unless_the_run_is_over():
     t = started()
     sent(t, "save")
-    t.change(storage_calm=False)
+    t.change(storage_in_outage_grace=True)
     assert t.wait(200) == []
     t.wait(701)
     t.wait(5)

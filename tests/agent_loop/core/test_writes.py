@@ -11,10 +11,9 @@ from pydantic import BaseModel
 from sureloop.protocol.events import Decision
 from sureloop.protocol.values import Caller, Cleared, Outcome, Question, ToolSpec
 from sureloop.tools.arguments.signature import Signature
-from sureloop_agent_loop.core.pending import pending_calls
 from sureloop_platform.thread import entries as e
 from sureloop_platform.thread.state import Asked
-from tests.agent_loop.core.table import THREAD, Table
+from tests.agent_loop.core.table import Table
 
 UNKNOWN = Outcome.failure("outcome_unknown", "Who knows.")
 DECLINED = Outcome.failure("tool_failed", "Declined.")
@@ -55,7 +54,7 @@ def whys(t):
 
 
 def command(t):
-    [(_, command)] = pending_calls(THREAD, t.state)
+    [command] = [owed.command for owed in t.owed()]
     return command
 
 

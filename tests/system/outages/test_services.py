@@ -4,7 +4,7 @@ import threading
 
 import pytest
 
-from sureloop_agent_loop.core.pending import RESEND_SECONDS
+from sureloop_platform.thread.waits import RESEND_SECONDS
 from tests.harness.sites import start_all
 from tests.harness.waiting import until
 from tests.system.outages.scenes import assert_it_never_ran, in_mid_answer, inside_tool, turn_away
