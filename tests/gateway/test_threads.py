@@ -1,6 +1,8 @@
 """Lists, pages, and the ids that name them."""
 
 import base64
+import sqlite3
+from contextlib import closing
 from urllib.parse import quote
 
 import pytest
@@ -56,6 +58,38 @@ def test_threads_are_listed_by_their_last_change(chat, model):
         assert [thread["id"] for thread in threads] == ["t1", "t3", "t2", "t0"]
     assert threads[0].pop("updatedAt") >= threads[1]["updatedAt"]
     assert threads[0] == {"id": "t1", "agent": "probe", "title": "about t1", "status": "waiting"}
+
+
+def test_deleted_threads_take_no_room_on_a_page(chat):
+    chat.say("hello")
+    for number in range(4):
+        newer = chat.other_device(thread=f"t{number}")
+        newer.say("hello")
+        newer.request("DELETE", f"/v1/threads/{newer.thread}").raise_for_status()
+    assert [[thread["id"] for thread in page] for page in pages(chat, "/v1/threads", "threads", 2)] == [
+        [chat.thread]
+    ]
+
+
+def test_a_damaged_thread_is_rebuilt_and_a_newer_one_harms_no_other(site, chat):
+    def store(state):
+        with (
+            closing(sqlite3.connect(site.folder / ".sureloop/sureloop.db", timeout=30)) as database,
+            database,
+        ):
+            database.execute("UPDATE threads SET state = ? WHERE thread_id = ?", (state, chat.thread))
+
+    chat.say("hello")
+    history = chat.history()
+    store("{")
+    assert chat.history() == history
+    store("{")
+    assert chat.say("again").text == "Yes."
+    store('{"v": 99}')
+    assert problem(chat.request("GET", f"/v1/threads/{chat.thread}/history")) == (503, "unavailable", None)
+    assert "A newer release" in chat.start("once more").problem()["detail"]
+    assert chat.other_device(thread="other").say("hello").text == "Yes."
+    assert len(chat.request("GET", "/v1/threads").json()["threads"]) == 2
 
 
 def test_bad_cursors_and_limits_are_named(chat):

@@ -243,13 +243,17 @@ async def test_a_deadline_that_passes_while_a_call_waits_for_its_claim_still_hol
     assert bench.starts == []
 
 
-async def test_the_ledger_forgets_only_old_calls(bench):
+async def test_the_ledger_forgets_only_old_calls_soon_after_a_runner_starts(bench):
     bench.declare("write")
     bench.gate.set()
     replica, old, new = await bench.start(), bench.call(), bench.call()
     for call in (old, new):
         await replica.answer(call)
     await bench.lapse(old, days_ago=8)
-    await Ledger(bench.database, 1).prune()
-    assert await bench.row(old) is None
+
+    async def is_forgotten():
+        return await bench.row(old) is None
+
+    await bench.start()
+    await until(is_forgotten)
     assert await bench.row(new)

@@ -10,7 +10,7 @@ from itertools import pairwise
 from math import inf
 
 from sureloop_platform.thread import entries as e
-from sureloop_platform.thread.fold import apply
+from sureloop_platform.thread.fold import fold
 from sureloop_platform.thread.state import State
 
 
@@ -118,10 +118,7 @@ def _faults_in(state, log):
     results = Counter(entry.call_id for entry in log if isinstance(entry, e.CallFinished))
     if len(set(calls)) < len(calls) or results != dict.fromkeys(calls, 1):
         yield "its calls do not have one result each"
-    folded = State()
-    for entry in log:
-        folded = apply(folded, entry)
-    if folded != state:
+    if fold(log) != state:
         yield "its stored state is not the fold of its log"
 
 

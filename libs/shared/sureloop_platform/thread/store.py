@@ -164,7 +164,9 @@ class ThreadLog:
         row = _thread_row(thread, state, time.time(), max((entry.at for entry in log), default=0))
         statement = (sqlite if self._database.is_sqlite else postgresql).insert(threads).values(row)
         cached = {name: value for name, value in row.items() if name not in ("due_at", "updated_at")}
-        statement = statement.on_conflict_do_update([threads.c.key], set_=cached, where=threads.c.head == seq)
+        statement = statement.on_conflict_do_update(
+            index_elements=["key"], set_=cached, where=threads.c.head == seq
+        )
         async with self._database.write() as connection:
             await connection.execute(statement)
         return state

@@ -4,6 +4,7 @@ import json
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from functools import partial
 
 from sureloop.protocol.events import CallAnswered, CallCommand, RunCall, RunOver, ThreadGone, Transcribe
 from sureloop.protocol.topics import LIFECYCLE, SPEECH, calls_of
@@ -38,7 +39,7 @@ class Sender:
         sent = [] if again else waits(before)
         for wait in waits(after):
             if wait not in sent and (message := owed(thread, after, wait)):
-                self._spawn(self._send(thread, after, message))
+                self._spawn(partial(self._send, thread, after, message))
 
     def announce(self, thread: Thread, before: State, draft: Draft) -> None:
         """For whoever listens. Nothing answers these, so each is sent at most once."""
@@ -57,7 +58,7 @@ class Sender:
                 )
             else:
                 continue
-            self._spawn(self._ports.bus.publish(LIFECYCLE, thread.key, event))
+            self._spawn(partial(self._ports.bus.publish, LIFECYCLE, thread.key, event))
 
     async def _send(self, thread: Thread, state: State, message: Owed) -> None:
         match message:
@@ -79,9 +80,9 @@ class Sender:
             outcome = await self._files.read_result(command.thread, **json.loads(command.arguments))
         return CallAnswered(thread=command.thread, call_id=command.call_id, reply=outcome, at=time.time())
 
-    def _spawn(self, sending: Awaitable[None]) -> None:
+    def _spawn(self, send: Callable[[], Awaitable[None]]) -> None:
         async def once() -> None:
             with suppress(Outage):
-                await sending
+                await send()
 
         self.tasks.spawn(once())
