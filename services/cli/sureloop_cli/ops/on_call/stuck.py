@@ -32,9 +32,8 @@ async def print_stuck(records: Records, *, grace: float, running: float, as_json
 def waiting_for(state: State) -> list[str]:
     turn = state.turn
     labels = [f"model {turn.attempt.model}"] if turn and turn.attempt else []
-    return labels + list(dict.fromkeys(wait.label for wait in waits(state))) or ["next model call"] * bool(
-        turn
-    )
+    labels += dict.fromkeys(wait.label for wait in waits(state))
+    return ["next model call"] if turn and not labels else labels
 
 
 def _trouble(stored: Stored, now: float, grace: float, running: float) -> tuple[str, float] | None:
@@ -46,12 +45,8 @@ def _trouble(stored: Stored, now: float, grace: float, running: float) -> tuple[
             return "past_limit", over
         if now - since > running:
             return "long_running", now - since
-    elif (
-        state
-        and any(isinstance(wait, OnErasure) for wait in waits(state))
-        and now - stored.updated_at > grace
-    ):
-        return "not_erased", now - stored.updated_at
+    elif state and (idle := now - stored.updated_at) > grace:
+        return ("not_erased", idle) if any(isinstance(wait, OnErasure) for wait in waits(state)) else None
     return None
 
 
