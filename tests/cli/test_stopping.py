@@ -78,6 +78,6 @@ async def service():
         await asyncio.sleep(0.2)
 
 process._CLOSING_SECONDS = 0.1
-process.run_until_stopped(service(), settings.Settings(drain_seconds=0.01))
+process.run_until_stopped(service(), settings.CommonSettings(drain_seconds=0.01))
 """
     assert subprocess.run([sys.executable, "-c", program], timeout=60).returncode == 0
