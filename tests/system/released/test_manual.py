@@ -11,7 +11,7 @@ from typer.testing import CliRunner
 
 from tests.harness import ROOT
 from tests.harness.sites import sureloop
-from tests.released.stored import HERE
+from tests.system.released.stored import HERE
 
 MANUAL = yaml.safe_load((HERE / "recorded/manual.yaml").read_text())
 

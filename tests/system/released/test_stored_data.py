@@ -11,7 +11,7 @@ from tests.harness.client import Chat, approve, deny, new_id
 from tests.harness.sites import BUNDLED, HTTP, Cluster, Dev
 from tests.harness.stores import holders_of, objects_of
 from tests.harness.waiting import until
-from tests.released.stored import PROJECT, Stored
+from tests.system.released.stored import PROJECT, Stored
 
 CUT = ("cut-answer", "cut-write")
 DELETED = ("deleted", "deletion-asked", "log-erased", "files-left")

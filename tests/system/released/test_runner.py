@@ -10,9 +10,9 @@ from tests.harness import ROOT
 from tests.harness.client import Chat, approve, deny
 from tests.harness.sites import Cluster, Service
 from tests.harness.waiting import until
-from tests.released.stored import HERE, PROJECT
 from tests.sdk.protocol.compatibility import breaks
 from tests.sdk.protocol.shapes import current_shapes
+from tests.system.released.stored import HERE, PROJECT
 
 RELEASED = json.loads((HERE / "recorded/runner_topics.json").read_text())
 CALLS = "topic tools.{toolset}.calls"
