@@ -229,7 +229,7 @@ def test_each_refusal_says_what_to_do(cli, chat, app, closed_port):
         (cli("chat", "--url", url, "--token", "two\nlines"), "one line"),
         (chat(agent="nobody"), "--agent: assistant"),
         (chat("x" * 100_001), "The limit is 100,000. (message_too_long)"),
-        (chat(url=f"127.0.0.1:{closed_port}"), "Start it with `sureloop dev`"),
+        (chat(url=f"127.0.0.1:{closed_port}"), "(Connection refused). Start it with `sureloop dev`"),
         (chat(url="http://"), "--url must be"),
     ]:
         assert result.exit_code == 1

@@ -1,6 +1,6 @@
 /** The browser's storage, which may be full or forbidden. The console then works from memory. */
 
-function shelf(area: () => Storage) {
+function jsonStore(area: () => Storage) {
   const attempt = <T>(action: (storage: Storage) => T): T | undefined => {
     try {
       return action(area());
@@ -27,5 +27,5 @@ function shelf(area: () => Storage) {
   };
 }
 
-export const inBrowser = shelf(() => localStorage);
-export const inTab = shelf(() => sessionStorage);
+export const inBrowser = jsonStore(() => localStorage);
+export const inTab = jsonStore(() => sessionStorage);

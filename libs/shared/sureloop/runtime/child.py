@@ -95,6 +95,10 @@ class Worker:
         self.kill()
         # Unread output would keep the pipe open, and the process uncollected.
         await asyncio.shield(self.communicate())
+        # Early releases of Python 3.11 log a broken pipe that nobody has awaited.
+        self.stdin.close()
+        with suppress(OSError):
+            await self.stdin.wait_closed()
 
 
 class Process:

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import os
 import time
 from collections.abc import AsyncGenerator, AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
@@ -127,7 +128,7 @@ class Api:
         except (httpx2.ConnectError, httpx2.ConnectTimeout) as error:
             if cause := tls_failure(error):
                 raise ChatError(f"Cannot make a secure connection to {self._url}: {cause}") from None
-            why = f" ({error})" if str(error) else ""
+            why = _system_error_in(error)
             advice = "Start it with `sureloop dev`, or give its address with --url."
             raise Unavailable(f"Cannot reach Sureloop at {self._url}{why}. {advice}") from None
         except httpx2.RequestError:
@@ -155,6 +156,13 @@ def _checked(url: str) -> str:
         if parts.scheme in ("http", "https") and parts.host and port_fits and not parts.username:
             return str(parts.copy_with(query=None, fragment=None)).rstrip("/")
     raise ChatError("--url must be an address such as http://127.0.0.1:8000.")
+
+
+def _system_error_in(error: BaseException | None) -> str:
+    """Such as " (Connection refused)". The client's own message says only that every attempt failed."""
+    if isinstance(error, OSError) and error.errno and error.errno > 0:
+        return f" ({os.strerror(error.errno)})"
+    return _system_error_in(error.__cause__ or error.__context__) if error else ""
 
 
 def _of_thread(thread: str, what: str) -> str:

@@ -50,8 +50,8 @@ export class Conversation {
 
   get agentName(): string {
     const names = useSession.getState().agents.map(({ name }) => name);
-    const wishes = [this.state.agent, inBrowser.get<string>("agent"), "assistant", names[0]];
-    return wishes.find((name) => name && names.includes(name)) ?? "assistant";
+    const preferred = [this.state.agent, inBrowser.get<string>("agent"), "assistant", names[0]];
+    return preferred.find((name) => name && names.includes(name)) ?? "assistant";
   }
 
   /** Follows the thread until the returned function is called. */
@@ -288,5 +288,5 @@ export function sendLeftovers(): void {
 
 export function forget(id: string): void {
   conversations.delete(id);
-  for (const shelf of ["outbox", "draft"]) inTab.set(`${shelf}.${id}`, undefined);
+  for (const kind of ["outbox", "draft"]) inTab.set(`${kind}.${id}`, undefined);
 }
