@@ -60,8 +60,9 @@ async def test_while_another_program_reads_the_old_rows_a_scrub_does_not_claim_s
 
 
 async def test_pages_unfinished_text_and_unread_events_leave_memory_by_themselves(monkeypatch):
-    for name in ("live.memory.CACHE_SECONDS", "live.memory.DELTA_SECONDS", "bus.memory._UNREAD_SECONDS"):
-        monkeypatch.setattr(f"sureloop.{name}", 0.01)
+    monkeypatch.setattr("sureloop_platform.live.memory.CACHE_SECONDS", 0.01)
+    monkeypatch.setattr("sureloop_platform.live.memory.DELTA_SECONDS", 0.01)
+    monkeypatch.setattr("sureloop.bus.memory._UNREAD_SECONDS", 0.01)
     live, bus = MemoryLive(), MemoryBus()
     await live.cache("page", b"private")
     live.publish("thread", Delta(attempt_id="a", part="text", offset=0, text="private"))
