@@ -6,7 +6,8 @@ import uuid
 
 import pytest
 
-from sureloop_cli.servers import Kafka, Minio, MySQL, Postgres, Redis, ServerUnavailable
+from sureloop_cli.servers import Kafka, Minio, Postgres, Redis, ServerUnavailable
+from tests.harness.mysql import MySQL
 from tests.harness.needs import print_banner, unobtainable
 
 OFFLINE = {

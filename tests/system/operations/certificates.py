@@ -3,18 +3,30 @@
 import asyncio
 import ssl
 from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from ipaddress import ip_address
+from pathlib import Path
 
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes
 from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 
-from sureloop_cli.servers import Tls
-
 # The resolver reads this as 127.0.0.1. Sureloop takes it for the name of another machine.
 AS_IF_REMOTE = "127.1"
+
+
+@dataclass(frozen=True)
+class Tls:
+    """PEM files: an authority, and a server's certificate from it with its PKCS #8 key."""
+
+    authority: Path
+    certificate: Path
+    key: Path
+
+    def trust(self):
+        return ssl.create_default_context(cafile=self.authority)
 
 
 class Authority:

@@ -8,13 +8,13 @@ from unittest import mock
 import pytest
 
 from sureloop.testing import ScriptedModel
-from sureloop_cli.servers import Minio, Postgres, Redis, SecuredKafka
 from tests.conftest import running
 from tests.harness.client import Chat
 from tests.harness.sites import PROJECT, Dev, Service
 from tests.harness.waiting import until
 from tests.system.operations import acls
 from tests.system.operations.certificates import Authority
+from tests.system.operations.secured_servers import SecuredKafka, SecuredMinio, SecuredPostgres, SecuredRedis
 from tests.system.operations.support import PASSWORDS, TEAM_PROJECT, as_env, cli, login
 
 
@@ -52,17 +52,17 @@ def broker(tls):
 
 @pytest.fixture(scope="package")
 def tls_postgres(tls):
-    yield from running(Postgres(tls=tls))
+    yield from running(SecuredPostgres(tls))
 
 
 @pytest.fixture(scope="package")
 def tls_redis(tls):
-    yield from running(Redis(tls=tls))
+    yield from running(SecuredRedis(tls))
 
 
 @pytest.fixture(scope="package")
 def bucket(tls):
-    for minio in running(Minio(tls=tls)):
+    for minio in running(SecuredMinio(tls)):
         yield {"s3_url": minio.url, "s3_access_key": minio.access_key, "s3_secret_key": minio.secret_key}
 
 

@@ -80,9 +80,9 @@ objects = Table(
     Column("sha256", Text, nullable=False),
     # `writing`, `kept` or `doomed`.
     Column("state", Text, nullable=False),
-    # When the janitor removes it. Null for one that is kept in a folder.
+    # When storage's sweep removes it. Null for one that is kept in a folder.
     Column("due_at", Double),
-    # Set for one that came with a run. The janitor then removes it, unless the thread's log names it.
+    # Set for one that came with a run. The sweep then removes it, unless the thread's log names it.
     Column("review_at", Double),
     _partial_index("objects_by_review", "review_at", unique=False),
     Index("objects_by_folder", "folder", "sha256"),

@@ -4,7 +4,7 @@ import asyncio
 import logging
 import time
 from collections.abc import Awaitable, Callable
-from contextlib import aclosing, nullcontext
+from contextlib import AsyncExitStack, aclosing
 from dataclasses import dataclass
 from functools import partial
 
@@ -28,7 +28,7 @@ from sureloop_platform.agents.spec import Agent, ModelChoice
 from sureloop_platform.live.port import Delta
 from sureloop_platform.ports import Ports
 from sureloop_platform.settings import Settings
-from sureloop_platform.thread.state import Attempt, State, Turn
+from sureloop_platform.thread.state import State, Turn
 
 logger = logging.getLogger(__name__)
 
@@ -70,8 +70,7 @@ class Attempts:
         return _attempt_id(state) in self._claimed
 
     def start(self, thread: Thread, state: State, agent: Agent) -> None:
-        turn = state.turn
-        assert turn is not None
+        turn = state.current
         assert turn.attempt is not None
 
         def show(delta: Delta) -> None:
@@ -80,7 +79,7 @@ class Attempts:
                 metrics.FIRST_TOKEN_SECONDS.labels(turn.agent).observe(time.time() - accepted_at(turn))
 
         streamed = StreamedReply(turn.attempt, show)
-        call = self._calls.spawn(self._call_in_time(thread, state, turn, turn.attempt, agent, streamed))
+        call = self._calls.spawn(self._call(thread, state, agent, streamed))
         self._claimed[turn.attempt.id] = _Claimed(thread, streamed, call)
         self._reports.spawn(self._report_on(turn.attempt.id))
 
@@ -124,57 +123,33 @@ class Attempts:
         finally:
             del self._claimed[attempt_id]
 
-    async def _call_in_time(
-        self,
-        thread: Thread,
-        state: State,
-        turn: Turn,
-        attempt: Attempt,
-        agent: Agent,
-        streamed: StreamedReply,
-    ) -> Report:
+    async def _call(self, thread: Thread, state: State, agent: Agent, streamed: StreamedReply) -> Report:
+        turn, model = state.current, streamed.attempt.model
         try:
             # A little late, so that the core too finds that time is up.
-            async with asyncio.timeout(turn.seconds_left_at(time.time()) + 0.05):
-                return await self._call(thread, state, turn, attempt, agent, streamed)
+            async with asyncio.timeout(turn.seconds_left_at(time.time()) + 0.05), AsyncExitStack() as slots:
+                prompt = await wait_out(partial(self._prompt, thread, state, agent))
+                if prompt.images:
+                    await slots.enter_async_context(self._providers.image_queue.slot(thread.user_id))
+                    prompt = await wait_out(partial(self._files.with_images, thread, prompt))
+                request = self._providers.request(
+                    model, _choice(turn, agent), prompt, agent.guards.stall_seconds
+                )
+                return await self._ask_model(thread, request, agent, prompt, streamed)
         except TimeoutError:
             return Tick()
         except Exception:
-            logger.exception("Calling model %s failed unexpectedly", attempt.model)
-            return ModelFailed(attempt.id, "cut")
-
-    async def _call(
-        self,
-        thread: Thread,
-        state: State,
-        turn: Turn,
-        attempt: Attempt,
-        agent: Agent,
-        streamed: StreamedReply,
-    ) -> Report:
-        prompt, choice = await wait_out(partial(self._prompt, thread, state, agent)), _choice(turn, agent)
-        async with self._providers.image_queue.slot(thread.user_id) if prompt.images else nullcontext():
-            if prompt.images:
-                prompt = await wait_out(partial(self._files.with_images, thread, prompt))
-            request = self._providers.request(attempt.model, choice, prompt, agent.guards.stall_seconds)
-            return await self._ask_model(thread, request, attempt, agent, prompt, streamed)
+            logger.exception("Calling model %s failed unexpectedly", model)
+            return ModelFailed(streamed.attempt.id, "cut")
 
     async def _prompt(self, thread: Thread, state: State, agent: Agent) -> Prompt:
-        turn = state.current
+        turn, entries = state.current, await self._cache.window(thread, state)
         assert turn.attempt is not None
         model_takes = self._providers.context_tokens(turn.attempt.model, _choice(turn, agent))
-        return build_prompt(
-            state, await self._cache.window(thread, state), agent, self._ports.catalog.toolsets, model_takes
-        )
+        return build_prompt(state, entries, agent, self._ports.catalog.toolsets, model_takes)
 
     async def _ask_model(
-        self,
-        thread: Thread,
-        request: ModelRequest,
-        attempt: Attempt,
-        agent: Agent,
-        prompt: Prompt,
-        streamed: StreamedReply,
+        self, thread: Thread, request: ModelRequest, agent: Agent, prompt: Prompt, streamed: StreamedReply
     ) -> Report:
         stream = self._providers.stream(request, thread.user_id, use_breaker=agent.guards.circuit_breaker)
         finished = Finished("length")
@@ -194,7 +169,7 @@ class Attempts:
             except ModelError as error:
                 telemetry.failed(error)
                 return ModelFailed(
-                    attempt.id,
+                    streamed.attempt.id,
                     error.fault,
                     str(error),
                     error.retry_after,

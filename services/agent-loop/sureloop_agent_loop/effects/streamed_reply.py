@@ -19,7 +19,7 @@ _MAX_CHARACTERS = 1_000_000
 
 class StreamedReply:
     def __init__(self, attempt: Attempt, show: Callable[[Delta], None]) -> None:
-        self._attempt = attempt
+        self.attempt = attempt
         self._show = show
         self._screen = Screen(attempt.showing)
         self._text = Pieces()
@@ -53,18 +53,18 @@ class StreamedReply:
             self._text.add(chunk.text)
             offset = self._screen.passed
             if text := self._screen.let_through(self._text.text):
-                self._show(Delta(attempt_id=self._attempt.id, part="text", offset=offset, text=text))
+                self._show(Delta(attempt_id=self.attempt.id, part="text", offset=offset, text=text))
             return
         offset = len(self._reasoning.text)
         # Reasoning about a hidden answer would give it away.
-        if (text := self._reasoning.add(chunk.text)) and self._attempt.showing == "shown":
-            self._show(Delta(attempt_id=self._attempt.id, part="reasoning", offset=offset, text=text))
+        if (text := self._reasoning.add(chunk.text)) and self.attempt.showing == "shown":
+            self._show(Delta(attempt_id=self.attempt.id, part="reasoning", offset=offset, text=text))
 
     def answer(self, finished: Finished, prompt: Prompt) -> ModelAnswered:
         for kind, links in self._links.items():
             self._pass_on(kind(links.rest()))
         return ModelAnswered(
-            attempt_id=self._attempt.id,
+            attempt_id=self.attempt.id,
             text=self._text.text,
             reasoning=self._reasoning.text,
             calls=tuple(
@@ -74,7 +74,7 @@ class StreamedReply:
             out_of_tokens=finished.reason == "length",
             provider_fields=clean_json(finished.provider_fields),
             usage=Usage(
-                model=self._attempt.model,
+                model=self.attempt.model,
                 input_tokens=finished.input_tokens,
                 output_tokens=finished.output_tokens,
                 reasoning_tokens=finished.reasoning_tokens,

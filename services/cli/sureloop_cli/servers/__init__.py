@@ -1,4 +1,4 @@
-"""Real Apache Kafka, PostgreSQL, MySQL, Redis and MinIO for tests and benchmarks, without Docker.
+"""Real Apache Kafka, PostgreSQL, Redis and MinIO for `make cluster`, tests and benchmarks, without Docker.
 
     with Postgres() as postgres:
         url = postgres.create_database("orders")
@@ -10,24 +10,10 @@ there, so keep real data out of them.
 
 from sureloop_cli.servers._kafka import Kafka
 from sureloop_cli.servers._minio import Minio
-from sureloop_cli.servers._mysql import MySQL
 from sureloop_cli.servers._ports import free_port
 from sureloop_cli.servers._postgres import Postgres
 from sureloop_cli.servers._programs import ServerUnavailable
 from sureloop_cli.servers._redis import Redis
-from sureloop_cli.servers._secured_kafka import SecuredKafka
 from sureloop_cli.servers._server import ServerFailed
-from sureloop_cli.servers._tls import Tls
 
-__all__ = [
-    "Kafka",
-    "Minio",
-    "MySQL",
-    "Postgres",
-    "Redis",
-    "SecuredKafka",
-    "ServerFailed",
-    "ServerUnavailable",
-    "Tls",
-    "free_port",
-]
+__all__ = ["Kafka", "Minio", "Postgres", "Redis", "ServerFailed", "ServerUnavailable", "free_port"]

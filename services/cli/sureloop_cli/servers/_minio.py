@@ -1,6 +1,5 @@
 """MinIO, an S3 server."""
 
-import shutil
 from pathlib import Path
 
 from sureloop_cli.servers._ports import HOST, answers_ok
@@ -16,15 +15,11 @@ class Minio(Server):
 
     @property
     def url(self) -> str:
-        return f"{'https' if self.tls else 'http'}://{HOST}:{self.port}"
+        return f"http://{HOST}:{self.port}"
 
     def _prepare(self) -> list[str | Path]:
         program = conda_prefix("minio-server 2025.*") / "bin/minio"
         self._data.mkdir(exist_ok=True)
-        if self.tls:
-            (self.directory / "certs").mkdir(exist_ok=True)
-            shutil.copy(self.tls.certificate, self.directory / "certs/public.crt")
-            shutil.copy(self.tls.key, self.directory / "certs/private.key")
         return [
             *(program, "server", self._data),
             *("--address", f"{HOST}:{self.port}", "--certs-dir", self.directory / "certs"),
@@ -41,4 +36,4 @@ class Minio(Server):
 
     def _is_ready(self) -> bool:
         # Unlike /live and /ready, this one waits until objects can be written.
-        return answers_ok(self.port, "/minio/health/cluster", self.tls.trust() if self.tls else None)
+        return answers_ok(self.port, "/minio/health/cluster")

@@ -5,10 +5,8 @@ import secrets
 import socket
 import threading
 from contextlib import closing, suppress
-from functools import partial
-from http.client import HTTPConnection, HTTPException, HTTPSConnection
+from http.client import HTTPConnection, HTTPException
 from pathlib import Path
-from ssl import SSLContext
 
 HOST = "127.0.0.1"
 
@@ -44,9 +42,8 @@ def is_free(port: int) -> bool:
     return True
 
 
-def answers_ok(port: int, path: str, trust: SSLContext | None = None) -> bool:
-    connect = partial(HTTPSConnection, context=trust) if trust else HTTPConnection
-    with suppress(OSError, HTTPException), closing(connect(HOST, port, timeout=5)) as connection:
+def answers_ok(port: int, path: str) -> bool:
+    with suppress(OSError, HTTPException), closing(HTTPConnection(HOST, port, timeout=5)) as connection:
         connection.request("GET", path)
         return connection.getresponse().status == 200
     return False

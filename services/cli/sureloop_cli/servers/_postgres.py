@@ -14,7 +14,6 @@ from urllib.parse import quote
 from sureloop_cli.servers._ports import HOST
 from sureloop_cli.servers._programs import ServerUnavailable, cache_directory, conda_prefix
 from sureloop_cli.servers._server import START_SECONDS, Server, ServerFailed
-from sureloop_cli.servers._tls import Tls
 
 USER = "postgres"
 SYSTEM_CACHE = Path("/var/cache/sureloop")
@@ -68,21 +67,7 @@ class Postgres(Server):
             *("-c", "unix_socket_directories="),
             # In the data folder, not /dev/shm, which is tiny in containers and which a kill would litter.
             *("-c", "dynamic_shared_memory_type=mmap"),
-            *(self._require_tls(self.tls) if self.tls else ()),
         ]
-
-    def _require_tls(self, tls: Tls) -> list[str]:
-        files = {
-            "server.crt": tls.certificate.read_text(),
-            "server.key": tls.key.read_text(),
-            "tls_hba.conf": f"hostssl all all {HOST}/32 trust\n",
-        }
-        for name, text in files.items():
-            (self._data / name).write_text(text)
-            (self._data / name).chmod(0o600)
-            if account := _account():
-                os.chown(self._data / name, account.pw_uid, account.pw_gid)
-        return ["-c", "ssl=on", "-c", f"hba_file={_from_inside(self._data) / 'tls_hba.conf'}"]
 
     def _create_cluster(self) -> None:
         folder = self.directory / "data.partial"

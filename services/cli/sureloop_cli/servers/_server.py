@@ -13,7 +13,6 @@ from typing import Any, Self
 
 from sureloop.runtime.child import Process
 from sureloop_cli.servers._ports import free_port, is_free
-from sureloop_cli.servers._tls import Tls
 
 START_SECONDS = 120
 STOP_SECONDS = 30
@@ -24,16 +23,12 @@ class ServerFailed(RuntimeError):
 
 
 class Server(ABC):
-    """Keeps its port and its data from one `start()` to the next. `with` starts and closes it.
-
-    With `tls`, PostgreSQL, Redis and MinIO take only TLS connections.
-    """
+    """Keeps its port and its data from one `start()` to the next. `with` starts and closes it."""
 
     _stop_signal = signal.SIGTERM
     _orphan_signal = signal.SIGKILL
 
-    def __init__(self, directory: str | os.PathLike[str] | None = None, *, tls: Tls | None = None) -> None:
-        self.tls = tls
+    def __init__(self, directory: str | os.PathLike[str] | None = None) -> None:
         self._name = type(self).__name__
         self._temporary = directory is None
         if directory is None:

@@ -1,15 +1,75 @@
-"""Kafka as production has it: TLS, logins and ACLs."""
+"""Servers as production has them: with TLS only, and Kafka with logins and ACLs."""
 
+import shutil
 from collections.abc import Mapping
 
-from sureloop_cli.servers._kafka import Kafka
+import httpx
+
+from sureloop_cli.servers import Kafka, Minio, Postgres, Redis
 from sureloop_cli.servers._ports import HOST, free_port
-from sureloop_cli.servers._tls import Tls
+from tests.system.operations.certificates import Tls
 
 _PLAIN = "org.apache.kafka.common.security.plain.PlainLoginModule required"
 _SCRAM = "org.apache.kafka.common.security.scram.ScramLoginModule required;"
 _PROTOCOLS = "CONTROLLER:PLAINTEXT,PLAINTEXT:PLAINTEXT,SASL_SSL:SASL_SSL,SSL:SSL"
 _SCRAM_MECHANISMS = ("SCRAM-SHA-256", "SCRAM-SHA-512")
+
+
+class _Secured:
+    def __init__(self, tls):
+        super().__init__()
+        self.tls = tls
+
+
+class SecuredPostgres(_Secured, Postgres):
+    def _prepare(self):
+        command, owner = super()._prepare(), self._data.stat()
+        files = {
+            "server.crt": self.tls.certificate.read_text(),
+            "server.key": self.tls.key.read_text(),
+            "pg_hba.conf": f"hostssl all all {HOST}/32 trust\n",
+        }
+        for name, text in files.items():
+            (self._data / name).write_text(text)
+            (self._data / name).chmod(0o600)
+            shutil.chown(self._data / name, owner.st_uid, owner.st_gid)
+        return [*command, "-c", "ssl=on"]
+
+
+class SecuredRedis(_Secured, Redis):
+    @property
+    def url(self):
+        return super().url.replace("redis:", "rediss:")
+
+    def _prepare(self):
+        return [
+            *super()._prepare(),
+            *("--port", "0", "--tls-port", str(self.port), "--tls-auth-clients", "no"),
+            *("--tls-cert-file", self.tls.certificate, "--tls-key-file", self.tls.key),
+        ]
+
+    def _connect(self):
+        return self.tls.trust().wrap_socket(super()._connect(), server_hostname=HOST)
+
+
+class SecuredMinio(_Secured, Minio):
+    @property
+    def url(self):
+        return super().url.replace("http:", "https:")
+
+    def _prepare(self):
+        (self.directory / "certs").mkdir(exist_ok=True)
+        shutil.copy(self.tls.certificate, self.directory / "certs/public.crt")
+        shutil.copy(self.tls.key, self.directory / "certs/private.key")
+        return super()._prepare()
+
+    def _is_ready(self):
+        try:
+            return httpx.get(
+                f"{self.url}/minio/health/cluster", verify=self.tls.trust(), trust_env=False
+            ).is_success
+        except httpx.TransportError:
+            return False
 
 
 class SecuredKafka(Kafka):
