@@ -135,7 +135,7 @@ async def test_a_decoder_that_dies_loses_only_its_recording_which_is_blamed_only
     decoder = Decoder(processes=1)
     first, second = (asyncio.create_task(decoder.decode(clips.spoken("wav"))) for _ in range(2))
     # It is found before the event loop has had the turns that it needs to send the recording.
-    while not (found := children("sureloop_asr.decoder")):  # noqa: ASYNC110
+    while not (found := children("sureloop_asr.decoder_child")):  # noqa: ASYNC110
         await asyncio.sleep(0)
     os.kill(found[0], ended_by)
     with pytest.raises(Problem, match="decoder") as raised:
@@ -146,4 +146,4 @@ async def test_a_decoder_that_dies_loses_only_its_recording_which_is_blamed_only
 
 async def test_a_decoder_that_takes_too_long_is_ended():
     assert "took more than 0.001 seconds" in str(await refusal(clips.spoken("wav"), seconds=0.001))
-    await until(lambda: not children("sureloop_asr.decoder"))
+    await until(lambda: not children("sureloop_asr.decoder_child"))

@@ -7,8 +7,8 @@ import pytest
 
 from sureloop.protocol.manifests import announcement
 from sureloop.protocol.values import ToolSpec
-from sureloop_platform.agents.offers import conflicts
 from sureloop_platform.agents.spec import Agent
+from sureloop_platform.agents.tool_matching import conflicts
 from sureloop_platform.catalog.toolsets import Catalog
 from tests.harness.ports import manifest
 

@@ -122,12 +122,15 @@ async def test_an_upgrade_keeps_results_and_finds_the_files_of_threads_that_neve
             row = {"path": key, "folder": f"{key * 32}-0", "sha256": "", "state": "kept"}
             await connection.execute(tables.objects.insert().values(row))
         await connection.execute(tables.entries.insert().values(thread="a" * 32, seq=1, turn=1, body="{}"))
+        await connection.execute(text("INSERT INTO threads VALUES ('k', 'ada', 't', 1, '{', NULL, NULL, 0)"))
         old = text("INSERT INTO sureloop_ledger VALUES ('call', 'pay', 'done', '', '', 0, 1, :reply, 0)")
         await connection.execute(old, {"reply": reply.model_dump_json()})
     await upgrade_platform(database)
     await upgrade_toolset(database, Toolset("shop"))
     async with database.connect() as connection:
         to_review = select(tables.objects.c.path).where(tables.objects.c.review_at.is_not(None))
+        # A damaged state is left to a sweeper, which rebuilds it.
+        assert await connection.scalar(select(tables.threads.c.due_at)) == 0
         assert (await connection.scalars(to_review)).all() == ["b"]
     assert (
         await ledger.Ledger(database, 1).enter("call", "pay", ledger.Claim("unknown"), approvals=1) == reply

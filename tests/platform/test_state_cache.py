@@ -51,13 +51,14 @@ async def stored(empty_url):
 async def test_a_state_that_is_damaged_stale_or_missing_is_rebuilt_and_stored(stored):
     whole = await stored.execute(select(threads.c.state))
     damaged = ["", "{", "null", "[]", '{"v": 2, "turns": "many"}', '{"v": 1}', '{"v": 2, "head": 1}']
-    for harm in (*(update(threads).values(state=text, title="") for text in damaged), delete(threads)):
+    harms = [update(threads).values(state=text, title="", due_at=None) for text in damaged]
+    for harm in (*harms, update(threads).values(head=1, state='{"head": 1}'), delete(threads)):
         await stored.execute(harm)
         assert (await stored.log.head(THREAD)).state == stored.table.state
         assert await stored.execute(select(threads.c.state)) == whole
         [listed] = await stored.log.listing(THREAD.user_id, None, 10)
         assert (listed.title, listed.status) == ("Pay the bill", "running")
-    assert await stored.log.overdue(1e12, 10) == [THREAD]
+        assert await stored.log.overdue(1e12, 10) == [THREAD]
     stored.table.reply("Paid.")
     await stored.save()
 
@@ -78,6 +79,13 @@ async def test_a_state_is_rebuilt_at_every_step_of_a_deletion(stored):
         await stored.save()
         assert await stored.rebuilt() == t.state
     assert t.state.unerased == (0,)
+
+
+@pytest.mark.parametrize("seq", [1, 5, 7])
+async def test_a_log_that_lacks_an_entry_is_not_folded(stored, seq):
+    await stored.execute(delete(entries).filter_by(seq=seq))
+    with pytest.raises(Unreadable, match="both damaged"):
+        await stored.rebuilt()
 
 
 async def test_a_newer_state_is_neither_read_nor_rebuilt_and_is_still_listed(stored):

@@ -6,14 +6,7 @@ import pytest
 
 from sureloop import ToolError
 from tests.video_discovery.desk import with_budgets
-from tests.video_discovery.stand_in import (
-    POSTS,
-    SEARCH,
-    TOPIC,
-    Data,
-    aweme,
-    vids,
-)
+from tests.video_discovery.stand_in import POSTS, SEARCH, TOPIC, Data, aweme, vids
 
 
 async def test_every_listing_has_one_shape_and_its_place_in_the_tree(desk, tikhub):

@@ -7,8 +7,8 @@ from pydantic import Field, SecretStr
 
 from sureloop.runtime.errors import SetupError
 from sureloop.settings import CommonSettings, DatabaseUrl, Seconds, Words, from_environment, url_of
-from sureloop_platform.regions import Locale, Timezone
-from sureloop_platform.unsafe import Unsafe, open_key_set, weak_secrets
+from sureloop_platform.locales import Locale, Timezone
+from sureloop_platform.unsafe_settings import Unsafe, open_key_set, weak_secrets
 
 HttpUrl = Annotated[str, url_of("https", "http")]
 RedisUrl = Annotated[str, url_of("redis", "rediss", "unix")]

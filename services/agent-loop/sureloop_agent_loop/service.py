@@ -21,15 +21,15 @@ from sureloop.runtime.tasks import Tasks
 from sureloop.telemetry import metrics
 from sureloop_agent_loop.effects.direct_calls import DirectCalls
 from sureloop_agent_loop.effects.providers import Providers, require_one_destination
+from sureloop_agent_loop.models.litellm_table import load_rows
 from sureloop_agent_loop.models.port import Model
-from sureloop_agent_loop.models.table import load_rows
 from sureloop_agent_loop.models.traits import traits_of
 from sureloop_agent_loop.outage_grace import CHECK_SECONDS
 from sureloop_agent_loop.sweeper import Sweeper
 from sureloop_agent_loop.telemetry.gauges import read_gauges
 from sureloop_agent_loop.worker import Worker
-from sureloop_platform.agents.offers import conflicts
 from sureloop_platform.agents.spec import Agent
+from sureloop_platform.agents.tool_matching import conflicts
 from sureloop_platform.live.port import Progress
 from sureloop_platform.ports import Ports
 from sureloop_platform.settings import Settings
@@ -56,9 +56,9 @@ async def serve_loop(
     names = {name or settings.model or "" for name in model_names(agents)}
     load_rows(names)
     worker = Worker(ports, agents, providers, settings)
-    surroundings = worker.surroundings
+    worlds = worker.worlds
     sweeper = Sweeper(ports, worker.handle)
-    direct = DirectCalls(ports, surroundings.breakers, settings)
+    direct = DirectCalls(ports, worlds.breakers, settings)
     chores = Tasks()
     reported: set[str] = set()
 
@@ -85,25 +85,21 @@ async def serve_loop(
             logger.error("%s", conflict)
         reported = found
 
-    await wait_out(partial(surroundings.versions.save, agents.values()))
+    await wait_out(partial(worlds.versions.save, agents.values()))
     await wait_out(partial(ports.bus.create, PLATFORM_TOPICS))
     # Unwound from the bottom: stop taking work, finish or hand over model calls, then stop renewing.
     async with AsyncExitStack() as stack:
         stack.enter_context(
-            metrics.read_at_scrapes(
-                partial(read_gauges, ports, agents, surroundings.breakers, providers.breaker)
-            )
+            metrics.read_at_scrapes(partial(read_gauges, ports, agents, worlds.breakers, providers.breaker))
         )
         stack.push_async_callback(worker.sender.tasks.close, grace=1)
         stack.push_async_callback(chores.close)
         chores.repeat(settings.lease_seconds / 4, worker.attempts.renew_leases)
         chores.repeat(ANNOUNCE_SECONDS, report_conflicts)
         if ports.storage:
-            surroundings.vision = {
-                name: sees for name in names if (sees := traits_of(name).vision) is not None
-            }
-            chores.repeat(CHECK_SECONDS, partial(surroundings.storage_grace.check, ports.storage.check))
-        chores.repeat(CHECK_SECONDS, partial(surroundings.grace.check, ports.check))
+            worlds.vision = {name: sees for name in names if (sees := traits_of(name).vision) is not None}
+            chores.repeat(CHECK_SECONDS, partial(worlds.storage_grace.check, ports.storage.check))
+        chores.repeat(CHECK_SECONDS, partial(worlds.grace.check, ports.check))
         stack.push_async_callback(worker.attempts.drain)
         stack.push_async_callback(sweeper.stop)
         sweeper.start()
@@ -113,4 +109,4 @@ async def serve_loop(
         )
         stack.push_async_callback(await wait_out(partial(ports.bus.subscribe, REQUESTS, _GROUP, on_request)))
         yield ports.check
-        surroundings.draining = True
+        worlds.draining = True

@@ -1,4 +1,4 @@
-"""Finds threads that are overdue. Every replica sweeps, so none has to be alive but one."""
+"""Finds threads that are overdue. Every replica sweeps, so one live replica is enough."""
 
 import time
 from collections.abc import Awaitable, Callable

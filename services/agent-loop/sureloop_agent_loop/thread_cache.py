@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from sureloop.protocol.values import Thread
 from sureloop_agent_loop.core.prompt.window import first_turn_to_read
-from sureloop_platform.expiry import Expiry
+from sureloop_platform.key_timers import KeyTimers
 from sureloop_platform.thread.entries import Entry
 from sureloop_platform.thread.state import State
 from sureloop_platform.thread.store import ThreadLog
@@ -29,7 +29,7 @@ class ThreadCache:
     def __init__(self, log: ThreadLog) -> None:
         self._log = log
         self._threads: OrderedDict[str, _Remembered] = OrderedDict()
-        self._expiry = Expiry(_SECONDS, self._threads.pop)
+        self._expiry = KeyTimers(_SECONDS, self._threads.pop)
 
     def state_of(self, thread: Thread) -> State | None:
         return found.state if (found := self._threads.get(thread.key)) else None
@@ -55,7 +55,6 @@ class ThreadCache:
 
     async def window(self, thread: Thread, state: State) -> list[Entry]:
         """The entries up to the state's head, of the turns that its prompt may hold."""
-        assert state.turn is not None
         known = self._threads.get(thread.key)
         known = known if known and known.state.head == state.head else None
         entries = known.entries if known else None
@@ -64,5 +63,5 @@ class ThreadCache:
             entries = [entry for entry in read if entry.seq <= state.head]
             if known:
                 known.entries = entries
-        current = state.turn.number
+        current = state.current.number
         return sorted((entry for entry in entries if entry.turn <= current), key=lambda e: (e.turn, e.seq))

@@ -18,16 +18,16 @@ from sureloop_agent_loop.effects.attempts import Attempts
 from sureloop_agent_loop.effects.providers import Providers
 from sureloop_agent_loop.effects.sender import Sender
 from sureloop_agent_loop.effects.storage import ThreadFiles
-from sureloop_agent_loop.surroundings import Surroundings
 from sureloop_agent_loop.telemetry.observer import Observer
 from sureloop_agent_loop.thread_cache import ThreadCache
+from sureloop_agent_loop.world_builder import WorldBuilder
 from sureloop_platform.agents.spec import Agent
 from sureloop_platform.live.port import Appended
 from sureloop_platform.ports import Ports
 from sureloop_platform.settings import Settings
 from sureloop_platform.thread.entries import AttemptStarted
 from sureloop_platform.thread.state import State
-from sureloop_platform.thread.store import Head
+from sureloop_platform.thread.store import StoredThread
 from sureloop_platform.thread.waits import due_at
 
 logger = logging.getLogger(__name__)
@@ -42,7 +42,7 @@ class Worker:
         files, self._cache = ThreadFiles(ports, settings), ThreadCache(ports.log)
         self.attempts = Attempts(ports, self._cache, providers, self.handle, settings)
         self.sender = Sender(ports, files, self.handle)
-        self.surroundings = Surroundings(ports, self.attempts, files, settings)
+        self.worlds = WorldBuilder(ports, self.attempts, files, settings)
         self._observer = Observer(agents)
         self._ports = ports
         self._agents = agents
@@ -54,7 +54,7 @@ class Worker:
         """Safe to repeat, also after an `Outage` that hides whether the append was committed."""
         async with self._locks.setdefault(thread.key, asyncio.Lock()):
             guess = self._likely_state(thread, arrival)
-            if guess and await self._try(thread, Head(guess, None, 0), arrival, guessed=True):
+            if guess and await self._try(thread, StoredThread(guess, None, 0), arrival, guessed=True):
                 return
             self._cache.forget(thread)
             while not await self._try(thread, await self._ports.log.head(thread), arrival):
@@ -69,7 +69,9 @@ class Worker:
             return state if state.turn.attempt is None or self.attempts.holds(state) else None
         return None
 
-    async def _try(self, thread: Thread, head: Head, arrival: Arrival, *, guessed: bool = False) -> bool:
+    async def _try(
+        self, thread: Thread, head: StoredThread, arrival: Arrival, *, guessed: bool = False
+    ) -> bool:
         """False if it must be tried again on a fresh read. Only an append proves that a guess was right."""
         log = self._ports.log
         not_after = arrival.accept_by if isinstance(arrival, StartRun) else None
@@ -77,7 +79,7 @@ class Worker:
             logger.warning("Dropped a request that came too late. Its client was told so.")
             return True
         happened = await self._as_input(thread, head, arrival)
-        world = await self.surroundings.world(thread, head.state, happened)
+        world = await self.worlds.world(thread, head.state, happened)
         draft = decide(head.state, happened, world)
         due = due_at(draft.state, world.now, self._lease_until(head, draft))
         if draft.entries:
@@ -86,6 +88,7 @@ class Worker:
             self._cache.appended(thread, head.state, draft.entries, draft.state)
         elif guessed:
             return False
+        # With no new entries, only the sweeper that moves the due time sends what is owed again.
         elif not (isinstance(happened, Tick) and _is_due(head) and await log.reschedule(thread, head, due)):
             return True
         turn = draft.state.turn or head.state.turn
@@ -95,7 +98,7 @@ class Worker:
         self._observer.saw(thread, draft)
         return True
 
-    async def _as_input(self, thread: Thread, head: Head, arrival: Arrival) -> Input:
+    async def _as_input(self, thread: Thread, head: StoredThread, arrival: Arrival) -> Input:
         if isinstance(arrival, StartRun) and head.state.head == 0:
             return Requested(arrival, self._agents.get(arrival.agent))
         if isinstance(arrival, StartRun):
@@ -105,7 +108,7 @@ class Worker:
             return Tick(lease_lapsed=_is_due(head) and not self.attempts.holds(head.state))
         return arrival
 
-    def _lease_until(self, head: Head, draft: Draft) -> float:
+    def _lease_until(self, head: StoredThread, draft: Draft) -> float:
         if _claims_attempt(draft) or self.attempts.holds(head.state) or head.due_at is None:
             return draft.world.now + self._lease_seconds
         return head.due_at
@@ -119,7 +122,7 @@ class Worker:
         if draft.entries:
             self._ports.live.publish(thread.key, Appended(entries=tuple(draft.entries)))
         self.sender.announce(thread, before, draft)
-        self.surroundings.learn(thread, happened, draft)
+        self.worlds.learn(thread, happened, draft)
 
 
 def _claims_attempt(draft: Draft) -> bool:
@@ -127,5 +130,5 @@ def _claims_attempt(draft: Draft) -> bool:
     return bool(turn and turn.attempt) and any(isinstance(entry, AttemptStarted) for entry in draft.entries)
 
 
-def _is_due(head: Head) -> bool:
+def _is_due(head: StoredThread) -> bool:
     return head.due_at is not None and head.due_at <= time.time()

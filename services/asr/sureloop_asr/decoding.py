@@ -5,7 +5,7 @@ import logging
 import signal
 
 from sureloop.runtime.child import Worker
-from sureloop_asr.decoder import Verdict
+from sureloop_asr.decoder_child import Verdict
 from sureloop_asr.engine import failed
 from sureloop_platform.http.problems import Problem
 from sureloop_platform.speech import MAX_AUDIO_BYTES, MAX_AUDIO_SECONDS, SAMPLE_RATE
@@ -62,7 +62,7 @@ class Decoder:
     async def _run(self, data: bytes) -> tuple[int, bytes]:
         try:
             child = await Worker.start(
-                "sureloop_asr.decoder", SAMPLE_RATE, MAX_AUDIO_SECONDS + _PADDING_SECONDS
+                "sureloop_asr.decoder_child", SAMPLE_RATE, MAX_AUDIO_SECONDS + _PADDING_SECONDS
             )
         except OSError as error:
             logger.error("An audio decoder did not start: %r", error)

@@ -1,5 +1,6 @@
 """The commands. Each imports what it needs when it runs, so that `--help` is quick."""
 
+import asyncio
 import gc
 import json
 from collections.abc import Iterator
@@ -101,13 +102,8 @@ def serve(
     from sureloop_cli.serve.services import run_service
 
     with checked_settings() as settings:
-        run_service(
-            service.value,
-            settings,
-            folders or [],
-            host,
-            8000 + list(Service).index(service) if port is None else port,
-        )
+        port = 8000 + list(Service).index(service) if port is None else port
+        run_service(service.value, settings, folders or [], host, port)
 
 
 @app.command()
@@ -135,17 +131,8 @@ def doctor(
     from sureloop_platform.settings import Settings
 
     with exit_on_mistakes():
-        raise typer.Exit(
-            run_doctor(
-                from_environment(Settings),
-                folders or [],
-                toolset or [],
-                data,
-                service=service,
-                seconds=timeout,
-                as_json=as_json,
-            )
-        )
+        given = from_environment(Settings), folders or [], toolset or [], data
+        raise typer.Exit(run_doctor(*given, service=service, seconds=timeout, as_json=as_json))
 
 
 @app.command()
@@ -219,7 +206,7 @@ def list_dead_letters() -> None:
     from sureloop_cli.ops.dead_letters import print_letters
 
     with checked_settings() as settings:
-        print_letters(settings)
+        asyncio.run(print_letters(settings))
 
 
 @dead_letters.command("replay")
@@ -233,4 +220,4 @@ def replay_dead_letters(
     if bool(ids) == everything:
         raise typer.BadParameter("give ids from `sureloop dead-letters list`, or --all")
     with checked_settings() as settings:
-        replay_letters(settings, ids)
+        asyncio.run(replay_letters(settings, ids))

@@ -14,7 +14,7 @@ from sureloop.runtime.tls import https_trust
 from sureloop.telemetry.tracing import trace_headers
 from sureloop_gateway.body import Wire, validated
 from sureloop_platform.http.problems import MEDIA_TYPE, Problem
-from sureloop_platform.regions import Locale
+from sureloop_platform.locales import Locale
 from sureloop_platform.settings import Settings
 from sureloop_platform.speech import MAX_AUDIO_SECONDS, Transcript
 

@@ -10,7 +10,7 @@ from sureloop.database.engine import Database
 from sureloop.database.statements import Statement
 from sureloop_gateway.body import Wire
 from sureloop_platform.db.tables import profiles
-from sureloop_platform.regions import Locale, Timezone
+from sureloop_platform.locales import Locale, Timezone
 from sureloop_platform.settings import Settings
 
 _FIELDS = ("name", "timezone", "locale")

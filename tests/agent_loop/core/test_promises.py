@@ -21,7 +21,7 @@ from sureloop.protocol.values import Caller, Cleared, FrontendTool, Outcome, Que
 from sureloop.tools.runner.results import outcome_of
 from sureloop_agent_loop.core import approvals, replies
 from sureloop_agent_loop.core.guards import taint
-from sureloop_agent_loop.core.inputs import ModelAnswered, ModelFailed, Progress
+from sureloop_agent_loop.core.inputs import ModelAnswered, ModelFailed, PartialReply
 from sureloop_platform.thread import entries as e
 from sureloop_platform.thread.state import Sent
 from tests.agent_loop.core.table import NUMBER, THREAD, TOOLS, Table
@@ -115,7 +115,7 @@ class HostileWorld(RuleBasedStateMachine):
         table = self.table
         run = table.of(e.RunAccepted)[-1 - pick % len(table.of(e.RunAccepted))]
         if how == "cancel":
-            table.change(progress=Progress(["", " ", "Half"][pick % 3]))
+            table.change(progress=PartialReply(["", " ", "Half"][pick % 3]))
             table.take(CancelRun(thread=THREAD, run_id=run.run_id))
         elif how == "run id":
             assert not [entry for entry in table.say(run_id=run.run_id) if isinstance(entry, e.RunOpening)]

@@ -8,7 +8,7 @@ import pytest
 from sureloop.testing import Call, HttpError, Reply, Thought
 from sureloop_agent_loop.core.prompt.building import Prompt
 from sureloop_agent_loop.effects.providers import Providers
-from sureloop_agent_loop.models.table import dollars
+from sureloop_agent_loop.models.litellm_table import dollars
 from sureloop_platform.agents.spec import ModelChoice
 from sureloop_platform.settings import Settings
 from sureloop_platform.thread.entries import Usage, Window

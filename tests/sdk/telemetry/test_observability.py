@@ -10,7 +10,7 @@ from sureloop.protocol.values import Thread
 from sureloop.telemetry import metrics
 from sureloop.telemetry.logs import Formatter, Private, about
 from sureloop.telemetry.tracing import traceparent_from
-from sureloop_agent_loop.models import table
+from sureloop_agent_loop.models import litellm_table
 from sureloop_platform import metrics as platform_metrics
 from sureloop_platform.thread.entries import Usage
 from tests.harness import ROOT
@@ -63,7 +63,7 @@ def test_a_library_that_quotes_its_input_is_cut_short(library, message):
 
 def test_cost_is_at_list_prices_with_cached_tokens_cheaper():
     def dollars(model, read, **more):
-        return table.dollars(Usage(model=model, input_tokens=read, **more))
+        return litellm_table.dollars(Usage(model=model, input_tokens=read, **more))
 
     assert dollars("openai/gpt-4o", 10**6, cached_input_tokens=400_000, output_tokens=10**5) == pytest.approx(
         3

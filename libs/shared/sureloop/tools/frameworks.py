@@ -8,10 +8,10 @@ from functools import partial
 from typing import Any, Protocol
 
 from sureloop.tools.arguments.describing import Described
-from sureloop.tools.arguments.guide import DROPS_OTHERS, Guide
 from sureloop.tools.arguments.problems import InvalidArguments, describe, problems_in
 from sureloop.tools.arguments.schemas import CONTEXT, SchemaSignature, WrittenArguments, usable_name
 from sureloop.tools.arguments.screening import Screening
+from sureloop.tools.arguments.screening_schema import DROPS_OTHERS, Guide
 from sureloop.tools.arguments.signature import Arguments, validated
 from sureloop.tools.values import File, Result, ToolError
 

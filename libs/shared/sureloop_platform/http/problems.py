@@ -82,15 +82,8 @@ def answer_errors_with_problems(app: FastAPI, service: str) -> None:
             response.headers["Allow"] = ", ".join(methods)
         return response
 
-    for kind in (
-        Problem,
-        Outage,
-        Unreadable,
-        RequestValidationError,
-        HTTPException,
-        ClientDisconnect,
-        Exception,
-    ):
+    expected = (Problem, Outage, Unreadable, RequestValidationError, HTTPException, ClientDisconnect)
+    for kind in (*expected, Exception):
         app.add_exception_handler(kind, answer)
 
 

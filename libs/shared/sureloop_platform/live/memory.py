@@ -2,7 +2,7 @@ import time
 from collections import OrderedDict
 from collections.abc import Sequence
 
-from sureloop_platform.expiry import Expiry
+from sureloop_platform.key_timers import KeyTimers
 from sureloop_platform.live.port import (
     CACHE_SECONDS,
     DELTA_SECONDS,
@@ -22,8 +22,8 @@ class MemoryLive(Live):
         self._deltas: dict[str, list[Delta]] = {}
         self._cache: OrderedDict[str, bytes] = OrderedDict()
         self._cached_bytes = 0
-        self._deltas_expiry = Expiry(DELTA_SECONDS, self._deltas.pop)
-        self._cache_expiry = Expiry(CACHE_SECONDS, self._uncache)
+        self._deltas_expiry = KeyTimers(DELTA_SECONDS, self._deltas.pop)
+        self._cache_expiry = KeyTimers(CACHE_SECONDS, self._uncache)
         self._minutes: OrderedDict[str, tuple[float, int]] = OrderedDict()
 
     def publish(self, thread_key: str, item: Item) -> None:
@@ -61,14 +61,3 @@ class MemoryLive(Live):
         ends, used = self._minutes.get(key, (now + 60, 0))
         self._minutes[key] = (ends, used + 1)
         return ends - now if used >= per_minute else 0
-
-    def _followed(self, thread_key: str) -> None:
-        """There is no subscription to begin or end."""
-
-    _unfollowed = _followed
-
-    async def listening(self, thread_key: str) -> None:
-        """Following takes effect at once."""
-
-    async def close(self) -> None:
-        """There is no connection to close."""

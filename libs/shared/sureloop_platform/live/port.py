@@ -60,14 +60,14 @@ class Live(ABC):
         queue: asyncio.Queue[Item] = asyncio.Queue(_BACKLOG)
         followers = self._followers.setdefault(thread_key, [])
         followers.append(queue)
-        self._followed(thread_key)
+        self._followers_changed(thread_key)
         try:
             yield queue
         finally:
             followers.remove(queue)
             if not followers:
                 del self._followers[thread_key]
-                self._unfollowed(thread_key)
+                self._followers_changed(thread_key)
 
     def _hand_out(self, thread_key: str, item: Item) -> None:
         for queue in self._followers.get(thread_key, ()):
@@ -75,14 +75,10 @@ class Live(ABC):
                 queue.get_nowait()
             queue.put_nowait(item)
 
-    @abstractmethod
-    def _followed(self, thread_key: str) -> None: ...
+    def _followers_changed(self, thread_key: str) -> None:  # noqa: B027
+        """For an adapter that must subscribe to a thread, and end that."""
 
-    @abstractmethod
-    def _unfollowed(self, thread_key: str) -> None: ...
-
-    @abstractmethod
-    async def listening(self, thread_key: str) -> None:
+    async def listening(self, thread_key: str) -> None:  # noqa: B027
         """Wait, briefly, until what is published from now on reaches this thread's followers."""
 
     @abstractmethod
@@ -105,8 +101,7 @@ class Live(ABC):
     async def throttle(self, key: str, per_minute: int) -> float:
         """Count one use and return 0, or return the seconds to wait if the minute's uses are spent."""
 
-    @abstractmethod
-    async def close(self) -> None: ...
+    async def close(self) -> None: ...  # noqa: B027
 
 
 def finished_attempts(item: Appended) -> list[str]:

@@ -101,15 +101,13 @@ class RedisLive(Live):
         await self._redis.aclose()
         await self._subscriber.aclose()
 
-    def _followed(self, thread_key: str) -> None:
+    def _followers_changed(self, thread_key: str) -> None:
         if self._listener is None:
             self._listener = self._tasks.spawn(self._listen())
-        if thread_key not in self._wanted:
-            self._wanted[thread_key] = asyncio.Event()
-            self._wanted_changed.set()
-
-    def _unfollowed(self, thread_key: str) -> None:
-        self._wanted.pop(thread_key, None)
+        if thread_key in self._followers:
+            self._wanted.setdefault(thread_key, asyncio.Event())
+        else:
+            del self._wanted[thread_key]
         self._wanted_changed.set()
 
     async def _send(self) -> None:

@@ -14,7 +14,7 @@ from sureloop.protocol.record import Record
 from sureloop.protocol.values import Audio, Caller, Effect, FileRef, FrontendTool, Outcome, Question
 
 Ending = Literal["completed", "failed", "cancelled"]
-# Whether an attempt's text reaches the user. `unless_brief` is for a stage that may answer or hand on.
+# Whether an attempt's text reaches the user. `unless_brief`: unless it is a note for the next stage.
 Showing = Literal["shown", "hidden", "unless_brief"]
 Guard = Literal["known_tool", "stage", "scopes", "arguments", "repeat", "budget", "circuit", "approval"]
 
@@ -53,7 +53,7 @@ class ToolCall(Record):
     # Always a JSON object, whatever the model wrote.
     arguments: str
     repair: str | None = None
-    # One that the model composed, in a thread with outside content.
+    # A URL in the arguments that the model composed after it had read outside content.
     address: str | None = None
     provider_fields: dict[str, Any] = {}
 
@@ -65,11 +65,11 @@ class Stop(Record):
     message: str = ""
     # The provider refused something in this turn, so later prompts leave the turn out.
     refused: bool = False
-    # It objected to the request, and the cause may be in the history.
+    # The provider rejected the request. If it rejects the next turn too, that is tried without history.
     objected: bool = False
 
 
-class Fact(Record):
+class _Logged(Record):
     v: Literal[1] = 1
     seq: int = 0
     at: float = 0
@@ -77,7 +77,7 @@ class Fact(Record):
     run_id: str = ""
 
 
-class RunAccepted(Fact):
+class RunAccepted(_Logged):
     kind: Literal["run_accepted"] = "run_accepted"
     purpose: Literal["ask", "again", "resume"]
     agent: str
@@ -90,19 +90,19 @@ class RunAccepted(Fact):
     traceparent: str | None = None
 
 
-class RunJoined(Fact):
+class RunJoined(_Logged):
     """The request brought nothing new, so its client is shown what `turn` did or is doing."""
 
     kind: Literal["run_joined"] = "run_joined"
 
 
-class RunRefused(Fact):
+class RunRefused(_Logged):
     kind: Literal["run_refused"] = "run_refused"
     code: RefusalCode
     message: str
 
 
-class UserSaid(Fact):
+class UserSaid(_Logged):
     kind: Literal["user_said"] = "user_said"
     message_id: str
     text: str
@@ -110,14 +110,14 @@ class UserSaid(Fact):
     audio: Audio | None = None
 
 
-class SpeechSent(Fact):
-    """The turn's voice messages are with the asr service. Its clock stands still meanwhile."""
+class SpeechSent(_Logged):
+    """The turn's voice messages are with the asr service. Its time limit is paused meanwhile."""
 
     kind: Literal["speech_sent"] = "speech_sent"
     deadline: float
 
 
-class SpeechHeard(Fact):
+class SpeechHeard(_Logged):
     kind: Literal["speech_heard"] = "speech_heard"
     # The entry of the voice message.
     said_seq: int
@@ -125,17 +125,17 @@ class SpeechHeard(Fact):
     error: SpeechCode | None = None
 
 
-class TurnBegan(Fact):
+class TurnBegan(_Logged):
     kind: Literal["turn_began"] = "turn_began"
     seconds: float
 
 
-class StageBegan(Fact):
+class StageBegan(_Logged):
     kind: Literal["stage_began"] = "stage_began"
     stage: int
 
 
-class AttemptStarted(Fact):
+class AttemptStarted(_Logged):
     """Claims a model call. The attempt's id is also that of the message which it may become."""
 
     kind: Literal["attempt_started"] = "attempt_started"
@@ -162,7 +162,7 @@ class Retry(Record):
     without_images: bool = False
 
 
-class AttemptFailed(Fact):
+class AttemptFailed(_Logged):
     kind: Literal["attempt_failed"] = "attempt_failed"
     attempt_id: str
     # None if the turn was stopped before the model said anything.
@@ -172,7 +172,7 @@ class AttemptFailed(Fact):
     tokens: int = 0
 
 
-class ModelReplied(Fact):
+class ModelReplied(_Logged):
     kind: Literal["model_replied"] = "model_replied"
     message_id: str
     text: str = ""
@@ -187,12 +187,12 @@ class ModelReplied(Fact):
     window: Window | None = None
 
 
-class AnswerWithheld(Fact):
+class AnswerWithheld(_Logged):
     kind: Literal["answer_withheld"] = "answer_withheld"
     missing: str
 
 
-class CallQueued(Fact):
+class CallQueued(_Logged):
     """The call has effects, and waits for those that the model wrote before it."""
 
     kind: Literal["call_queued"] = "call_queued"
@@ -202,7 +202,7 @@ class CallQueued(Fact):
     checked: bool = False
 
 
-class CallSent(Fact):
+class CallSent(_Logged):
     kind: Literal["call_sent"] = "call_sent"
     call_id: str
     toolset: str
@@ -216,7 +216,7 @@ class CallSent(Fact):
     extra_seconds: float = 0
 
 
-class ApprovalAsked(Fact):
+class ApprovalAsked(_Logged):
     kind: Literal["approval_asked"] = "approval_asked"
     call_id: str
     question: Question
@@ -225,19 +225,19 @@ class ApprovalAsked(Fact):
     restored: str | None = None
 
 
-class CallApproved(Fact):
+class CallApproved(_Logged):
     kind: Literal["call_approved"] = "call_approved"
     call_id: str
     edited_arguments: str | None = None
 
 
-class FrontendAsked(Fact):
+class FrontendAsked(_Logged):
     kind: Literal["frontend_asked"] = "frontend_asked"
     call_id: str
     expires_at: float
 
 
-class CallFinished(Fact):
+class CallFinished(_Logged):
     kind: Literal["call_finished"] = "call_finished"
     call_id: str
     tool: str
@@ -259,7 +259,7 @@ class CallFinished(Fact):
         return result_id(self.call_id)
 
 
-class ResultCameLate(Fact):
+class ResultCameLate(_Logged):
     """The truth about a call that ended as `outcome_unknown`."""
 
     kind: Literal["result_came_late"] = "result_came_late"
@@ -273,14 +273,14 @@ class ResultCameLate(Fact):
         return late_id(self.call_id)
 
 
-class StopDecided(Fact):
+class StopDecided(_Logged):
     """The turn ends as soon as its runners have said what became of their calls."""
 
     kind: Literal["stop_decided"] = "stop_decided"
     stop: Stop
 
 
-class NoticeGiven(Fact):
+class NoticeGiven(_Logged):
     """An assistant message in the platform's words."""
 
     kind: Literal["notice_given"] = "notice_given"
@@ -290,29 +290,29 @@ class NoticeGiven(Fact):
     about_images: bool = False
 
 
-class RunEnded(Fact):
+class RunEnded(_Logged):
     kind: Literal["run_ended"] = "run_ended"
     status: Ending | Literal["waiting"]
     stop: Stop | None = None
 
 
-class TurnEnded(Fact):
+class TurnEnded(_Logged):
     kind: Literal["turn_ended"] = "turn_ended"
     status: Ending
     refused: bool = False
 
 
-class DeletionAsked(Fact):
+class DeletionAsked(_Logged):
     kind: Literal["deletion_asked"] = "deletion_asked"
 
 
-class ThreadDeleted(Fact):
+class ThreadDeleted(_Logged):
     """The tombstone. Of the entries before it, only run ids remain."""
 
     kind: Literal["thread_deleted"] = "thread_deleted"
 
 
-class FilesErased(Fact):
+class FilesErased(_Logged):
     kind: Literal["files_erased"] = "files_erased"
     epoch: int
 

@@ -152,8 +152,8 @@ def _stop_listening(turn: Turn, now: float) -> Turn:
 
 def _end_turn(state: State, entry: e.TurnEnded) -> State:
     turn = state.turn
-    for ending in (turn, *state.queue):
-        if ending and ending.number == entry.turn == state.turns and ending.speech.clips:
+    for ending in state.unfinished:
+        if ending.number == entry.turn == state.turns and ending.speech.clips:
             state = replace(state, unheard=ending.speech)
     if turn is None or turn.number != entry.turn:
         with_images = [q.number for q in state.queue if q.number == entry.turn and q.images != "none"]

@@ -2,21 +2,7 @@
 
 from sureloop.protocol.record import replace
 from sureloop_platform.thread import entries as e
-from sureloop_platform.thread.state import (
-    Asked,
-    Effected,
-    Evidence,
-    OpenCall,
-    Queued,
-    Sent,
-    Shown,
-    State,
-    Turn,
-    UnknownOutcome,
-    Unmet,
-    WithFrontend,
-    Written,
-)
+from sureloop_platform.thread import state as s
 from sureloop_platform.thread.summaries import gist, past_call
 
 # How much of the past a state remembers.
@@ -30,13 +16,13 @@ _NOT_FAILURES = ("denied", "cancelled", "approval_expired", "repeated_call", "ou
 
 
 def move(
-    turn: Turn, entry: e.CallQueued | e.CallSent | e.ApprovalAsked | e.CallApproved | e.FrontendAsked
-) -> Turn:
+    turn: s.Turn, entry: e.CallQueued | e.CallSent | e.ApprovalAsked | e.CallApproved | e.FrontendAsked
+) -> s.Turn:
     call = turn.call(entry.call_id)
     assert call is not None
     match entry:
         case e.CallQueued():
-            call = replace(call, phase=Queued(tainted=entry.tainted, checked=entry.checked))
+            call = replace(call, phase=s.Queued(tainted=entry.tainted, checked=entry.checked))
         case e.CallSent():
             call = replace(call, phase=_sent(entry))
             had_effects = turn.had_effects or entry.effect != "read"
@@ -48,13 +34,13 @@ def move(
         case e.CallApproved():
             call = _approved(call, entry.edited_arguments)
         case e.FrontendAsked():
-            call = replace(call, phase=WithFrontend(expires_at=entry.expires_at))
+            call = replace(call, phase=s.WithFrontend(expires_at=entry.expires_at))
             # A frontend's tool may do anything.
             turn = replace(turn, had_effects=True)
     return replace(turn, calls=tuple(call if other.id == call.id else other for other in turn.calls))
 
 
-def finish(state: State, entry: e.CallFinished) -> State:
+def finish(state: s.State, entry: e.CallFinished) -> s.State:
     call, turn = state.open_call(entry.call_id), state.current
     assert call is not None
     is_unknown = entry.outcome.error == "outcome_unknown"
@@ -67,7 +53,7 @@ def finish(state: State, entry: e.CallFinished) -> State:
     return replace(_remember(state, call, entry), turn=turn, tainted=state.tainted or entry.taints)
 
 
-def settle_late(state: State, late: e.ResultCameLate) -> State:
+def settle_late(state: s.State, late: e.ResultCameLate) -> s.State:
     unknown = next(unknown for unknown in state.doubts if unknown.call_id == late.call_id)
     effects = tuple(
         replace(effect, certain=True) if effect.call_id == late.call_id else effect
@@ -82,8 +68,8 @@ def settle_late(state: State, late: e.ResultCameLate) -> State:
     )
 
 
-def _sent(entry: e.CallSent) -> Sent:
-    return Sent(
+def _sent(entry: e.CallSent) -> s.Sent:
+    return s.Sent(
         toolset=entry.toolset,
         effect=entry.effect,
         untrusted=entry.untrusted,
@@ -94,27 +80,27 @@ def _sent(entry: e.CallSent) -> Sent:
     )
 
 
-def _asked(call: OpenCall, entry: e.ApprovalAsked) -> OpenCall:
+def _asked(call: s.OpenCall, entry: e.ApprovalAsked) -> s.OpenCall:
     number = call.shown.number if call.shown else 0
     # After a refused edit it is the same question. After any other approval it is a new one.
     number += 1 if call.shown and entry.restored is None else 0
-    asked = Asked(question=entry.question, expires_at=entry.expires_at, number=number)
+    asked = s.Asked(question=entry.question, expires_at=entry.expires_at, number=number)
     return replace(call, phase=asked, approved=False, arguments=entry.restored or call.arguments)
 
 
-def _approved(call: OpenCall, edited: str | None) -> OpenCall:
-    assert isinstance(call.phase, Asked)
-    shown = Shown(
+def _approved(call: s.OpenCall, edited: str | None) -> s.OpenCall:
+    assert isinstance(call.phase, s.Asked)
+    shown = s.Shown(
         question=call.phase.question, number=call.phase.number, unedited_arguments=edited and call.arguments
     )
     arguments, approvals = edited or call.arguments, call.approvals + 1
     return replace(
-        call, phase=Written(), approved=True, approvals=approvals, arguments=arguments, shown=shown
+        call, phase=s.Written(), approved=True, approvals=approvals, arguments=arguments, shown=shown
     )
 
 
-def _count_effect(turn: Turn, call: OpenCall, key: str, error: str | None) -> Turn:
-    """A call is taken for another try at one call to its tool that failed in an earlier reply."""
+def _count_effect(turn: s.Turn, call: s.OpenCall, key: str, error: str | None) -> s.Turn:
+    """A call counts as a retry of one call to the same tool that failed in an earlier reply."""
     unmet = list(turn.unmet)
     earlier = [failed for failed in unmet if failed.tool == call.name and failed.reply_seq < call.reply_seq]
     if earlier and error != "repeated_call":
@@ -123,15 +109,15 @@ def _count_effect(turn: Turn, call: OpenCall, key: str, error: str | None) -> Tu
         done = turn.done | {call.name: turn.done.get(call.name, 0) + 1}
         turn = replace(turn, done=done, effect_keys=(*turn.effect_keys, key))
     elif error not in _NOT_FAILURES:
-        unmet.append(Unmet(tool=call.name, reply_seq=call.reply_seq))
+        unmet.append(s.Unmet(tool=call.name, reply_seq=call.reply_seq))
     return replace(turn, unmet=tuple(unmet))
 
 
-def _remember(state: State, call: OpenCall, entry: e.CallFinished) -> State:
+def _remember(state: s.State, call: s.OpenCall, entry: e.CallFinished) -> s.State:
     """What a finished call means beyond its own turn."""
     error = entry.outcome.error
     if entry.holds is not None:
-        evidence = Evidence(
+        evidence = s.Evidence(
             tool=call.name,
             reply_seq=call.reply_seq,
             position=call.position,
@@ -139,11 +125,11 @@ def _remember(state: State, call: OpenCall, entry: e.CallFinished) -> State:
             holds=entry.holds,
         )
         state = replace(state, evidence=(*state.evidence, evidence)[-_EVIDENCE:])
-    if error == "outcome_unknown" and isinstance(call.phase, Sent):
-        unknown = UnknownOutcome(call_id=call.id, tool=call.name, untrusted=call.phase.untrusted)
+    if error == "outcome_unknown" and isinstance(call.phase, s.Sent):
+        unknown = s.UnknownOutcome(call_id=call.id, tool=call.name, untrusted=call.phase.untrusted)
         state = replace(state, doubts=(*state.doubts, unknown)[-_UNKNOWN_OUTCOMES:])
     if entry.effect_key and error in (None, "outcome_unknown"):
-        effect = Effected(call_id=call.id, tool=call.name, gist=gist(call.arguments), certain=error is None)
+        effect = s.Effected(call_id=call.id, tool=call.name, gist=gist(call.arguments), certain=error is None)
         state = replace(state, effects=(*state.effects, effect)[-_EFFECTS:])
     if found := entry.found_tools:
         earlier = [name for name in state.found_tools if name not in found]

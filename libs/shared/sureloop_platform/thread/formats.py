@@ -3,10 +3,15 @@
 Ignoring a newer release's field could skip a safeguard, and writing the state back would erase the field.
 """
 
+from collections.abc import Sequence
+from contextlib import suppress
+
 from pydantic import ValidationError
 
 from sureloop.protocol.free_text import data_in
+from sureloop.protocol.record import replace
 from sureloop_platform.thread.entries import ENTRY, Entry
+from sureloop_platform.thread.fold import fold
 from sureloop_platform.thread.state import FORMAT, State
 
 
@@ -25,6 +30,16 @@ def read_state(stored: str) -> State | None:
         if isinstance(version, int) and (version > FORMAT or (version == FORMAT and has_unknown)):
             raise Unreadable("A newer release of Sureloop wrote this thread.") from None
         return None
+
+
+def rebuilt_state(log: Sequence[Entry], head: int) -> State:
+    """A log that lacks an entry could fold to a state that has lost its taint, so it is refused."""
+    with suppress(AssertionError, LookupError, StopIteration):
+        state = fold(log)
+        # Only an erasure takes entries away.
+        if state.deleting or sum(entry.seq > state.epoch for entry in log) == head - state.epoch:
+            return replace(state, head=head)
+    raise Unreadable("This thread's state and its log are both damaged.")
 
 
 def read_entry(stored: str) -> Entry:

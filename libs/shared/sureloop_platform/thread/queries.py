@@ -54,11 +54,14 @@ def _append_at_once(_: bool) -> ClauseElement:
     )
 
 
-def _select_head(_: bool) -> ClauseElement:
+def _select_head(is_sqlite: bool) -> ClauseElement:
     always = select(literal(1)).subquery()
     thread = always.outerjoin(threads, threads.c.key == bindparam("key"))
     logged = select(func.max(entries.c.seq)).where(entries.c.thread == bindparam("key")).scalar_subquery()
-    seq = func.coalesce(threads.c.head, logged)
+    # A row may be missing, or behind its log. An erasure may have taken the log's last entries.
+    seq = (func.max if is_sqlite else func.greatest)(
+        func.coalesce(threads.c.head, 0), func.coalesce(logged, 0)
+    )
     return select(threads.c.state, seq, threads.c.due_at, DatabaseClock()).select_from(thread)
 
 

@@ -8,13 +8,15 @@ from sureloop.protocol.record import Record
 from sureloop.protocol.values import Audio, Caller, Effect, Question
 from sureloop_platform.thread.entries import Ending, Retry, Showing, Stop, Window
 
-# A release that stores anything which an older one must not act on raises this.
+# A release that stores anything new raises this, and `State.v` with it.
 FORMAT: Final = 2
 
 Status = Ending | Literal["running", "waiting"]
 
 
 class Written(Record):
+    """Proposed by the model, or just approved, and not yet sent anywhere."""
+
     kind: Literal["written"] = "written"
 
 
@@ -115,7 +117,7 @@ class Effected(Record):
 
     call_id: str
     tool: str
-    # Of its arguments.
+    # Its arguments, without their free text.
     gist: str
     certain: bool
 
@@ -151,7 +153,7 @@ class Turn(Record):
     caller: Caller
     requested_at: float
     traceparent: str | None = None
-    # That of the run before, which paused.
+    # The previous run's traceparent.
     earlier_traceparent: str | None = None
     began_seq: int = 0
     paused_seq: int = 0
@@ -162,6 +164,7 @@ class Turn(Record):
     steps: int = 0
     tool_calls: int = 0
     tokens: int = 0
+    # How many answers a `finish` rule has withheld.
     refusals: int = 0
     attempt: Attempt | None = None
     retry: Retry = Retry()
@@ -230,8 +233,9 @@ class State(Record):
     # What `search_tools` has found, the oldest first.
     found_tools: tuple[str, ...] = ()
     deleting: bool = False
-    # The entry of the latest deletion, and the epochs whose files are yet to be erased.
+    # The `seq` of the latest `ThreadDeleted`, or 0. It names the folder of the thread's files.
     epoch: int = 0
+    # The epochs whose files are yet to be erased.
     unerased: tuple[int, ...] = ()
 
     @property
@@ -239,6 +243,10 @@ class State(Record):
         """`turn`, for code that runs only while there is one."""
         assert self.turn is not None
         return self.turn
+
+    @property
+    def unfinished(self) -> tuple[Turn, ...]:
+        return (self.turn, *self.queue) if self.turn else self.queue
 
     @property
     def exists(self) -> bool:

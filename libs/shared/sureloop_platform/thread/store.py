@@ -8,27 +8,16 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from sqlalchemy import (
-    Executable,
-    bindparam,
-    delete,
-    func,
-    select,
-    true,
-    tuple_,
-    update,
-)
+from sqlalchemy import Executable, bindparam, delete, func, select, true, tuple_, update
 from sqlalchemy.dialects import postgresql, sqlite
 
 from sureloop.database.engine import Database
 from sureloop.database.statements import Statement
-from sureloop.protocol.record import replace
 from sureloop.protocol.values import Thread
 from sureloop_platform.db.tables import entries, threads
 from sureloop_platform.thread import queries
 from sureloop_platform.thread.entries import DELETED, Entry, RunOpening, RunRefused
-from sureloop_platform.thread.fold import fold
-from sureloop_platform.thread.formats import read_entry, read_state
+from sureloop_platform.thread.formats import read_entry, read_state, rebuilt_state
 from sureloop_platform.thread.state import State, Status
 from sureloop_platform.thread.waits import OnUser, waits
 
@@ -38,7 +27,7 @@ _NO_DEADLINE = 1e18
 
 
 @dataclass(frozen=True)
-class Head:
+class StoredThread:
     """A thread as it stands. One that does not exist has an empty state."""
 
     state: State
@@ -128,7 +117,7 @@ class ThreadLog:
             )
             await connection.execute(blank, markers)
 
-    async def reschedule(self, thread: Thread, seen: Head, due_at: float | None) -> bool:
+    async def reschedule(self, thread: Thread, seen: StoredThread, due_at: float | None) -> bool:
         """Move an unchanged thread's due time. Of several sweepers, one gets True."""
         unchanged = (threads.c.head == seen.state.head, threads.c.due_at == seen.due_at)
         statement = update(threads).where(threads.c.key == thread.key, *unchanged).values(due_at=due_at)
@@ -145,27 +134,24 @@ class ThreadLog:
         async with self._database.write() as connection:
             return set((await connection.execute(statement)).scalars())
 
-    async def head(self, thread: Thread) -> Head:
+    async def head(self, thread: Thread) -> StoredThread:
         """Raises `Unreadable` for a thread that this release must leave alone."""
         [(stored, seq, due_at, now)] = await self._database.fetch(queries.HEAD, key=thread.key)
         state = read_state(stored or "") if seq else State()
-        if state is None or state.head != (seq or 0):
+        if state is None or state.head != seq:
             state = await self._rebuild(thread, seq)
-        return Head(state, due_at, now)
+        return StoredThread(state, due_at, now)
 
     async def _rebuild(self, thread: Thread, seq: int) -> State:
-        logger.warning(
-            "The state of thread %s is missing or damaged, and is rebuilt from its log", thread.key
-        )
+        logger.warning("The stored state of thread %s is damaged, so it is rebuilt from its log", thread.key)
         log = [entry for entry in await self.after(thread, 0, limit=seq) if entry.seq <= seq]
-        # An erasure may have taken the last entries.
-        state = replace(fold(log), head=seq)
-        # Due at once, so that a sweeper works out what it is owed.
+        state = rebuilt_state(log, seq)
+        # Unless it has a due time, it is due at once, so that a sweeper works out what it is owed.
         row = _thread_row(thread, state, time.time(), max((entry.at for entry in log), default=0))
-        statement = (sqlite if self._database.is_sqlite else postgresql).insert(threads).values(row)
-        cached = {name: value for name, value in row.items() if name not in ("due_at", "updated_at")}
-        statement = statement.on_conflict_do_update(
-            index_elements=["key"], set_=cached, where=threads.c.head == seq
+        changes = row | {"due_at": func.coalesce(threads.c.due_at, row["due_at"])}
+        insert = (sqlite if self._database.is_sqlite else postgresql).insert(threads).values(row)
+        statement = insert.on_conflict_do_update(
+            index_elements=["key"], set_=changes, where=threads.c.head <= seq
         )
         async with self._database.write() as connection:
             await connection.execute(statement)

@@ -8,17 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import ClassVar
 
-from sureloop_platform.thread.state import (
-    Asked,
-    Clip,
-    OpenCall,
-    Queued,
-    Sent,
-    State,
-    Turn,
-    WithFrontend,
-    Written,
-)
+from sureloop_platform.thread import state as s
 
 RESEND_SECONDS = 3
 # How long a stopped turn waits for runners to say what became of their calls.
@@ -38,8 +28,8 @@ class _Wait:
 
 @dataclass(frozen=True)
 class OnRunner(_Wait):
-    call: OpenCall
-    sent: Sent
+    call: s.OpenCall
+    sent: s.Sent
     # The runner is now owed a cancel, and not the call.
     cancelled: bool
     resend_seconds = RESEND_SECONDS
@@ -47,19 +37,19 @@ class OnRunner(_Wait):
 
 @dataclass(frozen=True)
 class OnUser(_Wait):
-    call: OpenCall
+    call: s.OpenCall
     ends_run = True
 
 
 @dataclass(frozen=True)
 class OnFrontend(_Wait):
-    call: OpenCall
+    call: s.OpenCall
     ends_run = True
 
 
 @dataclass(frozen=True)
 class OnSpeech(_Wait):
-    clip: Clip
+    clip: s.Clip
     resend_seconds = RESEND_SECONDS
 
 
@@ -68,6 +58,7 @@ class OnErasure(_Wait):
     """It is tried until it succeeds, and holds up no turn."""
 
     epoch: int
+    # If not, it is this epoch's files that are to be erased.
     of_log: bool
     resend_seconds = 5
 
@@ -75,7 +66,7 @@ class OnErasure(_Wait):
 Wait = OnRunner | OnUser | OnFrontend | OnSpeech | OnErasure
 
 
-def waits(state: State) -> list[Wait]:
+def waits(state: s.State) -> list[Wait]:
     found = list(waits_of_turn(state.turn)) if state.turn else []
     if state.deleting and state.turn is None:
         found.append(OnErasure("erasure", math.inf, state.epoch, of_log=True))
@@ -84,33 +75,34 @@ def waits(state: State) -> list[Wait]:
     return found
 
 
-def waits_of_turn(turn: Turn) -> Iterator[Wait]:
+def waits_of_turn(turn: s.Turn) -> Iterator[Wait]:
     if deadline := turn.speech.deadline:
         yield from (OnSpeech("transcript", deadline, clip) for clip in turn.speech.clips)
     for call in turn.calls:
         match phase := call.phase:
-            case Sent():
+            case s.Sent():
                 deadline = min(phase.deadline, turn.stop_at + CANCEL_SECONDS) if turn.stop else phase.deadline
                 yield OnRunner(f"tool {phase.toolset}.{call.name}", deadline, call, phase, bool(turn.stop))
-            case Asked():
+            case s.Asked():
                 yield OnUser(f"approval of {call.name}", phase.expires_at, call)
-            case WithFrontend():
+            case s.WithFrontend():
                 yield OnFrontend(f"frontend tool {call.name}", phase.expires_at, call)
-            case Written() | Queued():
+            case s.Written() | s.Queued():
                 pass
 
 
-def holds_run(turn: Turn) -> bool:
+def holds_run(turn: s.Turn) -> bool:
     """Whether the run must stay open for an answer."""
     return any(not wait.ends_run for wait in waits_of_turn(turn))
 
 
-def due_at(state: State, now: float, lease_until: float) -> float | None:
+def due_at(state: s.State, now: float, lease_until: float) -> float | None:
     """When a sweeper should look at the thread, unless something happens to it first."""
     turn = state.turn
     if turn and turn.attempt:
         return lease_until
     is_running = turn is not None and not turn.waiting
+    # A question cannot expire until its run has ended.
     times = [_next_look(wait, now) for wait in waits(state) if not (wait.ends_run and is_running)]
     if turn and is_running and not holds_run(turn):
         times.append(max(now, turn.retry.not_before))

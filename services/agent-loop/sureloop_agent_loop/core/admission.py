@@ -12,15 +12,7 @@ from sureloop_agent_loop.core.draft import Draft
 from sureloop_agent_loop.core.guards import firewall, taint
 from sureloop_agent_loop.core.inputs import Requested
 from sureloop_platform.agents.spec import Agent
-from sureloop_platform.thread.entries import (
-    CallApproved,
-    RunAccepted,
-    RunJoined,
-    RunRefused,
-    TurnEnded,
-    UserSaid,
-    result_id,
-)
+from sureloop_platform.thread import entries as e
 from sureloop_platform.thread.state import Asked, OpenCall, Queued, WithFrontend
 
 MAX_QUEUE = 20
@@ -30,7 +22,7 @@ Answers = dict[str, Decision | FrontendResult]
 
 def mentioned_ids(request: StartRun) -> list[str]:
     """The message ids whose turns `admit` needs to know, the most telling first."""
-    ids = [result_id(answer.call_id) for answer in request.answers]
+    ids = [e.result_id(answer.call_id) for answer in request.answers]
     ids += [message.id for message in reversed(request.messages)]
     return ids + ([request.repeats] if request.repeats else [])
 
@@ -104,7 +96,7 @@ def _ask(
     if turn and moves_on:
         for call in turn.calls:
             _settle(draft, request, call, answers.get(call.id))
-        draft.add(TurnEnded(status="cancelled"), run_id=request.run_id)
+        draft.add(e.TurnEnded(status="cancelled"), run_id=request.run_id)
 
 
 def _repeat(draft: Draft, requested: Requested, agent: Agent) -> None:
@@ -123,11 +115,11 @@ def _repeat(draft: Draft, requested: Requested, agent: Agent) -> None:
     harmless = state.turn is None and not (
         state.last and state.last.number == number and state.last.had_effects
     )
-    # A copy that raced the original is not a wish for a second answer.
+    # Only an explicit repeat is answered again. A duplicate of the first request joins its run.
     if harmless and number == state.turns and request.repeats and not (answering or request.messages):
         _accept(draft, request, "again", number, request.agent, agent.version, [])
     else:
-        draft.add(RunJoined(), turn=number, run_id=request.run_id)
+        draft.add(e.RunJoined(), turn=number, run_id=request.run_id)
 
 
 def _settle(
@@ -136,8 +128,8 @@ def _settle(
     match answer:
         case Decision(approved=True):
             edited = None if answer.edited_arguments is None else dump_json(answer.edited_arguments)
-            draft.add(CallApproved(call_id=call.id, edited_arguments=edited))
-            firewall.pass_again(draft, [call.id])
+            draft.add(e.CallApproved(call_id=call.id, edited_arguments=edited))
+            firewall.check_again(draft, [call.id])
             return
         case Decision():
             reason = f" Their reason: {answer.reason}" if answer.reason else ""
@@ -178,7 +170,7 @@ def _accept(
     version: str,
     messages: list[UserMessage],
 ) -> None:
-    accepted = RunAccepted(
+    accepted = e.RunAccepted(
         purpose=purpose,
         agent=agent,
         agent_version=version,
@@ -191,11 +183,11 @@ def _accept(
     draft.add(accepted, turn=turn, run_id=request.run_id)
     for message in messages:
         draft.add(
-            UserSaid(message_id=message.id, text=message.text, files=message.files, audio=message.audio),
+            e.UserSaid(message_id=message.id, text=message.text, files=message.files, audio=message.audio),
             turn=turn,
             run_id=request.run_id,
         )
 
 
 def _refuse(draft: Draft, request: StartRun, code: RefusalCode, message: str) -> None:
-    draft.add(RunRefused(code=code, message=message), turn=0, run_id=request.run_id)
+    draft.add(e.RunRefused(code=code, message=message), turn=0, run_id=request.run_id)

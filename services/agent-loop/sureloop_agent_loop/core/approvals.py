@@ -9,7 +9,7 @@ from sureloop_agent_loop.core.guards.image_links import with_images_as_links
 from sureloop_agent_loop.core.guards.writes import effect_key
 from sureloop_agent_loop.core.toolbox import spec_of
 from sureloop_platform.thread.entries import ApprovalAsked
-from sureloop_platform.thread.state import OpenCall, Queued, Sent
+from sureloop_platform.thread.state import Asked, OpenCall, WithFrontend, Written
 
 
 def reason_to_ask(draft: Draft, spec: ToolSpec, call: OpenCall) -> Why | None:
@@ -26,7 +26,9 @@ def reason_to_ask(draft: Draft, spec: ToolSpec, call: OpenCall) -> Why | None:
 
 def was_tainted(draft: Draft, call: OpenCall) -> bool:
     """As of when the model wrote the call. What arrived since cannot have steered it."""
-    return call.phase.tainted if isinstance(call.phase, Queued | Sent) else draft.state.tainted
+    return (
+        draft.state.tainted if isinstance(call.phase, Written | Asked | WithFrontend) else call.phase.tainted
+    )
 
 
 def ask(draft: Draft, call: OpenCall, question: Question) -> None:

@@ -75,7 +75,7 @@ def _evidence(draft: Draft, call: OpenCall, outcome: Outcome) -> tuple[str, ...]
     if not isinstance(call.phase, Sent):
         return None
     holds = finish.conditions_met(draft.agent, call.name, outcome, draft.world.whole_result)
-    # Another agent's rule may span this thread, and be voided by this change.
+    # Even a write that no rule of this agent names is recorded, since it may void earlier evidence.
     return () if holds is None and draft.state.evidence and call.phase.effect != "read" else holds
 
 

@@ -36,7 +36,7 @@ def decide(state: State, happened: Input, world: World) -> Draft:
     """The new entries, and the state after them."""
     draft = Draft(state, world)
     # First, so that a late approval runs nothing even if no sweeper has come by.
-    expiry.expire(draft, only_of_ended_runs=True)
+    expiry.expire(draft, only_on_clients=True)
     if draft.entries:
         _advance(draft)
     match happened:
@@ -114,7 +114,7 @@ def _step(draft: Draft) -> bool:
 def _move_queued_calls(draft: Draft) -> bool:
     head = draft.state.head
     if queued := [call.id for call in draft.turn.calls if isinstance(call.phase, Queued)]:
-        firewall.pass_again(draft, queued)
+        firewall.check_again(draft, queued)
     return draft.state.head > head
 
 
@@ -139,7 +139,7 @@ def _is_current(state: State, attempt_id: str) -> bool:
 
 def _cancel_would_lose_work(state: State, run_id: str) -> bool:
     """Whether a cancel would drop a question, lose a voice message or leave an effect in doubt."""
-    turn = next((turn for turn in (state.turn, *state.queue) if turn and run_id in turn.run_ids), None)
+    turn = next((turn for turn in state.unfinished if run_id in turn.run_ids), None)
     return turn is not None and (
         bool(turn.speech.clips)
         or any(not isinstance(call.phase, Sent) or call.phase.effect != "read" for call in turn.calls)

@@ -14,7 +14,7 @@ from sureloop_agent_loop.core.draft import Draft
 from sureloop_agent_loop.core.guards.arguments import schema_problem
 from sureloop_agent_loop.core.prompt.offer import Offer
 from sureloop_agent_loop.core.toolbox import PLATFORM, Toolbox
-from sureloop_platform.agents.offers import ServerTool
+from sureloop_platform.agents.tool_matching import ServerTool
 from sureloop_platform.thread.entries import CallQueued, CallSent, FrontendAsked
 from sureloop_platform.thread.state import Asked, OpenCall, Queued, Sent
 
@@ -84,10 +84,9 @@ def _send(draft: Draft, tool: ServerTool, call: OpenCall, *, check_only: bool = 
 
 def _effects_ahead(draft: Draft, toolbox: Toolbox, call: OpenCall) -> list[OpenCall]:
     def has_effects(other: OpenCall) -> bool:
-        if isinstance(other.phase, Asked) and other.name in toolbox.server:
-            return toolbox.server[other.name].spec.effect != "read"
-        return isinstance(other.phase, Queued) or (
-            isinstance(other.phase, Sent) and other.phase.effect != "read"
-        )
+        if isinstance(other.phase, Sent):
+            return other.phase.effect != "read"
+        tool = toolbox.server.get(other.name)
+        return tool.spec.effect != "read" if tool else isinstance(other.phase, Queued)
 
     return [other for other in draft.turn.calls if other.position < call.position and has_effects(other)]

@@ -5,39 +5,31 @@ from sureloop.protocol.record import replace
 from sureloop.protocol.values import Outcome
 from sureloop_agent_loop.core import calls, notices
 from sureloop_agent_loop.core.draft import Draft
-from sureloop_platform.thread.entries import (
-    AttemptFailed,
-    ModelReplied,
-    NoticeGiven,
-    RunEnded,
-    Stop,
-    StopDecided,
-    TurnEnded,
-)
+from sureloop_platform.thread import entries as e
 from sureloop_platform.thread.state import Asked, Queued, Sent
 
 
 def complete(draft: Draft) -> None:
     if shortfall := notices.shortfall(draft.state):
-        draft.add(NoticeGiven(message_id=draft.new_id("msg"), text=shortfall))
-    draft.add(RunEnded(status="completed"))
-    draft.add(TurnEnded(status="completed"))
+        draft.add(e.NoticeGiven(message_id=draft.new_id("msg"), text=shortfall))
+    draft.add(e.RunEnded(status="completed"))
+    draft.add(e.TurnEnded(status="completed"))
 
 
 def cancel(draft: Draft, run_id: str) -> None:
     if draft.state.turn and run_id in draft.turn.run_ids:
-        _halt(draft, Stop())
+        _halt(draft, e.Stop())
     for queued in draft.state.queue:
         if queued.run_id == run_id:
-            draft.add(RunEnded(status="cancelled"), turn=queued.number, run_id=run_id)
-            draft.add(TurnEnded(status="cancelled"), turn=queued.number, run_id=run_id)
+            draft.add(e.RunEnded(status="cancelled"), turn=queued.number, run_id=run_id)
+            draft.add(e.TurnEnded(status="cancelled"), turn=queued.number, run_id=run_id)
 
 
 def stop(
     draft: Draft, code: StopCode, message: str | None = None, *, refused: bool = False, objected: bool = False
 ) -> None:
     message = message or notices.stopped(code, draft.turn.caller.locale)
-    _halt(draft, Stop(code=code, message=message, refused=refused, objected=objected or refused))
+    _halt(draft, e.Stop(code=code, message=message, refused=refused, objected=objected or refused))
 
 
 def stop_if_over_budget(draft: Draft) -> bool:
@@ -58,9 +50,9 @@ def end_stopped_turn(draft: Draft) -> None:
     # A model that gives up has said why in its own words.
     if stopped.code not in (None, "task_failed"):
         stopped = replace(stopped, message=notices.with_effects(stopped.message, draft.state))
-        draft.add(NoticeGiven(message_id=draft.new_id("msg"), text=stopped.message))
-    draft.add(RunEnded(status="failed" if stopped.code else "cancelled", stop=stopped))
-    draft.add(TurnEnded(status="failed" if stopped.code else "cancelled", refused=stopped.refused))
+        draft.add(e.NoticeGiven(message_id=draft.new_id("msg"), text=stopped.message))
+    draft.add(e.RunEnded(status="failed" if stopped.code else "cancelled", stop=stopped))
+    draft.add(e.TurnEnded(status="failed" if stopped.code else "cancelled", refused=stopped.refused))
 
 
 def give_up_waiting(draft: Draft) -> None:
@@ -76,12 +68,12 @@ def give_up_waiting(draft: Draft) -> None:
         else:
             outcome = Outcome.failure("timeout", "The app never answered this call.")
         calls.close(draft, call, outcome, guard="approval")
-    text = notices.with_effects(notices.expired(turn.caller.locale), draft.state)
-    draft.add(NoticeGiven(message_id=draft.new_id("msg"), text=text))
-    draft.add(TurnEnded(status="cancelled"))
+    text = notices.with_effects(notices.in_language(turn.caller.locale, notices.EXPIRED), draft.state)
+    draft.add(e.NoticeGiven(message_id=draft.new_id("msg"), text=text))
+    draft.add(e.TurnEnded(status="cancelled"))
 
 
-def _halt(draft: Draft, stopped: Stop) -> None:
+def _halt(draft: Draft, stopped: e.Stop) -> None:
     """Close all that can be closed now. Calls that runners hold are theirs to report on."""
     turn = draft.turn
     if turn.stop:
@@ -91,18 +83,15 @@ def _halt(draft: Draft, stopped: Stop) -> None:
         usage, tokens = progress.usage_of(attempt.model), progress.tokens
         if progress.shown.strip():
             draft.add(
-                ModelReplied(
+                e.ModelReplied(
                     message_id=attempt.id, text=progress.shown, cut_short=True, usage=usage, tokens=tokens
                 )
             )
         else:
-            draft.add(
-                AttemptFailed(
-                    attempt_id=attempt.id, fault=None, usage=usage if tokens else None, tokens=tokens
-                )
-            )
+            spent = usage if tokens else None
+            draft.add(e.AttemptFailed(attempt_id=attempt.id, fault=None, usage=spent, tokens=tokens))
     for call in turn.calls:
         if not isinstance(call.phase, Sent):
             calls.close(draft, call, calls.CANCELLED)
     # A waiting turn's run has had its one ending.
-    draft.add(TurnEnded(status="cancelled") if turn.waiting else StopDecided(stop=stopped))
+    draft.add(e.TurnEnded(status="cancelled") if turn.waiting else e.StopDecided(stop=stopped))

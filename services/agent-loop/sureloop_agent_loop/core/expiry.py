@@ -3,6 +3,7 @@
 from sureloop.protocol.values import Outcome
 from sureloop_agent_loop.core import calls, endings, speech
 from sureloop_agent_loop.core.draft import Draft
+from sureloop_agent_loop.core.inputs import World
 from sureloop_platform.thread.waits import OnErasure, OnFrontend, OnRunner, OnSpeech, OnUser, Wait, waits
 
 _UNKNOWN = Outcome.failure(
@@ -14,40 +15,40 @@ _DOWN = Outcome.failure("unavailable", "The tool's service is down.")
 _TIMEOUT = Outcome.failure("timeout", "The tool did not answer in time.", fault=True)
 
 
-def expire(draft: Draft, *, only_of_ended_runs: bool = False) -> None:
+def expire(draft: Draft, *, only_on_clients: bool = False) -> None:
     head, current = draft.state.head, waits(draft.state)
     for wait in tuple(current):
         # One expiry may end other waits.
         if draft.state.head > head:
             head, current = draft.state.head, waits(draft.state)
-        if wait in current and (wait.ends_run or not only_of_ended_runs):
-            _expire(draft, wait, is_overdue=wait.expires_at <= draft.world.now)
+        if wait in current and (wait.ends_run or not only_on_clients):
+            # Just after an outage, a service's answer may only be unread.
+            is_excused = draft.world.in_outage_grace and not wait.ends_run
+            _expire(draft, wait, is_overdue=wait.expires_at <= draft.world.now and not is_excused)
 
 
 def _expire(draft: Draft, wait: Wait, is_overdue: bool) -> None:
     match wait:
         case OnRunner():
-            if outcome := _without_runner(draft, wait, is_overdue):
+            if outcome := _without_runner(draft.world, wait, is_overdue):
                 calls.close(draft, wait.call, outcome)
         case OnUser() | OnFrontend():
             if is_overdue and draft.turn.waiting:
                 endings.give_up_waiting(draft)
         case OnSpeech():
-            if is_overdue and not draft.world.in_outage_grace:
+            if is_overdue:
                 speech.close(draft, wait.clip, "", "speech_failed")
         case OnErasure():
             pass
 
 
-def _without_runner(draft: Draft, wait: OnRunner, is_overdue: bool) -> Outcome | None:
-    world, is_read = draft.world, wait.sent.effect == "read"
-    if is_read and wait.cancelled and is_overdue:
+def _without_runner(world: World, wait: OnRunner, is_overdue: bool) -> Outcome | None:
+    is_read = wait.sent.effect == "read"
+    if is_read and wait.cancelled and wait.expires_at <= world.now:
         return calls.CANCELLED
-    # A turn that is stopping does not wait for storage. Its result becomes a late one.
+    # While storage recovers, a runner may be waiting to put its result there. A stopped turn does not wait.
     if world.in_outage_grace or (world.storage_in_outage_grace and not wait.cancelled):
         return None
     if is_read and wait.sent.toolset in world.offline:
         return _DOWN
-    if is_overdue:
-        return _TIMEOUT if is_read else _UNKNOWN
-    return None
+    return (_TIMEOUT if is_read else _UNKNOWN) if is_overdue else None

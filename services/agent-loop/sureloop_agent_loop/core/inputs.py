@@ -14,7 +14,7 @@ from sureloop_platform.thread.entries import Usage, Window
 
 
 @dataclass(frozen=True)
-class Progress:
+class PartialReply:
     """How far the running attempt has come. Tokens are estimates: providers count them only at the end."""
 
     # What the user has seen of it.
@@ -53,7 +53,7 @@ class World:
     vision: Mapping[str, bool] = field(default_factory=dict)
     # The result that arrived, if its event holds only a preview and a `finish` rule must judge it.
     whole_result: str | None = None
-    progress: Progress = Progress()
+    progress: PartialReply = PartialReply()
     # By an operator: `shop.refund`, or `shop.*`.
     switched_off: frozenset[str] = frozenset()
 

@@ -70,15 +70,15 @@ _MODEL_FAULTS: dict[ModelFault, tuple[str, str]] = {
     ),
 }
 
-_EXPIRED = (
+EXPIRED = (
     "I waited for an answer that did not come, so I went no further. Ask again if you still want this.",
     "一直没有等到确认，所以我没有继续。如果仍然需要，请重新告诉我。",
 )
-_BLIND = (
+BLIND = (
     "The model that I use cannot see images, so I will go on without looking at them.",
     "我使用的模型无法查看图片，所以我会在不看图片的情况下继续。",
 )
-_IMAGE_REJECTED = (
+IMAGE_REJECTED = (
     "The model's provider rejected this request, which held an image. Try another, or go on without it.",
     "模型服务商拒绝了这个带图片的请求。请换一张图片，或不带图片继续。",
 )
@@ -96,15 +96,13 @@ def stopped(code: StopCode, locale: str) -> str:
 
 def with_effects(notice: str, state: State) -> str:
     """A user who reads only that we stopped would ask for the same payment again."""
-    assert state.turn is not None
-    done = _listing(state.turn, _DONE, Counter(state.turn.done))
+    done = _listing(state.current, _DONE, Counter(state.current.done))
     return " ".join(filter(None, [notice, done, shortfall(state)]))
 
 
 def shortfall(state: State) -> str:
     """Which of the turn's effects failed or are in doubt, whatever the model has said of them."""
-    turn = state.turn
-    assert turn is not None
+    turn = state.current
     # A late result may have settled a doubt.
     in_doubt = Counter(turn.doubted_tools) & Counter(doubt.tool for doubt in state.doubts)
     failed = Counter(call.tool for call in turn.unmet)
@@ -120,18 +118,6 @@ def _listing(turn: Turn, words: tuple[str, str], tools: Counter[str]) -> str:
 
 def model_failed(fault: ModelFault, locale: str) -> str:
     return in_language(locale, _MODEL_FAULTS.get(fault, _STOPPED["model_failed"]))
-
-
-def blind(locale: str) -> str:
-    return in_language(locale, _BLIND)
-
-
-def image_rejected(locale: str) -> str:
-    return in_language(locale, _IMAGE_REJECTED)
-
-
-def expired(locale: str) -> str:
-    return in_language(locale, _EXPIRED)
 
 
 def in_language(locale: str, translations: tuple[str, str]) -> str:

@@ -4,7 +4,7 @@ from sureloop_agent_loop.core import endings, retries
 from sureloop_agent_loop.core.draft import Draft
 from sureloop_agent_loop.core.guards import finish, firewall
 from sureloop_agent_loop.core.guards.addresses import composed_address
-from sureloop_agent_loop.core.guards.screen import is_brief, without_written_call
+from sureloop_agent_loop.core.guards.stream_filter import is_brief, without_written_call
 from sureloop_agent_loop.core.inputs import ModelAnswered, ModelFailed
 from sureloop_agent_loop.core.prompt.tokens import estimate_tokens
 from sureloop_agent_loop.core.toolbox import Toolbox
@@ -36,8 +36,8 @@ def take_reply(draft: Draft, answer: ModelAnswered) -> None:
 
 def _take_calls(draft: Draft, answer: ModelAnswered, text: str, toolbox: Toolbox) -> None:
     proposals = answer.calls[:MAX_CALLS_PER_REPLY]
-    readings = [
-        firewall.read(
+    parsed_calls = [
+        firewall.parse(
             toolbox, proposal, draft.agent.guards, cut=answer.out_of_tokens and proposal is answer.calls[-1]
         )
         for proposal in proposals
@@ -45,19 +45,17 @@ def _take_calls(draft: Draft, answer: ModelAnswered, text: str, toolbox: Toolbox
     stored = tuple(
         ToolCall(
             id=draft.new_id("call"),
-            name=reading.name,
-            alias=proposal.name
-            if proposal.name != reading.name and proposal.name in toolbox.frontend
-            else None,
-            arguments=reading.arguments,
-            repair=reading.repair,
-            address=composed_address(reading.arguments, answer.sources) if answer.sources else None,
+            name=parsed.name,
+            alias=proposal.name if proposal.name in toolbox.frontend.keys() - {parsed.name} else None,
+            arguments=parsed.arguments,
+            repair=parsed.repair,
+            address=composed_address(parsed.arguments, answer.sources) if answer.sources else None,
             provider_fields=proposal.provider_fields,
         )
-        for proposal, reading in zip(proposals, readings, strict=True)
+        for proposal, parsed in zip(proposals, parsed_calls, strict=True)
     )
     _record(draft, answer, text, shown=showing(draft) == "shown", calls=stored)
-    firewall.pass_new(draft, toolbox, readings, answer.prompt_budget)
+    firewall.check_new(draft, toolbox, parsed_calls, answer.prompt_budget)
 
 
 def _take_answer(draft: Draft, answer: ModelAnswered) -> None:

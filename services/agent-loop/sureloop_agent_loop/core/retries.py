@@ -19,7 +19,7 @@ _BILLED = ("cut", "stalled", "malformed", "worker_lost", "handed_over")
 
 
 def take_failure(draft: Draft, failure: ModelFailed, usage: Usage | None = None, tokens: int = 0) -> None:
-    turn, fault = draft.turn, failure.fault
+    turn, fault, locale = draft.turn, failure.fault, draft.turn.caller.locale
     retry, progress = _next_try(draft, failure), draft.world.progress
     if turn.attempt and progress.tokens and (progress.output_tokens or fault in _BILLED):
         usage, tokens = progress.usage_of(turn.attempt.model), progress.tokens
@@ -31,9 +31,9 @@ def take_failure(draft: Draft, failure: ModelFailed, usage: Usage | None = None,
     if fault == "content_refused":
         endings.stop(draft, "content_refused", refused=True)
     elif fault == "rejected" and failure.had_images:
-        endings.stop(draft, "model_failed", notices.image_rejected(turn.caller.locale), refused=True)
+        endings.stop(draft, "model_failed", notices.in_language(locale, notices.IMAGE_REJECTED), refused=True)
     else:
-        message = failure.detail if fault == "not_ready" else notices.model_failed(fault, turn.caller.locale)
+        message = failure.detail if fault == "not_ready" else notices.model_failed(fault, locale)
         rejected = fault == "rejected"
         # A request that was fine a step ago is now rejected, so this turn would break every later one.
         endings.stop(draft, "model_failed", message, refused=rejected and turn.steps > 0, objected=rejected)
@@ -67,15 +67,9 @@ def _next_try(draft: Draft, failure: ModelFailed) -> Retry | None:
 
 
 def _without_history(state: State, retry: Retry) -> Retry | None:
-    """For a provider that objects to a second turn running. The history stays out only if this works."""
-    if (
-        state.last
-        and state.last.objected
-        and state.window.first_turn <= state.last.number
-        and not retry.without_history
-    ):
-        return replace(retry, without_history=True)
-    return None
+    """If the previous turn was rejected too, try once without history. It stays out only if that works."""
+    in_prompt = state.last and state.last.objected and state.window.first_turn <= state.last.number
+    return replace(retry, without_history=True) if in_prompt and not retry.without_history else None
 
 
 def _after_backoff(draft: Draft, failure: ModelFailed) -> Retry | None:
@@ -85,9 +79,5 @@ def _after_backoff(draft: Draft, failure: ModelFailed) -> Retry | None:
     delay = max(failure.retry_after or 0, _FIRST_BACKOFF_SECONDS * 2**retry.failures * jitter)
     if retry.failures >= draft.agent.guards.retries or delay >= draft.turn.seconds_left_at(now):
         return None
-    changes = {
-        "failures": retry.failures + 1,
-        "not_before": now + delay,
-        "wrote_call_as_text": retry.wrote_call_as_text or failure.fault == "call_as_text",
-    }
-    return retry.model_copy(update=changes)
+    as_text = retry.wrote_call_as_text or failure.fault == "call_as_text"
+    return replace(retry, failures=retry.failures + 1, not_before=now + delay, wrote_call_as_text=as_text)

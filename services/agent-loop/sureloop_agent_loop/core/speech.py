@@ -35,7 +35,7 @@ def is_unheard(turn: Turn) -> bool:
 
 
 def is_interrupted(draft: Draft) -> bool:
-    """Whether a later message let this turn be only until it was heard."""
+    """Whether a queued message interrupts this turn. That was put off until its transcript had come."""
     agents = (draft.world.agents[queued.agent_version] for queued in draft.state.queue)
     return any(agent.on_busy == "interrupt" for agent in agents)
 

@@ -11,8 +11,8 @@ from sureloop_agent_loop.core.builtins.read_result import READ_RESULT
 from sureloop_agent_loop.core.builtins.search_tools import SEARCH_TOOLS
 from sureloop_agent_loop.core.draft import Draft
 from sureloop_agent_loop.core.guards.arguments import safe_to_check
-from sureloop_platform.agents.offers import Toolsets, matching
 from sureloop_platform.agents.spec import Agent
+from sureloop_platform.agents.tool_matching import Toolsets, matching
 from sureloop_platform.thread.state import OpenCall, Sent, State
 
 # The toolset of the built-in tools. No team's can have this name.
@@ -27,8 +27,7 @@ class Toolbox:
     def __init__(
         self, agent: Agent, state: State, toolsets: Toolsets, frontend: Iterable[FrontendTool] = ()
     ) -> None:
-        turn = state.turn
-        assert turn is not None
+        turn = state.current
         in_stage = matching(agent.plan[turn.stage].tools or (), toolsets)
         # Where two toolsets offer one name, we do not guess which was meant.
         self.server = {name: tools[0] for name, tools in in_stage.items() if len(tools) == 1}

@@ -28,7 +28,7 @@ def shows_images(draft: Draft, model: ModelChoice) -> bool:
     if may_see and not draft.turn.retry.without_images:
         return True
     if draft.turn.images == "new":
-        text = notices.blind(draft.turn.caller.locale)
+        text = notices.in_language(draft.turn.caller.locale, notices.BLIND)
         draft.add(NoticeGiven(message_id=draft.new_id("msg"), text=text, about_images=True))
     return False
 

@@ -4,14 +4,14 @@ import asyncio
 import logging
 import time
 from collections.abc import Awaitable, Callable
-from contextlib import AsyncExitStack, aclosing
+from contextlib import AsyncExitStack, aclosing, suppress
 from dataclasses import dataclass
 from functools import partial
 
 from sureloop.protocol.values import Thread
 from sureloop.runtime.errors import wait_out
 from sureloop.runtime.tasks import Tasks
-from sureloop_agent_loop.core.inputs import ModelAnswered, ModelFailed, Progress, Tick
+from sureloop_agent_loop.core.inputs import ModelAnswered, ModelFailed, PartialReply, Tick
 from sureloop_agent_loop.core.prompt.building import Prompt, build_prompt
 from sureloop_agent_loop.core.prompt.tokens import estimate_tokens
 from sureloop_agent_loop.core.vision import model_chain
@@ -87,15 +87,19 @@ class Attempts:
         if _attempt_id(before) != _attempt_id(after) and (claimed := self._claimed.get(_attempt_id(before))):
             claimed.call.cancel()
 
-    async def progress(self, thread: Thread, state: State, agent: Agent) -> Progress:
+    async def progress(self, thread: Thread, state: State, agent: Agent) -> PartialReply:
         if claimed := self._claimed.get(attempt_id := _attempt_id(state)):
             return claimed.streamed.progress
         # Another worker has it, or had. We know only what it has streamed.
         shown = ""
         for delta in await self._ports.live.deltas(thread.key, attempt_id):
             shown += delta.text if delta.part == "text" and delta.offset == len(shown) else ""
-        prompt = await self._prompt(thread, state, agent)
-        return Progress(shown, prompt.tokens, estimate_tokens(shown))
+        # The prompt may be what made that worker fail, and an estimate must not keep the run from ending.
+        with suppress(Exception):
+            return PartialReply(
+                shown, (await self._prompt(thread, state, agent)).tokens, estimate_tokens(shown)
+            )
+        return PartialReply(shown)
 
     async def renew_leases(self) -> None:
         if not (claims := dict(self._claimed)):

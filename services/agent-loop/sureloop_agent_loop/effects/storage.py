@@ -1,4 +1,4 @@
-"""What the loop needs from storage: images for prompts, whole results, erasure, and tokens for runners."""
+"""What the loop needs from storage: images for prompts, whole results, and tokens for runners."""
 
 import re
 from contextlib import suppress

@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 from sureloop.protocol.text import clean_json, clean_text
 from sureloop_agent_loop.core.guards.image_links import ImageLinks
-from sureloop_agent_loop.core.guards.screen import Pieces, Screen
-from sureloop_agent_loop.core.inputs import ModelAnswered, Progress, Proposal
+from sureloop_agent_loop.core.guards.stream_filter import Pieces, Screen
+from sureloop_agent_loop.core.inputs import ModelAnswered, PartialReply, Proposal
 from sureloop_agent_loop.core.prompt.building import Prompt
 from sureloop_agent_loop.core.prompt.tokens import estimate_tokens
 from sureloop_agent_loop.models.port import Finished, Reasoning, Text
@@ -33,9 +33,9 @@ class StreamedReply:
             self._links = {kind: ImageLinks(prompt.sources) for kind in (Reasoning, Text)}
 
     @property
-    def progress(self) -> Progress:
+    def progress(self) -> PartialReply:
         written = estimate_tokens(self._text.text + self._reasoning.text)
-        return Progress(self._text.text[: self._screen.passed], self._prompt_tokens, written)
+        return PartialReply(self._text.text[: self._screen.passed], self._prompt_tokens, written)
 
     @property
     def overflows(self) -> bool:

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import Any, Literal
 
-from sureloop_agent_loop.models.table import Row, row_of
+from sureloop_agent_loop.models.litellm_table import Row, row_of
 
 Changes = Mapping[str, Any]
 

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 
 from sureloop_agent_loop.core.guards.breaker import Breaker, ToolBreakers
 from sureloop_platform import metrics
-from sureloop_platform.agents.offers import conflicts
 from sureloop_platform.agents.spec import Agent
+from sureloop_platform.agents.tool_matching import conflicts
 from sureloop_platform.ports import Ports
 
 # Sweepers come by four times a second, so a thread that is this late is not being served.

@@ -1,7 +1,7 @@
 """What each committed decision means for metrics, logs and the run's span."""
 
 import logging
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import get_args
 
 from sureloop.protocol.failures import StopCode
@@ -9,10 +9,11 @@ from sureloop.protocol.values import Thread
 from sureloop.telemetry import tracing
 from sureloop.telemetry.logs import about
 from sureloop_agent_loop.core.draft import Draft
-from sureloop_agent_loop.models.table import dollars
+from sureloop_agent_loop.models.litellm_table import dollars
 from sureloop_platform import metrics
-from sureloop_platform.agents.offers import matching
+from sureloop_platform.agents.tool_matching import matching
 from sureloop_platform.thread import entries as e
+from sureloop_platform.thread.decisions import decisions_in
 from sureloop_platform.thread.state import Sent, Turn
 
 logger = logging.getLogger(__name__)
@@ -31,9 +32,7 @@ class Observer:
 
     def saw(self, thread: Thread, draft: Draft) -> None:
         for state, entry in zip(draft.states, draft.entries, strict=True):
-            turn = next(
-                (turn for turn in (state.turn, *state.queue) if turn and turn.number == entry.turn), None
-            )
+            turn = next((turn for turn in state.unfinished if turn.number == entry.turn), None)
             if isinstance(entry, e.RunRefused):
                 metrics.RUNS.labels("", entry.code).inc()
             elif isinstance(entry, e.ResultCameLate):
@@ -42,7 +41,7 @@ class Observer:
                 self._take(thread, turn, entry, draft)
 
     def _take(self, thread: Thread, turn: Turn, entry: e.Entry, draft: Draft) -> None:
-        for guard, decision in _decisions(entry):
+        for guard, decision, *_ in decisions_in(entry):
             metrics.GUARD_DECISIONS.labels(turn.agent, guard, decision).inc()
         if isinstance(entry, e.ModelReplied | e.AttemptFailed) and entry.usage:
             self._count_usage(entry.usage)
@@ -64,28 +63,6 @@ class Observer:
 def accepted_at(turn: Turn) -> float:
     """Of the turn's latest run."""
     return turn.requested_at if len(turn.run_ids) == 1 else turn.running_since or turn.requested_at
-
-
-def _decisions(entry: e.Entry) -> Iterator[tuple[str, str]]:
-    match entry:
-        case e.AttemptFailed() if entry.fault:
-            yield "provider", "try_again" if entry.retry else "give_up"
-        case e.ModelReplied():
-            yield from (("arguments", "repaired") for call in entry.calls if call.repair)
-            if entry.window:
-                yield "context", "trimmed" if entry.window.is_trimmed else "restored"
-        case e.ApprovalAsked():
-            yield "approval", "asked" if entry.restored is None else "edit_refused"
-        case e.CallApproved():
-            yield "approval", "approved" if entry.edited_arguments is None else "edited"
-        case e.CallQueued() if not entry.checked:
-            yield "order", "queued"
-        case e.CallFinished() if entry.guard or entry.outcome.error == "denied":
-            yield entry.guard or "approval", entry.outcome.error or ""
-        case e.AnswerWithheld():
-            yield "finish", "withheld"
-        case _:
-            pass
 
 
 def _count_call(thread: Thread, turn: Turn, finished: e.CallFinished, draft: Draft) -> None:

@@ -8,7 +8,7 @@ import sys
 import traceback
 from dataclasses import asdict
 
-from sureloop_platform.in_worker import confine, send, take_stdout
+from sureloop_platform.child_startup import confine, send, take_stdout
 from sureloop_platform.model_cache import ModelUnavailable
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from pydantic import TypeAdapter, ValidationError
 
-from sureloop_platform.regions import Locale, Timezone
+from sureloop_platform.locales import Locale, Timezone
 
 
 def machine_region() -> dict[str, str]:

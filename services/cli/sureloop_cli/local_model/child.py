@@ -8,7 +8,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 from sureloop_cli.local_model.protocol import Job, SetupError, Status, Tell
-from sureloop_platform.in_worker import send, take_stdout
+from sureloop_platform.child_startup import send, take_stdout
 from sureloop_platform.model_cache import ModelUnavailable
 
 

@@ -1,6 +1,5 @@
 """`sureloop dead-letters`."""
 
-import asyncio
 import base64
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
@@ -11,36 +10,29 @@ from sureloop.bus.kafka import KafkaBus
 from sureloop.protocol.events import EventAbandoned
 from sureloop.protocol.topics import DEAD_LETTERS
 from sureloop.runtime.errors import SetupError
-from sureloop_platform.regions import iso_time
+from sureloop_cli.ops.on_call.output import say
+from sureloop_platform.locales import iso_time
 from sureloop_platform.settings import Settings
 
 
-def print_letters(settings: Settings) -> None:
-    async def show() -> None:
-        async with _letters(settings) as (_, letters):
-            for letter in letters.values():
-                # The reason may quote the event, and must not steer the terminal.
-                reason = "".join(character if character.isprintable() else " " for character in letter.reason)
-                print(letter.id, iso_time(letter.at), letter.topic, reason, sep="  ")
-            if not letters:
-                print("There are no dead letters.")
-
-    asyncio.run(show())
+async def print_letters(settings: Settings) -> None:
+    async with _letters(settings) as (_, letters):
+        for letter in letters.values():
+            say(f"{letter.id}  {iso_time(letter.at)}  {letter.topic}  {letter.reason}")
+        if not letters:
+            print("There are no dead letters.")
 
 
-def replay_letters(settings: Settings, ids: Sequence[str] | None) -> None:
-    async def replay() -> None:
-        async with _letters(settings) as (bus, letters):
-            if unknown := [id_ for id_ in ids or () if id_ not in letters]:
-                raise SetupError(f"There is no dead letter {unknown[0]}. Nothing was replayed.")
-            for letter in (letters[id_] for id_ in ids or letters):
-                if letter.truncated:
-                    print(f"Skipped {letter.id}: it was too large to keep whole.")
-                else:
-                    await bus.send(letter.topic, letter.key, base64.b64decode(letter.body_base64))
-                    print(f"Replayed {letter.id} to {letter.topic}.")
-
-    asyncio.run(replay())
+async def replay_letters(settings: Settings, ids: Sequence[str] | None) -> None:
+    async with _letters(settings) as (bus, letters):
+        if unknown := [id_ for id_ in ids or () if id_ not in letters]:
+            raise SetupError(f"There is no dead letter {unknown[0]}. Nothing was replayed.")
+        for letter in (letters[id_] for id_ in ids or letters):
+            if letter.truncated:
+                print(f"Skipped {letter.id}: it was too large to keep whole.")
+            else:
+                await bus.send(letter.topic, letter.key, base64.b64decode(letter.body_base64))
+                print(f"Replayed {letter.id} to {letter.topic}.")
 
 
 @asynccontextmanager

@@ -9,7 +9,7 @@ from sureloop_gateway.asr import Asr
 from sureloop_gateway.body import Wire, documented, read_json, validated
 from sureloop_gateway.gateway import promptly
 from sureloop_gateway.profiles import Profile
-from sureloop_gateway.routes.needs import TheGateway, TheUser
+from sureloop_gateway.routes.dependencies import TheGateway, TheUser
 
 router = APIRouter(tags=["about"])
 

@@ -12,11 +12,12 @@ from sureloop.protocol.text import clean_text
 from sureloop.protocol.topics import REQUESTS
 from sureloop.protocol.values import Thread
 from sureloop.runtime.errors import Outage, backoff
-from sureloop_gateway.routes.needs import OwnThread, TheGateway, ThePresenter
+from sureloop_gateway.routes.dependencies import Found, OwnThread, TheGateway, ThePresenter
 from sureloop_gateway.stream.event_ids import EventId, Part, Position
 from sureloop_gateway.stream.feed import Feed
 from sureloop_gateway.stream.run_stream import RunStream, Viewer
 from sureloop_gateway.stream.sse import EventStream
+from sureloop_platform.agents.versions import AgentVersions
 from sureloop_platform.ports import Ports
 from sureloop_platform.thread.entries import RunAccepted, RunEnded, RunJoined
 
@@ -63,7 +64,7 @@ async def cancel(
     found: OwnThread, gateway: TheGateway, run_id: Annotated[str | None, Query(alias="runId")] = None
 ) -> Response:
     """Stop the current run and its tools, or the run that `runId` names, which may be queued."""
-    active = [turn for turn in (found.state.turn, *found.state.queue) if turn]
+    active = list(found.state.unfinished)
     if run_id is not None:
         # A request that brought nothing new has joined another's run, and stops that one.
         opening = await gateway.ports.log.opening(found.thread, clean_text(run_id))
@@ -71,9 +72,7 @@ async def cancel(
         active = [turn for turn in active if run_id in turn.run_ids or turn.number == joined]
     target = active[0].run_id if active else None
     if target:
-        request = CancelRun(thread=found.thread, run_id=target)
-        await gateway.ports.bus.check()
-        await gateway.ports.bus.publish(REQUESTS, found.thread.key, request)
+        await _send(gateway.ports, found, CancelRun(thread=found.thread, run_id=target))
     return JSONResponse({"runId": target}, 202 if target else 200)
 
 
@@ -83,8 +82,7 @@ async def cancel(
 async def delete(found: OwnThread, gateway: TheGateway) -> Response:
     """Stop its runs, and erase its log, cache, streams and files."""
     ports, thread, epoch = gateway.ports, found.thread, found.state.epoch
-    await ports.bus.check()
-    await ports.bus.publish(REQUESTS, thread.key, DeleteThread(thread=thread, epoch=epoch))
+    await _send(ports, found, DeleteThread(thread=thread, epoch=epoch))
     with suppress(TimeoutError, Outage):
         async with asyncio.timeout(gateway.settings.accept_seconds):
             for delay in backoff():
@@ -93,6 +91,14 @@ async def delete(found: OwnThread, gateway: TheGateway) -> Response:
                 if state.epoch > epoch and epoch not in state.unerased:
                     return Response(status_code=204)
     return Response(status_code=202)
+
+
+async def _send(ports: Ports, found: Found, request: CancelRun | DeleteThread) -> None:
+    """Raises `Unreadable` for an agent that a loop of this release would refuse, and so promises nothing."""
+    for turn in found.state.unfinished:
+        await AgentVersions(ports.database).get(turn.agent_version)
+    await ports.bus.check()
+    await ports.bus.publish(REQUESTS, found.thread.key, request)
 
 
 async def _run_at(ports: Ports, thread: Thread, position: Position) -> tuple[RunAccepted | None, bool]:

@@ -9,9 +9,9 @@ from fastapi import APIRouter, Request, Response
 
 from sureloop_gateway.forms import documented_form, read_form
 from sureloop_gateway.gateway import throttle
-from sureloop_gateway.routes.needs import Bearer, TheGateway, TheLinks, TheUser
+from sureloop_gateway.routes.dependencies import Bearer, TheGateway, TheLinks, TheUser
+from sureloop_gateway.runs.attachments import refusals_as_problems, require_storage
 from sureloop_gateway.runs.content import Kind, check_size
-from sureloop_gateway.runs.intake import refusals_as_problems, require_storage
 from sureloop_gateway.views.presenter import described
 from sureloop_platform.call_tokens import CallTokens
 from sureloop_platform.http.problems import Problem

@@ -11,7 +11,7 @@ from sureloop.protocol.values import Thread
 from sureloop_gateway.auth import User
 from sureloop_gateway.body import documented, read_json, validated
 from sureloop_gateway.gateway import Gateway
-from sureloop_gateway.routes.needs import TheGateway, TheUser, presenter_for
+from sureloop_gateway.routes.dependencies import TheGateway, TheUser, presenter_for
 from sureloop_gateway.runs.run_input import RunInput
 from sureloop_gateway.runs.starting import admit, start_run
 from sureloop_gateway.stream.sse import EventStream

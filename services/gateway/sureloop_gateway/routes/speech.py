@@ -5,7 +5,7 @@ from fastapi import APIRouter, Request, WebSocket
 from sureloop_gateway.asr import language_hint, no_asr
 from sureloop_gateway.forms import documented_form, read_form
 from sureloop_gateway.gateway import promptly, throttle
-from sureloop_gateway.routes.needs import TheGateway, TheLinks, TheUser
+from sureloop_gateway.routes.dependencies import TheGateway, TheLinks, TheUser
 from sureloop_gateway.runs.content import check_size
 from sureloop_gateway.voice.session import serve_socket
 from sureloop_platform.http.requests import while_connected

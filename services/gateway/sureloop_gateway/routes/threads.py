@@ -9,13 +9,13 @@ from fastapi import APIRouter, Query, Response
 from sureloop.protocol.text import clean_text
 from sureloop_gateway.body import Wire
 from sureloop_gateway.gateway import promptly
-from sureloop_gateway.routes.needs import OwnThread, TheGateway, ThePresenter, TheUser
+from sureloop_gateway.routes.dependencies import OwnThread, TheGateway, ThePresenter, TheUser
 from sureloop_gateway.runs.submission import run_shown_for
 from sureloop_gateway.views.history import history_page
 from sureloop_gateway.views.messages import effects_of, messages_of, plain, usage_of
 from sureloop_gateway.views.timeline import timeline_of
 from sureloop_platform.http.problems import Problem, invalid
-from sureloop_platform.regions import iso_time
+from sureloop_platform.locales import iso_time
 from sureloop_platform.thread.entries import RunEnded, RunRefused
 from sureloop_platform.thread.state import Status
 

@@ -17,10 +17,10 @@ from sureloop.protocol.values import Caller, Effect, Outcome, Thread, is_among
 from sureloop.telemetry.tracing import current_traceparent, traceparent_from
 from sureloop_gateway.body import Wire, read_json
 from sureloop_gateway.gateway import promptly, throttle
-from sureloop_gateway.routes.needs import TheGateway, ThePresenter, TheUser
+from sureloop_gateway.routes.dependencies import TheGateway, ThePresenter, TheUser
 from sureloop_gateway.views.messages import result_metadata
-from sureloop_platform.agents.offers import Toolsets, conflicts, matching
 from sureloop_platform.agents.spec import Agent
+from sureloop_platform.agents.tool_matching import Toolsets, conflicts, matching
 from sureloop_platform.http.problems import Problem, invalid, unavailable
 from sureloop_platform.live.port import Answered
 from sureloop_platform.ports import Ports

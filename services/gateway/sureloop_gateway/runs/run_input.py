@@ -17,7 +17,7 @@ from sureloop_gateway.body import Wire, validated
 from sureloop_gateway.runs.content import bounded, text_only
 from sureloop_gateway.views.messages import read_interrupt_id
 from sureloop_platform.http.problems import invalid
-from sureloop_platform.regions import Locale, Timezone
+from sureloop_platform.locales import Locale, Timezone
 from sureloop_platform.thread.state import Asked, State, WithFrontend
 
 MAX_NEW_MESSAGES = 100

@@ -14,7 +14,7 @@ from sureloop.telemetry.tracing import current_traceparent, traceparent_from
 from sureloop_gateway.auth import User
 from sureloop_gateway.gateway import Gateway, no_such_thread, promptly, throttle
 from sureloop_gateway.runs.agent_input import checked_input
-from sureloop_gateway.runs.intake import keep_result, take_in
+from sureloop_gateway.runs.attachments import Attachments
 from sureloop_gateway.runs.run_input import RunInput
 from sureloop_gateway.runs.submission import run_shown_for, submit
 from sureloop_gateway.stream.event_ids import EventId, Part, Position
@@ -23,7 +23,7 @@ from sureloop_gateway.stream.run_stream import RunStream, Streamed, Viewer
 from sureloop_gateway.views.messages import trace_of
 from sureloop_platform.http.problems import Problem, invalid
 from sureloop_platform.thread.entries import RunAccepted, RunOpening, RunRefused
-from sureloop_platform.thread.store import Head, Known
+from sureloop_platform.thread.store import Known, StoredThread
 
 
 @dataclass(frozen=True)
@@ -84,31 +84,19 @@ async def _request(
     agent: str,
     caller: Caller,
     given: RunInput,
-    head: Head,
+    head: StoredThread,
     known: Known,
     traceparent: str,
 ) -> tuple[StartRun, bool]:
     """Also says whether we keep the messages in another form than the client's."""
-    storage, settings, state, began = gateway.ports.storage, gateway.settings, head.state, time.monotonic()
+    settings, state, began = gateway.settings, head.state, time.monotonic()
     # All that can be refused without storage is read first, so that a refusal leaves no file behind.
     decisions, results, context = given.decisions(state), given.frontend_results(state), given.app_data
     caller = caller.model_copy(update={"input": checked_input(gateway.agents[agent], given.forwarded_props)})
     new = given.new_messages(known.messages)
-    intake = await take_in(
-        storage,
-        thread,
-        state.epoch,
-        new,
-        caller.locale,
-        hears=gateway.asr is not None,
-        accept_seconds=settings.accept_seconds,
-    )
-    kept = [
-        await keep_result(
-            storage, thread, state.epoch, r, settings.inline_result_bytes, settings.accept_seconds
-        )
-        for r in results
-    ]
+    attachments = Attachments(gateway, thread, state.epoch)
+    messages = await attachments.messages(new, caller.locale)
+    kept = [await attachments.result(result) for result in results]
     start = StartRun(
         thread=thread,
         run_id=given.run_id,
@@ -116,8 +104,8 @@ async def _request(
         caller=caller,
         accept_by=head.database_time + (time.monotonic() - began) + settings.accept_seconds,
         seen_head=state.head,
-        messages=intake.messages,
-        repeats=None if intake.messages else given.repeated_message(known.messages),
+        messages=messages,
+        repeats=None if messages else given.repeated_message(known.messages),
         decisions=decisions,
         results=tuple(kept),
         tools=given.frontend_tools,
@@ -125,17 +113,17 @@ async def _request(
         traceparent=traceparent,
     )
     _require_something_to_do(start, head)
-    return start, intake.altered
+    return start, attachments.altered
 
 
-def _require_something_to_do(start: StartRun, head: Head) -> None:
+def _require_something_to_do(start: StartRun, head: StoredThread) -> None:
     if start.answers and not (start.messages or head.exists):
         raise no_such_thread()
     if not (start.messages or start.answers or start.repeats):
         raise invalid("messages", "End the messages with a new one from the user, or send `resume`.")
 
 
-def _viewer(given: RunInput, run: RunAccepted, head: Head, known: Known, altered: bool) -> Viewer:
+def _viewer(given: RunInput, run: RunAccepted, head: StoredThread, known: Known, altered: bool) -> Viewer:
     """`head` and `known` are from before the request was submitted."""
     joins = known.run or run.run_id != given.run_id
     # A client that asks again may hold none of the first answer, or half of it.

@@ -9,7 +9,7 @@ from ag_ui import core as ag
 
 from sureloop.protocol.values import FileRef, Outcome
 from sureloop.telemetry.tracing import trace_id
-from sureloop_platform.regions import iso_time
+from sureloop_platform.locales import iso_time
 from sureloop_platform.thread import entries as e
 from sureloop_platform.thread.state import Asked, State
 

@@ -4,8 +4,9 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from sureloop_gateway.views.messages import plain, trace_of, usage_of
-from sureloop_platform.regions import iso_time
+from sureloop_platform.locales import iso_time
 from sureloop_platform.thread import entries as e
+from sureloop_platform.thread.decisions import decisions_in
 
 Json = dict[str, Any]
 
@@ -55,59 +56,29 @@ class _Steps:
                 yield self._begin(entry.attempt_id, entry, "model", model=entry.model, stage=entry.stage_name)
             case e.AttemptFailed():
                 self._end(entry.attempt_id, entry, entry.fault or "cancelled", usage=plain(usage_of([entry])))
-                if entry.fault:
-                    decision = "try_again" if entry.retry else "give_up"
-                    yield _guard(entry, "provider", decision, reason=entry.fault)
             case e.ModelReplied():
-                self._end(
-                    entry.message_id,
-                    entry,
-                    "cut_short" if entry.cut_short else "ok",
-                    usage=plain(usage_of([entry])),
-                )
-                if entry.window:
-                    decision = "trimmed" if entry.window.is_trimmed else "restored"
-                    yield _guard(entry, "context", decision, firstTurn=entry.window.first_turn)
-                for call in entry.calls:
-                    self._tools[call.id] = call.name
-                    if call.repair:
-                        yield _guard(
-                            entry, "arguments", "repaired", reason=call.repair, **self._call(call.id)
-                        )
-            case e.CallQueued(checked=True):
-                self._end(entry.call_id, entry, "ok")
-            case e.CallQueued():
-                yield _guard(entry, "order", "queued", **self._call(entry.call_id))
+                outcome = "cut_short" if entry.cut_short else "ok"
+                self._end(entry.message_id, entry, outcome, usage=plain(usage_of([entry])))
+                self._tools |= {call.id: call.name for call in entry.calls}
             case e.CallSent() | e.FrontendAsked():
                 yield self._begin(entry.call_id, entry, "tool", **self._call(entry.call_id))
-            case e.ApprovalAsked():
-                self._end(entry.call_id, entry, "asked")
-                decision = "asked" if entry.restored is None else "edit_refused"
-                yield _guard(
-                    entry, "approval", decision, reason=entry.question.why, **self._call(entry.call_id)
-                )
-            case e.CallApproved():
-                decision = "approved" if entry.edited_arguments is None else "edited"
-                yield _guard(entry, "approval", decision, **self._call(entry.call_id))
+            case e.CallQueued(checked=True) | e.ApprovalAsked():
+                self._end(entry.call_id, entry, "ok" if isinstance(entry, e.CallQueued) else "asked")
             case e.CallFinished():
                 self._end(entry.call_id, entry, entry.outcome.error or "ok", **_taint(entry))
-                if guard := entry.guard or ("approval" if entry.outcome.error == "denied" else None):
-                    yield _guard(entry, guard, entry.outcome.error or "", **self._call(entry.call_id))
             case e.ResultCameLate():
-                yield _guard(
-                    entry,
-                    "late_result",
-                    entry.outcome.error or "ok",
-                    tool=entry.tool,
-                    toolCallId=entry.call_id,
-                )
-            case e.AnswerWithheld():
-                yield _guard(entry, "finish", "withheld", reason=entry.missing)
+                call = {"tool": entry.tool, "toolCallId": entry.call_id}
+                yield _guard(entry, "late_result", entry.outcome.error or "ok", **call)
             case e.StopDecided():
                 self._end("speech", entry, "cancelled")
                 yield _guard(entry, "stop", entry.stop.code or "cancelled")
             case _:
                 pass
+        for guard, decision, reason, call_id in decisions_in(entry):
+            details = ({"reason": reason} if reason else {}) | (self._call(call_id) if call_id else {})
+            if guard == "context" and isinstance(entry, e.ModelReplied) and entry.window:
+                details["firstTurn"] = entry.window.first_turn
+            yield _guard(entry, guard, decision, **details)
 
     def _call(self, call_id: str) -> Json:
         return {"tool": self._tools.get(call_id), "toolCallId": call_id}

@@ -3,12 +3,12 @@
 import sys
 import warnings
 
-from sureloop_platform.in_worker import confine, send, take_stdout
+from sureloop_platform.child_startup import confine, send, take_stdout
 from sureloop_storage.images import wire
 from sureloop_storage.images.decoding import decode
-from sureloop_storage.images.keeping import cleaned, inspected
 from sureloop_storage.images.outcomes import Image, ImageRefused
 from sureloop_storage.images.rendering import render
+from sureloop_storage.images.stored_copy import cleaned, inspected
 
 
 def main(max_pixels: int, memory_bytes: int) -> None:

@@ -11,8 +11,8 @@ from decimal import Decimal
 from typing import Any, Literal
 
 from sureloop.protocol.text import shorten
-from sureloop.tools.arguments.guide import DROPS_OTHERS, Schema
 from sureloop.tools.arguments.problems import InvalidArguments, Path, Problem
+from sureloop.tools.arguments.screening_schema import DROPS_OTHERS, Schema
 
 _KINDS = {type(None): "null", bool: "boolean", str: "string", list: "array", dict: "object"}
 _NUMBERS = {"integer", "number"}

@@ -25,11 +25,11 @@ from sureloop.protocol.values import FILE_ID
 from sureloop.tools.arguments.declared import declared_in
 from sureloop.tools.arguments.describing import Described, add_words, shown_fields
 from sureloop.tools.arguments.docstrings import read_docstring
-from sureloop.tools.arguments.guide import Guide
 from sureloop.tools.arguments.parameters import Parameter, Parameters, return_type
 from sureloop.tools.arguments.problems import InvalidArguments as InvalidArguments
 from sureloop.tools.arguments.problems import describe, problems_in
 from sureloop.tools.arguments.screening import Screening
+from sureloop.tools.arguments.screening_schema import Guide
 from sureloop.tools.values import File
 
 _UNUSABLE = (PydanticUserError, PydanticUndefinedAnnotation, SchemaError)

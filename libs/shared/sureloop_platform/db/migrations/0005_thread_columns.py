@@ -18,17 +18,20 @@ def upgrade() -> None:
         op.add_column("threads", sa.Column(name, sa.Text, nullable=False, server_default=default))
     for name in _FLAGS:
         op.add_column("threads", sa.Column(name, sa.Boolean, nullable=False, server_default=sa.false()))
-    threads = sa.table("threads", *map(sa.column, ("key", "state", *_TEXTS, *_FLAGS)))
+    threads = sa.table("threads", *map(sa.column, ("key", "state", "due_at", *_TEXTS, *_FLAGS)))
     page = sa.select(threads.c.key, threads.c.state).order_by(threads.c.key).limit(500)
     connection, after = op.get_bind(), ""
     while rows := connection.execute(page.where(threads.c.key > after)).all():
         after = rows[-1].key
-        if changed := [{"which": key, **values} for key, state in rows if (values := _converted(state))]:
+        converted = {key: _converted(state) for key, state in rows}
+        damaged = [key for key, values in converted.items() if not values]
+        connection.execute(threads.update().where(threads.c.key.in_(damaged)).values(due_at=0))
+        if changed := [{"which": key, **values} for key, values in converted.items() if values]:
             connection.execute(threads.update().where(threads.c.key == sa.bindparam("which")), changed)
 
 
 def _converted(stored: str) -> dict[str, Any] | None:
-    """None for a damaged state, which is rebuilt from its log when it is next read."""
+    """None for a damaged state, which a sweeper then rebuilds from its log."""
     try:
         state = json.loads(stored)
         state.pop("has_stored_results", None)

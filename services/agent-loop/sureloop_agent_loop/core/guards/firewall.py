@@ -18,8 +18,8 @@ from sureloop_agent_loop.core.guards import repeats
 from sureloop_agent_loop.core.guards.arguments import read_arguments, schema_problem
 from sureloop_agent_loop.core.inputs import Proposal, World
 from sureloop_agent_loop.core.toolbox import Toolbox, acceptable_name
-from sureloop_platform.agents.offers import ServerTool
 from sureloop_platform.agents.spec import Guards
+from sureloop_platform.agents.tool_matching import ServerTool
 from sureloop_platform.thread.entries import Guard
 from sureloop_platform.thread.state import OpenCall, Queued
 
@@ -27,7 +27,7 @@ NEEDS_APPROVAL = Outcome.failure("not_allowed", "This call needs approval, so on
 
 
 @dataclass(frozen=True)
-class Reading:
+class ParsedCall:
     """A proposal in a form that any provider accepts back, and what was wrong with it."""
 
     written_name: str
@@ -54,22 +54,22 @@ _COMPOSED_ADDRESS = _Block(
 )
 
 
-def read(toolbox: Toolbox, proposal: Proposal, guards: Guards, *, cut: bool) -> Reading:
+def parse(toolbox: Toolbox, proposal: Proposal, guards: Guards, *, cut: bool) -> ParsedCall:
     schema = toolbox.schema_of(proposal.name)
     found = read_arguments(proposal.arguments, schema, cut=cut, repair=guards.repair_arguments)
     frontend = toolbox.frontend.get(proposal.name)
     name = frontend.name if frontend else acceptable_name(proposal.name)
-    return Reading(proposal.name, name, found.json, found.repair, found.problem)
+    return ParsedCall(proposal.name, name, found.json, found.repair, found.problem)
 
 
-def pass_new(draft: Draft, toolbox: Toolbox, readings: Sequence[Reading], budget: int) -> None:
-    """Pass each call of the reply that was just recorded. `budget` is that of the reply's prompt."""
+def check_new(draft: Draft, toolbox: Toolbox, parsed_calls: Sequence[ParsedCall], budget: int) -> None:
+    """Check and dispatch each call of the reply that was just recorded. `budget` is its prompt's."""
     turn = draft.turn
     spent_before = turn.tool_calls - len(turn.calls)
     writes = {name for name, tool in toolbox.server.items() if tool.spec.effect == "write"}
     repeated = repeats.repeated_calls(turn.past_calls, turn.calls, draft.agent.guards, writes)
-    for call, reading in zip(turn.calls, readings, strict=True):
-        block = _check_name(draft, toolbox, reading.written_name) or _check_arguments(toolbox, reading)
+    for call, parsed in zip(turn.calls, parsed_calls, strict=True):
+        block = _check_name(draft, toolbox, parsed.written_name) or _check_arguments(toolbox, parsed)
         if call.id in repeated:
             # Being told the same thing a third time would not help the model.
             block = _Block("repeat", "repeated_call", repeats.WARNING)
@@ -80,19 +80,19 @@ def pass_new(draft: Draft, toolbox: Toolbox, readings: Sequence[Reading], budget
 
         if block:
             _refuse(draft, call, block)
-        elif reading.written_name in toolbox.frontend and call.address:
+        elif parsed.written_name in toolbox.frontend and call.address:
             _refuse(draft, call, _COMPOSED_ADDRESS)
-        elif reading.written_name in toolbox.frontend:
+        elif parsed.written_name in toolbox.frontend:
             dispatch.to_frontend(draft, call)
         elif call.name in toolbox.built_in:
             dispatch.to_built_in(draft, toolbox, call, budget)
         else:
-            _pass_to_server(draft, toolbox, call)
+            _dispatch_to_server(draft, toolbox, call)
     if repeated and repeats.insists(turn.past_calls, only_repeats=len(repeated) == len(turn.calls)):
         endings.stop(draft, "loop_detected")
 
 
-def pass_again(draft: Draft, call_ids: Sequence[str]) -> None:
+def check_again(draft: Draft, call_ids: Sequence[str]) -> None:
     """For calls that have waited, for a person or in the queue. They were counted already.
 
     The user's scopes and the tools themselves may have changed meanwhile.
@@ -106,7 +106,7 @@ def pass_again(draft: Draft, call_ids: Sequence[str]) -> None:
         elif not call.approved and draft.turn.is_out_of_time(draft.world.now):
             _refuse(draft, call, _OUT_OF_TIME)
         else:
-            _pass_to_server(draft, toolbox, call)
+            _dispatch_to_server(draft, toolbox, call)
 
 
 def refusal_of_direct(request: CallDirectly, world: World, *, resent: bool) -> Outcome | None:
@@ -123,7 +123,7 @@ def refusal_of_direct(request: CallDirectly, world: World, *, resent: bool) -> O
     return NEEDS_APPROVAL if spec.approval == "always" else None
 
 
-def _pass_to_server(draft: Draft, toolbox: Toolbox, call: OpenCall) -> None:
+def _dispatch_to_server(draft: Draft, toolbox: Toolbox, call: OpenCall) -> None:
     tool, move = toolbox.server[call.name], dispatch.next_move(draft, toolbox, call)
     if move == "wait" and isinstance(call.phase, Queued):
         return
@@ -155,11 +155,11 @@ def _check_scopes(caller: Caller, scopes: Sequence[str]) -> _Block | None:
     return None
 
 
-def _check_arguments(toolbox: Toolbox, reading: Reading) -> _Block | None:
+def _check_arguments(toolbox: Toolbox, parsed: ParsedCall) -> _Block | None:
     """A server tool's own validator judges its fields. A schema only approximates that validator."""
-    name, problem = reading.written_name, reading.problem
+    name, problem = parsed.written_name, parsed.problem
     if not problem and name not in toolbox.server:
-        problem = schema_problem(reading.arguments, toolbox.schema_of(name))
+        problem = schema_problem(parsed.arguments, toolbox.schema_of(name))
     return _Block("arguments", "invalid_arguments", problem) if problem else None
 
 

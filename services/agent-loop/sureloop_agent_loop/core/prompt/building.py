@@ -11,7 +11,7 @@ from sureloop.protocol.values import EVERY_SCOPE, Caller, FileRef, FrontendTool
 from sureloop_agent_loop.core.builtins.load_skill import skills_in_prompt
 from sureloop_agent_loop.core.builtins.read_result import READ_RESULT, Passage
 from sureloop_agent_loop.core.guards.addresses import Sources
-from sureloop_agent_loop.core.guards.screen import HANDOFF
+from sureloop_agent_loop.core.guards.stream_filter import HANDOFF
 from sureloop_agent_loop.core.guards.writes import reminder
 from sureloop_agent_loop.core.prompt.conversation import (
     PLATFORM_NOTE,
@@ -27,8 +27,8 @@ from sureloop_agent_loop.core.prompt.pictures import with_files, with_newest_ima
 from sureloop_agent_loop.core.prompt.tokens import estimate_tokens
 from sureloop_agent_loop.core.prompt.window import SHORTEST, Fit
 from sureloop_agent_loop.core.toolbox import Toolbox
-from sureloop_platform.agents.offers import Toolsets
 from sureloop_platform.agents.spec import Agent, Stage
+from sureloop_platform.agents.tool_matching import Toolsets
 from sureloop_platform.thread.entries import Entry, RunAccepted, Window
 from sureloop_platform.thread.state import State, Turn
 
@@ -61,8 +61,7 @@ def build_prompt(
     state: State, entries: Sequence[Entry], agent: Agent, toolsets: Toolsets, model_takes: int | None = None
 ) -> Prompt:
     """`entries` are those of the turns from `first_turn_to_read` to the current one."""
-    turn = state.turn
-    assert turn is not None
+    turn = state.current
     assert turn.attempt is not None
     model, wanted = turn.attempt.model, agent.limits.context_tokens
     window = _window_for(turn, model, state.window)

@@ -11,7 +11,7 @@ from sqlalchemy.exc import ArgumentError
 from sureloop_cli.ops.doctor.endpoints import otlp_headers
 from sureloop_cli.ops.doctor.findings import Findings, failed, ok, warning
 from sureloop_platform.settings import Settings
-from sureloop_platform.unsafe import GENERATE, is_placeholder
+from sureloop_platform.unsafe_settings import GENERATE, is_placeholder
 
 _SECRET_NAME = re.compile("SECRET|PASSWORD|TOKEN|KEY$|^SIG", re.IGNORECASE)
 # Replacing anything shorter would only garble the report, and show what the secret is.

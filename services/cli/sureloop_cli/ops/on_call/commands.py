@@ -1,5 +1,7 @@
 """The commands' options. Each imports what it needs when it runs, so that `--help` is quick."""
 
+import asyncio
+import logging
 from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -29,9 +31,6 @@ ToolName = Annotated[str, typer.Argument(metavar="TOOLSET[.TOOL]")]
 
 
 def _run(data: Path, work: Callable[["Records", "Settings"], Awaitable[None]]) -> None:
-    import asyncio
-    import logging
-
     from sureloop.process import exit_on_mistakes
     from sureloop_cli.ops.on_call.records import open_records
     from sureloop_platform.settings import load_settings

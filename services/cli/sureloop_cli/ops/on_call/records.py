@@ -11,6 +11,7 @@ from sqlalchemy import ColumnElement, select
 from sureloop.database.engine import Database, DatabaseClock
 from sureloop.protocol.values import Thread
 from sureloop.runtime.errors import SetupError
+from sureloop.telemetry.tracing import trace_id
 from sureloop_cli.ops.on_call.output import Row, visible
 from sureloop_cli.serve.migrate import embedded_database
 from sureloop_platform.db.migrate import require_platform
@@ -113,10 +114,6 @@ async def open_records(settings: Settings, data: Path) -> AsyncIterator[Records]
         yield Records(database)
     finally:
         await database.close()
-
-
-def trace_id(traceparent: str | None) -> str | None:
-    return traceparent[3:35] if traceparent else None
 
 
 def unreadable(thread: Thread) -> SetupError:

@@ -1,9 +1,10 @@
 """`sureloop threads stuck`."""
 
+from sureloop.telemetry.tracing import trace_id
 from sureloop_cli.ops.on_call.output import Row, print_json, print_table, say
-from sureloop_cli.ops.on_call.records import Records, Stored, trace_id
+from sureloop_cli.ops.on_call.records import Records, Stored
 from sureloop_platform.db.tables import threads
-from sureloop_platform.regions import iso_time
+from sureloop_platform.locales import iso_time
 from sureloop_platform.thread.state import State
 from sureloop_platform.thread.waits import OnErasure, waits
 

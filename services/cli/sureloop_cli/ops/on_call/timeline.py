@@ -4,11 +4,12 @@ from collections.abc import Sequence
 from typing import Any
 
 from sureloop.protocol.text import dump_json
+from sureloop.telemetry.tracing import trace_id
 from sureloop_cli.ops.on_call.output import Row, print_fields, print_json, print_table, say
-from sureloop_cli.ops.on_call.records import Records, trace_id, unreadable
+from sureloop_cli.ops.on_call.records import Records, unreadable
 from sureloop_cli.ops.on_call.stuck import waiting_for
 from sureloop_platform.db.tables import entries
-from sureloop_platform.regions import iso_time
+from sureloop_platform.locales import iso_time
 from sureloop_platform.thread import entries as e
 
 # Fields are shown only if they are named here, so one that an entry gains is private until it is added.

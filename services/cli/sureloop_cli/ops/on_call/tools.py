@@ -18,7 +18,7 @@ from sureloop_cli.ops.on_call.records import Records
 from sureloop_cli.project.folders import bundled_toolsets, project_folders, project_toolsets
 from sureloop_platform.catalog.switches import POLL_SECONDS, Switch, Switches
 from sureloop_platform.catalog.toolsets import Catalog
-from sureloop_platform.regions import iso_time
+from sureloop_platform.locales import iso_time
 from sureloop_platform.settings import Settings
 
 _KAFKA_SECONDS = 10

@@ -1,28 +1,26 @@
 """`sureloop calls unknown`."""
 
+import sys
+
 from sureloop_cli.ops.on_call.output import Row, print_fields, print_json, say
-from sureloop_cli.ops.on_call.records import Records, Stored
+from sureloop_cli.ops.on_call.records import Records, Stored, unreadable
 from sureloop_platform.db.tables import threads
-from sureloop_platform.regions import iso_time
-from sureloop_platform.thread.entries import (
-    CallApproved,
-    CallSent,
-    ModelReplied,
-    edits_in,
-    result_id,
-)
+from sureloop_platform.locales import iso_time
+from sureloop_platform.thread.entries import CallApproved, CallSent, ModelReplied, edits_in, result_id
+from sureloop_platform.thread.formats import Unreadable
 from sureloop_platform.thread.state import UnknownOutcome
 
 
 async def print_unknown_calls(records: Records, *, hours: float | None, content: bool, as_json: bool) -> None:
     since = max(0, await records.now() - hours * 3600) if hours else 0
     doubting = (threads.c.updated_at >= since, threads.c.has_unknown_calls)
-    rows = [
-        row
-        async for stored in records.threads(*doubting)
-        for doubt in (stored.state.doubts if stored.state else ())
-        if (row := await _describe(records, stored, doubt, since, content))
-    ]
+    rows: list[Row] = []
+    async for stored in records.threads(*doubting):
+        try:
+            for doubt in (await records.log.head(stored.thread)).state.doubts:
+                rows += filter(None, [await _describe(records, stored, doubt, since, content)])
+        except Unreadable:
+            print(unreadable(stored.thread), file=sys.stderr)
     rows.sort(key=lambda row: row["given_up"], reverse=True)
     if as_json:
         print_json(rows)

@@ -8,9 +8,9 @@ from sureloop.protocol.text import shorten
 from sureloop.tools.toolset import Toolset
 from sureloop_cli.project.check.findings import Findings
 from sureloop_cli.project.folders import bundled_toolsets, platform_tools
-from sureloop_platform.agents.offers import conflicts, matching
 from sureloop_platform.agents.skills import skill_files
 from sureloop_platform.agents.spec import Agent, Requirement, Stage
+from sureloop_platform.agents.tool_matching import conflicts, matching
 
 
 class Wiring:

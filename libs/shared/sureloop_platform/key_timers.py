@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Callable
 
 
-class Expiry:
+class KeyTimers:
     """Calls `drop` with each key that has not been renewed for `seconds`."""
 
     def __init__(self, seconds: float, drop: Callable[[str], object]) -> None:

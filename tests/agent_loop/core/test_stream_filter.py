@@ -3,7 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sureloop.protocol.text import clean_text
-from sureloop_agent_loop.core.guards.screen import Pieces, Screen, is_brief, without_written_call
+from sureloop_agent_loop.core.guards.stream_filter import Pieces, Screen, is_brief, without_written_call
 
 SEEDED = settings(derandomize=True, database=None, deadline=None)
 

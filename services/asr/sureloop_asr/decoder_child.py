@@ -8,7 +8,7 @@ from enum import IntEnum
 from itertools import groupby
 from typing import TYPE_CHECKING, BinaryIO, cast
 
-from sureloop_platform.in_worker import confine, take_stdout
+from sureloop_platform.child_startup import confine, take_stdout
 
 if TYPE_CHECKING:
     import av

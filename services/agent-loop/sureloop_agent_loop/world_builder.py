@@ -9,7 +9,7 @@ from sureloop.protocol.values import Outcome, Thread
 from sureloop_agent_loop.core.draft import Draft
 from sureloop_agent_loop.core.guards.breaker import ToolBreakers
 from sureloop_agent_loop.core.guards.finish import conditions_on
-from sureloop_agent_loop.core.inputs import Input, ModelFailed, Progress, Requested, Tick, World
+from sureloop_agent_loop.core.inputs import Input, ModelFailed, PartialReply, Requested, Tick, World
 from sureloop_agent_loop.effects.attempts import Attempts
 from sureloop_agent_loop.effects.storage import ThreadFiles
 from sureloop_agent_loop.outage_grace import OutageGrace
@@ -21,7 +21,7 @@ from sureloop_platform.thread.entries import CallFinished, CallSent
 from sureloop_platform.thread.state import Sent, State
 
 
-class Surroundings:
+class WorldBuilder:
     def __init__(self, ports: Ports, attempts: Attempts, files: ThreadFiles, settings: Settings) -> None:
         self.versions = AgentVersions(ports.database)
         self.breakers = ToolBreakers()
@@ -35,17 +35,13 @@ class Surroundings:
         self._settings = settings
 
     async def world(self, thread: Thread, state: State, happened: Input) -> World:
-        versions = [turn.agent_version for turn in (state.turn, *state.queue) if turn]
+        versions = {turn.agent_version for turn in state.unfinished}
         agents = {version: await self.versions.get(version) for version in versions}
         if isinstance(happened, Requested) and happened.agent:
             agents[happened.agent.version] = happened.agent
-        progress = Progress()
-        # These may end the running attempt.
-        if (
-            state.turn
-            and state.turn.attempt
-            and isinstance(happened, Requested | CancelRun | Tick | ModelFailed)
-        ):
+        progress = PartialReply()
+        may_end_attempt = isinstance(happened, Requested | CancelRun | Tick | ModelFailed)
+        if may_end_attempt and state.turn and state.turn.attempt:
             progress = await self._attempts.progress(thread, state, agents[state.turn.agent_version])
         return World(
             progress=progress,

@@ -1,0 +1,39 @@
+"""What the guards decided, as the timeline shows it and the metrics count it."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from sureloop_platform.thread import entries as e
+
+
+class GuardDecision(NamedTuple):
+    guard: str
+    decision: str
+    reason: str | None = None
+    call_id: str | None = None
+
+
+def decisions_in(entry: e.Entry) -> Iterator[GuardDecision]:
+    match entry:
+        case e.AttemptFailed() if entry.fault:
+            yield GuardDecision("provider", "try_again" if entry.retry else "give_up", entry.fault)
+        case e.ModelReplied():
+            if entry.window:
+                yield GuardDecision("context", "trimmed" if entry.window.is_trimmed else "restored")
+            yield from (
+                GuardDecision("arguments", "repaired", c.repair, c.id) for c in entry.calls if c.repair
+            )
+        case e.ApprovalAsked():
+            decision = "asked" if entry.restored is None else "edit_refused"
+            yield GuardDecision("approval", decision, entry.question.why, entry.call_id)
+        case e.CallApproved():
+            decision = "approved" if entry.edited_arguments is None else "edited"
+            yield GuardDecision("approval", decision, call_id=entry.call_id)
+        case e.CallQueued(checked=False):
+            yield GuardDecision("order", "queued", call_id=entry.call_id)
+        case e.CallFinished() if entry.guard or entry.outcome.error == "denied":
+            yield GuardDecision(entry.guard or "approval", entry.outcome.error or "", call_id=entry.call_id)
+        case e.AnswerWithheld():
+            yield GuardDecision("finish", "withheld", entry.missing)
+        case _:
+            pass
