@@ -139,6 +139,9 @@ class Chat:
             "protocolVersion": "1.0",
             "messages": copy.deepcopy(self.messages),
         }
+        if stop_after:
+            # A lost connection, and not a Stop, unless the test says so.
+            fields["forwardedProps"] = {"onDisconnect": "continue", **fields.get("forwardedProps", {})}
         url = self._url(path or f"/v1/agents/{self.agent}/run", gateway)
         return Run(
             "POST",
@@ -183,9 +186,8 @@ class Chat:
 
     def assert_in_step(self):
         """What this client has built from events is what the server stored."""
-        assert transcript.bare(self.messages) == transcript.bare(
-            self.history(params={"limit": 1000})["messages"]
-        )
+        stored = transcript.bare(self.history(params={"limit": 1000})["messages"])
+        assert transcript.bare(self.messages) == stored, (self.messages, stored)
 
     def _url(self, path, gateway):
         return self.site.gateways[gateway % len(self.site.gateways)].url + path

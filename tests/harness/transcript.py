@@ -17,6 +17,9 @@ OPENS = {
 def verify(events):
     """Raise unless these are one whole, well-formed run."""
     assert events[0]["type"] in ("RUN_STARTED", "RUN_ERROR")
+    # After a `resume`, a stock client gets an error as a run of its own.
+    if [event["type"] for event in events[-3:]] == ["RUN_FINISHED", "RUN_STARTED", "RUN_ERROR"]:
+        events = [*events[:-3], events[-1]]
     assert [event for event in events if event["type"] in ENDINGS] == [events[-1]]
     opened, used = set(), set()
     for event in events:

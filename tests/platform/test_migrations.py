@@ -1,4 +1,5 @@
 import asyncio
+import re
 from functools import partial
 
 import pytest
@@ -50,7 +51,7 @@ async def table_names(database):
 
 async def differences(database):
     def compare(connection):
-        options = {"include_name": lambda name, *_: not (name or "").endswith("_version")}
+        options = {"include_name": lambda name, *_: not re.search("_version$|^search", name or "")}
         context = MigrationContext.configure(connection, opts=options)
         return compare_metadata(context, [tables.metadata, ledger.metadata])
 
@@ -86,7 +87,8 @@ async def test_replicas_may_migrate_at_once(empty_url, database):
 async def test_one_process_may_migrate_two_databases_at_once(database, tmp_path):
     other = Database(f"sqlite:///{tmp_path}/other.db")
     await asyncio.gather(upgrade_platform(database), upgrade_toolset(other, Toolset("shop")))
-    assert await table_names(database) == {*tables.metadata.tables, "sureloop_version"}
+    assert await table_names(database) >= {*tables.metadata.tables, "search", "sureloop_version"}
+    assert "sureloop_ledger" not in await table_names(database)
     assert await table_names(other) == {"sureloop_ledger", "sureloop_ledger_version"}
     await other.close()
 

@@ -77,13 +77,12 @@ async def test_an_append_after_its_time_stores_nothing(log):
         assert await append(log, ANN, said(seq), not_after=now + 3600)
 
 
-async def test_run_and_message_ids_are_unique_within_a_thread(log):
+async def test_run_ids_are_unique_within_a_thread(log):
     opening = [RunJoined(seq=1, run_id="r"), said(2, "m")]
     assert await append(log, ANN, *opening)
     assert await append(log, BOB, *opening)
-    for repeat in (RunJoined(seq=4, run_id="r"), said(4, "m")):
-        with pytest.raises(IntegrityError):
-            await append(log, ANN, said(3), repeat)
+    with pytest.raises(IntegrityError):
+        await append(log, ANN, said(3), RunJoined(seq=4, run_id="r"))
     assert (await log.head(ANN)).state.head == 2
     assert await log.after(ANN, 0) == opening
 

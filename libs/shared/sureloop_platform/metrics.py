@@ -25,5 +25,6 @@ HTTP_SECONDS = seconds("http_request", "From a request to its headers.", "app", 
 HTTP_IN_FLIGHT = gauge("http_in_flight", "Open requests, streams and sockets.", "app")
 READINESS_CHECKS = counter("readiness_checks", "Answers to /readyz.", "app", "result")
 CACHE_LOOKUPS = counter("history_cache_lookups", "Reads of history.", "result")
+FEEDBACK = counter("feedback", "Ratings that users gave to answers.", "agent", "rating")
 SPEECH_SESSIONS = gauge("speech_sessions", "Audio that is being transcribed.", "kind")
 SPEECH_REFUSALS = counter("speech_refusals", "Sessions refused by a cap.", "code")

@@ -85,7 +85,9 @@ async def serve_loop(
             logger.error("%s", conflict)
         reported = found
 
-    await wait_out(partial(worlds.versions.save, agents.values()))
+    await wait_out(
+        partial(worlds.versions.save, [*agents.values(), *(it.for_throwaway_runs for it in agents.values())])
+    )
     await wait_out(partial(ports.bus.create, PLATFORM_TOPICS))
     # Unwound from the bottom: stop taking work, finish or hand over model calls, then stop renewing.
     async with AsyncExitStack() as stack:

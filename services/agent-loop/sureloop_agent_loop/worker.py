@@ -10,7 +10,7 @@ from sureloop.protocol.events import StartRun
 from sureloop.protocol.values import Thread
 from sureloop.telemetry.logs import about
 from sureloop.telemetry.tracing import run_traceparent
-from sureloop_agent_loop.core.admission import mentioned_ids
+from sureloop_agent_loop.core.admission import first_turn_to_redo, mentioned_ids
 from sureloop_agent_loop.core.decide import decide
 from sureloop_agent_loop.core.draft import Draft
 from sureloop_agent_loop.core.inputs import Arrival, Input, Requested, Tick
@@ -22,7 +22,6 @@ from sureloop_agent_loop.telemetry.observer import Observer
 from sureloop_agent_loop.thread_cache import ThreadCache
 from sureloop_agent_loop.world_builder import WorldBuilder
 from sureloop_platform.agents.spec import Agent
-from sureloop_platform.live.port import Appended
 from sureloop_platform.ports import Ports
 from sureloop_platform.settings import Settings
 from sureloop_platform.thread.entries import AttemptStarted
@@ -99,14 +98,21 @@ class Worker:
         return True
 
     async def _as_input(self, thread: Thread, head: StoredThread, arrival: Arrival) -> Input:
-        if isinstance(arrival, StartRun) and head.state.head == 0:
-            return Requested(arrival, self._agents.get(arrival.agent))
         if isinstance(arrival, StartRun):
-            known = await self._ports.log.known(thread, arrival.run_id, mentioned_ids(arrival))
-            return Requested(arrival, self._agents.get(arrival.agent), known.run, known.messages)
+            return await self._looked_up(thread, head.state, arrival)
         if isinstance(arrival, Tick):
             return Tick(lease_lapsed=_is_due(head) and not self.attempts.holds(head.state))
         return arrival
+
+    async def _looked_up(self, thread: Thread, state: State, request: StartRun) -> Requested:
+        log, agent = self._ports.log, self._agents.get(request.agent)
+        agent = agent.for_throwaway_runs if agent and thread.is_throwaway else agent
+        if state.head == 0:
+            return Requested(request, agent)
+        known = await log.known(thread, request.run_id, mentioned_ids(request))
+        first = first_turn_to_redo(request, known.messages, state)
+        later = await log.turns(thread, first, state.turns) if first else ()
+        return Requested(request, agent, known.run, known.messages, later)
 
     def _lease_until(self, head: StoredThread, draft: Draft) -> float:
         if _claims_attempt(draft) or self.attempts.holds(head.state) or head.due_at is None:
@@ -120,7 +126,7 @@ class Worker:
             self.attempts.start(thread, draft.state, draft.agent)
         self.sender.send_owed(thread, before, draft.state, again=isinstance(happened, Tick))
         if draft.entries:
-            self._ports.live.publish(thread.key, Appended(entries=tuple(draft.entries)))
+            self._ports.live.tell_of(thread, before, draft.entries, draft.state)
         self.sender.announce(thread, before, draft)
         self.worlds.learn(thread, happened, draft)
 

@@ -4,7 +4,7 @@ import secrets
 import time
 from collections.abc import Mapping
 
-from sureloop.protocol.events import CallAnswered, CancelRun
+from sureloop.protocol.events import CallAnswered, CancelRun, ClientMoved
 from sureloop.protocol.values import Outcome, Thread
 from sureloop_agent_loop.core.draft import Draft
 from sureloop_agent_loop.core.guards.breaker import ToolBreakers
@@ -40,7 +40,7 @@ class WorldBuilder:
         if isinstance(happened, Requested) and happened.agent:
             agents[happened.agent.version] = happened.agent
         progress = PartialReply()
-        may_end_attempt = isinstance(happened, Requested | CancelRun | Tick | ModelFailed)
+        may_end_attempt = isinstance(happened, Requested | CancelRun | ClientMoved | Tick | ModelFailed)
         if may_end_attempt and state.turn and state.turn.attempt:
             progress = await self._attempts.progress(thread, state, agents[state.turn.agent_version])
         return World(

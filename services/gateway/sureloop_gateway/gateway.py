@@ -13,7 +13,7 @@ from sureloop_gateway.auth import Authenticator, User
 from sureloop_gateway.profiles import Profiles
 from sureloop_gateway.runs.run_input import Region
 from sureloop_platform.agents.spec import Agent
-from sureloop_platform.http.problems import Problem
+from sureloop_platform.http.problems import Problem, invalid
 from sureloop_platform.ports import Ports
 from sureloop_platform.settings import Settings
 
@@ -37,7 +37,8 @@ class Gateway:
 
     async def caller(self, user: User, region: Region | None = None) -> Caller:
         chosen = (await self.profiles.get(user.id)).model_dump(exclude_none=True)
-        return Caller(scopes=user.scopes, **chosen | (region.model_dump(exclude_none=True) if region else {}))
+        given = region.model_dump(include={"timezone", "locale"}, exclude_none=True) if region else {}
+        return Caller(scopes=user.scopes, **chosen | given)
 
 
 def promptly() -> AbstractAsyncContextManager[None]:
@@ -46,6 +47,14 @@ def promptly() -> AbstractAsyncContextManager[None]:
 
 def no_such_thread() -> Problem:
     return Problem(404, "thread_not_found", "You have no thread with this id.", field="threadId")
+
+
+def no_such_message() -> Problem:
+    return Problem(404, "message_not_found", "This thread has no message with this id.", field="messageId")
+
+
+def bad_cursor() -> Problem:
+    return invalid("cursor", "Pass on a `nextCursor` just as you got it.")
 
 
 async def throttle(gateway: Gateway, key: str, what: str) -> None:

@@ -12,7 +12,18 @@ from sureloop_gateway.auth import Authenticator, verifies_tokens
 from sureloop_gateway.gateway import Gateway, ModelStatus
 from sureloop_gateway.local_only import LocalOnly
 from sureloop_gateway.profiles import Profiles
-from sureloop_gateway.routes import about, console, control, files, runs, speech, threads, tools
+from sureloop_gateway.routes import (
+    about,
+    changes,
+    console,
+    control,
+    files,
+    lists,
+    runs,
+    speech,
+    threads,
+    tools,
+)
 from sureloop_platform.agents.spec import Agent
 from sureloop_platform.http.problems import MEDIA_TYPE, ProblemDocument
 from sureloop_platform.http.serving import new_app, serve_app
@@ -27,7 +38,10 @@ _PROBLEM = {
 
 def create_app(gateway: Gateway) -> ASGIApp:
     settings = gateway.settings
-    routers = [routes.router for routes in (runs, control, threads, files, speech, tools, about, console)]
+    routers = [
+        routes.router
+        for routes in (runs, control, lists, threads, changes, files, speech, tools, about, console)
+    ]
     api = new_app("gateway", *routers, title="Sureloop", version="1", responses={"default": _PROBLEM})
     api.state.gateway = gateway
     origins = [origin.rstrip("/") for origin in settings.cors_origins]

@@ -7,6 +7,7 @@ from itertools import pairwise
 from sureloop.protocol.events import CallAnswered, Decision, StartRun, UserMessage
 from sureloop.protocol.values import Caller, Outcome, Thread, ToolSpec
 from sureloop.testing._rules import check as check_request
+from sureloop_agent_loop.core.admission import first_turn_to_redo
 from sureloop_agent_loop.core.decide import decide
 from sureloop_agent_loop.core.inputs import ModelAnswered, ModelFailed, Proposal, Requested, Tick, World
 from sureloop_agent_loop.core.owed import owed
@@ -59,14 +60,16 @@ class Table:
         return draft.entries
 
     def request(self, run_id=None, caller=None, **fields):
-        fields = {"seen_head": self.state.head, **fields}
+        fields = {"seen_head": self.state.head, "thread": THREAD, **fields}
         run_id = run_id or f"run{len(self.log)}"
-        request = StartRun(
-            thread=THREAD, run_id=run_id, agent="agent", caller=caller or Caller(), accept_by=0, **fields
-        )
+        request = StartRun(run_id=run_id, agent="agent", caller=caller or Caller(), accept_by=0, **fields)
         run_is_known = any(entry.run_id == run_id for entry in self.of(e.RunOpening))
         messages = {entry.message_id: entry.turn for entry in self.log if hasattr(entry, "message_id")}
-        return self.take(Requested(request, self.agent, run_is_known, messages))
+        first = first_turn_to_redo(request, messages, self.state)
+        later = sorted(
+            (it for it in self.log if first and it.turn >= first), key=lambda it: (it.turn, it.seq)
+        )
+        return self.take(Requested(request, self.agent, run_is_known, messages, later))
 
     def say(self, text="hello", **fields):
         return self.request(messages=(UserMessage(id=f"m{len(self.log)}", text=text),), **fields)

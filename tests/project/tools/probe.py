@@ -220,3 +220,8 @@ async def get_order(ctx: ToolContext, id: int, padding: int = 0) -> Card:
 @probe.tool(effect="read", approval="always")
 def show_input(ctx: ToolContext) -> dict:
     return {"input": ctx.input}
+
+
+@probe.tool(effect="read")
+def add_to_cart(ctx: ToolContext, item: str) -> Result:
+    return Result("added", state={"cart": [*ctx.shared_state.get("cart", []), item]})

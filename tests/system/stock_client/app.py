@@ -22,11 +22,11 @@ class App:
         chat = self.chat
         return App(self._driver, chat.site, chat.agent, user=chat.user, thread=chat.thread)
 
-    def attempt(self, text=None, *, on_event=None, **parameters):
+    def attempt(self, text=None, *, on_event=None, stop_at=None, **parameters):
         """One `runAgent`, whatever comes of it."""
         if text is not None:
             self.messages.append({"id": new_id(), "role": "user", "content": text})
-        command = {"name": self._name, "config": self._config, "messages": self.messages}
+        command = {"name": self._name, "config": self._config, "messages": self.messages, "stopAt": stop_at}
         print(json.dumps(command | {"parameters": parameters}), file=self._driver.stdin, flush=True)
         self.events = []
         while "event" in (report := self._next_report()):

@@ -7,14 +7,19 @@ const agents = new Map();
 const complaints = [];
 console.warn = console.error = (...parts) => complaints.push(format(...parts));
 
-async function run({ name, config, messages, parameters }) {
+async function run({ name, config, messages, parameters, stopAt }) {
   const report = (value) => void process.stdout.write(`${JSON.stringify({ name, ...value })}\n`);
   if (!agents.has(name)) agents.set(name, new HttpAgent(config));
   const agent = agents.get(name);
   agent.setMessages(messages);
   let failure = null;
   try {
-    await agent.runAgent(parameters, { onEvent: ({ event }) => report({ event }) });
+    await agent.runAgent(parameters, {
+      onEvent: ({ event }) => {
+        report({ event });
+        if (event.type === stopAt) setTimeout(() => agent.abortRun());
+      },
+    });
   } catch (error) {
     failure = { message: error.message, status: error.status, payload: error.payload };
   }

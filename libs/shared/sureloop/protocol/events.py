@@ -17,6 +17,7 @@ from sureloop.protocol.values import (
     Effect,
     FileRef,
     FrontendTool,
+    OnDisconnect,
     Thread,
     ToolSpec,
 )
@@ -43,6 +44,8 @@ class Decision(Record):
     question: int = 0
     edited_arguments: dict[str, Any] | None = None
     reason: str | None = None
+    # The person wants to see what their edit would do before it runs.
+    review: bool = False
 
 
 class FrontendResult(Record):
@@ -65,12 +68,15 @@ class StartRun(Event):
     # The log's head when the request was made. A message cannot deny what was asked after it was sent.
     seen_head: int = 0
     messages: tuple[UserMessage, ...] = ()
-    # The stored message that the request ended with, if it brought no new one.
+    # The stored message that the request ended with, if it brought no new one. It may be a call's result.
     repeats: str | None = None
+    # The stored message that the new one is an edit of.
+    replaces: str | None = None
     decisions: tuple[Decision, ...] = ()
     results: tuple[FrontendResult, ...] = ()
     tools: tuple[FrontendTool, ...] = ()
     context: str | None = None
+    on_disconnect: OnDisconnect = "continue"
 
     @property
     def answers(self) -> tuple[Decision | FrontendResult, ...]:
@@ -83,6 +89,15 @@ class CancelRun(Event):
     run_id: str
     # The user only spoke over the answer, which must drop no approval and cut off no effect.
     gently: bool = False
+
+
+class ClientMoved(Event):
+    """A client closed a run's stream before its end, or attached to it."""
+
+    kind: Literal["client_moved"] = "client_moved"
+    thread: Thread
+    run_id: str
+    left: bool
 
 
 class DeleteThread(Event):
@@ -142,6 +157,7 @@ class RunCall(Event):
     # For logs.
     run_id: str | None = None
     storage: StorageAccess | None = None
+    shared_state: dict[str, Any] = {}
 
     @property
     def approvals(self) -> int:
@@ -246,7 +262,9 @@ class EventAbandoned(Event):
     at: float
 
 
-Request = Annotated[StartRun | CancelRun | DeleteThread | CallDirectly, Field(discriminator="kind")]
+Request = Annotated[
+    StartRun | CancelRun | ClientMoved | DeleteThread | CallDirectly, Field(discriminator="kind")
+]
 Lifecycle = Annotated[RunOver | ThreadGone, Field(discriminator="kind")]
 CallReport = Annotated[CallAnswered | CallProgressed, Field(discriminator="kind")]
 CallCommand = Annotated[RunCall | CancelCall, Field(discriminator="kind")]

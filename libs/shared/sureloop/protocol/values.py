@@ -14,12 +14,14 @@ from sureloop.protocol.text import clean_text, dump_json
 
 Effect = Literal["read", "idempotent", "write"]
 Policy = Literal["always", "never", "if_untrusted"]
-Why = Literal["policy", "untrusted", "outcome_unknown", "repeat", "address"]
+Why = Literal["policy", "untrusted", "outcome_unknown", "repeat", "address", "client_left"]
+OnDisconnect = Literal["ask", "continue", "cancel"]
 CleanText = Annotated[str, AfterValidator(clean_text)]
 
 TOOL_NAME = r"^[A-Za-z_][A-Za-z0-9_-]{0,63}$"
 TOOLSET_NAME = r"^[a-z][a-z0-9_-]{0,39}$"
 FILE_ID = r"^file_[0-9a-f]{24}$"
+MAX_SHARED_STATE_BYTES = 32 * 1024
 EVERY_SCOPE = "*"
 EVERY_TOOL = "*"
 
@@ -52,6 +54,14 @@ class Thread(Record):
     @property
     def is_direct_call(self) -> bool:
         return self.id.startswith("direct/")
+
+    @classmethod
+    def for_throwaway_run(cls, user_id: str, thread_id: str, run_id: str) -> Self:
+        return cls(user_id=user_id, id=f"throwaway/{_thread_key(thread_id, run_id)}")
+
+    @property
+    def is_throwaway(self) -> bool:
+        return self.id.startswith("throwaway/")
 
     @property
     def history_key(self) -> str:
@@ -155,6 +165,8 @@ class Outcome(Record):
     end: CleanText = ""
     files: tuple[FileRef, ...] = ()
     attachments: tuple[Attachment, ...] = ()
+    # A JSON merge patch on the thread's shared state.
+    state_patch: dict[str, Any] | None = None
 
     @property
     def rest(self) -> FileRef | None:

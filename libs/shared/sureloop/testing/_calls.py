@@ -29,6 +29,8 @@ class ToolCall:
 @dataclass(kw_only=True)
 class BenchCall(ToolCall):
     for_model: str | None = None
+    # The `state` of its `Result`.
+    state: dict[str, Any] | None = None
     files: list[File] = field(default_factory=list)
     # As a frontend gets them: notes that come in quick succession are thinned out.
     progress: list[tuple[str, float | None]] = field(default_factory=list)

@@ -78,7 +78,8 @@ class Conversation:
 
     def _run(self, fields: dict[str, Any], forwarded: Mapping[str, Any]) -> Turn:
         ids = {"threadId": self.thread_id, "runId": uuid.uuid4().hex}
-        body = {**ids, **fields, "protocolVersion": "1.0", "forwardedProps": {**self._region, **forwarded}}
+        forwarded = {"onDisconnect": "continue", **self._region, **forwarded}
+        body = {**ids, **fields, "protocolVersion": "1.0", "forwardedProps": forwarded}
         self.events = self._ask(f"/v1/agents/{quote(self._agent, safe='')}/run", body)
         if self.model.rejections:
             self.model.verify()

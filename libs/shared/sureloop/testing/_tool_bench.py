@@ -57,6 +57,7 @@ class ToolBench:
         locale: str = "en",
         requested_at: datetime | None = None,
         input: Mapping[str, Any] | None = None,
+        shared_state: Mapping[str, Any] | None = None,
         tainted: bool = False,
         token: str = "test-token",
     ) -> BenchCall:
@@ -82,6 +83,7 @@ class ToolBench:
             requested_at=requested_at.timestamp() if requested_at else time.time(),
             deadline=0,
             tainted=tainted,
+            shared_state=dict(shared_state or {}),
             storage=StorageAccess(url=self._store_url, token=token, inline_bytes=MAX_RESULT_BYTES),
         )
         return self._run(command)
@@ -151,6 +153,7 @@ class ToolBench:
             raise TimeoutError(f"Tool {call.name} gave no answer. See the log for the reason.") from None
         if isinstance(reply, Outcome):
             self._fill(call, reply)
+            call.state = reply.state_patch
         else:
             self._questions[call.id] = reply
             call.question = Ask(reply.message or "", card_from(reply.card))

@@ -30,6 +30,8 @@ class ToolContext:
     token: str | None = field(default=None, repr=False)
     # The run's `forwardedProps.input`, if its agent has an `input` schema and the client sent one.
     input: dict[str, Any] | None = field(default=None, repr=False)
+    # What tools have set with `Result(state=…)`, as it was when this call was sent. It is a copy.
+    shared_state: dict[str, Any] = field(default_factory=dict, repr=False)
     connection: "AsyncConnection | None" = field(default=None, repr=False)
     # What the toolset's lifespan yielded.
     state: Any = field(default=None, repr=False)

@@ -1,6 +1,7 @@
 """What tools and approval functions return and raise."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Generic, Literal
 from urllib.parse import urlsplit
@@ -63,10 +64,14 @@ class Card(_Value, Generic[Data]):
 
 @dataclass(frozen=True)
 class Result:
-    """Gives the client `value`, and the model `for_model`."""
+    """Gives the client `value`, and the model `for_model`.
+
+    `state` changes the thread's shared state: its keys are merged in, and one that is None is removed.
+    """
 
     value: Any
     for_model: Any = None
+    state: Mapping[str, Any] | None = None
 
 
 @dataclass

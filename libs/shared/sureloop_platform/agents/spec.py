@@ -10,7 +10,9 @@ from jmespath.functions import Functions
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 from pydantic.json_schema import SkipJsonSchema
 
-from sureloop.protocol.values import CleanText
+from sureloop.protocol.failures import StopCode
+from sureloop.protocol.values import CleanText, OnDisconnect
+from sureloop_platform.locales import Locale
 
 
 class Section(BaseModel):
@@ -144,6 +146,10 @@ class Skill(Section):
     files: dict[str, str | None] = {}
 
 
+NoticeCode = Literal[StopCode, "approval_expired"]
+Words = Annotated[CleanText, Field(min_length=1, max_length=2000)]
+
+
 class Agent(Section):
     description: CleanText = ""
     instructions: CleanText = ""
@@ -164,6 +170,9 @@ class Agent(Section):
     # A JSON Schema for a run's `forwardedProps.input`.
     input: dict[str, Any] | None = None
     on_busy: Literal["queue", "interrupt", "reject"] = "queue"
+    on_disconnect: OnDisconnect = "ask"
+    # Its own words for an ending: a text, or one for each locale.
+    notices: dict[NoticeCode, Words | dict[Locale, Words]] = {}
     limits: Limits = Limits()
     guards: Guards = Guards()
     stages: tuple[Stage, ...] = ()
@@ -194,6 +203,12 @@ class Agent(Section):
     @cached_property
     def version(self) -> str:
         return hashlib.sha256(self.model_dump_json().encode()).hexdigest()[:16]
+
+    @cached_property
+    def for_throwaway_runs(self) -> "Agent":
+        """The same voice and model, with no server tool, and so no stage or rule that needs one."""
+        without = {"tools": (), "stages": (), "finish": None, "tool_search": False}
+        return Agent.model_validate(self.model_dump(exclude_unset=True) | without)
 
     @cached_property
     def plan(self) -> tuple[Stage, ...]:

@@ -1,6 +1,19 @@
 """The platform's tables, as queries see them. Only `migrations` creates or changes them."""
 
-from sqlalchemy import Boolean, Column, Double, Index, Integer, MetaData, Table, Text, false, text
+from sqlalchemy import (
+    Boolean,
+    Column,
+    Double,
+    Index,
+    Integer,
+    MetaData,
+    Table,
+    Text,
+    column,
+    false,
+    table,
+    text,
+)
 
 metadata = MetaData()
 
@@ -30,6 +43,12 @@ threads = Table(
     Column("deleted", Boolean, nullable=False, server_default=false()),
     Column("awaits_approval", Boolean, nullable=False, server_default=false()),
     Column("has_unknown_calls", Boolean, nullable=False, server_default=false()),
+    Column("archived", Boolean, nullable=False, server_default=false()),
+    # Whether `search` holds its words as of `head`.
+    Column("indexed", Boolean, nullable=False, server_default=false()),
+    Index(
+        "threads_to_index", "user_id", postgresql_where=text("NOT indexed"), sqlite_where=text("NOT indexed")
+    ),
     Index("threads_by_user", "user_id", "updated_at"),
     _partial_index("threads_by_due", "due_at", unique=False),
 )
@@ -45,8 +64,12 @@ entries = Table(
     Column("body", Text, nullable=False),
     Index("entries_by_turn", "thread", "turn", "seq"),
     _partial_index("entries_by_run", "thread", "opens_run", unique=True),
-    _partial_index("entries_by_message", "thread", "message_id", unique=True),
+    # An edit may keep its message's id.
+    _partial_index("entries_by_message", "thread", "message_id", unique=False),
 )
+
+# A row for each thread, under the database's own full-text index. Its definition differs between databases.
+search = table("search", column("thread"), column("terms"))
 
 agent_versions = Table(
     "agent_versions",

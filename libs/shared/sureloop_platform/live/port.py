@@ -9,8 +9,9 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from sureloop.protocol.record import Record
-from sureloop.protocol.values import Outcome
-from sureloop_platform.thread.entries import Entry
+from sureloop.protocol.values import Outcome, Thread
+from sureloop_platform.thread.entries import Entry, RunAccepted, RunEnded
+from sureloop_platform.thread.state import State
 
 # An attempt's deltas are needed only while it runs.
 DELTA_SECONDS = 900
@@ -47,7 +48,20 @@ class Answered(Record):
     outcome: Outcome
 
 
-Item = Annotated[Delta | Appended | Progress | Answered, Field(discriminator="kind")]
+class Changed(Record):
+    """For those who follow a user's `list_key`."""
+
+    kind: Literal["changed"] = "changed"
+    thread_id: str
+    status: str
+    at: float
+
+
+def list_key(user_id: str) -> str:
+    return Thread(user_id=user_id, id="/").key
+
+
+Item = Annotated[Delta | Appended | Progress | Answered | Changed, Field(discriminator="kind")]
 
 
 class Live(ABC):
@@ -68,6 +82,17 @@ class Live(ABC):
             if not followers:
                 del self._followers[thread_key]
                 self._followers_changed(thread_key)
+
+    def tell_of(self, thread: Thread, before: State, entries: Sequence[Entry], after: State) -> None:
+        """After an append: the thread's followers get the entries, and its user's lists any change."""
+        self.publish(thread.key, Appended(entries=tuple(entries)))
+        listed = [(s.exists, s.status, s.title, s.archived) for s in (before, after)]
+        has_news = listed[0] != listed[1] or any(isinstance(it, RunAccepted | RunEnded) for it in entries)
+        if has_news and not thread.is_throwaway:
+            status = after.status if after.exists else "deleted"
+            self.publish(
+                list_key(thread.user_id), Changed(thread_id=thread.id, status=status, at=entries[-1].at)
+            )
 
     def _hand_out(self, thread_key: str, item: Item) -> None:
         for queue in self._followers.get(thread_key, ()):

@@ -33,6 +33,8 @@ def decisions_in(entry: e.Entry) -> Iterator[GuardDecision]:
             yield GuardDecision("order", "queued", call_id=entry.call_id)
         case e.CallFinished() if entry.guard or entry.outcome.error == "denied":
             yield GuardDecision(entry.guard or "approval", entry.outcome.error or "", call_id=entry.call_id)
+        case e.PresenceChanged():
+            yield GuardDecision("disconnect", "left" if entry.left else "attached")
         case e.AnswerWithheld():
             yield GuardDecision("finish", "withheld", entry.missing)
         case _:

@@ -11,7 +11,16 @@ from pydantic import Field, TypeAdapter
 
 from sureloop.protocol.failures import ModelFault, RefusalCode, SpeechCode, StopCode
 from sureloop.protocol.record import Record
-from sureloop.protocol.values import Audio, Caller, Effect, FileRef, FrontendTool, Outcome, Question
+from sureloop.protocol.values import (
+    Audio,
+    Caller,
+    Effect,
+    FileRef,
+    FrontendTool,
+    OnDisconnect,
+    Outcome,
+    Question,
+)
 
 Ending = Literal["completed", "failed", "cancelled"]
 # Whether an attempt's text reaches the user. `unless_brief`: unless it is a note for the next stage.
@@ -69,6 +78,27 @@ class Stop(Record):
     objected: bool = False
 
 
+class Effected(Record):
+    """A call that took effect, or may have."""
+
+    call_id: str
+    tool: str
+    # Its arguments, without their free text.
+    gist: str
+    certain: bool
+    # Its `effect_key`, if that is known.
+    key: str | None = None
+
+
+class Edit(Record):
+    """Where the user's message that was edited stands. It leaves the conversation, with all after it."""
+
+    turn: int
+    seq: int
+    # How many of the user's messages leave.
+    messages: int
+
+
 class _Logged(Record):
     v: Literal[1] = 1
     seq: int = 0
@@ -88,6 +118,13 @@ class RunAccepted(_Logged):
     # Whether `context` is outside content.
     taints: bool = False
     traceparent: str | None = None
+    on_disconnect: OnDisconnect = "continue"
+    throwaway: bool = False
+    edit: Edit | None = None
+    # For `again`: only the words after the last result are written anew.
+    keeps_calls: bool = False
+    # Of what an edit, a new answer or a fork has left behind. None is repeated unasked.
+    earlier_effects: tuple[Effected, ...] = ()
 
 
 class RunJoined(_Logged):
@@ -167,6 +204,8 @@ class AttemptFailed(_Logged):
     attempt_id: str
     # None if the turn was stopped before the model said anything.
     fault: ModelFault | None
+    # For the timeline, which users may read.
+    cause: str | None = None
     retry: Retry | None = None
     usage: Usage | None = None
     tokens: int = 0
@@ -229,6 +268,7 @@ class CallApproved(_Logged):
     kind: Literal["call_approved"] = "call_approved"
     call_id: str
     edited_arguments: str | None = None
+    review: bool = False
 
 
 class FrontendAsked(_Logged):
@@ -253,6 +293,8 @@ class CallFinished(_Logged):
     client_message_id: str | None = None
     # For `search_tools`: the tools that prompts list from now on.
     found_tools: tuple[str, ...] = ()
+    # The whole of it, if this call changed it.
+    shared_state: dict[str, Any] | None = None
 
     @property
     def message_id(self) -> str:
@@ -267,6 +309,7 @@ class ResultCameLate(_Logged):
     tool: str
     outcome: Outcome
     taints: bool = False
+    shared_state: dict[str, Any] | None = None
 
     @property
     def message_id(self) -> str:
@@ -300,6 +343,40 @@ class TurnEnded(_Logged):
     kind: Literal["turn_ended"] = "turn_ended"
     status: Ending
     refused: bool = False
+
+
+class PresenceChanged(_Logged):
+    """The run's client has left, or one has attached again."""
+
+    kind: Literal["presence_changed"] = "presence_changed"
+    left: bool
+
+
+class ThreadChanged(_Logged):
+    """None leaves a field as it was."""
+
+    kind: Literal["thread_changed"] = "thread_changed"
+    title: str | None = None
+    archived: bool | None = None
+
+
+class FeedbackGiven(_Logged):
+    """It belongs to the turn of the message that it is `about`. No `rating` takes it back."""
+
+    kind: Literal["feedback_given"] = "feedback_given"
+    about: str
+    rating: Literal["up", "down"] | None
+    comment: str | None = None
+
+
+class Forked(_Logged):
+    """The entries before this one are copies from another thread, and keep their numbers."""
+
+    kind: Literal["forked"] = "forked"
+    title: str
+    # Of that thread's later turns, and whether it held outside content by then.
+    effects: tuple[Effected, ...] = ()
+    taints: bool = False
 
 
 class DeletionAsked(_Logged):
@@ -341,6 +418,10 @@ Entry = Annotated[
     | NoticeGiven
     | RunEnded
     | TurnEnded
+    | PresenceChanged
+    | ThreadChanged
+    | FeedbackGiven
+    | Forked
     | DeletionAsked
     | ThreadDeleted
     | FilesErased,

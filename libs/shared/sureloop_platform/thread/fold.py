@@ -8,7 +8,9 @@ from sureloop.protocol.text import shorten
 from sureloop.protocol.values import FileRef
 from sureloop_platform.thread import entries as e
 from sureloop_platform.thread import fold_calls
-from sureloop_platform.thread.state import Attempt, Clip, EndedTurn, OpenCall, Speech, State, Turn
+from sureloop_platform.thread.state import Attempt, Clip, EndedTurn, OpenCall, Speech, State, Tail, Turn
+
+_TURNS_BEFORE_EDIT = 25
 
 
 def fold(entries: Iterable[e.Entry]) -> State:
@@ -20,14 +22,13 @@ def apply(state: State, entry: e.Entry) -> State:
     state = replace(state, head=entry.seq)
     match entry:
         case e.RunAccepted():
-            state = replace(state, tainted=True) if entry.taints else state
-            return (
-                replace(state, turn=_resumed(state.current, entry))
-                if entry.purpose == "resume"
-                else _enqueue(state, entry)
-            )
+            state = replace(state, tainted=state.tainted or entry.taints, throwaway=entry.throwaway)
+            if entry.purpose == "resume":
+                return replace(state, turn=_resumed(state.current, entry))
+            return _enqueue(_edited(state, entry.edit) if entry.edit else state, entry)
         case e.UserSaid():
-            return _take_files(_take_words(_titled(state, entry.text), entry), entry.turn, entry.files)
+            state = replace(_titled(state, entry.text), said=state.said + 1)
+            return _take_files(_take_words(state, entry), entry.turn, entry.files)
         case e.TurnBegan():
             began = replace(
                 state.queue[0], began_seq=entry.seq, running_since=entry.at, seconds_left=entry.seconds
@@ -50,16 +51,22 @@ def apply(state: State, entry: e.Entry) -> State:
             retry, tokens = entry.retry or e.Retry(), state.current.tokens + entry.tokens
             return replace(state, turn=replace(state.current, attempt=None, retry=retry, tokens=tokens))
         case e.ModelReplied():
+            if entry.shown or entry.calls:
+                characters = len(entry.text) if entry.shown else 0
+                state = replace(
+                    state, tail=Tail(id=entry.message_id, characters=characters, calls=len(entry.calls))
+                )
             return replace(state, turn=_take_reply(state.current, entry), window=entry.window or state.window)
         case e.AnswerWithheld():
             return replace(state, turn=replace(state.current, refusals=state.current.refusals + 1))
         case e.CallQueued() | e.CallSent() | e.ApprovalAsked() | e.CallApproved() | e.FrontendAsked():
             return replace(state, turn=fold_calls.move(state.current, entry))
         case e.CallFinished():
-            return _take_files(fold_calls.finish(state, entry), entry.turn, entry.outcome.files)
+            return _take_result(replace(fold_calls.finish(state, entry), tail=Tail(id=entry.call_id)), entry)
         case e.ResultCameLate():
-            return _take_files(fold_calls.settle_late(state, entry), entry.turn, entry.outcome.files)
+            return _take_result(fold_calls.settle_late(state, entry), entry)
         case e.NoticeGiven():
+            state = replace(state, tail=Tail(id=entry.message_id, characters=len(entry.text)))
             return (
                 replace(state, turn=replace(state.current, images="unseen")) if entry.about_images else state
             )
@@ -67,16 +74,25 @@ def apply(state: State, entry: e.Entry) -> State:
             turn = _stop_listening(state.current, entry.at)
             return replace(state, turn=replace(turn, stop=entry.stop, stop_at=entry.at))
         case e.RunEnded():
+            state = replace(state, over_at=entry.at) if state.throwaway else state
             return replace(state, turn=_paused(state.current, entry)) if entry.status == "waiting" else state
         case e.TurnEnded():
             return _end_turn(state, entry)
+        case e.PresenceChanged():
+            return _change_turn(state, entry.turn, lambda turn: replace(turn, client_left=entry.left))
+        case e.ThreadChanged():
+            state = replace(state, title=entry.title, renamed=True) if entry.title else state
+            return state if entry.archived is None else replace(state, archived=entry.archived)
+        case e.Forked():
+            tainted = state.tainted or entry.taints
+            return replace(state, title=entry.title, tainted=tainted, effects_before_fork=entry.effects)
         case e.DeletionAsked():
             return replace(state, deleting=True)
         case e.ThreadDeleted():
             return State(head=entry.seq, epoch=entry.seq, unerased=(*state.unerased, state.epoch))
         case e.FilesErased():
             return replace(state, unerased=tuple(epoch for epoch in state.unerased if epoch != entry.epoch))
-        case e.RunJoined() | e.RunRefused():
+        case e.RunJoined() | e.RunRefused() | e.FeedbackGiven():
             return state
 
 
@@ -90,6 +106,8 @@ def _resumed(turn: Turn, run: e.RunAccepted) -> Turn:
         earlier_traceparent=turn.traceparent,
         running_since=run.at,
         has_spoken=False,
+        on_disconnect=run.on_disconnect,
+        client_left=False,
     )
 
 
@@ -128,8 +146,25 @@ def _enqueue(state: State, entry: e.RunAccepted) -> State:
         traceparent=entry.traceparent,
         images="new" if entry.purpose == "again" and state.last and state.last.had_images else "none",
         speech=(entry.purpose == "again" and state.unheard) or Speech(),
+        on_disconnect=entry.on_disconnect,
+        had_effects=bool(entry.keeps_calls and state.last and state.last.had_effects),
+        effect_keys=tuple(effect.key for effect in entry.earlier_effects if effect.key),
+        doubted_tools=tuple(it.tool for it in entry.earlier_effects if not (it.certain and it.key)),
     )
-    return replace(state, turns=max(state.turns, entry.turn), queue=(*state.queue, turn), unheard=None)
+    turns, queue = max(state.turns, entry.turn), (*state.queue, turn)
+    return replace(state, turns=turns, queue=queue, unheard=None, effects_before_fork=())
+
+
+def _edited(state: State, edit: e.Edit) -> State:
+    """The window goes back to the turns before the edit, which may have left it long ago."""
+    first = min(state.window.first_turn, max(1, edit.turn - _TURNS_BEFORE_EDIT))
+    window = state.window
+    if first < window.first_turn and window.dropped_from is not None:
+        first = max(first, window.dropped_from)
+        dropped_from = window.dropped_from if window.dropped_from < first else None
+        window = e.Window(first_turn=first, dropped_from=dropped_from, caps=window.caps)
+    said = state.said - edit.messages
+    return replace(state, window=window, said=said, title=state.title if state.renamed or said else "")
 
 
 def _titled(state: State, words: str) -> State:
@@ -171,6 +206,11 @@ def _end_turn(state: State, entry: e.TurnEnded) -> State:
         state.image_turn if turn.images == "none" or entry.refused else max(state.image_turn, turn.number)
     )
     return replace(state, turn=None, last=last, image_turn=image_turn)
+
+
+def _take_result(state: State, entry: e.CallFinished | e.ResultCameLate) -> State:
+    state = state if entry.shared_state is None else replace(state, shared=entry.shared_state)
+    return _take_files(state, entry.turn, entry.outcome.files)
 
 
 def _take_files(state: State, number: int, files: tuple[FileRef, ...]) -> State:

@@ -32,7 +32,7 @@ def move(
         case e.ApprovalAsked():
             call = _asked(call, entry)
         case e.CallApproved():
-            call = _approved(call, entry.edited_arguments)
+            call = _approved(call, entry)
         case e.FrontendAsked():
             call = replace(call, phase=s.WithFrontend(expires_at=entry.expires_at))
             # A frontend's tool may do anything.
@@ -88,10 +88,14 @@ def _asked(call: s.OpenCall, entry: e.ApprovalAsked) -> s.OpenCall:
     return replace(call, phase=asked, approved=False, arguments=entry.restored or call.arguments)
 
 
-def _approved(call: s.OpenCall, edited: str | None) -> s.OpenCall:
+def _approved(call: s.OpenCall, entry: e.CallApproved) -> s.OpenCall:
+    edited = entry.edited_arguments
     assert isinstance(call.phase, s.Asked)
     shown = s.Shown(
-        question=call.phase.question, number=call.phase.number, unedited_arguments=edited and call.arguments
+        question=call.phase.question,
+        number=call.phase.number,
+        unedited_arguments=edited and call.arguments,
+        review=entry.review,
     )
     arguments, approvals = edited or call.arguments, call.approvals + 1
     return replace(
@@ -129,7 +133,7 @@ def _remember(state: s.State, call: s.OpenCall, entry: e.CallFinished) -> s.Stat
         unknown = s.UnknownOutcome(call_id=call.id, tool=call.name, untrusted=call.phase.untrusted)
         state = replace(state, doubts=(*state.doubts, unknown)[-_UNKNOWN_OUTCOMES:])
     if entry.effect_key and error in (None, "outcome_unknown"):
-        effect = s.Effected(call_id=call.id, tool=call.name, gist=gist(call.arguments), certain=error is None)
+        effect = e.Effected(call_id=call.id, tool=call.name, gist=gist(call.arguments), certain=error is None)
         state = replace(state, effects=(*state.effects, effect)[-_EFFECTS:])
     if found := entry.found_tools:
         earlier = [name for name in state.found_tools if name not in found]

@@ -10,7 +10,7 @@ from pydantic import ValidationError
 
 from sureloop.protocol.free_text import data_in
 from sureloop.protocol.record import replace
-from sureloop_platform.thread.entries import ENTRY, Entry
+from sureloop_platform.thread.entries import ENTRY, Entry, Forked
 from sureloop_platform.thread.fold import fold
 from sureloop_platform.thread.state import FORMAT, State
 
@@ -36,8 +36,9 @@ def rebuilt_state(log: Sequence[Entry], head: int) -> State:
     """A log that lacks an entry could fold to a state that has lost its taint, so it is refused."""
     with suppress(AssertionError, LookupError, StopIteration):
         state = fold(log)
-        # Only an erasure takes entries away.
-        if state.deleting or sum(entry.seq > state.epoch for entry in log) == head - state.epoch:
+        # Only an erasure or a fork leaves gaps.
+        whole_after = max([state.epoch, *(entry.seq for entry in log if isinstance(entry, Forked))])
+        if state.deleting or sum(entry.seq > whole_after for entry in log) == head - whole_after:
             return replace(state, head=head)
     raise Unreadable("This thread's state and its log are both damaged.")
 

@@ -1,12 +1,12 @@
 """What a thread's entries add up to. It stays small however long the thread grows."""
 
-from typing import Annotated, Final, Literal
+from typing import Annotated, Any, Final, Literal
 
 from pydantic import Field
 
 from sureloop.protocol.record import Record
-from sureloop.protocol.values import Audio, Caller, Effect, Question
-from sureloop_platform.thread.entries import Ending, Retry, Showing, Stop, Window
+from sureloop.protocol.values import Audio, Caller, Effect, OnDisconnect, Question
+from sureloop_platform.thread.entries import Effected, Ending, Retry, Showing, Stop, Window
 
 # A release that stores anything new raises this, and `State.v` with it.
 FORMAT: Final = 2
@@ -52,6 +52,7 @@ class Shown(Record):
     number: int
     # Set if they edited the call.
     unedited_arguments: str | None = None
+    review: bool = False
 
 
 class WithFrontend(Record):
@@ -112,14 +113,13 @@ class UnknownOutcome(Record):
     untrusted: bool
 
 
-class Effected(Record):
-    """A call that took effect, or may have."""
+class Tail(Record):
+    """The newest answer or result. A client that lacks it, or a part of it, has fallen behind."""
 
-    call_id: str
-    tool: str
-    # Its arguments, without their free text.
-    gist: str
-    certain: bool
+    # A message's id, or for a result its call's.
+    id: str
+    characters: int = 0
+    calls: int = 0
 
 
 class Unmet(Record):
@@ -155,6 +155,8 @@ class Turn(Record):
     traceparent: str | None = None
     # The previous run's traceparent.
     earlier_traceparent: str | None = None
+    on_disconnect: OnDisconnect = "continue"
+    client_left: bool = False
     began_seq: int = 0
     paused_seq: int = 0
     # The clock runs from `running_since`, and stands still (None) while a person is awaited.
@@ -217,7 +219,14 @@ class State(Record):
     head: int = 0
     agent: str = ""
     title: str = ""
+    # The user chose the title.
+    renamed: bool = False
+    archived: bool = False
     turns: int = 0
+    # How many of the user's messages the conversation holds.
+    said: int = 0
+    tail: Tail | None = None
+    shared: dict[str, Any] = {}
     turn: Turn | None = None
     queue: tuple[Turn, ...] = ()
     last: EndedTurn | None = None
@@ -228,10 +237,15 @@ class State(Record):
     evidence: tuple[Evidence, ...] = ()
     doubts: tuple[UnknownOutcome, ...] = ()
     effects: tuple[Effected, ...] = ()
+    # What a fork left behind, until its first turn takes that over.
+    effects_before_fork: tuple[Effected, ...] = ()
     # The latest turn that ended with images in it.
     image_turn: int = 0
     # What `search_tools` has found, the oldest first.
     found_tools: tuple[str, ...] = ()
+    throwaway: bool = False
+    # When a throwaway thread's run ended.
+    over_at: float | None = None
     deleting: bool = False
     # The `seq` of the latest `ThreadDeleted`, or 0. It names the folder of the thread's files.
     epoch: int = 0

@@ -15,7 +15,7 @@ from sureloop.database.engine import Database
 from sureloop.database.statements import Statement
 from sureloop.protocol.values import Thread
 from sureloop_platform.db.tables import entries, threads
-from sureloop_platform.thread import queries
+from sureloop_platform.thread import queries, search
 from sureloop_platform.thread.entries import DELETED, Entry, RunOpening, RunRefused
 from sureloop_platform.thread.formats import read_entry, read_state, rebuilt_state
 from sureloop_platform.thread.state import State, Status
@@ -52,7 +52,11 @@ class Listed(NamedTuple):
     agent: str
     title: str
     status: Status
+    archived: bool
     updated_at: float
+
+
+_LISTED = [threads.c[name] for name in Listed._fields]
 
 
 class ThreadLog:
@@ -67,11 +71,12 @@ class ThreadLog:
         due_at: float | None,
         *,
         not_after: float | None = None,
+        is_copy: bool = False,
     ) -> bool:
         """Add entries, with the state that they lead to. False if another append came first, or too late."""
         row = {f"new_{name}": value for name, value in _thread_row(thread, state, due_at, new[-1].at).items()}
         row |= {
-            "old_head": state.head - len(new),
+            "old_head": 0 if is_copy else state.head - len(new),
             "not_after": _NO_DEADLINE if not_after is None else not_after,
         }
         rows = [_entry_row(entry) for entry in new]
@@ -116,6 +121,14 @@ class ThreadLog:
                 delete(entries).where(*old, entries.c.opens_run.is_(None), entries.c.turn > 0)
             )
             await connection.execute(blank, markers)
+            for statement in search.erasure_of(self._database, thread.key):
+                await connection.execute(statement)
+
+    async def drop(self, thread: Thread) -> None:
+        """Leave no trace, for a thread whose id never comes again."""
+        async with self._database.transaction() as connection:
+            await connection.execute(delete(entries).filter_by(thread=thread.key))
+            await connection.execute(delete(threads).filter_by(key=thread.key))
 
     async def reschedule(self, thread: Thread, seen: StoredThread, due_at: float | None) -> bool:
         """Move an unchanged thread's due time. Of several sweepers, one gets True."""
@@ -171,14 +184,17 @@ class ThreadLog:
     async def known(self, thread: Thread, run_id: str, message_ids: Collection[str]) -> Known:
         ids = json.dumps(list(message_ids)) if self._database.is_sqlite else list(message_ids)
         rows = await self._database.fetch(queries.KNOWN, key=thread.key, run_id=run_id, ids=ids)
-        return Known(run=any(id_ is None for id_, _ in rows), messages={id_: t for id_, t in rows if id_})
+        # Of the versions of an edited message, the latest counts.
+        turns = {id_: turn for id_, turn in sorted(rows, key=lambda row: row[1]) if id_}
+        return Known(run=any(id_ is None for id_, _ in rows), messages=turns)
 
     async def opening(self, thread: Thread, run_id: str) -> RunOpening | None:
         found = await self._entries(thread, queries.OPENING, id=run_id)
         return found[0] if found and isinstance(found[0], RunOpening) else None
 
     async def message(self, thread: Thread, message_id: str) -> Entry | None:
-        return next(iter(await self._entries(thread, queries.MESSAGE, id=message_id)), None)
+        versions = await self._entries(thread, queries.MESSAGE, id=message_id)
+        return max(versions, key=lambda entry: entry.seq, default=None)
 
     async def after(self, thread: Thread, seq: int, limit: int = 500) -> list[Entry]:
         return await self._entries(thread, queries.AFTER, seq=seq, limit=limit)
@@ -187,14 +203,36 @@ class ThreadLog:
         """In the order of the conversation, where a queued message follows the answer it waited for."""
         return await self._entries(thread, queries.TURNS, first=first, last=last)
 
-    async def listing(self, user_id: str, before: tuple[float, str] | None, limit: int) -> list[Listed]:
+    async def listing(
+        self, user_id: str, before: tuple[float, str] | None, limit: int, words: str = "", **equal: object
+    ) -> list[Listed]:
+        """The latest changed first. `equal` are the values that columns must have."""
         order = (threads.c.updated_at, threads.c.thread_id)
-        query = select(*(threads.c[name] for name in Listed._fields)).filter_by(
-            user_id=user_id, deleted=False
-        )
+        query = select(*_LISTED).filter_by(deleted=False, **equal)
         query = query.where(tuple_(*order) < before if before else true())
+        if words:
+            await search.update_index(self._database, user_id)
+            # As an expression, so that the planner starts from the matches, not from the user's rows.
+            query = query.where(
+                search.holding(self._database, user_id, words), threads.c.user_id + "" == user_id
+            )
+        else:
+            query = query.filter_by(user_id=user_id)
         rows = await self._rows(query.order_by(*(column.desc() for column in order)).limit(limit))
         return [Listed(*row) for row in rows]
+
+    async def changes(self, user_id: str, since: float) -> list[tuple[Listed, bool]]:
+        """Each thread that has changed, and whether it is deleted."""
+        query = (
+            select(*_LISTED, threads.c.deleted).filter_by(user_id=user_id).where(threads.c.updated_at > since)
+        )
+        return [
+            (Listed(*row[:-1]), row[-1]) for row in await self._rows(query.order_by(threads.c.updated_at))
+        ]
+
+    async def summary(self, thread: Thread) -> Listed:
+        [row] = await self._rows(select(*_LISTED).filter_by(key=thread.key))
+        return Listed(*row)
 
     async def _entries(self, thread: Thread, statement: Statement, **values: Any) -> list[Entry]:
         rows = await self._database.fetch(statement, key=thread.key, **values)
@@ -218,7 +256,9 @@ def _thread_row(thread: Thread, state: State, due_at: float | None, updated_at: 
         "title": state.title if state.exists else "",
         "agent": state.agent,
         "status": state.status,
-        "deleted": not state.exists,
+        "deleted": not state.exists or state.throwaway,
+        "archived": state.archived,
+        "indexed": False,
         "awaits_approval": any(isinstance(wait, OnUser) for wait in waits(state)),
         "has_unknown_calls": bool(state.doubts),
     }

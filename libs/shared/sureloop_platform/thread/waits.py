@@ -13,6 +13,7 @@ from sureloop_platform.thread import state as s
 RESEND_SECONDS = 3
 # How long a stopped turn waits for runners to say what became of their calls.
 CANCEL_SECONDS = 5
+DISCARD_SECONDS = 60
 
 
 @dataclass(frozen=True)
@@ -63,7 +64,12 @@ class OnErasure(_Wait):
     resend_seconds = 5
 
 
-Wait = OnRunner | OnUser | OnFrontend | OnSpeech | OnErasure
+@dataclass(frozen=True)
+class OnDiscard(_Wait):
+    """A throwaway thread is kept just long enough for its stream to be read."""
+
+
+Wait = OnRunner | OnUser | OnFrontend | OnSpeech | OnErasure | OnDiscard
 
 
 def waits(state: s.State) -> list[Wait]:
@@ -72,6 +78,8 @@ def waits(state: s.State) -> list[Wait]:
         found.append(OnErasure("erasure", math.inf, state.epoch, of_log=True))
     elif state.unerased:
         found.append(OnErasure("erasure", math.inf, state.unerased[0], of_log=False))
+    elif state.over_at and not state.deleting:
+        found.append(OnDiscard("discarding", state.over_at + DISCARD_SECONDS))
     return found
 
 

@@ -1,8 +1,9 @@
 """What a client's request means: a new turn, an answer to a pause, or nothing new."""
 
+from collections.abc import Mapping
 from typing import Literal
 
-from sureloop.protocol.events import Decision, FrontendResult, StartRun, UserMessage
+from sureloop.protocol.events import ClientMoved, Decision, FrontendResult, StartRun, UserMessage
 from sureloop.protocol.failures import RefusalCode
 from sureloop.protocol.record import replace
 from sureloop.protocol.text import dump_json
@@ -12,8 +13,9 @@ from sureloop_agent_loop.core.draft import Draft
 from sureloop_agent_loop.core.guards import firewall, taint
 from sureloop_agent_loop.core.inputs import Requested
 from sureloop_platform.agents.spec import Agent
+from sureloop_platform.thread import branches
 from sureloop_platform.thread import entries as e
-from sureloop_platform.thread.state import Asked, OpenCall, Queued, WithFrontend
+from sureloop_platform.thread.state import Asked, OpenCall, Queued, State, WithFrontend
 
 MAX_QUEUE = 20
 
@@ -24,7 +26,14 @@ def mentioned_ids(request: StartRun) -> list[str]:
     """The message ids whose turns `admit` needs to know, the most telling first."""
     ids = [e.result_id(answer.call_id) for answer in request.answers]
     ids += [message.id for message in reversed(request.messages)]
-    return ids + ([request.repeats] if request.repeats else [])
+    return ids + [id_ for id_ in (request.repeats, request.replaces) if id_]
+
+
+def first_turn_to_redo(request: StartRun, known: Mapping[str, int], state: State) -> int | None:
+    """Where `Requested.later_turns` begins. Only the latest turn is ever answered again."""
+    if request.replaces:
+        return known.get(request.replaces)
+    return state.turns if known.get(request.repeats or "") == state.turns else None
 
 
 def admit(draft: Draft, requested: Requested) -> None:
@@ -37,15 +46,57 @@ def admit(draft: Draft, requested: Requested) -> None:
     if agent is None:
         _refuse(draft, request, "invalid_input", f"The agent loop has no agent called {request.agent}.")
         return
-    messages = [message for message in request.messages if message.id not in requested.known_messages]
+    taken = requested.known_messages.keys() - {request.replaces}
+    messages = [message for message in request.messages if message.id not in taken]
     answers = _open_answers(draft, request)
     approves = any(isinstance(answer, Decision) and answer.approved for answer in answers.values())
-    if approves or (answers and not messages):
+    if request.replaces and messages:
+        _edit(draft, requested, agent, messages)
+    elif approves or (answers and not messages):
         _resume(draft, request, answers, messages)
     elif messages:
         _ask(draft, request, agent, answers, messages)
     else:
         _repeat(draft, requested, agent)
+
+
+def take_presence(draft: Draft, moved: ClientMoved) -> None:
+    """A stock client's Stop only closes its stream, which looks just like a lost connection."""
+    for turn in draft.state.unfinished:
+        if turn.run_id != moved.run_id or (turn is draft.state.turn and turn.waiting):
+            continue
+        if turn.on_disconnect == "cancel" and moved.left:
+            endings.cancel(draft, turn.run_id)
+        elif turn.on_disconnect == "ask" and moved.left != turn.client_left:
+            draft.add(e.PresenceChanged(left=moved.left), turn=turn.number, run_id=turn.run_id)
+
+
+def move_on(draft: Draft, run_id: str, answers: Answers) -> None:
+    """The user has written again, so the paused turn's questions are closed."""
+    for call in draft.turn.calls:
+        _settle(draft, run_id, call, answers.get(call.id))
+    draft.add(e.TurnEnded(status="cancelled"), run_id=run_id)
+
+
+def _edit(draft: Draft, requested: Requested, agent: Agent, messages: list[UserMessage]) -> None:
+    request, later = requested.request, requested.later_turns
+    said = [
+        entry for entry in later if isinstance(entry, e.UserSaid) and entry.message_id == request.replaces
+    ]
+    if not said:
+        _refuse(
+            draft, request, "invalid_input", "The message to edit is not one of the user's in this thread."
+        )
+        return
+    for turn in reversed(draft.state.unfinished):
+        endings.cancel(draft, turn.run_id)
+    edit = e.Edit(turn=said[0].turn, seq=said[0].seq, messages=0)
+    leaving = [
+        it for it in branches.current(later) if isinstance(it, e.UserSaid) and not branches.survives(it, edit)
+    ]
+    run = _accepted(draft, request, "ask", request.agent, agent.version)
+    run = replace(run, edit=replace(edit, messages=len(leaving)), earlier_effects=branches.effects_in(later))
+    _add(draft, request, run, draft.state.turns + 1, messages)
 
 
 def _open_answers(draft: Draft, request: StartRun) -> Answers:
@@ -72,10 +123,16 @@ def _resume(draft: Draft, request: StartRun, answers: Answers, messages: list[Us
     # An input holds for its whole turn.
     caller = replace(request.caller, input=turn.caller.input)
     request = replace(request, caller=caller)
-    _accept(draft, request, "resume", turn.number, turn.agent, turn.agent_version, messages)
+    _add(
+        draft,
+        request,
+        _accepted(draft, request, "resume", turn.agent, turn.agent_version),
+        turn.number,
+        messages,
+    )
     for call in turn.calls:
         if call.id in answers or (messages and not isinstance(call.phase, Queued)):
-            _settle(draft, request, call, answers.get(call.id))
+            _settle(draft, request.run_id, call, answers.get(call.id))
 
 
 def _ask(
@@ -84,7 +141,7 @@ def _ask(
     turn = draft.state.turn
     moves_on = turn is not None and turn.waiting and (bool(answers) or request.seen_head >= turn.paused_seq)
     if turn and not moves_on:
-        if agent.on_busy == "interrupt":
+        if agent.on_busy == "interrupt" or (agent.on_busy == "reject" and turn.client_left):
             has_room = len(draft.state.queue) < MAX_QUEUE
             for earlier in (*draft.state.queue, turn):
                 if not (has_room and speech.is_unheard(earlier)):
@@ -92,11 +149,10 @@ def _ask(
         elif agent.on_busy == "reject" or len(draft.state.queue) >= MAX_QUEUE:
             _refuse(draft, request, "busy", "This thread is busy. Wait for its answer, or cancel it.")
             return
-    _accept(draft, request, "ask", draft.state.turns + 1, request.agent, agent.version, messages)
-    if turn and moves_on:
-        for call in turn.calls:
-            _settle(draft, request, call, answers.get(call.id))
-        draft.add(e.TurnEnded(status="cancelled"), run_id=request.run_id)
+    run = _accepted(draft, request, "ask", request.agent, agent.version)
+    _add(draft, request, run, draft.state.turns + 1, messages)
+    if moves_on:
+        move_on(draft, request.run_id, answers)
 
 
 def _repeat(draft: Draft, requested: Requested, agent: Agent) -> None:
@@ -112,23 +168,27 @@ def _repeat(draft: Draft, requested: Requested, agent: Agent) -> None:
     still_open = any(state.open_call(call_id) for call_id in answering)
     number = known[0] if known and not still_open else latest.number
     # A turn that was cancelled in the queue never began, so it is not `last`.
-    harmless = state.turn is None and not (
-        state.last and state.last.number == number and state.last.had_effects
+    last = state.last if state.last and state.last.number == number else None
+    # Stages and `finish` rules would begin anew, and ask for the same calls again.
+    keeps_calls = bool(last and not (agent.stages or agent.finish)) and any(
+        isinstance(entry, e.CallFinished) and entry.message_id == request.repeats
+        for entry in requested.later_turns
     )
+    harmless = state.turn is None and (keeps_calls or not (last and last.had_effects))
     # Only an explicit repeat is answered again. A duplicate of the first request joins its run.
     if harmless and number == state.turns and request.repeats and not (answering or request.messages):
-        _accept(draft, request, "again", number, request.agent, agent.version, [])
+        run = _accepted(draft, request, "again", request.agent, agent.version)
+        effects = branches.effects_in(requested.later_turns)
+        _add(draft, request, replace(run, keeps_calls=keeps_calls, earlier_effects=effects), number, [])
     else:
         draft.add(e.RunJoined(), turn=number, run_id=request.run_id)
 
 
-def _settle(
-    draft: Draft, request: StartRun, call: OpenCall, answer: Decision | FrontendResult | None
-) -> None:
+def _settle(draft: Draft, run_id: str, call: OpenCall, answer: Decision | FrontendResult | None) -> None:
     match answer:
         case Decision(approved=True):
             edited = None if answer.edited_arguments is None else dump_json(answer.edited_arguments)
-            draft.add(e.CallApproved(call_id=call.id, edited_arguments=edited))
+            draft.add(e.CallApproved(call_id=call.id, edited_arguments=edited, review=answer.review))
             firewall.check_again(draft, [call.id])
             return
         case Decision():
@@ -142,12 +202,7 @@ def _settle(
             )
             taints = taint.by_frontend_result(draft.agent, call.name, answer)
             calls.close(
-                draft,
-                call,
-                outcome,
-                run_id=request.run_id,
-                client_message_id=answer.message_id,
-                taints=taints,
+                draft, call, outcome, run_id=run_id, client_message_id=answer.message_id, taints=taints
             )
             return
         case None if isinstance(call.phase, Asked):
@@ -158,19 +213,13 @@ def _settle(
             outcome = calls.NEVER_REACHED
         case None:
             outcome = Outcome.failure("cancelled", "The user wrote again before the app answered this call.")
-    calls.close(draft, call, outcome, run_id=request.run_id)
+    calls.close(draft, call, outcome, run_id=run_id)
 
 
-def _accept(
-    draft: Draft,
-    request: StartRun,
-    purpose: Literal["ask", "again", "resume"],
-    turn: int,
-    agent: str,
-    version: str,
-    messages: list[UserMessage],
-) -> None:
-    accepted = e.RunAccepted(
+def _accepted(
+    draft: Draft, request: StartRun, purpose: Literal["ask", "again", "resume"], agent: str, version: str
+) -> e.RunAccepted:
+    return e.RunAccepted(
         purpose=purpose,
         agent=agent,
         agent_version=version,
@@ -179,8 +228,14 @@ def _accept(
         context=request.context,
         taints=taint.by_app_data(draft.world.agents[version], request.context),
         traceparent=request.traceparent,
+        on_disconnect=request.on_disconnect,
+        throwaway=request.thread.is_throwaway,
+        earlier_effects=draft.state.effects_before_fork,
     )
-    draft.add(accepted, turn=turn, run_id=request.run_id)
+
+
+def _add(draft: Draft, request: StartRun, run: e.RunAccepted, turn: int, messages: list[UserMessage]) -> None:
+    draft.add(run, turn=turn, run_id=request.run_id)
     for message in messages:
         draft.add(
             e.UserSaid(message_id=message.id, text=message.text, files=message.files, audio=message.audio),

@@ -66,4 +66,6 @@ def _concern(draft: Draft, spec: ToolSpec, call: OpenCall) -> Why | None:
         ahead = (other for other in turn.calls if other.name == call.name and other.position < call.position)
         if key in turn.effect_keys or any(effect_key(other, spec) == key for other in ahead):
             return "repeat"
-    return "address" if call.address else None
+    if call.address:
+        return "address"
+    return "client_left" if turn.client_left and spec.effect != "read" else None

@@ -2,7 +2,7 @@
 
 from sureloop.protocol.events import CallAnswered
 from sureloop.protocol.values import Cleared, Outcome, Question
-from sureloop_agent_loop.core import approvals
+from sureloop_agent_loop.core import approvals, shared_state
 from sureloop_agent_loop.core.draft import Draft
 from sureloop_agent_loop.core.guards import finish, taint
 from sureloop_agent_loop.core.guards.writes import effect_key
@@ -56,6 +56,7 @@ def close(
         effect = sent.effect
         # The built-in tools give the author's words, or what the thread already holds.
         taints = sent.toolset != PLATFORM and taint.by_result(outcome, always=sent.untrusted)
+    outcome, shared = shared_state.after(draft.state.shared, outcome)
     finished = CallFinished(
         call_id=call.id,
         tool=call.name,
@@ -66,6 +67,7 @@ def close(
         holds=_evidence(draft, call, outcome),
         client_message_id=client_message_id,
         found_tools=found_tools,
+        shared_state=shared,
     )
     draft.add(finished, run_id=run_id)
 
@@ -90,5 +92,8 @@ def _note_if_late(draft: Draft, answer: CallAnswered) -> None:
         and answer.reply.error != "outcome_unknown"
     ):
         taints = taint.by_result(answer.reply, always=doubt.untrusted)
-        note = ResultCameLate(call_id=doubt.call_id, tool=doubt.tool, outcome=answer.reply, taints=taints)
+        outcome, shared = shared_state.after(draft.state.shared, answer.reply)
+        note = ResultCameLate(
+            call_id=doubt.call_id, tool=doubt.tool, outcome=outcome, taints=taints, shared_state=shared
+        )
         draft.add(note, turn=latest.number, run_id=latest.run_id)

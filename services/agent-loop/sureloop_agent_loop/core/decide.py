@@ -3,7 +3,7 @@
 Any input may come twice, late or never. One that no longer applies decides nothing.
 """
 
-from sureloop.protocol.events import CallAnswered, CancelRun, DeleteThread, Transcribed
+from sureloop.protocol.events import CallAnswered, CancelRun, ClientMoved, DeleteThread, Transcribed
 from sureloop_agent_loop.core import (
     admission,
     calls,
@@ -46,8 +46,10 @@ def decide(state: State, happened: Input, world: World) -> Draft:
             pass
         case CancelRun():
             endings.cancel(draft, happened.run_id)
+        case ClientMoved():
+            admission.take_presence(draft, happened)
         case DeleteThread():
-            deletion.begin(draft, happened)
+            deletion.begin(draft, happened.epoch)
         case LogErased() | FolderErased():
             deletion.take_progress(draft, happened)
         case CallAnswered():
@@ -67,11 +69,10 @@ def decide(state: State, happened: Input, world: World) -> Draft:
 
 
 def _tick(draft: Draft, tick: Tick) -> None:
-    if (turn := draft.state.turn) is None:
-        return
-    if tick.lease_lapsed and turn.attempt:
+    turn = draft.state.turn
+    if turn and turn.attempt and tick.lease_lapsed:
         retries.take_failure(draft, ModelFailed(turn.attempt.id, "worker_lost"))
-    if turn.is_out_of_time(draft.world.now):
+    if turn and turn.is_out_of_time(draft.world.now):
         endings.stop(draft, "deadline_exceeded")
     expiry.expire(draft)
 
@@ -92,6 +93,9 @@ def _step(draft: Draft) -> bool:
         draft.add(TurnBegan(seconds=seconds), turn=queued.number, run_id=queued.run_id)
     elif not turn.waiting and _move_queued_calls(draft):
         pass
+    elif turn.waiting and turn.client_left and draft.state.queue:
+        # Nobody has seen its questions, and they must not hold up the message that the user has sent since.
+        admission.move_on(draft, turn.run_id, {})
     elif turn.waiting or turn.attempt or holds_run(turn):
         return False
     elif turn.calls:

@@ -3,22 +3,20 @@
 Each step is recorded before the next is taken, so a sweeper finishes what a crash interrupts.
 """
 
-from sureloop.protocol.events import DeleteThread
 from sureloop_agent_loop.core import endings
 from sureloop_agent_loop.core.draft import Draft
 from sureloop_agent_loop.core.inputs import FolderErased, LogErased
 from sureloop_platform.thread.entries import DeletionAsked, FilesErased, ThreadDeleted
 
 
-def begin(draft: Draft, request: DeleteThread) -> None:
+def begin(draft: Draft, epoch: int) -> None:
     state = draft.state
     # A repeat must not delete a new conversation under the same id.
-    if state.deleting or request.epoch != state.epoch or not state.turns:
+    if state.deleting or epoch != state.epoch or not state.turns:
         return
     draft.add(DeletionAsked(), turn=0, run_id="")
-    for turn in (*state.queue, state.turn):
-        if turn:
-            endings.cancel(draft, turn.run_id)
+    for turn in reversed(state.unfinished):
+        endings.cancel(draft, turn.run_id)
 
 
 def take_progress(draft: Draft, erased: LogErased | FolderErased) -> None:

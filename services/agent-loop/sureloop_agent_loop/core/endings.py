@@ -28,7 +28,8 @@ def cancel(draft: Draft, run_id: str) -> None:
 def stop(
     draft: Draft, code: StopCode, message: str | None = None, *, refused: bool = False, objected: bool = False
 ) -> None:
-    message = message or notices.stopped(code, draft.turn.caller.locale)
+    locale = draft.turn.caller.locale
+    message = notices.own_words(draft.agent, code, locale) or message or notices.stopped(code, locale)
     _halt(draft, e.Stop(code=code, message=message, refused=refused, objected=objected or refused))
 
 
@@ -68,7 +69,8 @@ def give_up_waiting(draft: Draft) -> None:
         else:
             outcome = Outcome.failure("timeout", "The app never answered this call.")
         calls.close(draft, call, outcome, guard="approval")
-    text = notices.with_effects(notices.in_language(turn.caller.locale, notices.EXPIRED), draft.state)
+    own = notices.own_words(draft.agent, "approval_expired", turn.caller.locale)
+    text = notices.with_effects(own or notices.in_language(turn.caller.locale, notices.EXPIRED), draft.state)
     draft.add(e.NoticeGiven(message_id=draft.new_id("msg"), text=text))
     draft.add(e.TurnEnded(status="cancelled"))
 

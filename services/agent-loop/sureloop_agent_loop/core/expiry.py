@@ -1,10 +1,19 @@
 """What it means for each kind of wait that its answer has not come."""
 
 from sureloop.protocol.values import Outcome
-from sureloop_agent_loop.core import calls, endings, speech
+from sureloop_agent_loop.core import calls, deletion, endings, speech
 from sureloop_agent_loop.core.draft import Draft
 from sureloop_agent_loop.core.inputs import World
-from sureloop_platform.thread.waits import OnErasure, OnFrontend, OnRunner, OnSpeech, OnUser, Wait, waits
+from sureloop_platform.thread.waits import (
+    OnDiscard,
+    OnErasure,
+    OnFrontend,
+    OnRunner,
+    OnSpeech,
+    OnUser,
+    Wait,
+    waits,
+)
 
 _UNKNOWN = Outcome.failure(
     "outcome_unknown",
@@ -38,6 +47,9 @@ def _expire(draft: Draft, wait: Wait, is_overdue: bool) -> None:
         case OnSpeech():
             if is_overdue:
                 speech.close(draft, wait.clip, "", "speech_failed")
+        case OnDiscard():
+            if is_overdue:
+                deletion.begin(draft, draft.state.epoch)
         case OnErasure():
             pass
 

@@ -1,16 +1,16 @@
 """What `decide` is told: one input, and the world in which it arrived."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from sureloop.protocol.events import CallAnswered, CancelRun, DeleteThread, StartRun, Transcribed
+from sureloop.protocol.events import CallAnswered, CancelRun, ClientMoved, DeleteThread, StartRun, Transcribed
 from sureloop.protocol.failures import ModelFault
 from sureloop.protocol.values import FrontendTool, ToolSpec
 from sureloop_agent_loop.core.guards.addresses import Sources
 from sureloop_agent_loop.core.guards.breaker import ToolBreakers
 from sureloop_platform.agents.spec import Agent
-from sureloop_platform.thread.entries import Usage, Window
+from sureloop_platform.thread.entries import Entry, Usage, Window
 
 
 @dataclass(frozen=True)
@@ -65,6 +65,8 @@ class Requested:
     run_is_known: bool = False
     # Of the message ids that the request mentions, those that are stored, each with its turn.
     known_messages: Mapping[str, int] = field(default_factory=dict)
+    # For an edit or a repeat: the turns from that of its message to the latest.
+    later_turns: Sequence[Entry] = ()
 
 
 @dataclass(frozen=True)
@@ -97,7 +99,7 @@ class ModelAnswered:
 class ModelFailed:
     attempt_id: str
     fault: ModelFault
-    # Shown to the user only for `not_ready`.
+    # It goes to the timeline. Only that of `not_ready` is said in the chat.
     detail: str = ""
     retry_after: float | None = None
     prompt_tokens: int = 0
@@ -124,6 +126,7 @@ class FolderErased:
 
 _Other = (
     CancelRun
+    | ClientMoved
     | DeleteThread
     | CallAnswered
     | Transcribed

@@ -3,6 +3,7 @@
 from collections import Counter
 
 from sureloop.protocol.failures import ModelFault, StopCode
+from sureloop_platform.agents.spec import Agent, NoticeCode
 from sureloop_platform.thread.state import State, Turn
 
 _STOPPED: dict[StopCode, tuple[str, str]] = {
@@ -54,16 +55,11 @@ _STOPPED: dict[StopCode, tuple[str, str]] = {
     ),
 }
 
-# Where trying again would not help.
+_UNAVAILABLE = ("I am unable to answer just now. Please try again later.", "我暂时无法回答，请稍后再试。")
+# Where trying again at once would not help. The cause is for operators, and goes to the timeline.
 _MODEL_FAULTS: dict[ModelFault, tuple[str, str]] = {
-    "unauthorized": (
-        "The model's provider refused this server's API key. Ask the operator to check key and quota.",
-        "模型服务商不接受本服务的 API 密钥。请联系管理员检查密钥和额度。",
-    ),
-    "rejected": (
-        "The model's provider rejected the request. If this goes on, tell the operator.",
-        "模型服务商拒绝了这个请求。如果一直如此，请联系管理员检查模型设置。",
-    ),
+    "unauthorized": _UNAVAILABLE,
+    "rejected": _UNAVAILABLE,
     "context_length": (
         "This is more than the model can read at once. Please try something shorter.",
         "内容超出了模型一次能读取的长度，请缩短后再试。",
@@ -92,6 +88,17 @@ _NOT_DONE = ("This failed, and was not done: {tools}.", "以下操作失败，�
 
 def stopped(code: StopCode, locale: str) -> str:
     return in_language(locale, _STOPPED[code])
+
+
+def own_words(agent: Agent, code: NoticeCode, locale: str) -> str | None:
+    """For the user's locale, or else their language, or else in English where ours would be too."""
+    words = agent.notices.get(code)
+    if not isinstance(words, dict):
+        return words
+    language = locale.split("-")[0]
+    alike = [name for name in words if name.split("-")[0] == language]
+    choices = (locale, language, *alike, *(() if language == "zh" else ("en",)))
+    return next((words[name] for name in choices if name in words), None)
 
 
 def with_effects(notice: str, state: State) -> str:

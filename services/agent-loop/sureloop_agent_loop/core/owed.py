@@ -6,7 +6,7 @@ from sureloop.protocol.events import Approval, CallCommand, CancelCall, RunCall,
 from sureloop.protocol.text import wire_size
 from sureloop.protocol.values import Thread
 from sureloop_platform.thread.state import OpenCall, State, Turn
-from sureloop_platform.thread.waits import OnErasure, OnFrontend, OnRunner, OnSpeech, OnUser, Wait
+from sureloop_platform.thread.waits import OnDiscard, OnErasure, OnFrontend, OnRunner, OnSpeech, OnUser, Wait
 
 # What an event has room for, beside the edited arguments.
 _MOST_UNEDITED_BYTES = 128 * 1024
@@ -24,13 +24,15 @@ Owed = ToRunner | Transcribe | OnErasure
 def owed(thread: Thread, state: State, wait: Wait) -> Owed | None:
     match wait:
         case OnRunner():
-            return ToRunner(wait.sent.toolset, _command(thread, state.current, wait))
+            return ToRunner(wait.sent.toolset, _command(thread, state, wait))
         case OnSpeech():
             return _transcribe(thread, state.current, wait)
         case OnErasure():
             return wait
         case OnUser() | OnFrontend():
             return None  # The gateway reads their questions from the log.
+        case OnDiscard():
+            return None
 
 
 def clip_id(thread: Thread, turn: Turn, wait: OnSpeech) -> str:
@@ -50,8 +52,8 @@ def _transcribe(thread: Thread, turn: Turn, wait: OnSpeech) -> Transcribe:
     )
 
 
-def _command(thread: Thread, turn: Turn, wait: OnRunner) -> CallCommand:
-    call, sent = wait.call, wait.sent
+def _command(thread: Thread, state: State, wait: OnRunner) -> CallCommand:
+    turn, call, sent = state.current, wait.call, wait.sent
     if wait.cancelled:
         return CancelCall(
             thread=thread, call_id=call.id, tool=call.name, effect=sent.effect, traceparent=turn.traceparent
@@ -69,6 +71,7 @@ def _command(thread: Thread, turn: Turn, wait: OnRunner) -> CallCommand:
         approval=_approval(call),
         tainted=sent.tainted,
         check_only=sent.check_only,
+        shared_state=state.shared,
         run_id=turn.run_id,
         traceparent=turn.traceparent,
     )
@@ -78,6 +81,9 @@ def _approval(call: OpenCall) -> Approval | None:
     if not (call.approved and call.shown):
         return None
     before = call.shown.unedited_arguments
+    if call.shown.review:
+        # No question has this identity, so the runner asks whatever its tool has to say of the edit.
+        return Approval(number=call.approvals, question="", edited=before is not None)
     return Approval(
         number=call.approvals,
         question=call.shown.question.identity,

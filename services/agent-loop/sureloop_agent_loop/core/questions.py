@@ -31,6 +31,10 @@ _WHY: dict[Why, tuple[str, str]] = {
         "This is exactly the same as an earlier action for this request, so it would happen again.",
         "这与本次请求中之前的一次操作完全相同，将会再执行一次。",
     ),
+    "client_left": (
+        "I ask because you had stopped the answer, or your connection was lost, before I came to this.",
+        "在我进行到这一步之前，你停止了回答或连接已断开，所以先向你确认。",
+    ),
     "address": (
         "I made up the address {address} after reading outside content. Its owner will see all of it.",
         "地址 {address} 是我在读过外部内容后拼出来的，它的所有者会看到其中的全部信息。",
@@ -41,7 +45,7 @@ _WHY: dict[Why, tuple[str, str]] = {
 def text_of(question: Question, call: OpenCall, spec: ToolSpec | None, locale: str) -> str:
     lines = [
         question.refusal and in_language(locale, _REFUSED).format(cause=_one_line(question.refusal)),
-        call.shown and in_language(locale, _CHANGED),
+        call.shown and not call.shown.review and in_language(locale, _CHANGED),
         question.message or _what_will_be_done(call, spec, locale),
         in_language(locale, _WHY.get(question.why, ("", ""))).format(address=_one_line(call.address or "")),
     ]

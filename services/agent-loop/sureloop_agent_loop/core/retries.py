@@ -1,14 +1,17 @@
 """After a failed attempt: the same model again, a smaller prompt, a fallback, or the end."""
 
+import re
 import zlib
 
 from sureloop.protocol.record import replace
+from sureloop.protocol.text import shorten
 from sureloop_agent_loop.core import endings, notices, vision
 from sureloop_agent_loop.core.draft import Draft
 from sureloop_agent_loop.core.inputs import ModelFailed
 from sureloop_platform.thread.entries import AttemptFailed, Retry, Usage
 from sureloop_platform.thread.state import State
 
+_ADDRESS = re.compile(r"\w+://\S+|[\w.-]+:\d{2,5}\b|\d+(\.\d+){3}")
 _FIRST_BACKOFF_SECONDS = 0.5
 _SHRINK_TO = 0.6
 _MAX_SHRINKS = 8
@@ -23,9 +26,10 @@ def take_failure(draft: Draft, failure: ModelFailed, usage: Usage | None = None,
     retry, progress = _next_try(draft, failure), draft.world.progress
     if turn.attempt and progress.tokens and (progress.output_tokens or fault in _BILLED):
         usage, tokens = progress.usage_of(turn.attempt.model), progress.tokens
-    draft.add(
-        AttemptFailed(attempt_id=failure.attempt_id, fault=fault, retry=retry, usage=usage, tokens=tokens)
+    failed = AttemptFailed(
+        attempt_id=failure.attempt_id, fault=fault, retry=retry, usage=usage, tokens=tokens
     )
+    draft.add(replace(failed, cause=_cause(failure)))
     if retry:
         return
     if fault == "content_refused":
@@ -37,6 +41,12 @@ def take_failure(draft: Draft, failure: ModelFailed, usage: Usage | None = None,
         rejected = fault == "rejected"
         # A request that was fine a step ago is now rejected, so this turn would break every later one.
         endings.stop(draft, "model_failed", message, refused=rejected and turn.steps > 0, objected=rejected)
+
+
+def _cause(failure: ModelFailed) -> str | None:
+    """Users may read it. So it holds no server's address, and nothing of a reply that nobody has checked."""
+    detail = ": ".join(failure.detail.split(": ")[:2]) if failure.fault == "cut" else failure.detail
+    return shorten(_ADDRESS.sub("[address]", detail[:1000]), 300) or None
 
 
 def _next_try(draft: Draft, failure: ModelFailed) -> Retry | None:

@@ -43,7 +43,7 @@ class Sender:
 
     def announce(self, thread: Thread, before: State, draft: Draft) -> None:
         """For whoever listens. Nothing answers these, so each is sent at most once."""
-        for entry in draft.entries:
+        for entry in () if thread.is_throwaway else draft.entries:
             event: RunOver | ThreadGone
             if isinstance(entry, ThreadDeleted):
                 event = ThreadGone(thread=thread, at=entry.at)
@@ -71,6 +71,9 @@ class Sender:
                 await self._ports.bus.publish(calls_of(message.toolset), thread.key, command)
             case Transcribe():
                 await self._ports.bus.publish(SPEECH, thread.key, message)
+            case OnErasure() if thread.is_throwaway:
+                await self._ports.log.drop(thread)
+                await self._ports.database.scrub()
             case OnErasure():
                 await self._report(thread, await erase(self._ports, thread, message, through=state.head))
 

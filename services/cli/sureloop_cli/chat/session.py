@@ -122,7 +122,7 @@ class Session:
             "runId": uuid.uuid4().hex,
             "protocolVersion": "1.0",
             "messages": [],
-            "forwardedProps": self._region,
+            "forwardedProps": {**self._region, "onDisconnect": "continue"},
         }
         run = Run(self._api, self.thread, self._screen, self._transcript)
         try:

@@ -24,6 +24,8 @@ _MEANINGS = {
         "scopes": "What a user must hold to use this agent.",
         "input": "A JSON Schema for a run's forwardedProps.input, which tools get as ctx.input.",
         "on_busy": "What a message does while a run is active.",
+        "on_disconnect": "What a run does once its client has left: ask before a write, continue, or cancel.",
+        "notices": "Your own words for an ending, such as model_failed: a text, or one for each locale.",
         "limits": "The budgets of one turn.",
         "guards": "How faults and repeated calls are handled.",
         "stages": "Steps that run in order. The user sees text only from the last.",

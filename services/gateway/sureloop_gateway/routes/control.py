@@ -15,6 +15,7 @@ from sureloop.runtime.errors import Outage, backoff
 from sureloop_gateway.routes.dependencies import Found, OwnThread, TheGateway, ThePresenter
 from sureloop_gateway.stream.event_ids import EventId, Part, Position
 from sureloop_gateway.stream.feed import Feed
+from sureloop_gateway.stream.presence import Presence
 from sureloop_gateway.stream.run_stream import RunStream, Viewer
 from sureloop_gateway.stream.sse import EventStream
 from sureloop_platform.agents.versions import AgentVersions
@@ -52,9 +53,17 @@ async def attach(
         feed = Feed(ports, thread, cleanup.enter_context(ports.live.follow(thread.key)))
         await ports.live.listening(thread.key)
         feed.start_after(run.seq, caught_up=False)
-        viewer = Viewer(run_id=run.run_id, attaching=True, last_seen=last_seen)
+        viewer = Viewer(
+            thread.id,
+            run.run_id,
+            attaching=True,
+            last_seen=last_seen,
+            shared_state=found.state.shared or None,
+        )
         events = RunStream(ports, thread, feed, run, viewer).events(pause)
-        return EventStream(presenter.stream(events), pause, cleanup.pop_all())
+        return EventStream(
+            presenter.stream(events), pause, cleanup.pop_all(), Presence(ports, thread, run, began_it=False)
+        )
 
 
 @router.post(

@@ -37,7 +37,13 @@ async def upload(request: Request, gateway: TheGateway, user: TheUser, links: Th
 
 @router.get("/v1/files/{file_id}", response_class=Response)
 async def download(
-    file_id: str, gateway: TheGateway, links: TheLinks, bearer: Bearer, expires: str = "", signature: str = ""
+    file_id: str,
+    request: Request,
+    gateway: TheGateway,
+    links: TheLinks,
+    bearer: Bearer,
+    expires: str = "",
+    signature: str = "",
 ) -> Response:
     """For the file's owner, or for anyone with a signed link."""
     signed = links.is_signed(file_id, expires, signature) and gateway.ports.storage is not None
@@ -59,9 +65,27 @@ async def download(
         "Content-Security-Policy": "sandbox; default-src 'none'",
         "X-Content-Type-Options": "nosniff",
         "Cache-Control": "private, max-age=300",
+        "Accept-Ranges": "bytes",
     }
     safe = file.is_image or _HARMLESS.fullmatch(file.mime_type)
-    return Response(data, media_type=file.mime_type if safe else "application/octet-stream", headers=headers)
+    media_type = file.mime_type if safe else "application/octet-stream"
+    if (part := _part_wanted(request, len(data))) is None:
+        return Response(data, 200, headers, media_type)
+    headers["Content-Range"] = f"bytes {part.start}-{part.stop - 1}/{len(data)}"
+    return Response(data[part], 206, headers, media_type)
+
+
+def _part_wanted(request: Request, size: int) -> slice | None:
+    """Safari plays no audio without ranges. For several, or a malformed one, it gets the whole file."""
+    wanted = re.fullmatch(r"bytes=([0-9]{0,15})-([0-9]{0,15})", request.headers.get("range", ""))
+    if not (wanted and (wanted[1] or wanted[2])) or "if-range" in request.headers:
+        return None
+    start = int(wanted[1]) if wanted[1] else max(0, size - int(wanted[2]))
+    stop = min(size, int(wanted[2]) + 1) if wanted[1] and wanted[2] else size
+    if start >= size:
+        detail = f"The file has {size} bytes."
+        raise Problem(416, "range_not_satisfiable", detail, headers={"Content-Range": f"bytes */{size}"})
+    return slice(start, stop) if start < stop else None
 
 
 @router.get("/.well-known/jwks.json", tags=["about"])

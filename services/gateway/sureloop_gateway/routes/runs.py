@@ -15,7 +15,7 @@ from sureloop_gateway.routes.dependencies import TheGateway, TheUser, presenter_
 from sureloop_gateway.runs.run_input import RunInput
 from sureloop_gateway.runs.starting import admit, start_run
 from sureloop_gateway.stream.sse import EventStream
-from sureloop_platform.http.problems import Problem
+from sureloop_platform.http.problems import Problem, invalid
 from sureloop_platform.thread.entries import RunOpening, RunRefused
 
 router = APIRouter(tags=["runs"])
@@ -47,11 +47,17 @@ async def run_assistant(thread_id: str, request: Request, gateway: TheGateway, u
 
 async def _run(gateway: Gateway, user: User, agent: str, given: RunInput, request: Request) -> Response:
     with ExitStack() as cleanup:
-        started = await start_run(gateway, user, agent, given, request.headers.get("traceparent"), cleanup)
-        if "respond-async" in ",".join(request.headers.getlist("prefer")).lower():
+        in_background = "respond-async" in ",".join(request.headers.getlist("prefer")).lower()
+        if in_background and given.options.ephemeral:
+            raise invalid("forwardedProps.ephemeral", "A throwaway run can only be streamed.")
+        traceparent = request.headers.get("traceparent")
+        started = await start_run(
+            gateway, user, agent, given, traceparent, cleanup, default="continue" if in_background else None
+        )
+        if in_background:
             return _accepted(started.thread, started.opening)
         presenter, pause = await presenter_for(request, user), gateway.settings.keep_alive_seconds
-        return EventStream(presenter.stream(started.events), pause, cleanup.pop_all())
+        return EventStream(presenter.stream(started.events), pause, cleanup.pop_all(), started.presence)
 
 
 def _accepted(thread: Thread, opening: RunOpening) -> Response:

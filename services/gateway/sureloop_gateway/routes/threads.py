@@ -1,47 +1,31 @@
-"""Reading a user's own threads."""
+"""Reading what a thread holds."""
 
-import base64
-import json
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Response
 
 from sureloop.protocol.text import clean_text
 from sureloop_gateway.body import Wire
-from sureloop_gateway.gateway import promptly
-from sureloop_gateway.routes.dependencies import OwnThread, TheGateway, ThePresenter, TheUser
+from sureloop_gateway.gateway import bad_cursor
+from sureloop_gateway.routes.dependencies import OwnThread, TheGateway, ThePresenter
 from sureloop_gateway.runs.submission import run_shown_for
 from sureloop_gateway.views.history import history_page
 from sureloop_gateway.views.messages import effects_of, messages_of, plain, usage_of
 from sureloop_gateway.views.timeline import timeline_of
-from sureloop_platform.http.problems import Problem, invalid
-from sureloop_platform.locales import iso_time
+from sureloop_platform.http.problems import Problem
 from sureloop_platform.thread.entries import RunEnded, RunRefused
 from sureloop_platform.thread.state import Status
 
 router = APIRouter(tags=["threads"])
 
 Objects = list[dict[str, Any]]
-_BAD_CURSOR = "Pass on a `nextCursor` just as you got it."
-
-
-class ThreadSummary(Wire):
-    id: str
-    agent: str
-    title: str
-    status: Status
-    updated_at: str
-
-
-class ThreadPage(Wire):
-    threads: list[ThreadSummary]
-    next_cursor: str | None
 
 
 class HistoryPage(Wire):
     messages: Objects
     status: Status
     interrupts: Objects
+    state: dict[str, Any]
     next_cursor: str | None
 
 
@@ -61,27 +45,6 @@ class RunReport(Wire):
 class TimelinePage(Wire):
     runs: Objects
     next_cursor: str | None
-
-
-@router.get("/v1/threads")
-async def list_threads(
-    gateway: TheGateway, user: TheUser, cursor: str = "", limit: Annotated[int, Query(ge=1, le=200)] = 50
-) -> ThreadPage:
-    """The most recently changed first."""
-    async with promptly():
-        rows = await gateway.ports.log.listing(user.id, _list_cursor(cursor) if cursor else None, limit + 1)
-    threads = [
-        ThreadSummary(
-            id=row.thread_id,
-            agent=row.agent,
-            title=row.title,
-            status=row.status,
-            updated_at=iso_time(row.updated_at),
-        )
-        for row in rows[:limit]
-    ]
-    more = json.dumps([rows[limit - 1].updated_at, rows[limit - 1].thread_id]) if len(rows) > limit else None
-    return ThreadPage(threads=threads, next_cursor=more and base64.urlsafe_b64encode(more.encode()).decode())
 
 
 @router.get("/v1/threads/{thread_id}/history", response_model=HistoryPage)
@@ -138,13 +101,5 @@ async def read_timeline(
 
 def _number(text: str, most: int) -> int:
     if not (text.isascii() and text.isdigit() and len(text) < 10 and int(text) <= most):
-        raise invalid("cursor", _BAD_CURSOR)
+        raise bad_cursor()
     return int(text)
-
-
-def _list_cursor(cursor: str) -> tuple[float, str]:
-    try:
-        updated_at, thread_id = json.loads(base64.urlsafe_b64decode(cursor))
-        return float(updated_at), clean_text(thread_id)
-    except (ValueError, TypeError, OverflowError, RecursionError):
-        raise invalid("cursor", _BAD_CURSOR) from None

@@ -1,10 +1,11 @@
 """What we take from an AG-UI `RunAgentInput`: new user messages, and answers to our own questions.
 
-The rest of `messages` is the client's copy of the history. It is ignored, so it cannot be forged.
+The rest of `messages` is the client's copy of the history. It is never stored, so it cannot be forged.
 """
 
 import re
-from collections.abc import Container
+from collections.abc import Container, Mapping
+from functools import cached_property
 from itertools import takewhile
 from typing import Annotated, Any, Literal
 
@@ -12,13 +13,14 @@ from pydantic import AfterValidator, Field, StrictBool
 
 from sureloop.protocol.events import Decision, FrontendResult
 from sureloop.protocol.text import dump_json, wire_size
-from sureloop.protocol.values import FrontendTool
+from sureloop.protocol.values import FrontendTool, OnDisconnect
 from sureloop_gateway.body import Wire, validated
 from sureloop_gateway.runs.content import bounded, text_only
 from sureloop_gateway.views.messages import read_interrupt_id
 from sureloop_platform.http.problems import invalid
 from sureloop_platform.locales import Locale, Timezone
-from sureloop_platform.thread.state import Asked, State, WithFrontend
+from sureloop_platform.thread.entries import result_id
+from sureloop_platform.thread.state import Asked, State, Tail, WithFrontend
 
 MAX_NEW_MESSAGES = 100
 _MAX_EDIT_BYTES = 256 * 1024
@@ -39,8 +41,15 @@ class ClientMessage(Wire):
     id: Id
     role: str
     content: Any = None
+    tool_calls: Any = None
     tool_call_id: str | None = None
     error: str | None = None
+
+    def is_all_of(self, tail: Tail) -> bool:
+        if self.id != tail.id:
+            return self.tool_call_id == tail.id
+        calls = self.tool_calls if isinstance(self.tool_calls, list) else ()
+        return (len(str(self.content or "")), len(calls)) == (tail.characters, tail.calls)
 
 
 class ClientTool(Wire):
@@ -59,6 +68,7 @@ class Approval(Wire):
     approved: StrictBool
     edited_args: dict[str, Any] | None = None
     reason: str | None = Field(default=None, max_length=2000)
+    review: StrictBool = False
 
 
 class Region(Wire):
@@ -66,8 +76,16 @@ class Region(Wire):
     locale: Locale | None = None
 
 
-def region_in(forwarded_props: Any) -> Region:
-    return validated(Region, forwarded_props if isinstance(forwarded_props, dict) else {}, "forwardedProps")
+class Options(Region):
+    """What we read of `forwardedProps`."""
+
+    on_disconnect: OnDisconnect | None = None
+    replaces: Id | None = None
+    ephemeral: StrictBool = False
+
+
+def options_in(forwarded_props: Any) -> Options:
+    return validated(Options, forwarded_props if isinstance(forwarded_props, dict) else {}, "forwardedProps")
 
 
 class RunInput(Wire):
@@ -83,9 +101,9 @@ class RunInput(Wire):
     forwarded_props: Any = None
     resume: Annotated[list[ResumeEntry], Field(max_length=256)] | None = None
 
-    @property
-    def region(self) -> Region:
-        return region_in(self.forwarded_props)
+    @cached_property
+    def options(self) -> Options:
+        return options_in(self.forwarded_props)
 
     @property
     def frontend_tools(self) -> tuple[FrontendTool, ...]:
@@ -98,14 +116,32 @@ class RunInput(Wire):
             for tool in self.tools or ()
         )
 
-    @property
-    def app_data(self) -> str | None:
-        given = {name: value for name in ("context", "state") if (value := getattr(self, name))}
+    def app_data(self, shared: Mapping[str, Any]) -> str | None:
+        """Stock clients send the shared state back. That echo is not the app's own data."""
+        state = self.state
+        if shared and isinstance(state, dict):
+            state = {key: value for key, value in state.items() if shared.get(key) != value}
+        given = {name: value for name, value in (("context", self.context), ("state", state)) if value}
         return bounded(dump_json(given), " and ".join(given)) if given else None
 
     @property
     def ids_to_look_up(self) -> list[str]:
-        return [message.id for message in self.messages if message.role == "user"][-MAX_NEW_MESSAGES - 1 :]
+        return [*self._user_ids[-MAX_NEW_MESSAGES - 1 :], *filter(None, [self.options.replaces])]
+
+    @property
+    def _user_ids(self) -> list[str]:
+        return [message.id for message in self.messages if message.role == "user"]
+
+    def carries_history(self, stored: Container[str]) -> bool:
+        return any(id_ in stored for id_ in self._user_ids)
+
+    def lacks_messages(self, state: State, new: int) -> bool:
+        """Whether its copy of the history is behind the thread, or will be before its turn begins."""
+        if state.queue or (state.turn and not state.turn.waiting):
+            return True
+        if len(self._user_ids) - new < min(state.said, MAX_NEW_MESSAGES):
+            return True
+        return state.tail is not None and not any(message.is_all_of(state.tail) for message in self.messages)
 
     def new_messages(self, stored: Container[str]) -> list[tuple[int, ClientMessage]]:
         """Each with its place in `messages`."""
@@ -125,7 +161,11 @@ class RunInput(Wire):
         return new[::-1]
 
     def repeated_message(self, stored: Container[str]) -> str | None:
-        return next((id_ for id_ in self.ids_to_look_up[-1:] if id_ in stored), None)
+        """To have an answer written anew, assistant-ui sends all before it, which may end with a result."""
+        last = self.messages[-1] if self.messages else None
+        if last and last.role == "tool" and not self.resume and _OUR_IDS.fullmatch(last.tool_call_id or ""):
+            return result_id(last.tool_call_id or "")
+        return next((id_ for id_ in self._user_ids[-1:] if id_ in stored), None)
 
     def decisions(self, state: State) -> tuple[Decision, ...]:
         """Clients resend answers that are long settled, so only open questions' must be well formed."""
@@ -146,6 +186,7 @@ class RunInput(Wire):
                     approved=approval.approved,
                     edited_arguments=approval.edited_args,
                     reason=approval.reason,
+                    review=approval.review and approval.edited_args is not None,
                 )
             )
         return tuple(found)
@@ -166,9 +207,6 @@ class RunInput(Wire):
                 found.append(
                     FrontendResult(call_id=call_id, message_id=message.id, content=content, error=error)
                 )
-            elif message is self.messages[-1] and _OUR_IDS.fullmatch(call_id):
-                # A result sent twice. It only tells the loop which turn to show.
-                found.append(FrontendResult(call_id=call_id, message_id=message.id, content=""))
         return tuple(found)
 
 

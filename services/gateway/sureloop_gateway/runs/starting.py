@@ -8,21 +8,26 @@ from dataclasses import dataclass
 from ag_ui import core as ag
 
 from sureloop.protocol.events import StartRun
-from sureloop.protocol.values import Caller, Thread
+from sureloop.protocol.record import replace
+from sureloop.protocol.values import Caller, OnDisconnect, Thread
 from sureloop.telemetry.logs import about
 from sureloop.telemetry.tracing import current_traceparent, traceparent_from
 from sureloop_gateway.auth import User
 from sureloop_gateway.gateway import Gateway, no_such_thread, promptly, throttle
 from sureloop_gateway.runs.agent_input import checked_input
 from sureloop_gateway.runs.attachments import Attachments
+from sureloop_gateway.runs.edits import edit_in
 from sureloop_gateway.runs.run_input import RunInput
 from sureloop_gateway.runs.submission import run_shown_for, submit
+from sureloop_gateway.runs.throwaway import as_throwaway
 from sureloop_gateway.stream.event_ids import EventId, Part, Position
 from sureloop_gateway.stream.feed import Feed
+from sureloop_gateway.stream.presence import Presence
 from sureloop_gateway.stream.run_stream import RunStream, Streamed, Viewer
 from sureloop_gateway.views.messages import trace_of
 from sureloop_platform.http.problems import Problem, invalid
 from sureloop_platform.thread.entries import RunAccepted, RunOpening, RunRefused
+from sureloop_platform.thread.state import State
 from sureloop_platform.thread.store import Known, StoredThread
 
 
@@ -31,6 +36,7 @@ class Started:
     thread: Thread
     opening: RunOpening
     events: AsyncIterator[Streamed]
+    presence: Presence | None = None
 
 
 def require_agent(gateway: Gateway, user: User, name: str) -> None:
@@ -50,10 +56,23 @@ async def admit(gateway: Gateway, user: User, agent: str) -> None:
 
 
 async def start_run(
-    gateway: Gateway, user: User, agent: str, given: RunInput, traceparent: str | None, cleanup: ExitStack
+    gateway: Gateway,
+    user: User,
+    agent: str,
+    given: RunInput,
+    traceparent: str | None,
+    cleanup: ExitStack,
+    *,
+    default: OnDisconnect | None = None,
 ) -> Started:
-    """Returns once the run is in the log. Its events can be read until `cleanup` is closed."""
+    """Returns once the run is in the log. Its events can be read until `cleanup` is closed.
+
+    `default` is what a disconnect means if the request does not say. Without it, the agent says.
+    """
     ports, settings, thread = gateway.ports, gateway.settings, Thread(user_id=user.id, id=given.thread_id)
+    if given.options.ephemeral:
+        thread, default = Thread.for_throwaway_run(user.id, given.thread_id, given.run_id), "cancel"
+        given = await as_throwaway(ports, user.id, given)
     feed = Feed(ports, thread, cleanup.enter_context(ports.live.follow(thread.key)))
     async with promptly():
         head = await ports.log.head(thread)
@@ -61,21 +80,23 @@ async def start_run(
         if head.state.head:
             known = await ports.log.known(thread, given.run_id, given.ids_to_look_up)
         opening = await ports.log.opening(thread, given.run_id) if known.run else None
-        caller = await gateway.caller(user, given.region)
+        caller = await gateway.caller(user, given.options)
     await ports.live.listening(thread.key)
-    altered, traceparent = False, current_traceparent() or traceparent_from(traceparent)
+    altered, new, traceparent = False, 0, current_traceparent() or traceparent_from(traceparent)
     if opening is None:
         with about(thread, given.run_id, traceparent):
-            request, altered = await _request(gateway, thread, agent, caller, given, head, known, traceparent)
-            opening = await submit(ports, feed, request, settings.accept_seconds)
+            request, altered = await _request(gateway, thread, agent, caller, given, head, known)
+            on_disconnect = given.options.on_disconnect or default or gateway.agents[agent].on_disconnect
+            request = replace(request, traceparent=traceparent, on_disconnect=on_disconnect)
+            opening, new = await submit(ports, feed, request, settings.accept_seconds), len(request.messages)
     if isinstance(opening, RunRefused):
         return Started(thread, opening, _refusal(opening, traceparent))
     run = await run_shown_for(ports, thread, opening)
-    viewer = _viewer(given, run, head, known, altered)
+    viewer = _viewer(given, run, head.state, known, new, altered)
     if viewer.attaching:
         feed.start_after(run.seq, caught_up=False)
     events = RunStream(ports, thread, feed, run, viewer).events(settings.keep_alive_seconds)
-    return Started(thread, opening, events)
+    return Started(thread, opening, events, Presence(ports, thread, run, began_it=viewer.began_it))
 
 
 async def _request(
@@ -86,14 +107,15 @@ async def _request(
     given: RunInput,
     head: StoredThread,
     known: Known,
-    traceparent: str,
 ) -> tuple[StartRun, bool]:
     """Also says whether we keep the messages in another form than the client's."""
-    settings, state, began = gateway.settings, head.state, time.monotonic()
+    state, began = head.state, time.monotonic()
     # All that can be refused without storage is read first, so that a refusal leaves no file behind.
-    decisions, results, context = given.decisions(state), given.frontend_results(state), given.app_data
-    caller = caller.model_copy(update={"input": checked_input(gateway.agents[agent], given.forwarded_props)})
-    new = given.new_messages(known.messages)
+    decisions, results = given.decisions(state), given.frontend_results(state)
+    context = given.app_data(state.shared)
+    caller = replace(caller, input=checked_input(gateway.agents[agent], given.forwarded_props))
+    edit = await edit_in(given, gateway.ports.log, thread, known)
+    new = [edit[1]] if edit else given.new_messages(known.messages)
     attachments = Attachments(gateway, thread, state.epoch)
     messages = await attachments.messages(new, caller.locale)
     kept = [await attachments.result(result) for result in results]
@@ -102,39 +124,45 @@ async def _request(
         run_id=given.run_id,
         agent=agent,
         caller=caller,
-        accept_by=head.database_time + (time.monotonic() - began) + settings.accept_seconds,
+        accept_by=head.database_time + (time.monotonic() - began) + gateway.settings.accept_seconds,
         seen_head=state.head,
         messages=messages,
         repeats=None if messages else given.repeated_message(known.messages),
+        replaces=edit[0] if edit else None,
         decisions=decisions,
         results=tuple(kept),
         tools=given.frontend_tools,
         context=context,
-        traceparent=traceparent,
     )
     _require_something_to_do(start, head)
     return start, attachments.altered
 
 
 def _require_something_to_do(start: StartRun, head: StoredThread) -> None:
-    if start.answers and not (start.messages or head.exists):
+    if (start.answers or start.repeats) and not (start.messages or head.exists):
         raise no_such_thread()
     if not (start.messages or start.answers or start.repeats):
         raise invalid("messages", "End the messages with a new one from the user, or send `resume`.")
 
 
-def _viewer(given: RunInput, run: RunAccepted, head: StoredThread, known: Known, altered: bool) -> Viewer:
-    """`head` and `known` are from before the request was submitted."""
-    joins = known.run or run.run_id != given.run_id
+def _viewer(given: RunInput, run: RunAccepted, state: State, known: Known, new: int, altered: bool) -> Viewer:
+    """`state` and `known` are from before the request was submitted, and `new` counts its new messages."""
+    joins, has_history = known.run or run.run_id != given.run_id, given.carries_history(known.messages)
     # A client that asks again may hold none of the first answer, or half of it.
-    attaching = joins or run.purpose == "again" or given.answers_too_late(head.state, run.at)
+    redoes = run.purpose == "again" or run.edit is not None
+    is_behind = given.answers_too_late(state, run.at) or (has_history and given.lacks_messages(state, new))
+    attaching = joins or redoes or is_behind
     return Viewer(
+        thread_id=given.thread_id,
         run_id=given.run_id,
+        began_it=not joins,
         attaching=attaching,
-        holds_history=not attaching and (run.turn == 1 or bool(known.messages)),
+        holds_history=not attaching and (run.turn == 1 or has_history),
         # The snapshot swaps inline data for links, or a stock client would send it again with every turn.
         drifted=altered or bool(given.resume and given.messages and given.messages[-1].role == "tool"),
         modern=given.protocol_version is not None,
+        keeps_interrupts=bool(given.resume and has_history and given.options.on_disconnect is None),
+        shared_state=state.shared if state.shared and (attaching or given.state != state.shared) else None,
     )
 
 

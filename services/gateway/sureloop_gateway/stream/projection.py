@@ -8,6 +8,7 @@ log, such as a failed attempt's text, is put right with a snapshot.
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 from ag_ui import core as ag
 
@@ -38,6 +39,7 @@ class Projection:
         self.cursor = last_seen.position
         self.drifted = last_seen.drifted
         self.attempt: e.AttemptStarted | None = None
+        self.shared: dict[str, Any] | None = None
         self.spent: list[e.Entry] = []
         self._reasoned = last_seen.reasoned
         self._needs_wipe = not holds_history
@@ -106,6 +108,13 @@ class Projection:
                 yield from self._enter_step(entry.seq, None)
             case _:
                 pass
+        if isinstance(entry, e.CallFinished | e.ResultCameLate):
+            yield from self.shared_state(Position(entry.seq, Part.CALLS, 1), entry.shared_state)
+
+    def shared_state(self, position: Position, shared: dict[str, Any] | None) -> Iterator[Placed]:
+        if shared is not None:
+            self.shared = shared
+            yield from self.at(position, ag.StateSnapshotEvent(snapshot=shared))
 
     def at(self, position: Position, *events: ag.BaseEvent | Snapshot) -> Iterator[Placed]:
         for index, event in enumerate(events):
@@ -148,6 +157,8 @@ class Projection:
             # Reasoning cannot be added to once the text has begun, and a cancel stores none.
             if self._reasoned != (len(reasoning) or None):
                 self.drifted = self._needs_wipe = True
+        # Only a snapshot can carry the mark.
+        self.drifted |= reply.cut_short
         yield from self._close(seq, reply.message_id)
         yield from self.at(Position(reply.seq, Part.CALLS), *_call_events(reply))
 

@@ -4,6 +4,7 @@ import time
 from collections.abc import AsyncIterator, Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 from ag_ui import core as ag
 
@@ -23,6 +24,7 @@ from sureloop_platform.thread.entries import (
     RunAccepted,
     RunEnded,
     ThreadDeleted,
+    TurnBegan,
     UserSaid,
 )
 from sureloop_platform.thread.state import State, WithFrontend
@@ -35,8 +37,10 @@ Streamed = tuple[EventId, ag.BaseEvent] | None
 class Viewer:
     """What we know of the client."""
 
-    # The id to echo, which is not the run's own if the request joined another.
+    # The ids to echo. They are not the run's own if it is a throwaway, or if the request joined another.
+    thread_id: str
     run_id: str
+    began_it: bool = False
     # It did not see the run begin, or missed something before it, so it gets the history first.
     attaching: bool = False
     last_seen: EventId | None = None
@@ -46,6 +50,10 @@ class Viewer:
     drifted: bool = False
     # Clients from before AG-UI 1.0 reject outcomes other than an interrupt.
     modern: bool = True
+    # The stock client forgets the interrupts that it has answered only when a run finishes.
+    keeps_interrupts: bool = False
+    # Set if the client lacks it.
+    shared_state: dict[str, Any] | None = None
 
 
 class RunStream:
@@ -62,12 +70,15 @@ class RunStream:
     async def events(self, pause_seconds: float) -> AsyncIterator[Streamed]:
         """The feed must stand just after the run's first entry."""
         projection, run, viewer = self._projection, self._run, self._viewer
-        started = ag.RunStartedEvent(thread_id=self._thread.id, run_id=viewer.run_id, protocol_version="1.0")
         # Where RUN_STARTED stands tells a later connection whether a snapshot was to follow it.
         position = Position(run.seq, Part.ATTACHED if viewer.attaching else Part.RUN)
-        for event in await self._filled(projection.at(position, started)):
+        for event in await self._filled(projection.at(position, self._started())):
             yield event
         for event in await self._filled(projection.snapshot(run.seq)):
+            yield event
+        for event in await self._filled(
+            projection.shared_state(Position(run.seq, Part.RUN, 1), viewer.shared_state)
+        ):
             yield event
         behind = viewer.attaching
         while True:
@@ -93,6 +104,10 @@ class RunStream:
             elif item.run_id == run.run_id:
                 for event in await self._filled(projection.entry(item)):
                     yield event
+                if viewer.attaching and isinstance(item, TurnBegan) and item.at > run.at:
+                    # It has waited in the queue, and the turns before it have gone on meanwhile.
+                    for event in await self._filled(projection.snapshot(item.seq)):
+                        yield event
                 if isinstance(item, RunEnded):
                     break
         for event in await self._ending(item):
@@ -125,6 +140,17 @@ class RunStream:
         if moved_on or projection.drifted:
             events += await self._filled(projection.snapshot(ended.seq), whole=state if moved_on else None)
         last = self._last_event(ended, State() if moved_on else state)
+        if state.shared and state.shared != projection.shared:
+            events += await self._filled(
+                projection.shared_state(Position(ended.seq, Part.SNAPSHOT, 3), state.shared)
+            )
+        if viewer.keeps_interrupts and isinstance(last, ag.RunErrorEvent):
+            # Or it would refuse every later message. So the error comes as a run of its own.
+            closing = (
+                self._finished(ag.RunFinishedCancelledOutcome() if viewer.modern else None),
+                self._started(),
+            )
+            events += await self._filled(projection.at(Position(ended.seq, Part.SNAPSHOT, 4), *closing))
         return events + await self._filled(projection.at(Position(ended.seq, Part.RUN), last))
 
     def _last_event(self, ended: RunEnded, state: State) -> ag.BaseEvent:
@@ -138,15 +164,27 @@ class RunStream:
             )
         calls = state.turn.calls if state.turn and ended.status == "waiting" else ()
         outcome: ag.RunFinishedOutcome | None = None
-        if calls and (interrupts := interrupts_of(state)):
+        pending = [call.id for call in calls if isinstance(call.phase, WithFrontend)]
+        # Stock clients cannot run their own tool and ask a person at once. The questions follow its result.
+        runs_tools = pending and (self._viewer.began_it or self._viewer.last_seen)
+        if calls and not runs_tools and (interrupts := interrupts_of(state)):
             outcome = ag.RunFinishedInterruptOutcome(interrupts=interrupts)
         elif self._viewer.modern and ended.status == "cancelled":
             outcome = ag.RunFinishedCancelledOutcome()
         elif self._viewer.modern:
-            pending = [call.id for call in calls if isinstance(call.phase, WithFrontend)]
             outcome = ag.RunFinishedSuccessOutcome(pending_tool_call_ids=pending or None)
+        return self._finished(outcome, usage)
+
+    def _started(self) -> ag.BaseEvent:
+        viewer = self._viewer
+        return ag.RunStartedEvent(thread_id=viewer.thread_id, run_id=viewer.run_id, protocol_version="1.0")
+
+    def _finished(
+        self, outcome: ag.RunFinishedOutcome | None, usage: list[ag.TokenUsage] | None = None
+    ) -> ag.BaseEvent:
+        viewer = self._viewer
         return ag.RunFinishedEvent(
-            thread_id=self._thread.id, run_id=self._viewer.run_id, outcome=outcome, usage=usage
+            thread_id=viewer.thread_id, run_id=viewer.run_id, outcome=outcome, usage=usage
         )
 
     async def _filled(self, placed: Iterable[Placed], whole: State | None = None) -> list[Streamed]:

@@ -8,9 +8,11 @@ from contextlib import ExitStack
 from fastapi import Response
 from starlette.types import Receive, Scope, Send
 
+from sureloop_gateway.stream.presence import Presence
 from sureloop_gateway.stream.run_stream import Streamed
 from sureloop_platform.http.requests import disconnection
 
+UNBUFFERED = {"Cache-Control": "no-cache, no-transform", "X-Accel-Buffering": "no"}
 _FRAMES_AHEAD = 16
 
 
@@ -18,15 +20,20 @@ class EventStream(Response):
     media_type = "text/event-stream"
 
     def __init__(
-        self, events: AsyncIterator[Streamed], keep_alive_seconds: float, cleanup: ExitStack
+        self,
+        events: AsyncIterator[Streamed],
+        keep_alive_seconds: float,
+        cleanup: ExitStack,
+        presence: Presence | None,
     ) -> None:
         self._events = events
         self._keep_alive_seconds = keep_alive_seconds
         self._cleanup = cleanup
+        self._presence = presence
         self._frames: asyncio.Queue[bytes] = asyncio.Queue(_FRAMES_AHEAD)
         self.status_code = 200
         self.background = None
-        self.init_headers({"Cache-Control": "no-cache, no-transform", "X-Accel-Buffering": "no"})
+        self.init_headers(UNBUFFERED)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         with self._cleanup:
@@ -34,13 +41,18 @@ class EventStream(Response):
             writing = asyncio.create_task(self._write(send, framing))
             leaving = asyncio.create_task(disconnection(receive))
             try:
+                if self._presence:
+                    await self._presence.arrive()
                 await asyncio.wait([writing, leaving], return_when=asyncio.FIRST_COMPLETED)
+                was_cut = leaving.done() and not framing.done()
                 if writing.done():
                     # A failure must break the connection. Clients take a clean close for a finished run.
                     writing.result()
             finally:
                 for task in (framing, writing, leaving):
                     task.cancel()
+        if was_cut and self._presence:
+            await self._presence.leave()
 
     async def _write(self, send: Send, framing: asyncio.Task[None]) -> None:
         """All that is ready goes in one write, since a write costs more than an event."""

@@ -11,7 +11,8 @@ from sureloop.protocol.values import Thread
 from sureloop_gateway.views.messages import interrupts_of, messages_of, plain, size_when_read
 from sureloop_platform import metrics
 from sureloop_platform.ports import Ports
-from sureloop_platform.thread.entries import Entry
+from sureloop_platform.thread import branches
+from sureloop_platform.thread.entries import Edit, Entry
 from sureloop_platform.thread.state import State
 
 # A turn's number, and a message's place in that turn.
@@ -38,6 +39,7 @@ async def history_page(ports: Ports, thread: Thread, state: State, before: Place
         "messages": plain(messages),
         "status": state.status,
         "interrupts": plain(interrupts_of(state)),
+        "state": state.shared,
         "nextCursor": older and f"{older[0]}.{older[1]}",
     }
     body = dump_json(page).encode()
@@ -71,11 +73,17 @@ async def newest_messages(
 async def _backwards(
     ports: Ports, thread: Thread, before: Place, keep: Callable[[Entry], bool]
 ) -> AsyncGenerator[tuple[Place, ag.Message], None]:
-    for last in range(before[0], 0, -_TURNS_PER_READ):
-        entries = await ports.log.turns(thread, max(1, last - _TURNS_PER_READ + 1), last)
+    last, edits = before[0], list[Edit]()
+    while last > 0:
+        first = max(1, last - _TURNS_PER_READ + 1)
+        read = list(filter(keep, await ports.log.turns(thread, first, last)))
+        entries = [it for it in branches.current(read) if all(branches.survives(it, edit) for edit in edits)]
+        # An edit is in a later turn than what it replaces, so reading backwards meets it first.
+        edits = sorted([*edits, *branches.edits_of(read)], key=lambda edit: (edit.turn, edit.seq))[:1]
+        last = min([first - 1, *(edit.turn for edit in edits)])
         placed = [
             ((number, index), message)
-            for number, turn in groupby(filter(keep, entries), key=lambda entry: entry.turn)
+            for number, turn in groupby(entries, key=lambda entry: entry.turn)
             for index, message in enumerate(messages_of(list(turn)))
         ]
         for place, message in reversed(placed):

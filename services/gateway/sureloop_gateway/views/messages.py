@@ -11,7 +11,7 @@ from sureloop.protocol.values import FileRef, Outcome
 from sureloop.telemetry.tracing import trace_id
 from sureloop_platform.locales import iso_time
 from sureloop_platform.thread import entries as e
-from sureloop_platform.thread.state import Asked, State
+from sureloop_platform.thread.state import Asked, OpenCall, State
 
 # Keys in a message's metadata that hold file references. `Presenter` replaces them for each reader.
 STORED, FILES, AUDIO = REFERENCES = "_stored", "_files", "_audio"
@@ -59,6 +59,10 @@ def messages_of(entries: Sequence[e.Entry]) -> list[ag.Message]:
             messages += _reply(entry, edits)
             finished = [results[call.id] for call in entry.calls if call.id in results]
             messages += (_result(r, late.get(r.call_id)) for r in sorted(finished, key=lambda r: r.seq))
+    ratings = {entry.about: entry for entry in entries if isinstance(entry, e.FeedbackGiven)}
+    for message in messages if ratings else ():
+        if (given := ratings.get(message.id)) and given.rating and message.metadata:
+            message.metadata["feedback"] = given.model_dump(include={"rating", "comment"}, exclude_none=True)
     return messages
 
 
@@ -85,7 +89,7 @@ def interrupts_of(state: State) -> list[ag.Interrupt]:
             tool_call_id=call.id,
             response_schema=_APPROVAL_SCHEMA,
             expires_at=iso_time(asked.expires_at),
-            metadata=_about(call.name, asked),
+            metadata=_about(call, asked),
         )
         for call in (state.turn.calls if state.turn and state.turn.waiting else ())
         if isinstance(asked := call.phase, Asked)
@@ -135,16 +139,16 @@ def plain(models: Iterable[ag.Message | ag.Interrupt | ag.TokenUsage]) -> list[d
     return [model.model_dump(by_alias=True, exclude_none=True) for model in models]
 
 
-def _about(tool: str, asked: Asked) -> dict[str, Any]:
+def _about(call: OpenCall, asked: Asked) -> dict[str, Any]:
     """The parts of the question, for a frontend that lays it out by itself."""
     question = asked.question
     parts = {
         "toolMessage": question.message,
         "card": question.card,
         "refusal": question.refusal,
-        "changed": asked.number > 0,
+        "changed": asked.number > 0 and not (call.shown and call.shown.review),
     }
-    return {"toolName": tool, "why": question.why} | {name: part for name, part in parts.items() if part}
+    return {"toolName": call.name, "why": question.why} | {name: part for name, part in parts.items() if part}
 
 
 def _usage(model: str, counts: dict[str, int]) -> ag.TokenUsage:

@@ -3,6 +3,9 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from sureloop.protocol.free_text import data_in
+from sureloop.protocol.text import shorten
+from sureloop.protocol.values import Outcome
 from sureloop_gateway.views.messages import plain, trace_of, usage_of
 from sureloop_platform.locales import iso_time
 from sureloop_platform.thread import entries as e
@@ -26,6 +29,7 @@ def timeline_of(entries: Sequence[e.Entry]) -> list[Json]:
                 "steps": [],
                 **trace_of(entry.traceparent),
                 **_taint(entry),
+                "purpose": "edit" if entry.edit else entry.purpose,
             }
             steps.began[entry.run_id] = entry.at
         if (run := runs.get(entry.run_id)) is None:
@@ -55,7 +59,8 @@ class _Steps:
             case e.AttemptStarted():
                 yield self._begin(entry.attempt_id, entry, "model", model=entry.model, stage=entry.stage_name)
             case e.AttemptFailed():
-                self._end(entry.attempt_id, entry, entry.fault or "cancelled", usage=plain(usage_of([entry])))
+                details = {"usage": plain(usage_of([entry]))} | _present(message=entry.cause)
+                self._end(entry.attempt_id, entry, entry.fault or "cancelled", **details)
             case e.ModelReplied():
                 outcome = "cut_short" if entry.cut_short else "ok"
                 self._end(entry.message_id, entry, outcome, usage=plain(usage_of([entry])))
@@ -65,17 +70,25 @@ class _Steps:
             case e.CallQueued(checked=True) | e.ApprovalAsked():
                 self._end(entry.call_id, entry, "ok" if isinstance(entry, e.CallQueued) else "asked")
             case e.CallFinished():
-                self._end(entry.call_id, entry, entry.outcome.error or "ok", **_taint(entry))
+                details = _taint(entry) | _present(message=_error_in(entry.outcome))
+                self._end(entry.call_id, entry, entry.outcome.error or "ok", **details)
             case e.ResultCameLate():
                 call = {"tool": entry.tool, "toolCallId": entry.call_id}
                 yield _guard(entry, "late_result", entry.outcome.error or "ok", **call)
+            case e.FeedbackGiven():
+                yield {
+                    "type": "feedback",
+                    "at": iso_time(entry.at),
+                    "messageId": entry.about,
+                    "rating": entry.rating,
+                }
             case e.StopDecided():
                 self._end("speech", entry, "cancelled")
                 yield _guard(entry, "stop", entry.stop.code or "cancelled")
             case _:
                 pass
         for guard, decision, reason, call_id in decisions_in(entry):
-            details = ({"reason": reason} if reason else {}) | (self._call(call_id) if call_id else {})
+            details = _present(reason=reason) | (self._call(call_id) if call_id else {})
             if guard == "context" and isinstance(entry, e.ModelReplied) and entry.window:
                 details["firstTurn"] = entry.window.first_turn
             yield _guard(entry, guard, decision, **details)
@@ -91,6 +104,18 @@ class _Steps:
     def _end(self, key: str, entry: e.Entry, outcome: str, **details: Any) -> None:
         if step := self._open.pop(key, None):
             step.update(outcome=outcome, durationMs=self.since(key, entry), **details)
+
+
+def _present(**details: Any) -> Json:
+    return {name: value for name, value in details.items() if value}
+
+
+def _error_in(outcome: Outcome) -> str | None:
+    match data_in(outcome.content) if outcome.error else None:
+        case {"error": {"message": str(message)}}:
+            return shorten(message, 300)
+        case _:
+            return None
 
 
 def _taint(entry: e.RunAccepted | e.CallFinished) -> Json:

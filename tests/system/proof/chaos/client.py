@@ -156,6 +156,7 @@ class _Sending:
         self._body = {
             "threadId": client.thread,
             "protocolVersion": "1.0",
+            "forwardedProps": {"onDisconnect": "continue"},
             "messages": copy.deepcopy(client.messages),
             **({"resume": list(resume)} if resume else {}),
         }

@@ -9,6 +9,7 @@ import json
 import logging
 import time
 from collections.abc import Awaitable, Callable
+from copy import deepcopy
 from datetime import UTC, datetime
 from typing import Any
 
@@ -313,6 +314,7 @@ class Execution:
             requested_at=datetime.fromtimestamp(call.requested_at, UTC),
             token=call.storage.token if call.storage else None,
             input=json.loads(call.caller.input) if call.caller.input else None,
+            shared_state=deepcopy(call.shared_state),
             connection=connection,
             state=self._resources.state,
             # An approval function has nothing to report: the call has not started.

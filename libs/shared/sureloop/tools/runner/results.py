@@ -2,6 +2,7 @@
 
 import base64
 import dataclasses
+import logging
 import math
 from collections.abc import Iterable, Mapping, Set
 from datetime import date, time, timedelta
@@ -15,13 +16,15 @@ from pydantic_core import to_jsonable_python
 
 from sureloop.protocol.free_text import data_in, holds_free_text
 from sureloop.protocol.text import MAX_JSON_DEPTH, clean_text, dump_json, shorten
-from sureloop.protocol.values import Attachment, Outcome, Question
+from sureloop.protocol.values import MAX_SHARED_STATE_BYTES, Attachment, Outcome, Question
 from sureloop.storage import MAX_RESULT_BYTES, MAX_UPLOAD_BYTES
 from sureloop.tools.arguments.declared import declared_in_class
 from sureloop.tools.runner.files import cut
 from sureloop.tools.values import Ask, Card, File, Result, ToolError
 
 MAX_QUESTION_BYTES = 64 * 1024
+logger = logging.getLogger(__name__)
+
 MAX_FILES = 10
 # An iterator may never end, and a part that is referred to many times is written out each time.
 _MAX_VALUES = 2_000_000
@@ -53,9 +56,14 @@ def outcome_of(returned: object, declared: Set[str] = frozenset()) -> Outcome:
     data = data_in(content if for_model is None else for_model)
     if card_type and for_model is None and isinstance(data, dict):
         data = data["data"]  # The model is not given the rest of a card.
+    patch = jsonable(result.state)
+    if not isinstance(patch, dict | None) or len(dump_json(patch).encode()) > MAX_SHARED_STATE_BYTES:
+        logger.error("The `state` of a Result must be a mapping of 32 KiB at most, so it was left out")
+        patch = None
     return Outcome(
         content=content,
         for_model=for_model,
+        state_patch=patch,
         card_type=card_type,
         trusted=not holds_free_text(data, set(declared).union(*map(declared_in_class, walk.classes))),
         attachments=tuple(

@@ -77,7 +77,9 @@ def build_prompt(
     data_limit = max(SHORTEST, budget // 4)
     context = data.within(data_limit, readable=readable)
     listed = size_of_tools(offer.tools(reads_back=False))
-    fixed = estimate_tokens(instructions + context + reminder(state.effects, ())) + listed + _SPARE_TOKENS
+    earlier = [it for entry in entries if isinstance(entry, RunAccepted) for it in entry.earlier_effects]
+    effects = list({effect.call_id: effect for effect in (*earlier, *state.effects)}.values())
+    fixed = estimate_tokens(instructions + context + reminder(effects, ())) + listed + _SPARE_TOKENS
     # However long the instructions and the tools are, the conversation has room if the model does.
     room = min([max(budget - fixed, wanted // 4), *(limit - fixed for limit in hard_limits)])
 
@@ -93,7 +95,7 @@ def build_prompt(
     is_whole = data.is_whole(data_limit) and all(
         passage.is_whole(fit.limit(piece, passage)) for piece in pieces for passage in piece.passages
     )
-    forgotten = reminder(state.effects, {step.id for piece in pieces for step in piece.steps})
+    forgotten = reminder(effects, {step.id for piece in pieces for step in piece.steps})
     before_request = f"{PLATFORM_NOTE}{forgotten}\n[End of the note]\n" if forgotten else ""
     before_request += f"[Data from the user's app: {context}]\n" if context else ""
     messages = [*_messages(instructions, fit, turn, before_request, readable), *_notes(turn, run)]

@@ -13,6 +13,7 @@ from sureloop_agent_loop.core.builtins.load_skill import is_skill
 from sureloop_agent_loop.core.builtins.read_result import READ_RESULT, Passage
 from sureloop_agent_loop.core.guards.addresses import Writer
 from sureloop_platform.agents.spec import Agent
+from sureloop_platform.thread import branches
 from sureloop_platform.thread import entries as e
 
 Json = dict[str, Any]
@@ -58,8 +59,8 @@ class Piece:
 
 def pieces_of(entries: Sequence[e.Entry], current_turn: int, agent: Agent, model: str) -> list[Piece]:
     pieces: list[Piece] = []
-    for number, group in groupby(entries, key=lambda entry: entry.turn):
-        turn = _latest_try(list(group))
+    for number, group in groupby(branches.current(entries), key=lambda entry: entry.turn):
+        turn = list(group)
         if any(isinstance(entry, e.TurnEnded) and entry.refused for entry in turn):
             turn = [entry for entry in turn if isinstance(entry, e.ResultCameLate)]
         pieces += _turn_pieces(turn, agent if number == current_turn else None, model)
@@ -107,19 +108,6 @@ def text_id(entry: e.Entry, call_position: int | None = None) -> str:
 def app_data(run: e.RunAccepted) -> str:
     given = run.caller.input and f'{{"input":{run.caller.input}}}'
     return " ".join(filter(None, (given, run.context)))
-
-
-def _latest_try(turn: list[e.Entry]) -> list[e.Entry]:
-    """Where a message was answered again, the earlier answers are left out."""
-    again = [entry for entry in turn if isinstance(entry, e.RunAccepted) and entry.purpose == "again"]
-    if not again:
-        return turn
-    said = [
-        entry
-        for entry in turn
-        if isinstance(entry, e.UserSaid | e.SpeechHeard | e.ResultCameLate) and entry.seq < again[-1].seq
-    ]
-    return [again[-1], *said, *(entry for entry in turn if entry.seq > again[-1].seq)]
 
 
 def _turn_pieces(turn: list[e.Entry], agent: Agent | None, model: str) -> Iterator[Piece]:

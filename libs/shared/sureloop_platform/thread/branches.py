@@ -1,0 +1,84 @@
+"""The conversation as it now stands. What was edited away or answered again stays only in the log."""
+
+from collections.abc import Iterable, Sequence
+from itertools import groupby
+
+from sureloop_platform.thread import entries as e
+from sureloop_platform.thread.summaries import gist
+
+# Twice the calls that a turn may make by default.
+_MOST_EFFECTS = 400
+_SPOKEN = e.UserSaid | e.ModelReplied | e.NoticeGiven | e.AnswerWithheld | e.StageBegan
+_KEPT_BY_NEW_ANSWER = e.UserSaid | e.SpeechHeard | e.ResultCameLate | e.FeedbackGiven
+
+
+def current(entries: Iterable[e.Entry]) -> list[e.Entry]:
+    """Takes whole turns, in their order. Edits that later turns hold are for the caller to apply."""
+    kept: list[e.Entry] = []
+    for _, group in groupby(entries, key=lambda entry: entry.turn):
+        turn = list(group)
+        for edit in edits_of(turn):
+            kept = [entry for entry in kept if survives(entry, edit)]
+        kept += _latest_answer(turn)
+    return kept
+
+
+def edits_of(entries: Iterable[e.Entry]) -> list[e.Edit]:
+    return [entry.edit for entry in entries if isinstance(entry, e.RunAccepted) and entry.edit]
+
+
+def survives(entry: e.Entry, edit: e.Edit) -> bool:
+    """The results of earlier calls stay, and so does the late truth about any call."""
+    if entry.turn == edit.turn:
+        return entry.seq < edit.seq or not isinstance(entry, _SPOKEN)
+    return entry.turn < edit.turn or isinstance(entry, e.ResultCameLate)
+
+
+def effects_in(entries: Sequence[e.Entry]) -> tuple[e.Effected, ...]:
+    """The calls that took effect or may have, with those that these turns had taken over from others."""
+    edits = e.edits_in(entries)
+    calls: dict[str, e.ToolCall] = {}
+    keys: dict[str, str | None] = {}
+    found: dict[str, e.Effected] = {}
+
+    def note(call_id: str, *, certain: bool) -> None:
+        call, key = calls[call_id], keys.get(call_id)
+        said = gist(edits.get(call_id) or call.arguments)
+        found[call_id] = e.Effected(call_id=call_id, tool=call.name, gist=said, certain=certain, key=key)
+
+    for entry in entries:
+        match entry:
+            case e.RunAccepted():
+                found = {effect.call_id: effect for effect in entry.earlier_effects} | found
+            case e.Forked():
+                found = {effect.call_id: effect for effect in entry.effects} | found
+            case e.ModelReplied():
+                calls |= {call.id: call for call in entry.calls}
+            case e.CallSent() if entry.effect != "read" and not entry.check_only:
+                note(entry.call_id, certain=False)
+            case e.FrontendAsked():
+                note(entry.call_id, certain=False)
+            case e.ApprovalAsked():
+                found.pop(entry.call_id, None)
+            case e.CallFinished() | e.ResultCameLate() if entry.call_id in found and entry.call_id in calls:
+                keys.setdefault(entry.call_id, getattr(entry, "effect_key", None))
+                note(entry.call_id, certain=entry.outcome.error is None)
+                if entry.outcome.error not in (None, "outcome_unknown"):
+                    del found[entry.call_id]
+            case _:
+                pass
+    return tuple(found.values())[-_MOST_EFFECTS:]
+
+
+def _latest_answer(turn: list[e.Entry]) -> list[e.Entry]:
+    kept: list[e.Entry] = []
+    for entry in turn:
+        if isinstance(entry, e.RunAccepted) and entry.purpose == "again":
+            results = [other.seq for other in kept if isinstance(other, e.CallFinished)]
+            through = results[-1] if results and entry.keeps_calls else 0
+            stay = [it for it in kept if it.seq <= through or isinstance(it, _KEPT_BY_NEW_ANSWER)]
+            # It takes the place of the earlier runs, so that the prompt has its time and its data.
+            kept = [entry, *(other for other in stay if not isinstance(other, e.RunAccepted))]
+        else:
+            kept.append(entry)
+    return kept

@@ -1,0 +1,137 @@
+"""Finding a user's threads by their words, through the database's own full-text index.
+
+A thread is indexed when its user next searches, so a run pays nothing for this. We make the terms ourselves,
+since neither database parts Chinese into words.
+"""
+
+import hashlib
+import re
+import sqlite3
+import unicodedata
+from collections.abc import Iterator, Sequence
+from functools import partial
+from itertools import groupby
+
+from sqlalchemy import ColumnElement, TextClause, select, text
+
+from sureloop.database.engine import Database
+from sureloop_platform.db.tables import entries, search, threads
+from sureloop_platform.thread import branches
+from sureloop_platform.thread import entries as e
+from sureloop_platform.thread.formats import Unreadable, read_entry
+
+# PostgreSQL's `tsvector` holds 1 MiB. The newest words are kept.
+_MOST_BYTES = 700_000
+_LONGEST_TERM = 40
+_ENTRIES_AT_ONCE = 5000
+# Scripts that are written without spaces: Thai to Myanmar, Khmer, kana, Han and Hangul.
+_UNSPACED = "\u0e00-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\U00020000-\U000323af"
+_RUN = re.compile(rf"([{_UNSPACED}]+)|((?:(?![{_UNSPACED}])[^\W_])+)")
+_ACCENTS = re.compile("[\u0300-\u036f]")
+
+# One statement, in the order of the keys, so that a thread that is being erased gets no new row, and no two
+# searches deadlock.
+_STORE_AT_ONCE = text("""
+    WITH given AS (
+        SELECT * FROM unnest(CAST(:keys AS text[]), CAST(:heads AS int[]), CAST(:terms AS text[]))
+        AS given (key, head, terms)
+    ), unchanged AS (
+        SELECT key FROM threads JOIN given USING (key, head) ORDER BY key FOR UPDATE OF threads
+    ), marked AS (
+        UPDATE threads SET indexed = true WHERE key IN (SELECT key FROM unchanged) RETURNING key
+    )
+    INSERT INTO search SELECT key, array_to_tsvector(string_to_array(terms, ' '))
+    FROM marked JOIN given USING (key) ON CONFLICT (thread) DO UPDATE SET terms = excluded.terms
+""")
+
+
+def terms_in(words: str, *, for_query: bool = False) -> Iterator[str]:
+    """Without case or accents. Text without spaces gives each pair of characters."""
+    plain = unicodedata.normalize("NFC", _ACCENTS.sub("", unicodedata.normalize("NFKD", words))).casefold()
+    for unspaced, word in _RUN.findall(plain):
+        # A run's last character stands alone too, so that a query of one character finds it.
+        starts = range(len(unspaced) - (for_query and len(unspaced) > 1))
+        yield from [word[:_LONGEST_TERM]] if word else (unspaced[at : at + 2] for at in starts)
+
+
+def holding(database: Database, user_id: str, query: str) -> ColumnElement[bool]:
+    """A thread must have a word that begins with each word of the query."""
+    terms = [_prefix(user_id) + term for term in terms_in(query, for_query=True)] or ["none"]
+    if database.is_sqlite:
+        match = search.c.terms.op("MATCH")(" ".join(f'"{term}"*' for term in terms))
+    else:
+        wanted = " & ".join(f"'{term}':*" for term in terms)
+        match = search.c.terms.op("@@")(text("CAST(:wanted AS tsquery)").bindparams(wanted=wanted))
+    return threads.c.key.in_(select(search.c.thread).where(match))
+
+
+async def update_index(database: Database, user_id: str) -> None:
+    stale = select(threads.c.key, threads.c.head, threads.c.title).where(
+        threads.c.user_id == user_id, text("NOT indexed"), ~threads.c.deleted
+    )
+    async with database.connect() as connection:
+        left = [(key, head, title) for key, head, title in await connection.execute(stale)]
+    while left:
+        batch = [left.pop()]
+        size = batch[0][1]
+        while left and (size := size + left[-1][1]) <= _ENTRIES_AT_ONCE:
+            batch.append(left.pop())
+        await _index(database, user_id, batch)
+
+
+def erasure_of(database: Database, key: str) -> list[TextClause]:
+    if not database.is_sqlite:
+        return [text("DELETE FROM search WHERE thread = :key").bindparams(key=key)]
+    # FTS5 keeps a deleted row's terms until it merges its segments.
+    merge = text("INSERT INTO search (search) VALUES ('optimize')")
+    return [text("DELETE FROM search WHERE thread MATCH :key").bindparams(key=key), merge]
+
+
+async def _index(database: Database, user_id: str, batch: Sequence[tuple[str, int, str]]) -> None:
+    keys, heads = [key for key, _, _ in batch], [head for _, head, _ in batch]
+    query = select(entries.c.thread, entries.c.body).where(entries.c.thread.in_(keys), entries.c.turn > 0)
+    async with database.connect() as connection:
+        rows = (
+            await connection.execute(query.order_by(entries.c.thread, entries.c.turn, entries.c.seq))
+        ).all()
+    words = {key: _words([body for _, body in own]) for key, own in groupby(rows, key=lambda row: row[0])}
+    terms = [_document(user_id, [title, *reversed(words.get(key, []))]) for key, _, title in batch]
+    if database.is_sqlite:
+        await database.write_sqlite(partial(_store_in_sqlite, list(zip(keys, heads, terms, strict=True))))
+        return
+    async with database.write() as connection:
+        await connection.execute(_STORE_AT_ONCE, {"keys": keys, "heads": heads, "terms": terms})
+
+
+def _store_in_sqlite(rows: Sequence[tuple[str, int, str]], connection: sqlite3.Connection) -> None:
+    for key, head, terms in rows:
+        if connection.execute(
+            "UPDATE threads SET indexed = 1 WHERE key = ? AND head = ?", (key, head)
+        ).rowcount:
+            connection.execute("DELETE FROM search WHERE thread MATCH ?", (key,))
+            connection.execute("INSERT INTO search VALUES (?, ?)", (key, terms))
+
+
+def _words(bodies: Sequence[str]) -> list[str]:
+    """What the user and the agent said, as history shows it."""
+    try:
+        shown = branches.current(map(read_entry, bodies))
+    except Unreadable:
+        return []
+    transcripts = e.transcripts_in(shown)
+    return [
+        f"{entry.text} {transcripts.get(entry.seq, '')}"
+        for entry in shown
+        if isinstance(entry, e.UserSaid) or (isinstance(entry, e.ModelReplied) and entry.shown)
+    ]
+
+
+def _document(user_id: str, texts: Sequence[str]) -> str:
+    prefix = _prefix(user_id)
+    document = " ".join(prefix + term for term in dict.fromkeys(terms_in(" ".join(texts))))
+    return document.encode()[:_MOST_BYTES].decode(errors="ignore").rstrip()
+
+
+def _prefix(user_id: str) -> str:
+    """Each user has terms of their own, so a search reads nothing of other users' threads."""
+    return hashlib.sha256(user_id.encode()).hexdigest()[:8]

@@ -1,0 +1,91 @@
+"""Copying a thread's ended turns into a new one, which has its own files."""
+
+import re
+import time
+from collections.abc import Iterator, Sequence
+
+from sureloop.protocol.values import FileRef, Thread
+from sureloop_gateway.gateway import Gateway, no_such_message, no_such_thread
+from sureloop_gateway.runs.attachments import refusals_as_problems, require_storage
+from sureloop_platform.http.problems import Problem
+from sureloop_platform.thread import branches
+from sureloop_platform.thread import entries as e
+from sureloop_platform.thread.fold import fold
+from sureloop_platform.thread.formats import read_entry
+from sureloop_platform.thread.state import State
+
+_NOT_COPIED = e.RunJoined | e.FeedbackGiven | e.ThreadChanged
+_FILES_AT_ONCE = 20
+# A copied file expires unless a log names it by then.
+_COPY_SECONDS = 600
+
+
+async def fork(gateway: Gateway, source: Thread, state: State, copy: Thread, message_id: str | None) -> None:
+    """One append makes the whole copy, so a crash leaves no half of it."""
+    log = gateway.ports.log
+    if (await log.head(copy)).state.head:
+        raise _taken()
+    ended = state.unfinished[0].number - 1 if state.unfinished else state.turns
+    through = ended
+    if message_id:
+        if (message := await log.message(source, message_id)) is None:
+            raise no_such_message()
+        through = message.turn
+    if not 0 < through <= ended:
+        raise Problem(409, "busy", "That turn has not ended. Wait for it, or cancel it.", field="messageId")
+    every = [entry for entry in await log.turns(source, 1, state.turns) if entry.seq <= state.head]
+    wanted = (entry for entry in every if entry.turn <= through and not isinstance(entry, _NOT_COPIED))
+    kept = await _with_own_files(gateway, copy, sorted(wanted, key=lambda entry: entry.seq))
+    # An erasure may have taken entries away as they were read.
+    if not (now := (await log.head(source)).state).exists or now.epoch != state.epoch:
+        raise no_such_thread()
+    effects = branches.effects_in([entry for entry in every if entry.turn > through])
+    kept.append(
+        e.Forked(
+            seq=kept[-1].seq + 1,
+            at=time.time(),
+            turn=through,
+            title=state.title,
+            effects=effects,
+            taints=state.tainted and bool(effects),
+        )
+    )
+    if not await log.append(copy, kept, copied := fold(kept), None, is_copy=True):
+        raise _taken()
+    gateway.ports.live.tell_of(copy, State(), kept[-1:], copied)
+
+
+async def _with_own_files(gateway: Gateway, copy: Thread, entries: list[e.Entry]) -> list[e.Entry]:
+    """A file's copy has another id and path. The model may have written the id, so all text is changed."""
+    files = list({file.id: file for file in _files_in(entries)}.values())
+    names: dict[str, str] = {}
+    for start in range(0, len(files), _FILES_AT_ONCE):
+        old, storage = (
+            files[start : start + _FILES_AT_ONCE],
+            require_storage(gateway.ports.storage, "threadId"),
+        )
+        with refusals_as_problems("threadId"):
+            ids = [file.id for file in old]
+            new = await storage.attach(ids, copy.folder(0), copy.user_id, accept_seconds=_COPY_SECONDS)
+        for before, after in zip(old, new, strict=True):
+            names |= {before.id: after.id, before.path: after.path}
+    if not names:
+        return entries
+    name = re.compile("|".join(map(re.escape, names)))
+    return [read_entry(name.sub(lambda found: names[found[0]], it.model_dump_json())) for it in entries]
+
+
+def _files_in(entries: Sequence[e.Entry]) -> Iterator[FileRef]:
+    for entry in entries:
+        if isinstance(entry, e.UserSaid):
+            yield from (*entry.files, *([entry.audio.file] if entry.audio else ()))
+        elif isinstance(entry, e.CallFinished | e.ResultCameLate):
+            yield from filter(
+                None, (*entry.outcome.files, entry.outcome.stored, entry.outcome.stored_for_model)
+            )
+
+
+def _taken() -> Problem:
+    return Problem(
+        409, "thread_exists", "You have, or had, a thread with this id. Choose another.", field="threadId"
+    )

@@ -1,0 +1,88 @@
+"""Search, on each database's own index."""
+
+import pytest
+from sqlalchemy import select
+
+from sureloop.database.engine import Database
+from sureloop.protocol.events import DeleteThread
+from sureloop.protocol.values import Thread
+from sureloop_platform.db import tables
+from sureloop_platform.db.migrate import upgrade_platform
+from sureloop_platform.thread import search
+from sureloop_platform.thread.entries import UserSaid
+from sureloop_platform.thread.store import ThreadLog
+from tests.agent_loop.core.table import THREAD, Table
+
+
+class Threads:
+    def __init__(self, database):
+        self.database, self.log, self.tables = database, ThreadLog(database), {}
+
+    async def talk(self, name, said, answer="Yes.", user="ada", **fields):
+        table = self.tables.setdefault((user, name), Table())
+        await self.save(name, [*table.say(said, **fields), *table.reply(answer)], user)
+
+    async def save(self, name, entries, user="ada"):
+        assert await self.log.append(
+            Thread(user_id=user, id=name), entries, self.tables[user, name].state, None
+        )
+
+    async def find(self, words, user="ada"):
+        return "".join(sorted(row.thread_id for row in await self.log.listing(user, None, 50, words)))
+
+    async def indexed(self):
+        async with self.database.connect() as connection:
+            return (await connection.scalars(select(tables.search.c.thread))).all()
+
+
+@pytest.fixture
+async def threads(empty_url):
+    async with Database(empty_url) as database:
+        await upgrade_platform(database)
+        yield Threads(database)
+
+
+async def test_words_are_found_in_any_script_whatever_their_case_accents_or_ending(threads):
+    await threads.talk("a", "Refund my CAFÉ order_77", "It's refunded, Ünal.")
+    await threads.talk("b", "请帮我预订明天的会议室", "已预订Room5。")
+    await threads.talk("c", "会社で議論しました. 환불해 주세요. Возврат")
+    await threads.talk("d", "refund 会议", user="bob")
+    expected = {
+        "a": ["refund", "REF", "cafe unal", "café", "order_77", "77", "it's", "ｒｅｆｕｎｄ"],
+        "b": ["会议", "预订 明天", "会议室", "室", "请", "room5", "预订room"],
+        "c": ["議論", "환불", "возврат"],
+        "bc": ["会"],
+        "": ["fund", "refund 会议", "议会", "🙂", "'", '"* OR NOT (', "a:* | !b", "\\"],
+    }
+    for names, queries in expected.items():
+        assert {query: await threads.find(query) for query in queries} == dict.fromkeys(queries, names)
+    assert await threads.find("refund", "bob") == "d"
+
+
+async def test_the_index_follows_new_messages_and_edits(threads):
+    await threads.talk("a", "apples")
+    await threads.talk("a", "pears")
+    assert (await threads.find("apples pears"), await threads.find("plums")) == ("a", "")
+    await threads.talk("a", "plums", replaces=threads.tables["ada", "a"].of(UserSaid)[1].message_id)
+    assert (await threads.find("apples plums"), await threads.find("pears")) == ("a", "")
+
+
+async def test_a_huge_thread_keeps_its_newest_words(threads, monkeypatch):
+    monkeypatch.setattr(search, "_ENTRIES_AT_ONCE", 8)
+    await threads.talk("a", "title")
+    for block in range(8):
+        await threads.talk("a", " ".join(f"w{block}x{n}x" for n in range(9000)))
+    await threads.talk("b", "title")
+    assert [await threads.find(word) for word in ("title", "w7x8999x", "w0x5x")] == ["ab", "a", ""]
+
+
+async def test_erasure_reaches_the_index_even_while_a_search_is_filling_it(threads):
+    await threads.talk("thread", "secret")
+    assert await threads.find("secret") == "thread"
+    table = threads.tables["ada", "thread"]
+    read_before = [(THREAD.key, table.state.head, "secret")]
+    await threads.save("thread", table.take(DeleteThread(thread=THREAD, epoch=0)))
+    assert await threads.find("secret") == ""
+    await threads.log.erase(THREAD, table.state.head)
+    await search._index(threads.database, "ada", read_before)
+    assert await threads.indexed() == []
