@@ -122,7 +122,7 @@ class LossyFeed:
 
 
 async def connect(story, **viewer):
-    thread, viewer = Thread(user_id="u", id="t"), Viewer(run_id=story.run.run_id, **viewer)
+    thread, viewer = Thread(user_id="u", id="t"), Viewer("t", story.run.run_id, **viewer)
     stream = RunStream(SimpleNamespace(log=story), thread, LossyFeed(story), story.run, viewer)
     return [item async for item in stream.events(1)]
 

@@ -57,7 +57,13 @@ def test_threads_are_listed_by_their_last_change(chat, model):
         threads = [thread for page in pages(chat, "/v1/threads", "threads", limit) for thread in page]
         assert [thread["id"] for thread in threads] == ["t1", "t3", "t2", "t0"]
     assert threads[0].pop("updatedAt") >= threads[1]["updatedAt"]
-    assert threads[0] == {"id": "t1", "agent": "probe", "title": "about t1", "status": "waiting"}
+    assert threads[0] == {
+        "id": "t1",
+        "agent": "probe",
+        "title": "about t1",
+        "status": "waiting",
+        "archived": False,
+    }
 
 
 def test_deleted_threads_take_no_room_on_a_page(chat):

@@ -2,7 +2,7 @@
 
 import json
 
-from sureloop.protocol.events import Decision, UserMessage
+from sureloop.protocol.events import Decision, FrontendResult, UserMessage
 from sureloop.protocol.values import Outcome
 from sureloop_platform.thread import branches
 from sureloop_platform.thread import entries as e
@@ -113,10 +113,10 @@ def test_a_request_that_ends_with_a_result_gets_one_new_answer_and_no_second_eff
     t = Table()
     ask(t, "m0")
     t.use("save", n=1)
-    result = t.of(e.CallFinished)[0].message_id
+    result = FrontendResult(call_id=t.of(e.CallFinished)[0].call_id, message_id="any", content="")
     for answer in ("First.", "Second."):
         t.reply(answer)
-        t.request(repeats=result)
+        t.request(results=(result,))
         assert [message["role"] for message in t.prompt().messages[1:]] == ["user", "assistant", "tool"]
     assert asked_why(t, "save", n=1) == "repeat"
     t.decide_on(t.state.turn.calls[0].id, approved=False)

@@ -96,14 +96,17 @@ def test_an_agent_has_its_own_words_for_an_ending(locale, words):
 
 
 def test_a_models_failure_is_told_to_the_timeline_and_not_to_the_user():
-    t = Table(guards={"retries": 1})
+    t = Table(guards={"retries": 2})
     t.say()
     t.fail("cut", detail="m: a chunk is not in OpenAI's format: HIDDEN words")
     t.wait(5)
-    t.fail("unauthorized", detail="m: the provider answered 401: see http://llm.internal/x or 10.0.0.5:80")
+    t.fail("unreachable", detail="m: the provider answered 500: see http://llm.internal/x or 10.0.0.5:80")
+    t.wait(5)
+    t.fail("unauthorized", detail="m: the provider answered 401: the key sk-ab***yz is wrong")
     assert [failed.cause for failed in t.of(e.AttemptFailed)] == [
         "m: a chunk is not in OpenAI's format",
-        "m: the provider answered 401: see [address] or [address]",
+        "m: the provider answered 500: see [address] or [address]",
+        "m: the provider answered 401",
     ]
     assert t.of(e.NoticeGiven)[0].text == "I am unable to answer just now. Please try again later."
 

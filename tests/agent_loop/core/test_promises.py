@@ -15,7 +15,7 @@ from hypothesis.stateful import (
     run_state_machine_as_test,
 )
 
-from sureloop.protocol.events import CancelRun, FrontendResult
+from sureloop.protocol.events import CancelRun, ClientMoved, FrontendResult
 from sureloop.protocol.failures import CallCode, ModelFault
 from sureloop.protocol.values import Caller, Cleared, FrontendTool, Outcome, Question
 from sureloop.tools.runner.results import outcome_of
@@ -102,7 +102,16 @@ class HostileWorld(RuleBasedStateMachine):
 
     @rule(text=st.sampled_from(["hi", "long " * 800]))
     def user_writes(self, text):
-        self.table.say(text, tools=(FrontendTool(name="locate", parameters=NUMBER),))
+        self.table.say(text, tools=(FrontendTool(name="locate", parameters=NUMBER),), on_disconnect="ask")
+
+    @rule(pick=PICK)
+    def user_edits(self, pick):
+        said = self.table.of(e.UserSaid)
+        self.table.say("edited", replaces=said[-1 - pick % len(said)].message_id)
+
+    @rule(left=st.booleans())
+    def client_moves(self, left):
+        self.table.take(ClientMoved(thread=THREAD, run_id=self.table.state.latest_run_id or "", left=left))
 
     @rule(pick=PICK, approved=st.booleans(), edit=st.sampled_from([None, {"n": 9}, {"n": "x"}]))
     def user_decides(self, pick, approved, edit):
@@ -229,6 +238,25 @@ class HostileWorld(RuleBasedStateMachine):
             c for c in (turn.calls if turn else ()) if c.name in SPECS and SPECS[c.name].effect != "read"
         ]
         assert not [call for call in acting[1:] if isinstance(call.phase, Sent) and not call.phase.check_only]
+
+    @invariant()
+    def a_client_that_has_left_gets_no_write_unasked_and_holds_up_no_message(self):
+        gone = set()
+        for entry in self.table.log:
+            if isinstance(entry, e.PresenceChanged):
+                gone = gone | {entry.run_id} if entry.left else gone - {entry.run_id}
+            elif isinstance(entry, e.CallSent) and entry.run_id in gone and entry.effect != "read":
+                assert entry.check_only or entry.call_id in self.approved, "a write was not gated"
+        turn = self.table.state.turn
+        assert not (turn and turn.waiting and turn.run_id in gone and self.table.state.queue)
+
+    @invariant()
+    def an_edit_repeats_no_write_unasked(self):
+        done = [end for end in self.table.of(e.CallFinished) if end.tool == "save" and not end.outcome.error]
+        for run in (run for run in self.table.of(e.RunAccepted) if run.edit):
+            earlier = {end.effect_key for end in done if run.edit.turn <= end.turn < run.turn}
+            again = {end.call_id for end in done if end.turn == run.turn and end.effect_key in earlier}
+            assert again <= self.approved, "an edited turn's write was not gated"
 
     @invariant()
     def budgets_hold(self):

@@ -98,6 +98,8 @@ async def test_a_database_from_before_the_switches_upgrades_whole(empty_url):
     await upgrade_platform(database)
     await require_platform(database)
     async with database.connect() as connection:
+        # Its state is no state, so it is made due, for a sweeper to rebuild.
+        rows["threads"]["due_at"] = 0
         for name, row in rows.items():
             assert (await connection.execute(select(old.tables[name]))).mappings().all() == [row]
     await Switches(database).off("shop", "*", "")

@@ -249,10 +249,10 @@ def test_a_users_other_devices_hear_of_each_change(model, chat):
 
 
 def test_the_timeline_has_the_cause_of_a_failure(model, chat):
-    model.add(Call("refuse"), HttpError(401, "Your quota is used up"))
+    model.add(Call("refuse"), HttpError(400, "Your quota is used up"))
     run = chat.say("go")
     assert "quota" not in run.events[-1]["message"]
     messages = [step["message"] for step in chat.get("timeline")["runs"][0]["steps"] if "message" in step]
     assert messages[0] == "There is no such order."
-    assert "401" in messages[1]
+    assert "400" in messages[1]
     assert "quota is used up" in messages[1]

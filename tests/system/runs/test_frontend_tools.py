@@ -58,7 +58,9 @@ def test_a_frontends_result_taints_the_thread(site, model, chat):
 
 def test_one_reply_may_wait_for_both_a_person_and_the_frontend(model, chat):
     model.add(Reply(Call("locate"), Call("pay", {"cents": 5})), "Both done.")
-    [call_id] = pending(chat.resume(approve(chat.say("both", tools=[LOCATE]).interrupts[0])))
+    chat.say("both", tools=[LOCATE])
+    # After a reload, the question may be answered first.
+    [call_id] = pending(chat.resume(approve(chat.history()["interrupts"][0])))
     answer(chat, call_id, content="Oslo")
     assert chat.say().text == "Both done."
 

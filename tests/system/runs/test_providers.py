@@ -60,7 +60,7 @@ def test_a_401_is_not_retried_and_its_text_stays_private(model, chat):
     model.add(HttpError(401, "Incorrect API key provided: sk-12345"))
     run = chat.say("hello")
     assert (run.outcome, len(model.requests)) == ("model_failed", 1)
-    assert "API key" in run.text
+    assert "answered 401" in json.dumps(chat.get("timeline"))
     assert "sk-12345" not in json.dumps([run.events, chat.history(), chat.get("timeline")])
 
 

@@ -106,7 +106,7 @@ def test_only_the_latest_message_is_answered_again(app, model):
     app.run("second")
     del app.messages[3:]
     app.run()
-    assert app.contents("assistant") == ["One.", "Two.", "Two again."]
+    assert app.contents("assistant") == ["One.", "Two again."]
     del app.messages[1:]
     app.run()
     assert len(model.requests) == 3

@@ -68,7 +68,7 @@ class StartRun(Event):
     # The log's head when the request was made. A message cannot deny what was asked after it was sent.
     seen_head: int = 0
     messages: tuple[UserMessage, ...] = ()
-    # The stored message that the request ended with, if it brought no new one. It may be a call's result.
+    # The stored message that the request ended with, if it brought no new one.
     repeats: str | None = None
     # The stored message that the new one is an edit of.
     replaces: str | None = None

@@ -33,7 +33,8 @@ def first_turn_to_redo(request: StartRun, known: Mapping[str, int], state: State
     """Where `Requested.later_turns` begins. Only the latest turn is ever answered again."""
     if request.replaces:
         return known.get(request.replaces)
-    return state.turns if known.get(request.repeats or "") == state.turns else None
+    may_repeat = not (request.messages or request.decisions or state.turn)
+    return state.turns if may_repeat and state.turns in known.values() else None
 
 
 def admit(draft: Draft, requested: Requested) -> None:
@@ -169,19 +170,28 @@ def _repeat(draft: Draft, requested: Requested, agent: Agent) -> None:
     number = known[0] if known and not still_open else latest.number
     # A turn that was cancelled in the queue never began, so it is not `last`.
     last = state.last if state.last and state.last.number == number else None
+    after_result = _wants_new_answer_after_result(requested)
     # Stages and `finish` rules would begin anew, and ask for the same calls again.
-    keeps_calls = bool(last and not (agent.stages or agent.finish)) and any(
-        isinstance(entry, e.CallFinished) and entry.message_id == request.repeats
-        for entry in requested.later_turns
-    )
+    keeps_calls = after_result and last is not None and not (agent.stages or agent.finish)
     harmless = state.turn is None and (keeps_calls or not (last and last.had_effects))
     # Only an explicit repeat is answered again. A duplicate of the first request joins its run.
-    if harmless and number == state.turns and request.repeats and not (answering or request.messages):
+    is_repeat = after_result or (request.repeats and not (answering or request.messages))
+    if harmless and number == state.turns and is_repeat:
         run = _accepted(draft, request, "again", request.agent, agent.version)
         effects = branches.effects_in(requested.later_turns)
         _add(draft, request, replace(run, keeps_calls=keeps_calls, earlier_effects=effects), number, [])
     else:
         draft.add(e.RunJoined(), turn=number, run_id=request.run_id)
+
+
+def _wants_new_answer_after_result(requested: Requested) -> bool:
+    """assistant-ui then sends all before the answer. A frontend's own result is only a duplicate."""
+    return any(
+        entry.call_id == result.call_id and entry.client_message_id != result.message_id
+        for entry in requested.later_turns
+        if isinstance(entry, e.CallFinished)
+        for result in requested.request.results
+    )
 
 
 def _settle(draft: Draft, run_id: str, call: OpenCall, answer: Decision | FrontendResult | None) -> None:

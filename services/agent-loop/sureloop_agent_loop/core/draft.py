@@ -1,5 +1,6 @@
 import hashlib
 
+from sureloop.protocol.record import replace
 from sureloop_agent_loop.core.inputs import World
 from sureloop_platform.agents.spec import Agent, Stage
 from sureloop_platform.thread.entries import Entry
@@ -32,13 +33,11 @@ class Draft:
 
     def add(self, entry: Entry, *, turn: int | None = None, run_id: str | None = None) -> None:
         """Unless told otherwise, an entry belongs to the current turn and its latest run."""
-        place = {
-            "seq": self.state.head + 1,
-            "at": self.world.now,
-            "turn": self.turn.number if turn is None else turn,
-            "run_id": self.turn.run_id if run_id is None else run_id,
-        }
-        self.entries.append(entry.model_copy(update=place))
+        turn = self.turn.number if turn is None else turn
+        run_id = self.turn.run_id if run_id is None else run_id
+        self.entries.append(
+            replace(entry, seq=self.state.head + 1, at=self.world.now, turn=turn, run_id=run_id)
+        )
         self.states.append(self.state)
         self.state = apply(self.state, self.entries[-1])
 

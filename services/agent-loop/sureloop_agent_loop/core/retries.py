@@ -44,8 +44,9 @@ def take_failure(draft: Draft, failure: ModelFailed, usage: Usage | None = None,
 
 
 def _cause(failure: ModelFailed) -> str | None:
-    """Users may read it. So it holds no server's address, and nothing of a reply that nobody has checked."""
-    detail = ": ".join(failure.detail.split(": ")[:2]) if failure.fault == "cut" else failure.detail
+    """Users may read it. So it holds no address, and no quote of an unchecked reply or about our account."""
+    only_our_words = failure.fault in ("cut", "unauthorized", "rate_limited")
+    detail = ": ".join(failure.detail.split(": ")[:2]) if only_our_words else failure.detail
     return shorten(_ADDRESS.sub("[address]", detail[:1000]), 300) or None
 
 

@@ -19,7 +19,6 @@ from sureloop_gateway.runs.content import bounded, text_only
 from sureloop_gateway.views.messages import read_interrupt_id
 from sureloop_platform.http.problems import invalid
 from sureloop_platform.locales import Locale, Timezone
-from sureloop_platform.thread.entries import result_id
 from sureloop_platform.thread.state import Asked, State, Tail, WithFrontend
 
 MAX_NEW_MESSAGES = 100
@@ -161,10 +160,6 @@ class RunInput(Wire):
         return new[::-1]
 
     def repeated_message(self, stored: Container[str]) -> str | None:
-        """To have an answer written anew, assistant-ui sends all before it, which may end with a result."""
-        last = self.messages[-1] if self.messages else None
-        if last and last.role == "tool" and not self.resume and _OUR_IDS.fullmatch(last.tool_call_id or ""):
-            return result_id(last.tool_call_id or "")
         return next((id_ for id_ in self._user_ids[-1:] if id_ in stored), None)
 
     def decisions(self, state: State) -> tuple[Decision, ...]:
@@ -207,6 +202,9 @@ class RunInput(Wire):
                 found.append(
                     FrontendResult(call_id=call_id, message_id=message.id, content=content, error=error)
                 )
+            elif message is self.messages[-1] and _OUR_IDS.fullmatch(call_id):
+                # It only tells the loop which turn is meant.
+                found.append(FrontendResult(call_id=call_id, message_id=message.id, content=""))
         return tuple(found)
 
 

@@ -139,7 +139,7 @@ async def _request(
 
 
 def _require_something_to_do(start: StartRun, head: StoredThread) -> None:
-    if (start.answers or start.repeats) and not (start.messages or head.exists):
+    if start.answers and not (start.messages or head.exists):
         raise no_such_thread()
     if not (start.messages or start.answers or start.repeats):
         raise invalid("messages", "End the messages with a new one from the user, or send `resume`.")

@@ -24,7 +24,7 @@ class EventStream(Response):
         events: AsyncIterator[Streamed],
         keep_alive_seconds: float,
         cleanup: ExitStack,
-        presence: Presence | None,
+        presence: Presence | None = None,
     ) -> None:
         self._events = events
         self._keep_alive_seconds = keep_alive_seconds

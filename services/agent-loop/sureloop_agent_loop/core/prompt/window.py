@@ -47,11 +47,12 @@ class Fit:
         self._overheads = {piece.seq: _overhead(piece) for piece in pieces}
         # Limits for this prompt alone, by kind of passage.
         self._squeezed: dict[str, int] = {}
-        if turn.steps == 0 and self.tokens < room * _MOVE_BACK_BELOW:
+        if turn.steps == 0 and window.is_trimmed and self.tokens < room * _MOVE_BACK_BELOW:
             self._move_back()
-        if self.tokens > room:
-            self._shorten_old_passages()
-            self._drop_old_turns()
+        if self.tokens <= room:
+            return
+        self._shorten_old_passages()
+        self._drop_old_turns()
         if self.tokens > room:
             self._drop_old_steps()
         for kinds in (("result", "words"), ("skill",)):
