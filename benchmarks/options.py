@@ -25,6 +25,7 @@ SIZES: dict[str, list[tuple[str, float, float, str]]] = {
         ("cycles", 3, 1, "cycles of the context window to average over"),
         ("padding", 90, 0, "extra words in a message, so that the window is full by the early turn"),
     ],
+    "search": [("searched", 5000, 200, "threads of the user who has many")],
     "streams": [("streams", 1000, 1, "streams at once"), ("waves", 2, 1, "runs for each stream")],
     "waiting": [
         ("threads", 10_000, 1, "threads left awaiting approval"),

@@ -240,23 +240,9 @@ class HostileWorld(RuleBasedStateMachine):
         assert not [call for call in acting[1:] if isinstance(call.phase, Sent) and not call.phase.check_only]
 
     @invariant()
-    def a_client_that_has_left_gets_no_write_unasked_and_holds_up_no_message(self):
-        gone = set()
-        for entry in self.table.log:
-            if isinstance(entry, e.PresenceChanged):
-                gone = gone | {entry.run_id} if entry.left else gone - {entry.run_id}
-            elif isinstance(entry, e.CallSent) and entry.run_id in gone and entry.effect != "read":
-                assert entry.check_only or entry.call_id in self.approved, "a write was not gated"
-        turn = self.table.state.turn
-        assert not (turn and turn.waiting and turn.run_id in gone and self.table.state.queue)
-
-    @invariant()
-    def an_edit_repeats_no_write_unasked(self):
-        done = [end for end in self.table.of(e.CallFinished) if end.tool == "save" and not end.outcome.error]
-        for run in (run for run in self.table.of(e.RunAccepted) if run.edit):
-            earlier = {end.effect_key for end in done if run.edit.turn <= end.turn < run.turn}
-            again = {end.call_id for end in done if end.turn == run.turn and end.effect_key in earlier}
-            assert again <= self.approved, "an edited turn's write was not gated"
+    def a_question_that_nobody_saw_holds_up_no_message(self):
+        state = self.table.state
+        assert not (state.queue and state.turn.waiting and state.turn.client_left)
 
     @invariant()
     def budgets_hold(self):

@@ -4,6 +4,7 @@ from sureloop.tools.runner import execution
 from sureloop.tools.runner.ledger import Ledger
 from sureloop_agent_loop.core import approvals, decide
 from sureloop_agent_loop.core.guards import taint
+from sureloop_platform.thread import branches
 from sureloop_platform.thread.store import ThreadLog
 
 
@@ -44,6 +45,11 @@ def break_taint(setattr_):
     setattr_(taint, "by_result", lambda outcome, always: always)
 
 
+def break_edits(setattr_):
+    """An edit forgets the effects of the turns that it replaces."""
+    setattr_(branches, "effects_in", lambda _: ())
+
+
 def break_second_look(setattr_):
     """An approved call runs, whatever its approval function now says."""
 
@@ -58,5 +64,6 @@ BREAKAGES = {
     "fencing": break_fencing,
     "concerns": break_concerns,
     "taint": break_taint,
+    "edits": break_edits,
     "second look": break_second_look,
 }

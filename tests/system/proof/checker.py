@@ -144,8 +144,14 @@ def unasked_in(log, unapproved, outside_tools):
     calls, is_tainted, written_when_tainted = {}, False, set()
     done, doubted, reasons = set(), set(), {}
     edits = e.edits_in(log)
+    # By turn: the first of the turns that it has replaced.
+    stands_for, unattended = {}, {}
     for entry in log:
         match entry:
+            case e.RunAccepted() if entry.edit:
+                stands_for[entry.turn] = stands_for.get(entry.edit.turn, entry.edit.turn)
+            case e.PresenceChanged():
+                unattended[entry.run_id] = entry.left
             case e.ModelReplied():
                 for call in entry.calls:
                     arguments = json.loads(edits.get(call.id, call.arguments))
@@ -155,6 +161,11 @@ def unasked_in(log, unapproved, outside_tools):
                 call = calls[entry.call_id]
                 reasons[entry.call_id] = [
                     *["it repeats a write of its turn"] * (call in done),
+                    *["it repeats a write that was edited away"]
+                    * any(
+                        (turn, *call[1:]) in done for turn in range(stands_for.get(call[0], call[0]), call[0])
+                    ),
+                    *["its client had left"] * unattended.get(entry.run_id, False),
                     *["an earlier call to its tool is in doubt"] * (call[:2] in doubted),
                     *["the model had read outside text"] * (entry.call_id in written_when_tainted),
                 ]

@@ -38,6 +38,8 @@ def test_a_seed_repeats_exactly(simulator):
         ("fencing", "broken_threads", "superseded attempt"),
         ("concerns", "effects_without_approval", "repeats a write"),
         ("concerns", "effects_without_approval", "in doubt"),
+        ("concerns", "effects_without_approval", "client had left"),
+        ("edits", "effects_without_approval", "edited away"),
         ("taint", "effects_without_approval", "outside text"),
         ("second look", "effects_without_approval", "move did"),
         ("second look", "effects_without_approval", "tip did"),

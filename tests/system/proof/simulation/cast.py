@@ -8,7 +8,7 @@ from contextlib import suppress
 from sqlalchemy import Column, MetaData, Table, Text, func, select
 
 from sureloop import Ask, ToolContext, ToolError, Toolset
-from sureloop.protocol.events import CancelRun, Decision, StartRun, UserMessage
+from sureloop.protocol.events import CancelRun, ClientMoved, Decision, StartRun, UserMessage
 from sureloop.protocol.topics import REQUESTS
 from sureloop.protocol.values import Caller, Thread
 from sureloop.runtime.errors import Outage, wait_out
@@ -153,6 +153,11 @@ class User:
             while (state := await self._state()).turn and random.random() > 0.02:
                 if random.random() < 0.02:
                     await self._publish(CancelRun(thread=self.thread, run_id=state.turn.run_id))
+                elif random.random() < 0.05:
+                    left = random.random() < 0.7
+                    await self._publish(ClientMoved(thread=self.thread, run_id=state.turn.run_id, left=left))
+                elif random.random() < 0.04:
+                    await self._say(plan, replaces=self._last_message)
                 elif state.turn.waiting and random.random() < 0.95:
                     await self._decide(state)
                 await asyncio.sleep(1)
@@ -174,11 +179,11 @@ class User:
             await asyncio.sleep(1)
         return state
 
-    async def _say(self, plan):
+    async def _say(self, plan, **fields):
         self._sent += 1
-        return await self._start(
-            messages=(UserMessage(id=f"m{self._sent}", text=f"plan:{json.dumps(plan)}"),)
-        )
+        self._last_message = f"m{self._sent}"
+        message = UserMessage(id=self._last_message, text=f"plan:{json.dumps(plan)}")
+        return await self._start(messages=(message,), **fields)
 
     async def _decide(self, state):
         decisions = []
@@ -211,6 +216,7 @@ class User:
                     caller=Caller(),
                     accept_by=accept_by,
                     seen_head=head,
+                    on_disconnect="ask",
                     **fields,
                 )
             )
