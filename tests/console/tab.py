@@ -32,6 +32,10 @@ class Tab:
         self.box.fill(text)
         self.box.press("Enter")
 
+    def sign_in(self, user):
+        self.page.get_by_label("Token").fill(token(user))
+        self.button("Sign in").click()
+
     def pick(self, agent):
         self.page.locator("main select").select_option(agent)
 

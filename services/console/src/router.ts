@@ -1,6 +1,5 @@
 import { randomUUID } from "@ag-ui/client";
 import { create } from "zustand";
-import { inTab } from "./storage";
 
 export type Route = { page: "chat"; id: string } | { page: "event"; id: string };
 
@@ -8,13 +7,14 @@ const PATHS = { chat: "/threads/", event: "/calendar/events/" };
 
 export const pathOf = ({ page, id }: Route) => PATHS[page] + encodeURIComponent(id);
 
+// Never stored: a duplicated tab gets a copy of the storage, and both would write to one thread.
+let next = randomUUID();
+
+/** The id of the chat at `/`, which has no message yet. */
+export const newChatId = () => next;
+
 function routeAt(path: string): Route | null {
-  if (path === "/") {
-    // The next chat has its id already, so that its draft survives a reload.
-    const id = inTab.get<string>("next") ?? randomUUID();
-    inTab.set("next", id);
-    return { page: "chat", id };
-  }
+  if (path === "/") return { page: "chat", id: next };
   const page = (["chat", "event"] as const).find((name) => path.startsWith(PATHS[name]));
   try {
     return page ? { page, id: decodeURIComponent(path.slice(PATHS[page].length)) } : null;
@@ -34,7 +34,7 @@ export function go(path: string): void {
 
 /** Gives a new chat its own address, once it has a message. */
 export function claim(id: string): void {
-  if (inTab.get("next") === id) inTab.set("next", undefined);
+  if (next === id) next = randomUUID();
   if (location.pathname === "/" && useRoute.getState().id === id) {
     history.replaceState(history.state, "", pathOf({ page: "chat", id }));
   }

@@ -1,5 +1,6 @@
 /** What the server offers this user, kept fresh while the page is in view. */
 
+import { Gateway } from "@sureloop/client";
 import { create } from "zustand";
 import {
   type AgentSummary,
@@ -11,7 +12,7 @@ import {
   useAccess,
 } from "./api";
 import { localeOf, usePreferences } from "./preferences";
-import { inBrowser, inTab } from "./storage";
+import { fileUnder, inBrowser, inTab, userOf } from "./storage";
 import { explain } from "./words";
 
 interface Session {
@@ -54,9 +55,14 @@ export function startSession(): void {
   document.addEventListener("visibilitychange", ifVisible);
   addEventListener("online", refresh);
   tabs.onmessage = refresh;
-  addEventListener("storage", () => {
+  addEventListener("storage", ({ key, newValue }) => {
     // Another tab signed in or out.
-    if (inBrowser.get("token") !== useAccess.getState().token) startAfresh(!inBrowser.get("token"));
+    if (key === null || key === "sureloop.token") adopt(JSON.parse(newValue ?? "null") ?? undefined);
+  });
+  addEventListener("pageshow", ({ persisted }) => {
+    // The Back button can bring a page back whole, after its user has gone.
+    const token = inBrowser.get<string>("token");
+    if (persisted && token !== useAccess.getState().token) adopt(token);
   });
   usePreferences.subscribe(
     (now, before) => now.language !== before.language && shareRegion().catch(() => {}),
@@ -75,21 +81,33 @@ export function showMoreThreads(): void {
   refresh();
 }
 
-export function setToken(token: string | undefined): void {
+/** Rejects if the server refuses the token, which then replaces nothing. */
+export async function signIn(token: string): Promise<void> {
+  await new Gateway({ token }).request("/v1/me");
   inBrowser.set("token", token);
-  // Nothing that was read with one token may be shown with another.
-  if (useSession.getState().ready && inBrowser.get("token") === token) startAfresh(!token);
-  else {
-    useAccess.setState({ token, refusal: undefined });
-    refresh();
-  }
+  // If the storage is full, the last user's token must not stay in it.
+  if (inBrowser.get("token") !== token) inBrowser.set("token", undefined);
+  adopt(token);
 }
 
-function startAfresh(signedOut: boolean): void {
-  if (signedOut) {
-    inTab.clear();
-    location.replace("/");
-  } else location.reload();
+export function signOut(): void {
+  inBrowser.set("token", undefined);
+  adopt(undefined);
+}
+
+function adopt(token: string | undefined): void {
+  const [before, user] = [userOf(useAccess.getState().token), userOf(token)];
+  if (!token) for (const store of [inTab, inBrowser]) store.clear();
+  // A new page is the one sure way to be rid of all that the last user left in memory.
+  if (!token || (user !== before && (before || inBrowser.get("token")))) {
+    document.body.hidden = true;
+    if (before || !token) location.replace("/");
+    else location.reload();
+    return;
+  }
+  fileUnder(user);
+  useAccess.setState({ token, refusal: undefined });
+  refresh();
 }
 
 async function refresh(): Promise<void> {

@@ -1,4 +1,11 @@
-/** The browser's storage, which may be full or forbidden. The console then works from memory. */
+/**
+ * The browser's storage, which may be full or forbidden. The console then works from memory.
+ *
+ * Each key is filed under the user who is signed in, so that the next one to use this browser gets none of it.
+ */
+
+// The sign-in screen needs these before there is a user.
+const OF_THE_BROWSER = /^(token|preferences)\b/;
 
 function jsonStore(area: () => Storage) {
   const attempt = <T>(action: (storage: Storage) => T): T | undefined => {
@@ -8,24 +15,50 @@ function jsonStore(area: () => Storage) {
       return undefined;
     }
   };
+  const nameOf = (key: string) =>
+    OF_THE_BROWSER.test(key) ? `sureloop.${key}` : `sureloop.${JSON.stringify(owner)}.${key}`;
+  const set = (key: string, value: unknown) =>
+    attempt((storage) =>
+      value === undefined
+        ? storage.removeItem(nameOf(key))
+        : storage.setItem(nameOf(key), JSON.stringify(value)),
+    );
+  /** What follows `prefix` in each key that has it. */
+  const under = (prefix: string): string[] => {
+    const start = nameOf(prefix);
+    const names = attempt(Object.keys) ?? [];
+    return names.filter((name) => name.startsWith(start)).map((name) => name.slice(start.length));
+  };
   return {
     get: <T>(key: string): T | undefined =>
-      attempt((storage) => JSON.parse(storage.getItem(`sureloop.${key}`) ?? "null") ?? undefined),
-    set: (key: string, value: unknown) =>
-      attempt((storage) =>
-        value === undefined
-          ? storage.removeItem(`sureloop.${key}`)
-          : storage.setItem(`sureloop.${key}`, JSON.stringify(value)),
-      ),
-    /** What follows `prefix` in each key that has it. */
-    under: (prefix: string): string[] => {
-      const start = `sureloop.${prefix}`;
-      const keys = attempt(Object.keys) ?? [];
-      return keys.filter((key) => key.startsWith(start)).map((key) => key.slice(start.length));
+      attempt((storage) => JSON.parse(storage.getItem(nameOf(key)) ?? "null") ?? undefined),
+    set,
+    under,
+    /** Only this user's. */
+    clear() {
+      for (const key of under("")) set(key, undefined);
     },
-    clear: () => attempt((storage) => storage.clear()),
   };
 }
 
 export const inBrowser = jsonStore(() => localStorage);
 export const inTab = jsonStore(() => sessionStorage);
+
+/** The token's `sub`, unverified: nothing is shown until the server has taken the token. */
+export function userOf(token: string | undefined): string {
+  try {
+    const claims = (token?.split(".")[1] ?? "").replaceAll("-", "+").replaceAll("_", "/");
+    const bytes = Uint8Array.from(atob(claims), (byte) => byte.charCodeAt(0));
+    return String(JSON.parse(new TextDecoder().decode(bytes)).sub);
+  } catch {
+    return "";
+  }
+}
+
+// It does not follow the stored token, which another tab may replace while this one is still writing.
+let owner = userOf(inBrowser.get("token"));
+
+/** Only for a page that has not yet shown anything of another user's. */
+export function fileUnder(user: string): void {
+  owner = user;
+}

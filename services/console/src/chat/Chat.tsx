@@ -44,6 +44,9 @@ export function Chat({ conversation, menu, inspecting, onInspect }: Props) {
   }, [conversation, version]);
   useEffect(() => {
     document.title = summary ? `${title} · Sureloop` : "Sureloop";
+    return () => {
+      document.title = "Sureloop";
+    };
   }, [summary, title]);
 
   return (

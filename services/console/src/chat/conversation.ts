@@ -9,12 +9,13 @@ import {
 } from "@ag-ui/client";
 import { type History, Problem, SureloopAgent } from "@sureloop/client";
 import { createStore, type StoreApi } from "zustand";
-import { access, api, hasStatus } from "../api";
+import { access, api, hasStatus, useAccess } from "../api";
 import { claim } from "../router";
 import { threadsChanged, useSession } from "../session";
 import { inBrowser, inTab } from "../storage";
 import { explain } from "../words";
 import {
+  draftKey,
   emptyThread,
   type Outgoing,
   type ThreadState,
@@ -38,7 +39,7 @@ export class Conversation {
     this.store = createStore(() => emptyThread(id));
     this.store.subscribe((now, before) => {
       if (now.outbox !== before.outbox) inTab.set(`outbox.${id}`, now.outbox.length ? now.outbox : undefined);
-      if (now.draft !== before.draft) inTab.set(`draft.${id}`, now.draft);
+      if (now.draft !== before.draft) inTab.set(draftKey(id), now.draft);
     });
     // Left by a reload. The run's id is the same, so none can be stored twice.
     for (const item of this.state.outbox) if (!item.refusal) this.errands.push(() => this.enqueue(item));
@@ -71,12 +72,19 @@ export class Conversation {
   }
 
   send(content: UserMessage["content"]): void {
-    claim(this.id);
+    this.claim();
     this.post({
       message: { id: randomUUID(), role: "user", content },
       runId: randomUUID(),
       agent: this.agentName,
     });
+  }
+
+  /** Gives a new chat its own address, and files its draft under that. */
+  claim(): void {
+    inTab.set(draftKey(this.id), undefined);
+    claim(this.id);
+    inTab.set(draftKey(this.id), this.state.draft);
   }
 
   resend(item: Outgoing): void {
@@ -164,7 +172,7 @@ export class Conversation {
   private async work(): Promise<void> {
     if (this.working) return;
     this.working = true;
-    while (this.errands.length || (this.stale && this.watched)) {
+    while (!useAccess.getState().refusal && (this.errands.length || (this.stale && this.watched))) {
       const errand = this.errands.shift();
       this.stale = Boolean(errand);
       try {
@@ -231,10 +239,15 @@ export class Conversation {
     }
   }
 
-  private refuse({ runId }: Outgoing, error: unknown): void {
+  private refuse(item: Outgoing, error: unknown): void {
+    // It goes as it is, once its user has signed in again.
+    if (hasStatus(error, 401)) {
+      this.errands.unshift(() => this.enqueue(item));
+      return;
+    }
     const refusal = explain(error);
     this.set({
-      outbox: this.state.outbox.map((item) => (item.runId === runId ? { ...item, refusal } : item)),
+      outbox: this.state.outbox.map((kept) => (kept.runId === item.runId ? { ...kept, refusal } : kept)),
     });
   }
 

@@ -3,6 +3,7 @@
 import type { Interrupt, Message, UserMessage } from "@ag-ui/client";
 import type { History, ThreadStatus } from "@sureloop/client";
 import type { StoredFile } from "../api";
+import { newChatId } from "../router";
 import { inTab } from "../storage";
 
 /** A message that the server has not yet taken. */
@@ -45,16 +46,19 @@ export interface ThreadState {
   error: string | null;
 }
 
+/** A new chat has another id after a reload, and the same draft. */
+export const draftKey = (id: string) => (id === newChatId() ? "new-draft" : `draft.${id}`);
+
 export function emptyThread(id: string): ThreadState {
   return {
-    loaded: inTab.get("next") === id,
+    loaded: id === newChatId(),
     status: null,
     messages: [],
     cursor: null,
     interrupts: [],
     queued: [],
     outbox: inTab.get(`outbox.${id}`) ?? [],
-    draft: inTab.get(`draft.${id}`) ?? { text: "", files: [] },
+    draft: inTab.get(draftKey(id)) ?? { text: "", files: [] },
     stages: [],
     progress: {},
     streaming: false,

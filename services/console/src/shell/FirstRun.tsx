@@ -1,14 +1,16 @@
 /** What stands between a user and a first answer, and what to do about it. */
 
+import { Problem } from "@sureloop/client";
 import { useState } from "react";
-import { setToken, useSession } from "../session";
-import { useWords } from "../words";
+import { signIn, useSession } from "../session";
+import { explain, useWords } from "../words";
 import { Mark, Notice } from "./controls";
 
 export function SignIn({ refusal }: { refusal: string }) {
   const t = useWords();
   const [typed, setTyped] = useState("");
-  const [garbled, setGarbled] = useState(false);
+  const [failure, setFailure] = useState<unknown>(refusal === "missing_token" ? null : refusal);
+  const code = failure instanceof Problem && failure.status === 401 ? failure.code : failure;
   return (
     <main className="gate">
       <form
@@ -17,8 +19,8 @@ export function SignIn({ refusal }: { refusal: string }) {
           // As it is copied from a terminal, a header or a JSON file.
           const token = typed.replace(/^\s*["']?(Bearer\s+)?|["'\s]/gi, "");
           const fitsHeader = /^[!-~]+$/.test(token);
-          setGarbled(!fitsHeader);
-          if (fitsHeader) setToken(token);
+          if (fitsHeader) signIn(token).catch(setFailure);
+          else setFailure("invalid_token");
         }}
       >
         <Mark />
@@ -36,9 +38,13 @@ export function SignIn({ refusal }: { refusal: string }) {
             onChange={({ target }) => setTyped(target.value)}
           />
         </div>
-        {(garbled || refusal !== "missing_token") && (
+        {code !== null && (
           <Notice tone="bad">
-            {refusal === "expired_token" && !garbled ? t.tokenExpired : t.tokenInvalid}
+            {code === "expired_token"
+              ? t.tokenExpired
+              : typeof code === "string"
+                ? t.tokenInvalid
+                : explain(code)}
           </Notice>
         )}
         <button type="submit" className="button primary">

@@ -4,7 +4,7 @@ import { api, hasStatus, type ThreadSummary, useAccess } from "../api";
 import { forget } from "../chat/conversation";
 import { type Preferences, usePreferences } from "../preferences";
 import { go, pathOf, useRoute } from "../router";
-import { setToken, showMoreThreads, threadsChanged, useSession } from "../session";
+import { showMoreThreads, signOut, threadsChanged, useSession } from "../session";
 import { explain, useWords } from "../words";
 import { Dialog, IconButton, Mark, Notice } from "./controls";
 
@@ -107,7 +107,7 @@ function Settings() {
         </select>
       </label>
       {signedIn && (
-        <IconButton label={t.signOut} onClick={() => setToken(undefined)}>
+        <IconButton label={t.signOut} onClick={signOut}>
           <LogOut />
         </IconButton>
       )}

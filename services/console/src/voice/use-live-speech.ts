@@ -4,7 +4,6 @@ import { useEffect, useRef, useState } from "react";
 import { useAccess } from "../api";
 import type { Conversation } from "../chat/conversation";
 import { joined } from "../chat/parts";
-import { claim } from "../router";
 import { threadsChanged, useSession } from "../session";
 import { named, words } from "../words";
 import { type Microphone, openMicrophone, SILENCE, withLevel } from "./microphone";
@@ -114,7 +113,7 @@ class Line {
       else this.keep(text);
     } else if (type === "RUN_STARTED") {
       this.unsent = "";
-      claim(this.conversation.id);
+      this.conversation.claim();
       this.conversation.sync();
       threadsChanged();
     } else if (type === "RUN_ERROR" && this.unsent) {

@@ -65,6 +65,8 @@ async def download(
         "Content-Security-Policy": "sandbox; default-src 'none'",
         "X-Content-Type-Options": "nosniff",
         "Cache-Control": "private, max-age=300",
+        # Or a browser would serve its copy to the next user who signs in there.
+        "Vary": "Authorization",
         "Accept-Ranges": "bytes",
     }
     safe = file.is_image or _HARMLESS.fullmatch(file.mime_type)
