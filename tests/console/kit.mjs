@@ -1,7 +1,7 @@
 // Run by test_client_kit.py, which scripts the model.
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { isCard, Problem, readCard, readFailure, SureloopAgent, safeLink } from "@sureloop/client";
+import { isCard, Problem, readCard, readFailure, SureloopAgent, safeLink, Threads } from "@sureloop/client";
 
 const ANSWER = "一二三 four 🙂 five six.";
 const open = (config) =>
@@ -159,4 +159,172 @@ test("an event of several MiB is read whole", async () => {
   const agent = open({ fetch: async () => new Response(ReadableStream.from(pieces())) });
   await say(agent, "hi");
   assert.ok(texts(agent).includes(messages[0].content));
+});
+
+/** An agent that keeps each request's body, and counts the snapshots that it got. */
+function recorded(config) {
+  const log = { bodies: [], snapshots: 0 };
+  const agent = open({
+    ...config,
+    fetch(url, init) {
+      if (url.endsWith("/run")) log.bodies.push(JSON.parse(init.body));
+      return fetch(url, init);
+    },
+  });
+  agent.subscribe({ onMessagesSnapshotEvent: () => void log.snapshots++ });
+  return [agent, log];
+}
+
+const said = (messages) => messages.filter(({ role }) => role === "user").map(({ content }) => content);
+const approving = (agent) => ({
+  resume: agent.pendingInterrupts.map(({ id }) => ({
+    interruptId: id,
+    status: "resolved",
+    payload: { approved: true },
+  })),
+});
+
+async function agrees(agent, ...questions) {
+  const { messages } = await agent.history();
+  assert.deepEqual(said(messages), questions);
+  assert.deepEqual(
+    agent.messages.map(({ id }) => id),
+    messages.map(({ id }) => id),
+  );
+}
+
+test("a client that is behind catches up, and one that is not gets no snapshot", async () => {
+  const [agent, log] = recorded();
+  await say(agent, "one");
+  await say(agent, "book");
+  await agent.runAgent(approving(agent));
+  // A page that holds only the newest turn is not behind, and has edited nothing.
+  agent.setMessages(agent.messages.slice(2));
+  await say(agent, "two");
+  assert.equal(log.snapshots, 0);
+  await say(open({ threadId: agent.threadId }), "elsewhere");
+  await say(agent, "three");
+  await agrees(agent, "one", "book", "two", "elsewhere", "three");
+  agent.setMessages([]);
+  await say(agent, "four");
+  await agrees(agent, "one", "book", "two", "elsewhere", "three", "four");
+  assert.ok(log.bodies.every(({ messages }) => messages.length <= 1));
+  assert.ok(log.bodies.every(({ forwardedProps }) => forwardedProps.onDisconnect === "continue"));
+});
+
+test("an edit replaces its turn and the later ones, however it was made", async (t) => {
+  t.mock.method(console, "error", () => {});
+  const agent = open();
+  for (const text of ["one", "two", "book"]) await say(agent, text);
+  await assert.rejects(agent.edit(agent.messages[2].id, ""), { code: "invalid_input" });
+  await agrees(agent, "one", "two", "book");
+  await agent.edit(agent.messages[2].id, "by method");
+  await agrees(agent, "one", "by method");
+  const oldBranch = [...agent.messages];
+  agent.messages = agent.messages.slice(0, 2);
+  await say(agent, "by cutting");
+  await agrees(agent, "one", "by cutting");
+  agent.messages = oldBranch;
+  await say(agent, "on an old branch");
+  await agrees(agent, "one", "by cutting", "on an old branch");
+  agent.messages[0].content = "in place";
+  await agent.runAgent();
+  await agrees(agent, "in place");
+});
+
+test("regenerating gives one new answer, and repeats no call", async () => {
+  const tools = [{ name: "pick_colour", description: "Ask", parameters: { type: "object" } }];
+  const agent = open();
+  async function changesOnlyTheAnswer(parameters) {
+    const before = agent.messages.map(({ id }) => id);
+    await agent.regenerate(parameters);
+    const after = agent.messages.map(({ id }) => id);
+    assert.deepEqual(after.slice(0, -1), before.slice(0, -1));
+    assert.notEqual(after.at(-1), before.at(-1));
+  }
+  await say(agent, "one");
+  await changesOnlyTheAnswer();
+  await say(agent, "book");
+  await agent.runAgent(approving(agent));
+  await changesOnlyTheAnswer();
+  await say(agent, "pick", { tools });
+  const toolCallId = agent.messages.at(-1).toolCalls[0].id;
+  agent.addMessage({ id: "colour", role: "tool", toolCallId, content: "teal" });
+  await agent.runAgent({ tools });
+  await changesOnlyTheAnswer({ tools });
+  await agrees(agent, "one", "book", "pick");
+  await agent.regenerate({ messageId: agent.messages[1].id });
+  await agrees(agent, "one");
+});
+
+test("a message goes through after an approval that was ignored, or whose run failed", async () => {
+  const agent = open();
+  await say(agent, "book");
+  await say(agent, "book, then fail");
+  const failures = [];
+  await agent.runAgent(approving(agent), { onRunErrorEvent: ({ event }) => void failures.push(event.code) });
+  assert.deepEqual([failures, agent.pendingInterrupts], [["model_failed"], []]);
+  await say(agent, "next");
+  await agrees(agent, "book", "book, then fail", "next");
+});
+
+test("restoring brings the shared state, and a throwaway run leaves no thread", async () => {
+  const page = { messages: [], status: "completed", interrupts: [], state: { cart: 2 }, nextCursor: null };
+  const restored = open({ fetch: async () => Response.json(page) });
+  await restored.restore();
+  assert.deepEqual(restored.state, { cart: 2 });
+  const agent = open();
+  await say(agent, "suggest", { forwardedProps: { ephemeral: true } });
+  assert.deepEqual([texts(agent).at(-1), (await agent.history()).status], [ANSWER, null]);
+});
+
+test("patience runs out on a stream that opens and closes at once", async (t) => {
+  t.mock.method(console, "error", () => {});
+  const agent = open({ patienceSeconds: 0.3, fetch: async () => new Response(": keep-alive\n\n") });
+  await assert.rejects(say(agent, "hi"), /closed before its end/);
+});
+
+test("threads are found, changed and watched, also across a lost connection", async () => {
+  const agent = open();
+  const id = agent.threadId;
+  let line = new AbortController();
+  let outage;
+  const threads = new Threads({
+    baseUrl: process.env.GATEWAY,
+    token: process.env.TOKEN,
+    async fetch(url, init) {
+      if (!url.endsWith("/v1/me/events")) return fetch(url, init);
+      await outage;
+      return fetch(url, { ...init, signal: AbortSignal.any([init.signal, line.signal]) });
+    },
+  });
+  let heard;
+  let stop;
+  const change = (threadId, status) =>
+    new Promise((resolve) => {
+      heard = (it) => it.threadId === threadId && it.status === status && resolve();
+    });
+  const completed = change(id, "completed");
+  await new Promise((onReady) => {
+    stop = threads.watch((it) => heard(it), { onReady });
+  });
+  line.abort();
+  line = new AbortController();
+  outage = say(agent, "预订 & oolong");
+  await completed;
+
+  assert.equal((await threads.rename(id, "Tea")).title, "Tea");
+  await threads.feedback(id, agent.messages[1].id, { rating: "up" });
+  assert.deepEqual((await agent.history()).messages[1].metadata.feedback, { rating: "up" });
+  const copy = await agent.threads.fork(id);
+  await threads.archive(id);
+  const found = async (query) => (await threads.list(query)).threads.map((thread) => thread.id);
+  assert.deepEqual(await found({ q: "预订 & oolong", cursor: null }), [copy.id]);
+  assert.deepEqual(await found({ archived: true }), [id]);
+  await Promise.all([change(copy.id, "deleted"), threads.delete(copy.id)]);
+  await assert.rejects(threads.get(copy.id), { code: "thread_not_found" });
+  stop();
+
+  const stranger = new Threads({ baseUrl: process.env.GATEWAY, token: "expired" });
+  assert.equal((await new Promise((onError) => stranger.watch(() => {}, { onError }))).status, 401);
 });

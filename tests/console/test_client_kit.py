@@ -9,7 +9,7 @@ from pathlib import Path
 import httpx
 from playwright.sync_api import expect
 
-from sureloop.testing import Call, Hold, Reply
+from sureloop.testing import Call, Hold, HttpError, Reply
 from sureloop_cli.servers import free_port
 from tests.console.tab import BOOK
 from tests.harness import ROOT
@@ -20,14 +20,14 @@ from tests.harness.waiting import until
 def test_the_kit_against_a_gateway(site, model):
     def respond(request):
         if request.last["role"] == "tool":
-            return "Done."
+            return HttpError(400) if "fail" in request.last_user_text else "Done."
         steps = {"book": BOOK, "hang": Reply("Well ", Hold(), "now."), "pick": Call("pick_colour")}
-        return steps.get(request.last_user_text, "一二三 four 🙂 five six.")
+        return steps.get(request.last_user_text.partition(",")[0], "一二三 four 🙂 five six.")
 
     model.respond = respond
     env = os.environ | {"GATEWAY": site.gateways[0].url, "TOKEN": token("kit")}
     done = subprocess.run(
-        ["node", Path(__file__).with_name("kit.mjs")], env=env, capture_output=True, text=True
+        ["node", Path(__file__).with_name("kit.mjs")], env=env, capture_output=True, text=True, timeout=200
     )
     assert done.returncode == 0, done.stdout + done.stderr
 

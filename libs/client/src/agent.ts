@@ -1,66 +1,114 @@
 import {
+  type AgentSubscriber,
   enforceOutgoingInput,
   HttpAgent,
   type HttpAgentConfig,
   type Interrupt,
   type Message,
   type RunAgentInput,
+  type RunAgentParameters,
+  type RunAgentResult,
   randomUUID,
   runHttpRequest,
   transformHttpEventStream,
   type UserMessage,
 } from "@ag-ui/client";
 import { Gateway, type GatewayConfig, Problem } from "./gateway.js";
-import { newMessages } from "./outgoing.js";
+import { isThrowaway, outgoing } from "./outgoing.js";
 import { type Patience, Retrier } from "./retry.js";
 import { type Connect, unbroken } from "./stream.js";
+import { type ThreadStatus, Threads } from "./threads.js";
 
 export interface SureloopAgentConfig extends Omit<HttpAgentConfig, "url">, GatewayConfig, Patience {
   /** Default `assistant`. */
   agent?: string;
 }
 
-export type ThreadStatus = "running" | "waiting" | "completed" | "failed" | "cancelled";
-
 export interface History {
   messages: Message[];
   /** Null for a thread that does not exist yet. */
   status: ThreadStatus | null;
   interrupts: Interrupt[];
+  /** What tools have shared. */
+  state: Record<string, unknown>;
   nextCursor: string | null;
 }
 
 type Events = ReturnType<HttpAgent["run"]>;
 
+/** Two snapshots with only this message empty a stock client's list, just before the real one. */
+export const CLEARING = "clearing";
+
 /** An `HttpAgent` that can cancel and attach, survives a dropped connection, and sends only new messages. */
 export class SureloopAgent extends HttpAgent {
   // Not `#private`: the stock `clone` makes its copy without calling a constructor.
   private gateway: Gateway;
-  private patience: Patience;
+  private config: SureloopAgentConfig;
   private runPath: string;
-  private ownRun?: { id: string; settled: Promise<void>; settle: () => void };
+  private ownRun?: { id: string; throwaway: boolean; settled: Promise<void>; settle: () => void };
+  /** Those of this agent's messages that the server was last known to have. */
+  private stored?: { threadId: string; messages: readonly Message[] };
 
   constructor(config: SureloopAgentConfig = {}) {
     const gateway = new Gateway({ ...config, headers: undefined });
     const runPath = `/v1/agents/${encodeURIComponent(config.agent ?? "assistant")}/run`;
     super({ ...config, url: gateway.baseUrl + runPath });
     this.gateway = gateway;
-    this.patience = config;
+    this.config = config;
     this.runPath = runPath;
+  }
+
+  /** The user's threads, with this agent's address and token. */
+  get threads(): Threads {
+    return new Threads({ ...this.config, headers: this.headers });
   }
 
   /** A page of the thread: the newest, or the one that an earlier page's `nextCursor` names. */
   async history(cursor?: string): Promise<History> {
     const response = await this.onThread(`/history${cursor ? `?cursor=${encodeURIComponent(cursor)}` : ""}`);
-    return response?.json() ?? { messages: [], status: null, interrupts: [], nextCursor: null };
+    return response?.json() ?? { messages: [], status: null, interrupts: [], state: {}, nextCursor: null };
   }
 
-  /** After a page loads: takes the messages and pending approvals, and follows a run that is going on. */
+  /** After a page loads: takes the messages, state and pending approvals, and follows a run that is going on. */
   async restore(): Promise<void> {
-    const { messages, status, interrupts } = await this.history();
-    this.pendingInterrupts = interrupts;
-    this.setMessages(messages);
-    if (status === "running") await this.connectAgent();
+    const page = await this.history();
+    this.take(page);
+    if (page.status === "running") await this.connectAgent();
+  }
+
+  /** Replaces a message of the user's and all after it, and follows the new answer. Nothing is undone. */
+  async edit(
+    messageId: string,
+    content: UserMessage["content"],
+    parameters?: RunAgentParameters,
+    subscriber?: AgentSubscriber,
+  ): Promise<RunAgentResult> {
+    const place = this.messages.findIndex(({ id, role }) => id === messageId && role === "user");
+    if (place < 0) throw new Error(`This agent holds no message of the user's with the id ${messageId}.`);
+    const edited: Message = { id: randomUUID(), role: "user", content };
+    const forwardedProps = { ...parameters?.forwardedProps, replaces: messageId };
+    return this.runFrom(
+      [...this.messages.slice(0, place), edited],
+      { ...parameters, forwardedProps },
+      subscriber,
+    );
+  }
+
+  /**
+   * Asks for another answer, in the latest turn or in that of `messageId`. The latest keeps its calls and
+   * their results. An earlier one is asked anew, as if it had been edited.
+   */
+  async regenerate(
+    { messageId, ...parameters }: RunAgentParameters & { messageId?: string } = {},
+    subscriber?: AgentSubscriber,
+  ): Promise<RunAgentResult> {
+    const named = this.messages.findLastIndex(({ id }) => id === (messageId ?? id));
+    const place = this.messages.findLastIndex(
+      ({ role }, index) => index <= named && (role === "user" || role === "tool"),
+    );
+    if (place < 0) throw new Error("This agent holds no such message to answer again.");
+    this.note(this.messages);
+    return this.runFrom(this.messages.slice(0, place + 1), parameters, subscriber);
   }
 
   /** Hands over a message without following its run, as while another is being answered. */
@@ -68,7 +116,7 @@ export class SureloopAgent extends HttpAgent {
     const input = { threadId: this.threadId, runId, messages: [message], forwardedProps };
     const headers = { ...this.headers, "Content-Type": "application/json", Prefer: "respond-async" };
     const init = { method: "POST", headers, body: JSON.stringify(input) };
-    await new Retrier(this.patience).insist(() => this.gateway.request(this.runPath, init));
+    await new Retrier(this.config).insist(() => this.gateway.request(this.runPath, init));
   }
 
   /** Stops the run and its tools on the server. An open stream goes on to its `cancelled` ending. */
@@ -77,13 +125,18 @@ export class SureloopAgent extends HttpAgent {
     const query = run ? `?runId=${encodeURIComponent(run.id)}` : "";
     // A cancel that overtook its run would find nothing to stop.
     await run?.settled;
-    await new Retrier(this.patience).insist(() => this.onThread(`/cancel${query}`, { method: "POST" }));
+    await new Retrier(this.config).insist(() => this.onThread(`/cancel${query}`, { method: "POST" }));
   }
 
   /** What a UI kit's stop button calls. To leave a run going, use `detachActiveRun`. */
   override abortRun(): void {
     if (!this.isRunning) return;
     const connection = this.abortController;
+    // The gateway cancels a throwaway run when its stream closes.
+    if (this.ownRun?.throwaway) {
+      connection.abort();
+      return;
+    }
     this.cancel()
       .catch((error) => console.warn("The run could not be cancelled, and may go on.", error))
       .finally(() => connection.abort());
@@ -95,16 +148,19 @@ export class SureloopAgent extends HttpAgent {
     const settled = new Promise<void>((resolve) => {
       settle = resolve;
     });
-    this.ownRun = { id: runId, settled, settle };
+    this.ownRun = { id: runId, throwaway: isThrowaway(parameters), settled, settle };
     return super.runAgent({ ...parameters, runId }, subscriber).finally(settle);
   }
 
   override run(input: RunAgentInput): Events {
     const run = this.ownRun;
     return this.events(() => {
-      const fresh = { ...input, messages: newMessages(input) };
+      const fresh = outgoing(input, this.stored?.threadId === input.threadId ? this.stored.messages : []);
       const init = this.requestInit(enforceOutgoingInput(fresh, { maxEntries: this.maxEnforcedEntries }));
       return async (lastEventId, signal) => {
+        if (lastEventId && isThrowaway(input)) {
+          throw new Problem(410, "stream_cut", "The stream was cut, which ends a throwaway run.");
+        }
         if (lastEventId) return this.attach(lastEventId, signal);
         // Sending it again is safe: a repeated `runId` starts nothing.
         const response = await this.gateway.request(this.runPath, { ...init, signal });
@@ -121,14 +177,62 @@ export class SureloopAgent extends HttpAgent {
   }
 
   override clone(): SureloopAgent {
-    const { gateway, patience, runPath } = this;
-    return Object.assign(super.clone() as SureloopAgent, { gateway, patience, runPath });
+    const { gateway, config, runPath, stored } = this;
+    return Object.assign(super.clone() as SureloopAgent, { gateway, config, runPath, stored });
+  }
+
+  /** The gateway settles whatever a request leaves unanswered, so the stock client need not refuse it. */
+  protected override onInitialize(input: RunAgentInput, subscribers: AgentSubscriber[]): Promise<void> {
+    const pending = this.pendingInterrupts;
+    this.pendingInterrupts = [];
+    const initialized = super.onInitialize(input, subscribers);
+    this.pendingInterrupts = pending;
+    return initialized;
+  }
+
+  protected override apply(...[input, events, subscribers, options]: Parameters<HttpAgent["apply"]>) {
+    const isOwn = this.ownRun !== undefined;
+    const keeper: AgentSubscriber = {
+      onRunStartedEvent: () => {
+        // The stock client waits for RUN_FINISHED, which a failed or stopped run never brings.
+        this.pendingInterrupts = [];
+        if (isOwn) this.note(input.messages);
+      },
+      onMessagesSnapshotEvent: ({ event }) => {
+        if (event.messages[0]?.id !== CLEARING) this.note(event.messages);
+      },
+    };
+    return super.apply(input, events, isThrowaway(input) ? subscribers : [keeper, ...subscribers], options);
+  }
+
+  /** Makes a page of history this agent's copy of the thread. */
+  protected take({ messages, interrupts, state }: History): void {
+    this.pendingInterrupts = interrupts;
+    this.note(messages);
+    this.setMessages(messages);
+    if (Object.keys(state).length) this.setState(state);
+  }
+
+  private note(messages: readonly Message[]): void {
+    this.stored = { threadId: this.threadId, messages: messages.map((message) => ({ ...message })) };
+  }
+
+  /** If the gateway does not take the run, the messages that it would have replaced come back. */
+  private async runFrom(messages: Message[], parameters: RunAgentParameters, subscriber?: AgentSubscriber) {
+    await this.detachActiveRun();
+    const [before, stored] = [this.messages, this.stored];
+    this.setMessages(messages);
+    try {
+      return await this.runAgent(parameters, subscriber);
+    } finally {
+      if (this.stored === stored) this.setMessages(before);
+    }
   }
 
   /** `prepare` runs inside the stream, so that its errors fail the run in the stock way. */
   private events(prepare: () => Connect): Events {
     const { signal } = this.abortController;
-    const response = async () => unbroken(prepare(), this.patience, signal);
+    const response = async () => unbroken(prepare(), this.config, signal);
     return transformHttpEventStream(runHttpRequest(response), this.debugLogger);
   }
 

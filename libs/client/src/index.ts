@@ -1,4 +1,4 @@
-export { type History, SureloopAgent, type SureloopAgentConfig, type ThreadStatus } from "./agent.js";
+export { type History, SureloopAgent, type SureloopAgentConfig } from "./agent.js";
 export {
   type CalendarCard,
   type CalendarEvent,
@@ -14,3 +14,13 @@ export {
   type TableCard,
 } from "./cards.js";
 export { Gateway, type GatewayConfig, Problem } from "./gateway.js";
+export {
+  type Feedback,
+  type ThreadChange,
+  type ThreadPage,
+  type ThreadQuery,
+  type ThreadStatus,
+  type ThreadSummary,
+  Threads,
+  type WatchOptions,
+} from "./threads.js";

@@ -16,6 +16,7 @@ const PASSING = [502, 503, 504];
 export class Retrier {
   private failures = 0;
   private firstFailedAt = 0;
+  private lost = false;
 
   constructor(
     private readonly patience: Patience,
@@ -35,8 +36,14 @@ export class Retrier {
     }
   }
 
+  /** The gateway has answered. That alone does not renew the patience, since it may hang up at once. */
+  connected(): void {
+    if (this.lost) this.patience.onConnection?.(true);
+    this.lost = false;
+  }
+
   succeeded(): void {
-    if (this.failures) this.patience.onConnection?.(true);
+    this.connected();
     this.failures = 0;
   }
 
@@ -44,10 +51,9 @@ export class Retrier {
   async failed(error: unknown): Promise<void> {
     this.signal?.throwIfAborted();
     if (error instanceof Problem && !PASSING.includes(error.status)) throw error;
-    if (this.failures++ === 0) {
-      this.firstFailedAt = Date.now();
-      this.patience.onConnection?.(false);
-    }
+    if (this.failures++ === 0) this.firstFailedAt = Date.now();
+    if (!this.lost) this.patience.onConnection?.(false);
+    this.lost = true;
     if (Date.now() - this.firstFailedAt >= (this.patience.patienceSeconds ?? 120) * 1000) throw error;
     const asked = error instanceof Problem ? error.retryAfterSeconds : undefined;
     const backoff = Math.min(0.1 * 2 ** this.failures, 4) * (0.5 + Math.random() / 2);

@@ -75,11 +75,23 @@ class Region(Wire):
     locale: Locale | None = None
 
 
+class Seen(Wire):
+    """Where the history ends for a client that sends only new messages."""
+
+    user_message_id: Id | None = None
+    # Its newest answer or result.
+    tail: Tail | None = None
+
+    def is_current(self, state: State, turns: Mapping[str, int]) -> bool:
+        return turns.get(self.user_message_id or "", 0) == state.turns and self.tail == state.tail
+
+
 class Options(Region):
     """What we read of `forwardedProps`."""
 
     on_disconnect: OnDisconnect | None = None
     replaces: Id | None = None
+    seen: Seen | None = None
     ephemeral: StrictBool = False
 
 
@@ -125,7 +137,8 @@ class RunInput(Wire):
 
     @property
     def ids_to_look_up(self) -> list[str]:
-        return [*self._user_ids[-MAX_NEW_MESSAGES - 1 :], *filter(None, [self.options.replaces])]
+        named = self.options.replaces, self.options.seen and self.options.seen.user_message_id
+        return [*self._user_ids[-MAX_NEW_MESSAGES - 1 :], *filter(None, named)]
 
     @property
     def _user_ids(self) -> list[str]:
@@ -134,10 +147,14 @@ class RunInput(Wire):
     def carries_history(self, stored: Container[str]) -> bool:
         return any(id_ in stored for id_ in self._user_ids)
 
-    def lacks_messages(self, state: State, new: int) -> bool:
+    def lacks_messages(self, state: State, stored: Mapping[str, int], new: int) -> bool:
         """Whether its copy of the history is behind the thread, or will be before its turn begins."""
+        if not (self.options.seen or self.carries_history(stored)):
+            return False
         if state.queue or (state.turn and not state.turn.waiting):
             return True
+        if self.options.seen:
+            return not self.options.seen.is_current(state, stored)
         if len(self._user_ids) - new < min(state.said, MAX_NEW_MESSAGES):
             return True
         return state.tail is not None and not any(message.is_all_of(state.tail) for message in self.messages)

@@ -150,7 +150,7 @@ def _viewer(given: RunInput, run: RunAccepted, state: State, known: Known, new: 
     joins, has_history = known.run or run.run_id != given.run_id, given.carries_history(known.messages)
     # A client that asks again may hold none of the first answer, or half of it.
     redoes = run.purpose == "again" or run.edit is not None
-    is_behind = given.answers_too_late(state, run.at) or (has_history and given.lacks_messages(state, new))
+    is_behind = given.answers_too_late(state, run.at) or given.lacks_messages(state, known.messages, new)
     attaching = joins or redoes or is_behind
     return Viewer(
         thread_id=given.thread_id,
