@@ -41,7 +41,7 @@ def test_a_failed_run_says_why_and_can_be_tried_again(tab, model):
     tab.settles_on(notice)
     tab.button("Inspector").click()
     expect(tab.page.locator(".run .guard small")).to_have_text(
-        ["Retry · Cut", "Give up · Rejected", "Model failed"]
+        ["Retry · Reply broke off", "Give up · Request rejected", "Model failed"]
     )
     tab.button("Try again").click()
     tab.settles_on(notice, "Whole.")
@@ -122,4 +122,4 @@ def test_any_card_is_drawn_and_a_large_result_waits_to_be_asked_for(tab, model):
     tab.pick("tables")
     tab.say("Keep this")
     tab.settles_on("Here.", "Ordered.", "Saved.")
-    expect(tab.page.locator("[data-card='table_card.v1']")).to_have_text("tea 1 rowKindKgOolong2")
+    expect(tab.page.locator("[data-card='table_card.v1']")).to_have_text("tea 1 rowSavedKindKgOolong2")

@@ -42,6 +42,8 @@ export type TableCard = Card<
     status: string;
     name: string | null;
     rowCount: number | null;
+    /** How many rows were saved just now. */
+    added?: number;
     columns: string[];
     rows: unknown[][];
     hasMore: boolean;

@@ -25,7 +25,11 @@ export interface Schema {
   required?: string[];
   minimum?: number;
   maximum?: number;
+  minLength?: number;
   maxLength?: number;
+  minItems?: number;
+  format?: string;
+  pattern?: string;
 }
 
 export interface ToolSummary {
@@ -82,6 +86,9 @@ export interface Step {
   guard?: string;
   decision?: string;
   reason?: unknown;
+  message?: string;
+  rating?: "up" | "down" | null;
+  outsideContent?: boolean;
 }
 
 export interface Run {
@@ -93,6 +100,9 @@ export interface Run {
   durationMs?: number;
   usage: Usage[];
   steps: Step[];
+  traceId?: string;
+  purpose?: string;
+  outsideContent?: boolean;
 }
 
 /** `refusal` is the code of the last 401. */

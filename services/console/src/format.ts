@@ -34,12 +34,18 @@ export function unmask(text: string): string {
   );
 }
 
-/** JSON's value, or else the text. An integer too long for JavaScript keeps its digits as a string. */
+/** Whether `value` has lost digits of the `source` that it was read from. */
+export function isRounded(value: number, source = String(value)): boolean {
+  const digits = (text: string) => text.replace(/e.*|\D/gi, "").replace(/^0+|0+$/g, "");
+  return Math.abs(value) > Number.MAX_SAFE_INTEGER || digits(source) !== digits(String(value));
+}
+
+/** JSON's value, or else the text. A number too long for JavaScript keeps its digits as a string. */
 export function parseJson(text: string): { value: unknown; exact: boolean } {
   let exact = true;
   try {
     const value = JSON.parse(text, (_, found, context?: { source?: string }) => {
-      if (!Number.isInteger(found) || Number.isSafeInteger(found)) return found;
+      if (typeof found !== "number" || !isRounded(found, context?.source)) return found;
       exact = false;
       return context?.source ?? found;
     });

@@ -8,11 +8,9 @@ export interface Preferences {
   theme: "auto" | "light" | "dark";
 }
 
-export const usePreferences = create<Preferences>(() => ({
-  language: "auto",
-  theme: "auto",
-  ...inBrowser.get<Preferences>("preferences"),
-}));
+const stored = () => inBrowser.get<Partial<Preferences>>("preferences");
+
+export const usePreferences = create<Preferences>(() => ({ language: "auto", theme: "auto", ...stored() }));
 
 export function localeOf({ language }: Preferences): string {
   if (language === "auto") return navigator.language;
@@ -25,8 +23,13 @@ export const isChinese = (preferences: Preferences) => localeOf(preferences).spl
 function apply(preferences: Preferences) {
   document.documentElement.dataset.theme = preferences.theme;
   document.documentElement.lang = isChinese(preferences) ? "zh-CN" : "en";
-  inBrowser.set("preferences", preferences);
 }
 
 apply(usePreferences.getState());
-usePreferences.subscribe(apply);
+usePreferences.subscribe((now, before) => {
+  apply(now);
+  // Only what was chosen here, since this tab may not yet have heard of another's choice.
+  const chosen = Object.entries(now).filter(([key, value]) => value !== before[key as keyof Preferences]);
+  if (chosen.length) inBrowser.set("preferences", { ...stored(), ...Object.fromEntries(chosen) });
+});
+addEventListener("storage", () => usePreferences.setState({ ...stored() }));

@@ -30,6 +30,7 @@ async def test_a_table_is_saved_added_to_queried_and_dropped_across_replicas(ada
         "columns": ["id", "2024"],
         "rows": [["007", "$1,234.50"]],
         "hasMore": False,
+        "added": 1,
     }
     added = await replica.save("sales", ["2024", "ID"], [[9, 12]])
     assert (added["status"], added["added"], added["rows"]) == ("appended", 1, 2)

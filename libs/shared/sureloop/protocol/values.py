@@ -146,6 +146,14 @@ class Attachment(Record):
     base64: str
 
 
+class Undelivered(Record):
+    """A file that a tool returned, and why nobody gets it."""
+
+    name: CleanText | None = None
+    code: CleanText
+    message: CleanText
+
+
 class Outcome(Record):
     """How a call ended. `content` is what the client gets."""
 
@@ -165,6 +173,7 @@ class Outcome(Record):
     end: CleanText = ""
     files: tuple[FileRef, ...] = ()
     attachments: tuple[Attachment, ...] = ()
+    undelivered: tuple[Undelivered, ...] = ()
     # A JSON merge patch on the thread's shared state.
     state_patch: dict[str, Any] | None = None
 

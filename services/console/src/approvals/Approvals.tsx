@@ -1,46 +1,41 @@
-import type { Interrupt, ToolCall } from "@ag-ui/client";
-import { readCard } from "@sureloop/client";
-import { Ban, Check, Hand, Info, Pencil, TriangleAlert } from "lucide-react";
-import { useEffect, useRef, useState } from "react";
-import { CardView } from "../cards/CardView";
-import { Fields, Value } from "../cards/Value";
+import type { Interrupt } from "@ag-ui/client";
+import { useStore } from "zustand";
 import type { Conversation } from "../chat/conversation";
 import { focusMessageBox } from "../chat/focus";
 import type { ThreadState } from "../chat/thread-state";
-import { clock, isRecord, parseJson, unmask } from "../format";
-import { useSession } from "../session";
-import { useNow } from "../shell/controls";
-import { named, useWords, type Words } from "../words";
-import { ArgumentForm } from "./ArgumentForm";
-import { fieldsOf } from "./fields";
+import { useWords } from "../words";
+import { Approval } from "./Approval";
+import { type Answer, answersOf, answerTo, change, type Decision, decidedSoFar, denial } from "./answers";
 
-interface Decision {
-  approved: boolean;
-  editedArgs?: Record<string, unknown>;
-}
-
-/** The server takes all the answers in one run, so the last decision sends them. */
+/** Calls run in the model's order, so the answers go together: the last decision sends them. */
 export function Approvals({ conversation, state }: { conversation: Conversation; state: ThreadState }) {
   const t = useWords();
   const { interrupts, messages } = state;
-  const [decisions, setDecisions] = useState<Record<string, Decision | undefined>>({});
-  const [edits, setEdits] = useState<string[]>([]);
-  const calls = messages.flatMap((message) =>
-    message.role === "assistant" ? (message.toolCalls ?? []) : [],
-  );
-  const open = interrupts.filter(({ id }) => !decisions[id]);
+  const answers = useStore(answersOf(conversation));
+  const waiting = useStore(conversation.store, ({ status }) => status === "waiting");
+  const open = interrupts.filter((interrupt) => !answerTo(interrupt, answers).decision);
   const some = open.length < interrupts.length;
 
-  const decide = (which: Interrupt[], decision?: Decision) => {
-    const all = { ...decisions, ...Object.fromEntries(which.map(({ id }) => [id, decision])) };
-    setDecisions(all);
-    // The second test is for a double click, which lands before the screen has caught up.
-    if (!interrupts.every(({ id }) => all[id]) || conversation.state.status !== "waiting") return;
-    conversation.decide(
-      interrupts.map(({ id }) => ({ interruptId: id, status: "resolved", payload: all[id] })),
-    );
-    setDecisions({});
+  const isAsked = (id: string) => interrupts.some(({ toolCallId }) => toolCallId === id);
+  const calls =
+    messages
+      .map((message) => (message.role === "assistant" && message.toolCalls) || [])
+      .findLast((made) => made.some(({ id }) => isAsked(id))) ?? [];
+  const finished = new Set(messages.map((message) => message.role === "tool" && message.toolCallId));
+  const behind = calls.filter(({ id }) => !isAsked(id) && !finished.has(id)).length;
+
+  const sendIfAllDecided = () => {
+    const now = answersOf(conversation).getState();
+    // The conversation's own state, since a double click lands before the screen has caught up.
+    const { status, interrupts: asked } = conversation.state;
+    if (status !== "waiting" || !asked.every((interrupt) => answerTo(interrupt, now).decision)) return;
+    conversation.decide(decidedSoFar(conversation));
     focusMessageBox();
+  };
+  const decide = (which: Interrupt[], decision: (answer: Answer) => Decision) => {
+    for (const interrupt of which)
+      change(conversation, interrupt, { decision: decision(answerTo(interrupt, answers)), form: undefined });
+    sendIfAllDecided();
   };
 
   return (
@@ -51,168 +46,40 @@ export function Approvals({ conversation, state }: { conversation: Conversation;
           interrupt={interrupt}
           place={interrupts.length > 1 ? t.place(index + 1, interrupts.length) : undefined}
           call={calls.find(({ id }) => id === interrupt.toolCallId)}
-          decision={decisions[interrupt.id]}
-          editing={edits.includes(interrupt.id)}
-          setEditing={(on) =>
-            setEdits([...edits.filter((id) => id !== interrupt.id), ...(on ? [interrupt.id] : [])])
-          }
-          onDecide={(decision) => decide([interrupt], decision)}
+          answer={answerTo(interrupt, answers)}
+          onChange={(changes) => change(conversation, interrupt, changes)}
+          onDecide={(decision) => decide([interrupt], () => decision)}
         />
       ))}
-      {interrupts.length > 1 && (
+      {behind > 0 && <p className="all faint">{t.waitingBehind(behind)}</p>}
+      {!open.length && waiting && (
+        <div className="row all">
+          <p className="grow">{t.decisionsUnsent}</p>
+          <button type="button" className="button primary" onClick={sendIfAllDecided}>
+            {t.sendDecisions}
+          </button>
+        </div>
+      )}
+      {interrupts.length > 1 && open.length > 0 && (
         <div className="row all">
           <p className="grow">
-            <b>{t.approvalsWaiting(interrupts.length)}</b>
-            <small>{t.decideAll}</small>
+            <b>{t.approvalsWaiting(open.length)}</b>
+            <small>{some ? t.decideRest : t.decideAll}</small>
           </p>
-          {/* It would approve the arguments that the user is in the middle of changing. */}
+          {/* It would approve what the user is in the middle of changing or denying. */}
           <button
             type="button"
             className="button primary"
-            disabled={edits.length > 0}
-            onClick={() => decide(open, { approved: true })}
+            disabled={open.some((interrupt) => answerTo(interrupt, answers).form)}
+            onClick={() => decide(open, () => ({ approved: true }))}
           >
             {some ? t.approveRest : t.approveAll}
           </button>
-          <button type="button" className="button" onClick={() => decide(open, { approved: false })}>
+          <button type="button" className="button" onClick={() => decide(open, denial)}>
             {some ? t.denyRest : t.denyAll}
           </button>
         </div>
       )}
     </div>
   );
-}
-
-interface Props {
-  interrupt: Interrupt;
-  /** Among several. */
-  place?: string;
-  call?: ToolCall;
-  decision?: Decision;
-  editing: boolean;
-  setEditing: (on: boolean) => void;
-  onDecide: (decision?: Decision) => void;
-}
-
-function Approval({ interrupt, place, call, decision, editing, setEditing, onDecide }: Props) {
-  const t = useWords();
-  const frame = useRef<HTMLElement>(null);
-  const { toolName = call?.function.name ?? "", why = "policy", card: preview } = interrupt.metadata ?? {};
-  const tool = useSession(({ tools }) => tools.find(({ name }) => name === toolName));
-  const left = Date.parse(interrupt.expiresAt ?? "") - useNow(1000);
-  const { value: proposed, exact } = parseJson(call?.function.arguments ?? "{}");
-  const args = decision?.editedArgs ?? proposed;
-  const fields = isRecord(args) ? fieldsOf(args, tool?.parameters, t) : [];
-  const given = fields.filter(({ effective }) => effective !== undefined && effective !== null);
-  const asProposed = !decision?.editedArgs && !editing;
-  const card = asProposed && readCard(preview);
-  const name = named(t.toolNames, toolName);
-  const { toolMessage: own, refusal, changed } = interrupt.metadata ?? {};
-  // It describes the call as proposed, so an edit makes it untrue.
-  const asked = (asProposed && own) || t.mayI(name);
-  const [question, ...details] = unmask(asked).split("\n");
-
-  // Each of these removes the button that had the focus.
-  const keepingFocus = (action: () => void) => {
-    frame.current?.focus({ preventScroll: true });
-    action();
-  };
-  const settle = (choice?: Decision) =>
-    keepingFocus(() => {
-      setEditing(false);
-      onDecide(choice);
-    });
-
-  const heading = place ? `${t.needsApproval} · ${place}` : t.needsApproval;
-  // A form is taller than what it replaces, and would start at the foot of the screen.
-  useEffect(() => {
-    if (editing) frame.current?.scrollIntoView({ block: "start" });
-  }, [editing]);
-
-  return (
-    <section className="approval" ref={frame} tabIndex={-1} aria-label={`${heading}: ${name}`}>
-      <header>
-        <Hand />
-        <h2>{heading}</h2>
-        {!Number.isNaN(left) && <span role="timer">{timeLeft(left, t)}</span>}
-      </header>
-      <div className="approval-body">
-        {(refusal || changed) && (
-          <p className="why warning" role="alert">
-            <TriangleAlert />
-            {refusal ? t.editRefused(unmask(refusal)) : t.changedSince}
-          </p>
-        )}
-        <div>
-          <p className="question">{question}</p>
-          {details.length > 0 && <p className="details">{details.join("\n")}</p>}
-          {!own && tool?.description && <p className="details">{tool.description}</p>}
-        </div>
-        {card && <CardView card={{ ...card, actions: [] }} />}
-        {editing ? (
-          <ArgumentForm
-            fields={fields}
-            onCancel={() => keepingFocus(() => setEditing(false))}
-            onSubmit={(editedArgs) => settle({ approved: true, editedArgs })}
-          />
-        ) : (
-          <>
-            {given.length > 0 && (
-              <Fields entries={given.map(({ key, label, effective }) => ({ key, label, item: effective }))} />
-            )}
-            {!isRecord(args) && <Value value={args} />}
-            <p className={why === "policy" ? "why" : "why warning"}>
-              {why === "policy" ? <Info /> : <TriangleAlert />}
-              {named(t.why, why)}
-            </p>
-            {decision ? (
-              <div className="row">
-                <p className="decided grow" role="status">
-                  {decision.approved ? <Check /> : <Ban />}
-                  {!decision.approved
-                    ? t.willDeny
-                    : decision.editedArgs
-                      ? t.willApproveEdited
-                      : t.willApprove}
-                </p>
-                <button type="button" className="button quiet" onClick={() => settle(undefined)}>
-                  {t.undo}
-                </button>
-              </div>
-            ) : (
-              <div className="row choices">
-                <button type="button" className="button primary" onClick={() => settle({ approved: true })}>
-                  <Check />
-                  {t.approve}
-                </button>
-                {/* An edit would send back rounded numbers. */}
-                {fields.length > 0 && exact && (
-                  <button type="button" className="button more" onClick={() => setEditing(true)}>
-                    <Pencil />
-                    {t.edit}
-                  </button>
-                )}
-                <button type="button" className="button" onClick={() => settle({ approved: false })}>
-                  <Ban />
-                  {t.deny}
-                </button>
-              </div>
-            )}
-          </>
-        )}
-      </div>
-    </section>
-  );
-}
-
-/** Only for show. The server's clock decides, so the buttons stay even if this one is wrong. */
-function timeLeft(ms: number, t: Words): string {
-  const minutes = Math.floor(ms / 60_000);
-  if (ms <= 0) return t.expired;
-  if (minutes < 10) return t.timeLeft(clock(ms));
-  const parts = [
-    minutes >= 60 && t.hours(Math.floor(minutes / 60)),
-    minutes % 60 > 0 && t.minutes(minutes % 60),
-  ];
-  return t.timeLeft(parts.filter(Boolean).join(" "));
 }

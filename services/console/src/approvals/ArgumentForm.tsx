@@ -1,25 +1,37 @@
-import { type KeyboardEvent, useEffect, useId, useRef, useState } from "react";
-import { parseJson } from "../format";
+import { type KeyboardEvent, useEffect, useId, useRef } from "react";
+import { isRounded, parseJson } from "../format";
 import { named, useWords, type Words } from "../words";
-import type { Field } from "./fields";
+import { emptied, type Field } from "./fields";
 
 interface Props {
   fields: Field[];
-  onSubmit: (args: Record<string, unknown>) => void;
+  /** The text of each field that was touched. */
+  typed: Map<string, string>;
+  /** The field that the tool has refused. */
+  faulty?: string;
+  onType: (typed: Map<string, string>) => void;
+  /** Without `args` if nothing was changed. */
+  onSubmit: (args?: Record<string, unknown>) => void;
   onCancel: () => void;
 }
 
-export function ArgumentForm({ fields, onSubmit, onCancel }: Props) {
+export function ArgumentForm({ fields, typed, faulty, onType, onSubmit, onCancel }: Props) {
   const t = useWords();
   const form = useRef<HTMLFormElement>(null);
-  const [typed, setTyped] = useState(new Map<string, string>());
-  useEffect(() => form.current?.querySelector<HTMLElement>("input, textarea, select")?.focus(), []);
+  const first = Math.max(
+    0,
+    fields.findIndex(({ key }) => key === faulty),
+  );
+  useEffect(
+    () => form.current?.querySelectorAll<HTMLElement>("input, textarea, select")[first]?.focus(),
+    [first],
+  );
 
-  // A field that was not touched goes back exactly as it came.
-  const current = (field: Field) => {
-    const text = typed.get(field.key);
-    return text === undefined ? { value: field.value } : read(field, text, t);
-  };
+  const textOf = (field: Field) => typed.get(field.key) ?? written(field);
+  const isChanged = (field: Field) => textOf(field) !== written(field);
+  // Any other field goes back exactly as it came.
+  const current = (field: Field) =>
+    isChanged(field) ? read(field, textOf(field), t) : { value: field.value };
 
   return (
     <form
@@ -28,7 +40,8 @@ export function ArgumentForm({ fields, onSubmit, onCancel }: Props) {
       onSubmit={(event) => {
         event.preventDefault();
         const entries = fields.map((field) => [field.key, current(field).value]);
-        onSubmit(Object.fromEntries(entries.filter(([, value]) => value !== undefined)));
+        const args = Object.fromEntries(entries.filter(([, value]) => value !== undefined));
+        onSubmit(fields.some(isChanged) ? args : undefined);
       }}
       // In Safari, the Enter that picks a Chinese word would submit the form.
       onKeyDown={(event: KeyboardEvent) =>
@@ -39,9 +52,9 @@ export function ArgumentForm({ fields, onSubmit, onCancel }: Props) {
         <Input
           key={field.key}
           field={field}
-          text={typed.get(field.key) ?? written(field)}
+          text={textOf(field)}
           problem={current(field).problem}
-          onChange={(text) => setTyped(new Map(typed).set(field.key, text))}
+          onChange={(text) => onType(new Map(typed).set(field.key, text))}
         />
       ))}
       <div className="row choices">
@@ -71,10 +84,12 @@ function Input({
   const id = useId();
   const { kind, schema } = field;
   const hint = schema.description && named(t.descriptions, schema.description, schema.description);
+  const canBeEmpty = emptied(field) !== undefined || (schema.default ?? null) === null;
   const shared = {
     id,
     value: text,
-    required: field.required && written(field) !== "",
+    // Leaving out a field that has a default would bring the default back.
+    required: written(field) !== "" && (field.required || !canBeEmpty),
     "aria-invalid": Boolean(problem),
     "aria-describedby": `${id}-note`,
     onChange: ({ target }: { target: { value: string } }) => onChange(target.value),
@@ -88,11 +103,11 @@ function Input({
   return (
     <div className="field">
       <label htmlFor={id}>
-        {field.label} {!field.required && <small>{t.optional}</small>}
+        {field.label} {!field.required && canBeEmpty && <small>{t.optional}</small>}
       </label>
       {kind === "choice" ? (
         <select {...shared}>
-          {(field.effective ?? null) === null && <option value="">—</option>}
+          {(written(field) === "" || !shared.required) && <option value="">—</option>}
           {field.choices.map((choice) => (
             <option key={JSON.stringify(choice)} value={JSON.stringify(choice)}>
               {typeof choice === "boolean" ? (choice ? t.yes : t.no) : String(choice)}
@@ -131,13 +146,12 @@ function written({ kind, effective: value }: Field): string {
 }
 
 function read(field: Field, text: string, t: Words): { value?: unknown; problem?: string } {
-  // An optional field that was cleared is left out.
-  if (text === "") return { value: field.kind === "text" && field.required ? "" : undefined };
+  if (text === "") return { value: emptied(field) };
   if (field.kind === "text") return { value: text };
   if (field.kind === "lines") return { value: text.split("\n").filter(Boolean) };
-  const { value, exact } = parseJson(
-    field.kind === "json" || field.kind === "choice" ? text : String(Number(text)),
-  );
+  if (field.kind === "integer" || field.kind === "number")
+    return isRounded(Number(text), text) ? { problem: t.badNumber } : { value: Number(text) };
+  const { value, exact } = parseJson(text);
   if (!exact) return { problem: t.badNumber };
   return value === text ? { problem: t.badJson } : { value };
 }

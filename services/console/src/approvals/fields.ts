@@ -1,13 +1,15 @@
 /** A call's arguments as labelled fields, by the tool's JSON Schema. */
 
 import type { Schema } from "../api";
-import { named, type Words } from "../words";
+import { labelsOf } from "../cards/Value";
+import type { Words } from "../words";
 
 export interface Field {
   key: string;
   label: string;
   kind: "text" | "integer" | "number" | "choice" | "lines" | "json";
   required: boolean;
+  nullable: boolean;
   schema: Schema;
   choices: unknown[];
   /** Undefined if the model left it out. */
@@ -25,21 +27,35 @@ export function fieldsOf(args: Record<string, unknown>, parameters: Schema = {},
     const own = declared.get(key) ?? {};
     const schema = resolved(own, parameters);
     const value = given.get(key);
-    const effective = value === undefined ? schema.default : value;
+    const nullable = [own, ...(own.anyOf ?? [])].flatMap(({ type }) => type).includes("null");
+    // A tool reads null as the default, unless the field's type allows null.
+    const effective = value === null && nullable ? null : (value ?? schema.default);
     const choices = schema.enum ?? ((schema.type ?? typeof value) === "boolean" ? [true, false] : []);
     const kind = choices.length ? "choice" : kindOf(schema, effective);
     const required = parameters.required?.includes(key) ?? !declared.has(key);
     return {
       key,
-      label: own.title ?? named(t.fields, key),
+      label: own.title ?? labelsOf([key], t)[0] ?? key,
       kind,
       required,
+      nullable,
       schema,
       choices,
       value,
       effective,
     };
   });
+}
+
+/**
+ * What a field that was cleared is sent as. Undefined leaves it out, which is the last resort:
+ * a tool that changes something takes that to mean "keep the old value".
+ */
+export function emptied({ kind, schema, nullable }: Field): unknown {
+  if (nullable && (schema.default ?? null) !== null) return null;
+  if (kind === "text" && !(schema.format || schema.pattern || schema.minLength)) return "";
+  if (schema.type === "array" && !schema.minItems) return [];
+  return nullable ? null : undefined;
 }
 
 function kindOf(schema: Schema, value: unknown): Field["kind"] {

@@ -1,10 +1,10 @@
-import { type Card, isCard, type TableCard } from "@sureloop/client";
+import { type Card, isCard } from "@sureloop/client";
 import { humanise } from "../format";
 import { Fallback } from "../shell/controls";
-import { useWords } from "../words";
 import { EventCard, EventList } from "./Calendar";
 import { CardActions } from "./CardActions";
-import { Table, Value } from "./Value";
+import { SavedTable } from "./SavedTable";
+import { Value } from "./Value";
 
 export function CardView({ card }: { card: Card }) {
   // Any tool may use a known type's name, with other data.
@@ -30,20 +30,7 @@ function AnyCard({ card }: { card: Card }) {
   return (
     <div className="padded">
       <p className="card-title">{humanise(card.type.replace(/(_card)?(\.v\d+)?$/, ""))}</p>
-      <Value value={card.data} />
-    </div>
-  );
-}
-
-function SavedTable({ table }: { table: TableCard["data"] }) {
-  const t = useWords();
-  return (
-    <div className="padded">
-      <p className="card-title">
-        {table.name ?? t.table} <small>{t.rows(table.rowCount ?? table.rows.length)}</small>
-      </p>
-      <Table columns={table.columns} rows={table.rows} />
-      {table.hasMore && <small>{t.hasMore}</small>}
+      <Value value={card.data} labelled />
     </div>
   );
 }

@@ -1,21 +1,26 @@
-import { type Card, readCard, readFailure } from "@sureloop/client";
+import { type Card, readCard } from "@sureloop/client";
 import { ArrowLeft } from "lucide-react";
 import { type ReactNode, useCallback, useEffect, useState } from "react";
-import { api } from "../api";
+import { api, hasStatus } from "../api";
 import { go } from "../router";
 import { Notice } from "../shell/controls";
-import { explain, useWords } from "../words";
+import { useWords } from "../words";
 import { CardView } from "./CardView";
 
 /** Where a calendar card's link leads. It shows the event as it is now, with no model involved. */
 export function EventPage({ id, menu }: { id: string; menu: ReactNode }) {
   const t = useWords();
-  const [{ card, error }, setFound] = useState<{ card?: Card | null; error?: string }>({});
+  const [{ card, gone, failed }, setFound] = useState<{
+    card?: Card | null;
+    gone?: boolean;
+    failed?: boolean;
+  }>({});
   const load = useCallback(() => {
     setFound({});
     api.callTool("calendar", "get_calendar_event", { event_id: id }).then(
-      ({ content }) => setFound({ card: readCard(content), error: readFailure(content)?.message }),
-      (problem) => setFound({ error: explain(problem) }),
+      ({ content }) => setFound({ card: readCard(content), failed: !readCard(content) }),
+      // The tool refuses only an id that it does not have, in words that are meant for a model.
+      (problem) => setFound(hasStatus(problem, 422) ? { gone: true } : { failed: true }),
     );
   }, [id]);
   useEffect(load, [load]);
@@ -40,15 +45,16 @@ export function EventPage({ id, menu }: { id: string; menu: ReactNode }) {
             {t.back}
           </button>
           {card && <CardView card={{ ...card, actions: [] }} />}
-          {error && (
+          {gone && <Notice tone="bad">{t.eventGone}</Notice>}
+          {failed && (
             <>
-              <Notice tone="bad">{error}</Notice>
+              <Notice tone="bad">{t.eventFailed}</Notice>
               <button type="button" className="button" onClick={load}>
                 {t.tryAgain}
               </button>
             </>
           )}
-          {!card && !error && <p role="status">{t.loading}</p>}
+          {!card && !gone && !failed && <p role="status">{t.loading}</p>}
         </div>
       </div>
     </>

@@ -1,9 +1,9 @@
-import { Download, FileText, X } from "lucide-react";
+import { Download, FileX, X } from "lucide-react";
 import { useEffect, useState } from "react";
 import { api, type StoredFile } from "../api";
-import { size } from "../format";
+import { size, unmask } from "../format";
 import { Dialog, IconButton } from "../shell/controls";
-import { useWords } from "../words";
+import { named, useWords } from "../words";
 
 export function Files({ files }: { files: StoredFile[] }) {
   if (!files.length) return null;
@@ -17,19 +17,65 @@ export function Files({ files }: { files: StoredFile[] }) {
 }
 
 export function Attachment({ file }: { file: StoredFile }) {
+  return isPicture(file) ? <Picture file={file} /> : <FileButton file={file} />;
+}
+
+const isPicture = ({ mimeType }: StoredFile) => /^image\/(jpeg|png)$/.test(mimeType);
+
+export interface Undelivered {
+  name?: string;
+  code: string;
+  message: string;
+}
+
+/** What a tool made. The user has no other copy, so a picture gets a download too. */
+export function ToolFiles({ files, undelivered }: { files: StoredFile[]; undelivered: Undelivered[] }) {
   const t = useWords();
-  if (/^image\/(jpeg|png)$/.test(file.mimeType)) return <Picture file={file} />;
-  const name = file.name ?? t.file;
   return (
-    <DownloadButton id={file.id} name={name} label={file.bytes ? `${name} · ${size(file.bytes)}` : name} />
+    <>
+      {files.length > 0 && (
+        <div className="files made">
+          {[...files.entries()].map(([place, file]) => (
+            <div key={place}>
+              {isPicture(file) && <Picture file={file} />}
+              <FileButton file={file} />
+            </div>
+          ))}
+        </div>
+      )}
+      {[...undelivered.entries()].map(([place, { name, code, message }]) => (
+        <p key={place} className="undelivered">
+          <FileX />
+          {t.notDelivered(
+            unmask(name ?? t.file),
+            named(t.fileRefusals, code, named(t.problems, code, message)),
+          )}
+        </p>
+      ))}
+    </>
   );
 }
 
-export function DownloadButton({ id, name, label }: { id: string; name: string; label: string }) {
+function FileButton({ file }: { file: StoredFile }) {
+  const t = useWords();
+  const name = unmask(file.name ?? (isPicture(file) ? t.image : t.file));
+  const label = file.bytes ? `${name} · ${size(file.bytes)}` : name;
+  return <DownloadButton read={() => api.download(file.id)} name={name} label={label} />;
+}
+
+export function DownloadButton({
+  read,
+  name,
+  label,
+}: {
+  read: () => Promise<Blob>;
+  name: string;
+  label: string;
+}) {
   const t = useWords();
   const [failed, setFailed] = useState(false);
   const save = async () => {
-    const href = URL.createObjectURL(await api.download(id));
+    const href = URL.createObjectURL(await read());
     Object.assign(document.createElement("a"), { href, download: name }).click();
     setTimeout(() => URL.revokeObjectURL(href), 60_000);
   };
@@ -44,7 +90,7 @@ export function DownloadButton({ id, name, label }: { id: string; name: string; 
         )
       }
     >
-      {label === t.download ? <Download /> : <FileText />}
+      <Download />
       <span>{failed ? t.fileGone : label}</span>
     </button>
   );
@@ -55,7 +101,8 @@ function Picture({ file }: { file: StoredFile }) {
   const address = useAddress(file.id);
   const [large, setLarge] = useState(false);
   const name = file.name ?? t.image;
-  if (address === null) return <DownloadButton id={file.id} name={name} label={t.fileGone} />;
+  if (address === null)
+    return <DownloadButton read={() => api.download(file.id)} name={name} label={t.fileGone} />;
   return (
     <>
       <button type="button" className="picture" aria-label={name} onClick={() => setLarge(true)}>

@@ -2,14 +2,29 @@
 
 import { useState } from "react";
 import { isRecord, unmask } from "../format";
-import { named, useWords } from "../words";
+import { named, useWords, type Words } from "../words";
 
 const ITEMS = 25;
 const CHARACTERS = 2000;
 const COLUMNS = 30;
 const DEEPEST = 5;
 
-export function Value({ value, depth = 0 }: { value: unknown; depth?: number }) {
+const FIELD_NAME = /^[a-z]{2,}(_[a-z]+|[A-Z][a-z]+)*$/;
+
+/** Keys made readable, if they all look like the names of fields and stay distinct. Otherwise as written. */
+export function labelsOf(keys: string[], t: Words): string[] {
+  const labels = keys.map((key) => named(t.fields, key));
+  return keys.every((key) => FIELD_NAME.test(key)) && new Set(labels).size === keys.length ? labels : keys;
+}
+
+interface Props {
+  value: unknown;
+  depth?: number;
+  /** Its own keys, and its lists' columns, are the names of fields. Any other key may be data. */
+  labelled?: boolean;
+}
+
+export function Value({ value, depth = 0, labelled = false }: Props) {
   const t = useWords();
   const empty = typeof value === "object" && (value === null || Object.keys(value).length === 0);
   if (empty || value === undefined || value === "")
@@ -18,15 +33,16 @@ export function Value({ value, depth = 0 }: { value: unknown; depth?: number }) 
   if (typeof value !== "object") return <Text text={String(value)} />;
   if (depth > DEEPEST) return <Text text={JSON.stringify(value)} />;
   if (isRecord(value)) {
-    const entries = Object.entries(value).map(([key, item]) => ({ key, label: named(t.fields, key), item }));
-    return <Fields entries={entries} depth={depth} />;
+    const labels = labelled ? labelsOf(Object.keys(value), t) : [];
+    const entries = Object.entries(value).map(([key, item], at) => ({ key, label: labels[at] ?? key, item }));
+    return <Fields entries={entries} depth={depth} labelled={labelled} />;
   }
   const list = value as unknown[];
   if (list.every(Array.isArray)) return <Table rows={list} depth={depth} />;
   const keys = list.every(isRecord) ? [...new Set(list.flatMap(Object.keys))] : [];
   if (keys.length && keys.length <= COLUMNS) {
     const rows = list.map((row) => keys.map((key) => Object.getOwnPropertyDescriptor(row, key)?.value));
-    return <Table columns={keys.map((key) => named(t.fields, key))} rows={rows} depth={depth} />;
+    return <Table columns={labelled ? labelsOf(keys, t) : keys} rows={rows} depth={depth} />;
   }
   return <List items={list} depth={depth} />;
 }
@@ -34,9 +50,11 @@ export function Value({ value, depth = 0 }: { value: unknown; depth?: number }) 
 export function Fields({
   entries,
   depth = 0,
+  labelled = false,
 }: {
   entries: { key: string; label: string; item: unknown }[];
   depth?: number;
+  labelled?: boolean;
 }) {
   const [count, more] = usePart(entries.length, ITEMS);
   return (
@@ -44,9 +62,11 @@ export function Fields({
       <dl className="fields">
         {entries.slice(0, count).map(({ key, label, item }) => (
           <div key={key} className={Array.isArray(item) && typeof item[0] === "object" ? "wide" : undefined}>
-            <dt>{unmask(label)}</dt>
+            <dt>
+              <bdi>{unmask(label)}</bdi>
+            </dt>
             <dd>
-              <Value value={item} depth={depth + 1} />
+              <Value value={item} depth={depth + 1} labelled={labelled && Array.isArray(item)} />
             </dd>
           </div>
         ))}

@@ -4,10 +4,10 @@ import { Ban, Check, ChevronRight, Clock, LoaderCircle, TriangleAlert } from "lu
 import { useMemo, useState } from "react";
 import { api, fileIdOf } from "../api";
 import { CardView } from "../cards/CardView";
-import { DownloadButton, Files } from "../cards/Files";
-import { Value } from "../cards/Value";
-import { parseJson, size } from "../format";
-import { explain, named, useWords } from "../words";
+import { DownloadButton, ToolFiles } from "../cards/Files";
+import { labelsOf, Value } from "../cards/Value";
+import { isRecord, parseJson, size, unmask } from "../format";
+import { explain, named, useWords, type Words } from "../words";
 import type { Progress } from "./thread-state";
 
 interface Props {
@@ -19,6 +19,9 @@ interface Props {
 }
 
 const BY_CHOICE = ["denied", "cancelled", "approval_expired"];
+/** A result of more characters than this is easier to read as a file. */
+const LONG = 8000;
+const GIST = 160;
 
 export function ToolCall({ name, args, result, progress, running }: Props) {
   const t = useWords();
@@ -34,8 +37,12 @@ export function ToolCall({ name, args, result, progress, running }: Props) {
 
   const tone = !result ? "pending" : !failure ? "ok" : BY_CHOICE.includes(failure.code) ? "off" : "bad";
   const Icon = { pending: running ? LoaderCircle : Clock, ok: Check, off: Ban, bad: TriangleAlert }[tone];
-  const outcome = named(t.outcomes, failure?.code ?? (result ? "ok" : "running"));
-  const remark = result ? failure && outcome : progress?.message;
+  const outcome = named(t.outcomes, failure?.code ?? (result ? "ok" : running ? "running" : "waiting"));
+  const remark = result ? failure && outcome : running ? progress?.message : outcome;
+  // A call that has not run has no card, so nothing else tells it from its neighbours.
+  const unrun = tone === "off" || (tone === "pending" && !running);
+  const reason = failure?.code === "denied" && failure.message.match(/ Their reason: (.*)/s)?.[1];
+  const readStored = () => api.download(fileIdOf(metadata.url));
 
   return (
     <div className="call">
@@ -51,45 +58,69 @@ export function ToolCall({ name, args, result, progress, running }: Props) {
         </summary>
         {open && (
           <div className="step-body">
-            <Section title={t.given} json={args} />
-            {result && !card && <Section title={t.result} json={failure ? failure.message : content} />}
+            <Section title={t.given} json={args} labelled />
+            {result && !card && failure?.code !== "denied" && (
+              <Section title={t.result} json={failure ? failure.message : content} />
+            )}
             {metadata.lateResult && <Section title={t.lateResult} json={metadata.lateResult} />}
           </div>
         )}
       </details>
+      {unrun && (
+        <div className="unrun">
+          <p>{unmask(metadata.question ?? gist(args, t))}</p>
+          {reason && <p>{t.yourReason(reason)}</p>}
+        </div>
+      )}
       {card && <CardView card={card} />}
-      {partial && (
-        <LoadAll id={fileIdOf(metadata.url)} bytes={metadata.payload_bytes} name={name} onLoad={setWhole} />
+      {(metadata.truncated || content.length > LONG) && (
+        <div className="row">
+          {partial && <LoadAll read={readStored} bytes={metadata.payload_bytes} onLoad={setWhole} />}
+          <DownloadButton
+            read={partial ? readStored : async () => new Blob([content])}
+            name={`${name}.${/^[[{]/.test(content) ? "json" : "txt"}`}
+            label={t.downloadResult}
+          />
+        </div>
       )}
       {whole !== undefined && !card && !open && (
         <div className="card padded">
           <Section title={t.result} json={whole} />
         </div>
       )}
-      <Files files={metadata.files ?? []} />
+      <ToolFiles files={metadata.files ?? []} undelivered={metadata.undelivered ?? []} />
     </div>
   );
 }
 
-function Section({ title, json }: { title: string; json: string }) {
+/** A call's arguments on one line. */
+function gist(args: string, t: Words): string {
+  const { value } = parseJson(args);
+  if (!isRecord(value)) return "";
+  const labels = labelsOf(Object.keys(value), t);
+  const line = Object.values(value)
+    .map((item, at) => `${labels[at]}: ${typeof item === "string" ? item : JSON.stringify(item)}`)
+    .join(" · ");
+  return line.length > GIST ? `${line.slice(0, GIST)}…` : line;
+}
+
+function Section({ title, json, labelled }: { title: string; json: string; labelled?: boolean }) {
   const value = useMemo(() => parseJson(json).value, [json]);
   return (
     <div>
       <p className="eyebrow">{title}</p>
-      <Value value={value} />
+      <Value value={value} labelled={labelled} />
     </div>
   );
 }
 
 function LoadAll({
-  id,
+  read,
   bytes,
-  name,
   onLoad,
 }: {
-  id: string;
+  read: () => Promise<Blob>;
   bytes: number;
-  name: string;
   onLoad: (text: string) => void;
 }) {
   const t = useWords();
@@ -97,18 +128,17 @@ function LoadAll({
   const load = async () => {
     setState({ loading: true });
     try {
-      onLoad(await (await api.download(id)).text());
+      onLoad(await (await read()).text());
     } catch (error) {
       setState({ error: explain(error) });
     }
   };
   return (
-    <div className="row">
+    <>
       <button type="button" className="button more" disabled={state.loading} onClick={load}>
         {state.loading ? t.loading : t.loadAll(size(bytes))}
       </button>
-      <DownloadButton id={id} name={`${name}.txt`} label={t.download} />
       {state.error && <span role="alert">{state.error}</span>}
-    </div>
+    </>
   );
 }

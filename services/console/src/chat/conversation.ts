@@ -10,6 +10,7 @@ import {
 import { type History, Problem, SureloopAgent } from "@sureloop/client";
 import { createStore, type StoreApi } from "zustand";
 import { access, api, hasStatus, useAccess } from "../api";
+import { decidedSoFar } from "../approvals/answers";
 import { claim } from "../router";
 import { threadsChanged, useSession } from "../session";
 import { inBrowser, inTab } from "../storage";
@@ -151,7 +152,9 @@ export class Conversation {
     });
   }
 
-  private post(item: Outgoing): void {
+  private post(outgoing: Outgoing): void {
+    const resume = decidedSoFar(this);
+    const item = resume.length ? { ...outgoing, resume } : outgoing;
     this.set({ outbox: [...this.state.outbox, item] });
     if (this.state.status !== "running") this.start(() => this.ask(item));
     else if (this.state.streaming && this.state.connected && !this.errands.length) this.enqueue(item);
@@ -217,7 +220,7 @@ export class Conversation {
           if (unsent()) this.refuse(item, new Problem(409, event.code ?? "", event.message));
         },
       });
-      return agent.runAgent({ runId: item.runId, ...this.props }, watcher);
+      return agent.runAgent({ runId: item.runId, resume: item.resume, ...this.props }, watcher);
     };
     try {
       await this.follow(run, item.agent);
@@ -228,6 +231,8 @@ export class Conversation {
   }
 
   private async enqueue(item: Outgoing): Promise<void> {
+    // The kit's `enqueue` takes no decisions.
+    if (item.resume) return this.ask(item);
     try {
       await this.client(item.agent).enqueue(item.message, { runId: item.runId, ...this.props });
       this.set({ queued: [...this.state.queued, item.message] });
@@ -301,5 +306,5 @@ export function sendLeftovers(): void {
 
 export function forget(id: string): void {
   conversations.delete(id);
-  for (const kind of ["outbox", "draft"]) inTab.set(`${kind}.${id}`, undefined);
+  for (const kind of ["outbox", "draft", "answers"]) inTab.set(`${kind}.${id}`, undefined);
 }

@@ -1,6 +1,6 @@
 /** What is known of one thread, and how pages of history fold into it. */
 
-import type { Interrupt, Message, UserMessage } from "@ag-ui/client";
+import type { Interrupt, Message, ResumeEntry, UserMessage } from "@ag-ui/client";
 import type { History, ThreadStatus } from "@sureloop/client";
 import type { StoredFile } from "../api";
 import { newChatId } from "../router";
@@ -11,6 +11,8 @@ export interface Outgoing {
   message: UserMessage;
   runId: string;
   agent: string;
+  /** What its user had decided about open questions, which it would otherwise deny. */
+  resume?: ResumeEntry[];
   refusal?: string;
 }
 

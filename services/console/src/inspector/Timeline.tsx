@@ -4,7 +4,7 @@ import { Fragment, useEffect, useState } from "react";
 import { useStore } from "zustand";
 import { api, hasStatus, type Run, type Step, type Usage } from "../api";
 import type { Conversation } from "../chat/conversation";
-import { duration } from "../format";
+import { duration, unmask } from "../format";
 import { localeOf, usePreferences } from "../preferences";
 import { Notice, useNow } from "../shell/controls";
 import { explain, named, useWords, type Words } from "../words";
@@ -47,6 +47,10 @@ function useTimeline(conversation: Conversation, turns: number) {
   const [found, setFound] = useState<{ runs?: Run[]; nextCursor?: string | null; error?: string }>({});
   const status = useStore(conversation.store, (state) => state.status);
   const count = useStore(conversation.store, (state) => state.messages.length);
+  const ratings = useStore(conversation.store, ({ messages }) =>
+    messages.map(({ metadata }) => metadata?.feedback?.rating).join(),
+  );
+  // biome-ignore lint/correctness/useExhaustiveDependencies: a new rating is a new step
   useEffect(() => {
     let timer: number | undefined;
     let wanted = true;
@@ -64,7 +68,7 @@ function useTimeline(conversation: Conversation, turns: number) {
       wanted = false;
       clearTimeout(timer);
     };
-  }, [conversation, turns, status, count]);
+  }, [conversation, turns, status, count, ratings]);
   return found;
 }
 
@@ -76,10 +80,11 @@ function Waterfall({ run, title }: { run: Run; title?: string }) {
   const total = Math.max(
     1,
     run.durationMs ?? now - began,
-    ...run.steps.map((step) => offset(step) + (step.durationMs ?? 0)),
+    // Not feedback or a late result, which may come days after the run.
+    ...run.steps.filter(takesTime).map((step) => offset(step) + (step.durationMs ?? 0)),
   );
   const length = (step: Step) => step.durationMs ?? (step.outcome === "running" ? total - offset(step) : 0);
-  const share = (ms: number) => `${(100 * ms) / total}%`;
+  const share = (ms: number) => `${Math.min(100, (100 * ms) / total)}%`;
   const time = new Date(began).toLocaleTimeString(usePreferences(localeOf));
   let stage: Step["stage"];
 
@@ -96,12 +101,19 @@ function Waterfall({ run, title }: { run: Run; title?: string }) {
         </span>
         <b>{duration(total)}</b>
       </header>
-      <p className="faint">{[title && time, tokens(run.usage, t)].filter(Boolean).join(" · ")}</p>
+      <p className="faint">
+        {note(
+          title && time,
+          named(t.purposes, run.purpose ?? "", ""),
+          tokens(run.usage, t),
+          run.outsideContent && t.outcomes.untrusted,
+        )}
+      </p>
       <ol>
         {[...run.steps.entries()].map(([place, step]) => {
           const enters = step.stage && step.stage !== stage && step.stage;
           stage = step.stage ?? stage;
-          const { name, note, failed } = described(step, t);
+          const { name, remark, message = step.message, failed } = described(step, t);
           return (
             <Fragment key={place}>
               {enters && <li className="stage eyebrow">{named(t.stageNames, enters)}</li>}
@@ -111,35 +123,57 @@ function Waterfall({ run, title }: { run: Run; title?: string }) {
                   <i
                     style={{
                       left: share(offset(step)),
-                      width: step.type === "guard" ? undefined : share(length(step)),
+                      width: takesTime(step) ? share(length(step)) : undefined,
                     }}
                   />
                 </span>
-                <span className="span-time">{step.type !== "guard" && duration(length(step))}</span>
-                {note && <small>{note}</small>}
+                <span className="span-time">{takesTime(step) && duration(length(step))}</span>
+                {remark && <small>{remark}</small>}
+                {message && <p className="cause">{unmask(message)}</p>}
               </li>
             </Fragment>
           );
         })}
       </ol>
+      {run.traceId && (
+        <p className="trace faint">
+          {t.traceId} <code>{run.traceId}</code>
+        </p>
+      )}
     </article>
   );
 }
 
-function described(step: Step, t: Words) {
+const takesTime = ({ type }: Step) => type !== "guard" && type !== "feedback";
+const note = (...parts: unknown[]) => parts.filter(Boolean).join(" · ");
+
+function described(
+  step: Step,
+  t: Words,
+): { name: string; remark: string; message?: string; failed?: boolean } {
   const tool = step.tool && named(t.toolNames, step.tool);
-  const note = (...parts: unknown[]) => parts.filter(Boolean).join(" · ");
+  if (step.type === "feedback") return { name: t.feedbackStep, remark: t.ratings[step.rating ?? "none"] };
   if (step.type === "guard") {
-    const reason = typeof step.reason === "string" && named(t.outcomes, step.reason);
     const name = named(t.guards, step.guard ?? "");
-    return { name, note: note(named(t.outcomes, step.decision ?? ""), reason, tool), failed: false };
+    const decision = named(t.outcomes, step.decision ?? "");
+    const reason = typeof step.reason === "string" ? step.reason : "";
+    // This guard's reason is no name, but what the model was told.
+    if (step.guard === "finish") return { name, remark: decision, message: reason };
+    return { name, remark: note(decision, named(t.outcomes, reason), tool) };
   }
   const outcome = step.outcome ?? "ok";
-  const remark = outcome !== "ok" && named(t.outcomes, outcome);
-  const failed = !["ok", "running", "asked", "cancelled", "cut_short"].includes(outcome);
-  if (step.type === "model")
-    return { name: t.modelCall, note: note(remark, step.model, tokens(step.usage, t)), failed };
-  return { name: step.type === "tool" ? t.toolCall : named({}, step.type), note: note(tool, remark), failed };
+  const ending = outcome !== "ok" && named(t.outcomes, outcome);
+  return {
+    name: named({ model: t.modelCall, tool: t.toolCall, speech: t.speechStep }, step.type),
+    remark: note(
+      tool,
+      ending,
+      step.model,
+      tokens(step.usage, t),
+      step.outsideContent && t.outcomes.untrusted,
+    ),
+    failed: !["ok", "running", "asked", "cancelled", "cut_short"].includes(outcome),
+  };
 }
 
 function tokens(usage: Usage[] | undefined, t: Words): string {

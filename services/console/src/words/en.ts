@@ -1,3 +1,5 @@
+import { GUARDS, inLanguage, OUTCOMES } from "./outcomes";
+
 type Names = Record<string, string>;
 
 export const en = {
@@ -114,7 +116,8 @@ export const en = {
   voiceLost: "The voice connection was lost. What was heard is in the message box.",
 
   needsApproval: "Needs your approval",
-  approvalsWaiting: (count: number) => `${count} actions need your approval`,
+  approvalsWaiting: (count: number) =>
+    count === 1 ? "1 action needs your approval" : `${count} actions need your approval`,
   place: (number: number, count: number) => `${number} of ${count}`,
   mayI: (action: string) => `Go ahead with “${action}”?`,
   approve: "Approve",
@@ -130,6 +133,18 @@ export const en = {
   willDeny: "Will be denied",
   undo: "Undo",
   decideAll: "Nothing runs until you have decided on each.",
+  decideRest: "Decide on each, or write a message: it sends your decisions and denies the rest.",
+  decisionsUnsent: "Your decisions have not reached the server.",
+  sendDecisions: "Send them",
+  waitingBehind: (count: number) =>
+    count === 1
+      ? "1 more action runs once you approve or deny. Writing a message instead cancels it."
+      : `${count} more actions run once you approve or deny. Writing a message instead cancels them.`,
+  denyWithReason: "Deny with a reason…",
+  whyDeny: "Tell the assistant why, or what you want instead",
+  yourReason: (reason: string) => `Your reason: ${reason}`,
+  beforeEdit: "Before your change",
+  reviewEdit: "This is the result of your change. Check it: it runs only if you approve.",
   timeLeft: (time: string) => `${time} left`,
   hours: (count: number) => `${count} h`,
   minutes: (count: number) => `${count} min`,
@@ -144,6 +159,8 @@ export const en = {
       "This chat holds outside content, such as an image or a web page, which could have steered the assistant.",
     outcome_unknown: "An earlier try may already have taken effect. Check first, or it could happen twice.",
     repeat: "This is exactly the same as an earlier action for this request, so it would happen again.",
+    client_left:
+      "You had stopped the answer, or your connection was lost, before the assistant came to this.",
     address:
       "The assistant made up this address after reading outside content. Whoever owns it will see all that it holds.",
   } as Names,
@@ -157,10 +174,32 @@ export const en = {
   loadAll: (size: string) => `Load the whole result (${size})`,
   showRest: (count: number) => `Show more (${count.toLocaleString("en")} left)`,
   rows: (count: number) => (count === 1 ? "1 row" : `${count.toLocaleString("en")} rows`),
+  downloadResult: "Download the result",
+  notDelivered: (name: string, cause: string) => `“${name}” was not delivered. ${cause}`,
+  fileRefusals: {
+    empty_file: "The file is empty.",
+    corrupt_image: "The image is damaged.",
+    not_an_image: "It is not an image.",
+    file_too_large: "It is over 20 MiB.",
+    too_many_files: "A result holds up to 10 files.",
+    no_storage: "This server stores no files.",
+  } as Names,
   table: "Table",
+  tableStatuses: {
+    created: "Saved",
+    appended: "Rows added",
+    dropped: "Deleted",
+    listed: "Your tables",
+    queried: "Query result",
+  } as Names,
+  rowsAdded: (count: number) => (count === 1 ? "1 row added" : `${count.toLocaleString("en")} rows added`),
+  inAll: (rows: string) => `${rows} in all`,
+  noTables: "You have no tables.",
   hasMore: "There are more than these.",
   noEvents: "Nothing on the calendar.",
   event: "Calendar event",
+  eventGone: "This event is not on your calendar. It may have been deleted.",
+  eventFailed: "The event could not be loaded.",
   back: "Back to the chat",
   eventStatuses: {
     pending: "Proposed",
@@ -169,18 +208,7 @@ export const en = {
     deleted: "Deleted",
     saved: "On your calendar",
   } as Names,
-  outcomes: {
-    ok: "Done",
-    running: "Running",
-    asked: "Asked you",
-    denied: "Denied",
-    approval_expired: "Approval expired",
-    cancelled: "Stopped",
-    timeout: "Timed out",
-    tool_failed: "Failed",
-    outcome_unknown: "May have taken effect",
-    try_again: "Retry",
-  } as Names,
+  outcomes: inLanguage(OUTCOMES, "en"),
   agentNames: {} as Names,
   /** By the server's text, since a project may reuse a bundled name. An argument's is written for a model. */
   descriptions: {
@@ -213,7 +241,12 @@ export const en = {
   guard: "Guard",
   tokens: (input: number, output: number) =>
     `${input.toLocaleString("en")} tokens in, ${output.toLocaleString("en")} out`,
-  guards: {} as Names,
+  guards: inLanguage(GUARDS, "en"),
+  speechStep: "Speech",
+  feedbackStep: "Feedback",
+  ratings: { up: "Rated good", down: "Rated bad", none: "Rating taken back" },
+  purposes: { again: "Answered again", resume: "Resumed", edit: "After an edit" } as Names,
+  traceId: "Trace ID",
   findTool: "Find a tool",
   noTools: "No tools.",
   online: "Online",

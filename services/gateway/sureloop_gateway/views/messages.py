@@ -46,6 +46,7 @@ def messages_of(entries: Sequence[e.Entry]) -> list[ag.Message]:
     edits = e.edits_in(entries)
     results = {entry.call_id: entry for entry in entries if isinstance(entry, e.CallFinished)}
     late = {entry.call_id: entry.outcome for entry in entries if isinstance(entry, e.ResultCameLate)}
+    asked = {entry.call_id: entry.question.message for entry in entries if isinstance(entry, e.ApprovalAsked)}
     transcripts = e.transcripts_in(entries)
     messages: list[ag.Message] = []
     for entry in entries:
@@ -58,7 +59,10 @@ def messages_of(entries: Sequence[e.Entry]) -> list[ag.Message]:
         elif isinstance(entry, e.ModelReplied):
             messages += _reply(entry, edits)
             finished = [results[call.id] for call in entry.calls if call.id in results]
-            messages += (_result(r, late.get(r.call_id)) for r in sorted(finished, key=lambda r: r.seq))
+            messages += (
+                _result(r, late.get(r.call_id), asked.get(r.call_id))
+                for r in sorted(finished, key=lambda r: r.seq)
+            )
     ratings = {entry.about: entry for entry in entries if isinstance(entry, e.FeedbackGiven)}
     for message in messages if ratings else ():
         if (given := ratings.get(message.id)) and given.rating and message.metadata:
@@ -72,6 +76,7 @@ def result_metadata(outcome: Outcome) -> dict[str, Any]:
         card
         | _references(STORED, [outcome.stored] if outcome.stored else [])
         | _references(FILES, outcome.files)
+        | _undelivered(outcome)
     )
 
 
@@ -189,9 +194,13 @@ def _reply(reply: e.ModelReplied, edits: dict[str, str]) -> Iterator[ag.Message]
         )
 
 
-def _result(result: e.CallFinished, late: Outcome | None) -> ag.Message:
+def _result(result: e.CallFinished, late: Outcome | None, question: str | None) -> ag.Message:
     metadata = _metadata(result) | result_metadata(result.outcome)
+    if question and result.outcome.error:
+        # The call has no card, and its arguments may be no more than an id.
+        metadata["question"] = question
     if late:
+        metadata |= _undelivered(late)
         metadata |= {"lateResult": late.content} | _references(
             FILES, [*filter(None, [late.rest]), *late.files]
         )
@@ -201,6 +210,11 @@ def _result(result: e.CallFinished, late: Outcome | None) -> ag.Message:
         content=result.outcome.content,
         metadata=metadata,
     )
+
+
+def _undelivered(outcome: Outcome) -> dict[str, Any]:
+    files = [file.model_dump(exclude_none=True) for file in outcome.undelivered]
+    return {"undelivered": files} if files else {}
 
 
 def _references(key: str, files: Sequence[FileRef]) -> dict[str, Any]:

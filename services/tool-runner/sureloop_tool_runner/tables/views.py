@@ -20,7 +20,7 @@ def saved(draft: Draft, table: Table, status: str) -> Result:
     while sum(len(cell) for row in preview for cell in row) > PREVIEW_CHARACTERS:
         preview.pop()
     rows = [[cell or None for cell in row] for row in preview]
-    card = _card(status, draft.headers, rows, table, more=len(rows) < len(draft.rows))
+    card = _card(status, draft.headers, rows, table, more=len(rows) < len(draft.rows), added=len(draft.rows))
     facts = {"status": status, "added": len(draft.rows), "rows": table.row_count, "sql": _outline(table)}
     return Result(card, for_model=facts | _notes(_warnings(table.columns)))
 
@@ -65,6 +65,7 @@ def _card(
     table: Heading | None = None,
     *,
     more: bool = False,
+    **counts: int,
 ) -> Card:
     data = {
         "status": status,
@@ -73,6 +74,7 @@ def _card(
         "columns": columns,
         "rows": rows,
         "hasMore": more,
+        **counts,
     }
     return Card(type="table_card.v1", data=data)
 

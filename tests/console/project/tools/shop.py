@@ -1,11 +1,14 @@
 """Tools that give the console every kind of thing to draw."""
 
 import asyncio
+import io
 import os
 from pathlib import Path
 from typing import Literal
 
-from sureloop import Card, Link, Message, ToolContext, Toolset
+from PIL import Image
+
+from sureloop import Card, File, Link, Message, ToolContext, ToolError, Toolset
 
 shop = Toolset("shop", untrusted=False)
 
@@ -53,6 +56,39 @@ async def show_order(customer: str = "Mei", type: str = "order_card.v2") -> Card
         data={"customer": customer, "paid": True, "trackingNumber": 2**53 + 1, "lines": lines},
         actions=[Link(label="Track", target="https://example.com/7"), Message(label="Reorder", text="Again")],
     )
+
+
+@shop.tool(effect="read")
+async def show_balances() -> Card:
+    """What each customer owes."""
+    keyed = {"-5": 1, "mei-ling@x.com": 2, "2026-01-05": 3, "iPhone": 4}
+    return Card(type="balances.v1", data={"by_key": keyed, "by_login": {"mei_ling": 5}, "days": [keyed]})
+
+
+@shop.tool(effect="read")
+async def draw_charts() -> list:
+    """A chart, and two files that went wrong."""
+    Image.new("RGB", (240, 120), "teal").save(png := io.BytesIO(), "PNG")
+    made = {"chart.png": png.getvalue(), "empty.csv": b"", "torn.png": png.getvalue()[:60]}
+    return [File(data, name=name) for name, data in made.items()]
+
+
+@shop.tool(effect="read")
+async def read_log() -> str:
+    """Today's log."""
+    return "Sold tea.\n" * 18_000
+
+
+@shop.tool(effect="read")
+async def track_parcel() -> str:
+    """Where a parcel is."""
+    raise ToolError("The courier knows no such parcel.")
+
+
+@shop.tool(approval="always")
+async def send_gift(card: str | None = "Thank you", wrap: str = "red", boxes: int = 2) -> str:
+    """Send a customer a gift."""
+    return f"{card!r} {wrap!r} {boxes}"
 
 
 @shop.tool(effect="read")

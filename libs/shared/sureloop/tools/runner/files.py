@@ -7,7 +7,7 @@ from pathlib import Path
 
 from sureloop.protocol.events import StorageAccess
 from sureloop.protocol.text import dump_json, wire_size
-from sureloop.protocol.values import Attachment, FileRef, Outcome
+from sureloop.protocol.values import Attachment, FileRef, Outcome, Undelivered
 from sureloop.storage import FileRefused, Storage
 from sureloop.tools.arguments.signature import InvalidArguments
 from sureloop.tools.values import File
@@ -55,16 +55,22 @@ class Files:
             await client.close()
 
     async def _store_attachments(self, outcome: Outcome, access: StorageAccess | None) -> Outcome:
-        stored, refusals = [], []
+        stored, refused = [], []
         for attachment in outcome.attachments:
             try:
                 stored.append(await self._store_attachment(attachment, access))
             except FileRefused as refusal:
-                refusals.append(f"[The file {attachment.name or ''} was not delivered: {refusal}]\n")
-        for_model = (
-            "".join(refusals) + (outcome.for_model or outcome.content) if refusals else outcome.for_model
+                refused.append(Undelivered(name=attachment.name, code=refusal.code, message=str(refusal)))
+        notes = "".join(
+            f"[The file {file.name or ''} was not delivered: {file.message}]\n" for file in refused
         )
-        return outcome.model_copy(update={"attachments": (), "files": tuple(stored), "for_model": for_model})
+        changes = {
+            "attachments": (),
+            "files": tuple(stored),
+            "undelivered": (*outcome.undelivered, *refused),
+            "for_model": notes + (outcome.for_model or outcome.content) if notes else outcome.for_model,
+        }
+        return outcome.model_copy(update=changes)
 
     async def _store_attachment(self, attachment: Attachment, access: StorageAccess | None) -> FileRef:
         if access is None:

@@ -16,7 +16,7 @@ from pydantic_core import to_jsonable_python
 
 from sureloop.protocol.free_text import data_in, holds_free_text
 from sureloop.protocol.text import MAX_JSON_DEPTH, clean_text, dump_json, shorten
-from sureloop.protocol.values import MAX_SHARED_STATE_BYTES, Attachment, Outcome, Question
+from sureloop.protocol.values import MAX_SHARED_STATE_BYTES, Attachment, Outcome, Question, Undelivered
 from sureloop.storage import MAX_RESULT_BYTES, MAX_UPLOAD_BYTES
 from sureloop.tools.arguments.declared import declared_in_class
 from sureloop.tools.runner.files import cut
@@ -37,6 +37,7 @@ class _Walk:
     ancestors: list[int] = dataclasses.field(default_factory=list)
     values: int = 0
     files: list[File] = dataclasses.field(default_factory=list)
+    undelivered: list[Undelivered] = dataclasses.field(default_factory=list)
     # Of the enums, models and dataclasses that it has met.
     classes: set[type] = dataclasses.field(default_factory=set)
 
@@ -70,6 +71,7 @@ def outcome_of(returned: object, declared: Set[str] = frozenset()) -> Outcome:
             Attachment(name=file.name, mime_type=file.mime_type, base64=base64.b64encode(file.data).decode())
             for file in walk.files
         ),
+        undelivered=tuple(walk.undelivered[:MAX_FILES]),
     )
 
 
@@ -179,9 +181,10 @@ def _take_file(file: File, walk: _Walk) -> dict[str, Any]:
     )
     described = {"file": name, "mimeType": mime_type, "bytes": len(data)}
     if len(data) > MAX_UPLOAD_BYTES or len(walk.files) == MAX_FILES:
-        return described | {
-            "error": f"Not delivered: a result holds up to {MAX_FILES} files of up to 20 MiB."
-        }
+        message = f"Not delivered: a result holds up to {MAX_FILES} files of up to 20 MiB."
+        code = "file_too_large" if len(data) > MAX_UPLOAD_BYTES else "too_many_files"
+        walk.undelivered.append(Undelivered(name=name, code=code, message=message))
+        return described | {"error": message}
     walk.files.append(File(data, mime_type, name))
     return described
 

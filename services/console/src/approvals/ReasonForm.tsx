@@ -1,0 +1,48 @@
+import { useEffect, useId, useRef } from "react";
+import { useWords } from "../words";
+
+/** The server's limit. */
+const LONGEST = 2000;
+
+interface Props {
+  reason: string;
+  onType: (reason: string) => void;
+  onSubmit: () => void;
+  onCancel: () => void;
+}
+
+export function ReasonForm({ reason, onType, onSubmit, onCancel }: Props) {
+  const t = useWords();
+  const id = useId();
+  const box = useRef<HTMLTextAreaElement>(null);
+  useEffect(() => box.current?.focus(), []);
+  return (
+    <form
+      className="arguments"
+      onSubmit={(event) => {
+        event.preventDefault();
+        onSubmit();
+      }}
+    >
+      <div className="field">
+        <label htmlFor={id}>{t.whyDeny}</label>
+        <textarea
+          id={id}
+          ref={box}
+          rows={2}
+          maxLength={LONGEST}
+          value={reason}
+          onChange={({ target }) => onType(target.value)}
+        />
+      </div>
+      <div className="row choices">
+        <button type="submit" className="button primary">
+          {t.deny}
+        </button>
+        <button type="button" className="button" onClick={onCancel}>
+          {t.cancel}
+        </button>
+      </div>
+    </form>
+  );
+}
