@@ -45,14 +45,14 @@ async def threads(empty_url):
 async def test_words_are_found_in_any_script_whatever_their_case_accents_or_ending(threads):
     await threads.talk("a", "Refund my CAFÉ order_77", "It's refunded, Ünal.")
     await threads.talk("b", "请帮我预订明天的会议室", "已预订Room5。")
-    await threads.talk("c", "会社で議論しました. 환불해 주세요. Возврат")
+    await threads.talk("c", "会社で議論しました. 환불해 주세요. Возврат किताब कहाँ है")
     await threads.talk("d", "refund 会议", user="bob")
     expected = {
         "a": ["refund", "REF", "cafe unal", "café", "order_77", "77", "it's", "ｒｅｆｕｎｄ"],
         "b": ["会议", "预订 明天", "会议室", "室", "请", "room5", "预订room"],
-        "c": ["議論", "환불", "возврат"],
+        "c": ["議論", "환불", "возврат", "किताब"],
         "bc": ["会"],
-        "": ["fund", "refund 会议", "议会", "🙂", "'", '"* OR NOT (', "a:* | !b", "\\"],
+        "": ["fund", "कुत्ता", "refund 会议", "议会", "🙂", "'", '"* OR NOT (', "a:* | !b", "\\"],
     }
     for names, queries in expected.items():
         assert {query: await threads.find(query) for query in queries} == dict.fromkeys(queries, names)

@@ -15,6 +15,7 @@ from sureloop_platform.thread.formats import read_entry
 from sureloop_platform.thread.state import State
 
 _NOT_COPIED = e.RunJoined | e.FeedbackGiven | e.ThreadChanged
+_IDS = ("message_id", "client_message_id")
 _FILES_AT_ONCE = 20
 # A copied file expires unless a log names it by then.
 _COPY_SECONDS = 600
@@ -25,15 +26,8 @@ async def fork(gateway: Gateway, source: Thread, state: State, copy: Thread, mes
     log = gateway.ports.log
     if (await log.head(copy)).state.head:
         raise _taken()
-    ended = state.unfinished[0].number - 1 if state.unfinished else state.turns
-    through = ended
-    if message_id:
-        if (message := await log.message(source, message_id)) is None:
-            raise no_such_message()
-        through = message.turn
-    if not 0 < through <= ended:
-        raise Problem(409, "busy", "That turn has not ended. Wait for it, or cancel it.", field="messageId")
     every = [entry for entry in await log.turns(source, 1, state.turns) if entry.seq <= state.head]
+    through = _last_turn(state, every, message_id)
     wanted = (entry for entry in every if entry.turn <= through and not isinstance(entry, _NOT_COPIED))
     kept = await _with_own_files(gateway, copy, sorted(wanted, key=lambda entry: entry.seq))
     # An erasure may have taken entries away as they were read.
@@ -46,6 +40,7 @@ async def fork(gateway: Gateway, source: Thread, state: State, copy: Thread, mes
             at=time.time(),
             turn=through,
             title=state.title,
+            renamed=state.renamed,
             effects=effects,
             taints=state.tainted and bool(effects),
         )
@@ -53,6 +48,21 @@ async def fork(gateway: Gateway, source: Thread, state: State, copy: Thread, mes
     if not await log.append(copy, kept, copied := fold(kept), None, is_copy=True):
         raise _taken()
     gateway.ports.live.tell_of(copy, State(), kept[-1:], copied)
+
+
+def _last_turn(state: State, every: Sequence[e.Entry], message_id: str | None) -> int:
+    ended = state.unfinished[0].number - 1 if state.unfinished else state.turns
+    through = ended
+    if message_id:
+        named = (it for it in every if message_id in (getattr(it, name, None) for name in _IDS))
+        if not (through := max((entry.turn for entry in named), default=0)):
+            raise no_such_message()
+    # Without an edit that is still being answered, the copy would hold what that has replaced.
+    elif any(edit.turn <= ended for edit in branches.message_edits_in(it for it in every if it.turn > ended)):
+        through = state.turns
+    if not 0 < through <= ended:
+        raise Problem(409, "busy", "That turn has not ended. Wait for it, or cancel it.", field="messageId")
+    return through
 
 
 async def _with_own_files(gateway: Gateway, copy: Thread, entries: list[e.Entry]) -> list[e.Entry]:

@@ -2,11 +2,12 @@
 
 import json
 
-from sureloop.protocol.events import Decision, FrontendResult, UserMessage
-from sureloop.protocol.values import Outcome
+from sureloop.protocol.events import CancelRun, Decision, FrontendResult, UserMessage
+from sureloop.protocol.values import FrontendTool, Outcome
 from sureloop_platform.thread import branches
 from sureloop_platform.thread import entries as e
-from tests.agent_loop.core.table import Table
+from sureloop_platform.thread.fold import fold
+from tests.agent_loop.core.table import THREAD, Table
 
 
 def ask(t, id_, text=None, **fields):
@@ -123,3 +124,42 @@ def test_a_request_that_ends_with_a_result_gets_one_new_answer_and_no_second_eff
     t.reply("Third.")
     assert shown(t) == ["m0", "Third."]
     assert isinstance(t.request(repeats="m0")[0], e.RunJoined)
+
+
+def test_a_new_answer_still_says_which_write_failed():
+    t = Table()
+    ask(t, "m0")
+    t.use("save", Outcome.failure("tool_failed", "No."))
+    t.reply("Saved!")
+    t.request(
+        results=(FrontendResult(call_id=t.of(e.CallFinished)[0].call_id, message_id="any", content=""),)
+    )
+    t.reply("Really saved!")
+    assert [notice.text for notice in t.of(e.NoticeGiven)] == ["This failed, and was not done: save."] * 2
+
+
+def test_a_frontends_result_that_comes_too_late_is_no_wish_for_a_new_answer():
+    t = Table()
+    ask(t, "m0", tools=(FrontendTool(name="locate", parameters={}),))
+    t.reply("", "locate")
+    call_id = t.state.turn.calls[0].id
+    t.take(CancelRun(thread=THREAD, run_id=t.state.turn.run_id))
+    for message_id, kind in (("its own", e.RunJoined), (e.result_id(call_id), e.RunAccepted)):
+        result = FrontendResult(call_id=call_id, message_id=message_id, content="")
+        assert isinstance(t.request(results=(result,))[0], kind)
+
+
+def test_editing_a_queued_message_leaves_the_answer_before_it_and_what_is_edited_away_cannot_be_edited():
+    t = Table()
+    ask(t, "one")
+    ask(t, "two")
+    ask(t, "three", replaces="two")
+    assert ask(t, "four", replaces="two")[0].code == "invalid_input"
+    t.reply("ONE")
+    assert shown(t) == ["one", "ONE", "three"]
+
+
+def test_a_fork_of_a_fork_knows_the_effects_that_either_left_behind():
+    effects = [e.Effected(call_id=name, tool="save", gist="{}", certain=True) for name in "ab"]
+    state = fold([e.Forked(title="", effects=(effect,)) for effect in effects])
+    assert state.effects_before_fork == tuple(effects)

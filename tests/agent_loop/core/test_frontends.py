@@ -3,15 +3,15 @@
 import pytest
 
 from sureloop.protocol.events import ClientMoved
-from sureloop.protocol.values import Caller, Outcome, Thread
+from sureloop.protocol.values import Caller, Outcome
 from sureloop_platform.thread import entries as e
 from sureloop_platform.thread.state import Asked, Sent
 from sureloop_platform.thread.waits import DISCARD_SECONDS
 from tests.agent_loop.core.table import THREAD, Table
 
 
-def move(t, *, left=True, run_id=None):
-    return t.take(ClientMoved(thread=THREAD, run_id=run_id or t.state.turn.run_id, left=left))
+def move(t, *, left=True, **fields):
+    return t.take(ClientMoved(thread=THREAD, run_id=t.state.turn.run_id, left=left, **fields))
 
 
 def left(on_disconnect="ask", **agent):
@@ -39,6 +39,16 @@ def test_a_write_runs_unasked_if_a_client_has_attached_again_or_the_run_may_cont
     if on_disconnect == "ask":
         move(t, left=False)
     assert t.use("save") is None
+
+
+def test_a_watcher_counts_only_once_the_runs_own_client_has_left():
+    t = Table()
+    t.say(on_disconnect="ask")
+    assert move(t, left=False, only_watches=True) == move(t, only_watches=True) == []
+    move(t)
+    for has_left in (False, True):
+        move(t, left=has_left, only_watches=True)
+        assert t.state.turn.client_left == has_left
 
 
 def test_a_running_write_finishes_and_the_one_queued_behind_it_asks():
@@ -84,6 +94,14 @@ def test_results_patch_the_shared_state_and_later_calls_get_it():
     assert t.owed()[0].command.shared_state == whole
 
 
+def test_a_turn_that_changed_the_shared_state_is_not_run_again():
+    t = Table()
+    t.say()
+    t.use("look", Outcome(content="1", state_patch={"cart": ["jam"]}))
+    t.reply("Added.")
+    assert isinstance(t.request(repeats=t.of(e.UserSaid)[0].message_id)[0], e.RunJoined)
+
+
 @pytest.mark.parametrize(
     ("locale", "words"),
     [("de-AT", "Servus"), ("de", "Servus"), ("fr", "Sorry"), ("en-GB", "Sorry"), ("zh-CN", "我暂时无法回答")],
@@ -113,7 +131,7 @@ def test_a_models_failure_is_told_to_the_timeline_and_not_to_the_user():
 
 def test_a_throwaway_thread_is_deleted_soon_after_its_run():
     t = Table()
-    t.say(thread=Thread.for_throwaway_run("ada", "t", "r"))
+    t.say(thread=THREAD.throwaway("r"))
     t.reply("Hello.")
     assert (t.due_in, t.wait(DISCARD_SECONDS - 1)) == (DISCARD_SECONDS, [])
     t.wait(1)

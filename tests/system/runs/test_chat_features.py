@@ -70,6 +70,10 @@ def test_an_edit_replaces_its_message_in_history_pages_and_prompts(site, model, 
     chat.say()
     assert said_to(model)[:2] == ["one", "One."]
     assert 'save {"text":"A1"}' in said_to(model)[2]
+    stale = chat.other_device(with_history=True)
+    stale.messages[2:] = [stale.messages[2] | {"content": "two"}]
+    stale.say()
+    assert [message["content"] for message in stale.messages][2:] == ["second", "Yes."]
     chat.messages[2:] = [{"id": new_id(), "role": "user", "content": "third"}]
     chat.say(forwardedProps={"replaces": chat.history()["messages"][2]["id"]})
     chat.assert_in_step()
@@ -195,7 +199,7 @@ def test_shared_state_reaches_tools_and_every_client_and_its_echo_is_not_outside
         chat.history()["state"] == chat.other_device().attach().finish().of("STATE_SNAPSHOT")[-1]["snapshot"]
     )
     model.add(Call("save"), "Saved.", Call("add_to_cart", {"item": "bun"}), "Added.")
-    assert not chat.say("save", state=states[-1]).of("STATE_SNAPSHOT")
+    assert chat.say("save", state=states[0]).of("STATE_SNAPSHOT")[0]["snapshot"] == states[-1]
     assert site.effects(chat.user) == ["save"]
     forging = chat.say("add", state={"cart": ["FORGED"]})
     assert [it["snapshot"]["cart"][-2:] for it in forging.of("STATE_SNAPSHOT")] == [
@@ -216,13 +220,17 @@ def test_a_throwaway_run_sees_the_conversation_has_no_server_tool_and_leaves_no_
     assert "user: I am Ada" in said_to(model)[0]
     assert (chat.history(), listed(chat), listed(chat, q="suggest")) == (history, [chat.thread], [])
 
-    # As if its minute had passed.
+    assert on_thread(chat, "DELETE").status_code == 204
+    assert not holders_of(site, secret)
+    model.add("Anew.")
+    chat.other_device().say("anew")
+
+    # As if the other one's minute had passed.
     ours = "user_id = :user AND thread_id LIKE 'throwaway/%'"
     for state in run_sql(site, f"SELECT state FROM threads WHERE {ours}", user=chat.user):
         older = json.dumps(json.loads(state) | {"over_at": 1})
         run_sql(site, "UPDATE threads SET due_at = 0, state = :new WHERE state = :old", new=older, old=state)
     until(lambda: not run_sql(site, f"SELECT key FROM threads WHERE {ours}", user=chat.user))
-    until(lambda: not holders_of(site, secret))
 
 
 def test_a_users_other_devices_hear_of_each_change(model, chat):

@@ -98,6 +98,8 @@ class ClientMoved(Event):
     thread: Thread
     run_id: str
     left: bool
+    # It did not begin the run.
+    only_watches: bool = False
 
 
 class DeleteThread(Event):

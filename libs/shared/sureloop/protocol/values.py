@@ -55,9 +55,9 @@ class Thread(Record):
     def is_direct_call(self) -> bool:
         return self.id.startswith("direct/")
 
-    @classmethod
-    def for_throwaway_run(cls, user_id: str, thread_id: str, run_id: str) -> Self:
-        return cls(user_id=user_id, id=f"throwaway/{_thread_key(thread_id, run_id)}")
+    def throwaway(self, run_id: str) -> "Thread":
+        """The hidden thread of a throwaway run. It may hold this one's words, and is erased with it."""
+        return Thread(user_id=self.user_id, id=f"throwaway/{self.key}/{run_id}")
 
     @property
     def is_throwaway(self) -> bool:

@@ -40,6 +40,7 @@ threads = Table(
     Column("title", Text, nullable=False, server_default=""),
     Column("agent", Text, nullable=False, server_default=""),
     Column("status", Text, nullable=False, server_default="completed"),
+    # Also set for a throwaway thread, which no list shows.
     Column("deleted", Boolean, nullable=False, server_default=false()),
     Column("awaits_approval", Boolean, nullable=False, server_default=false()),
     Column("has_unknown_calls", Boolean, nullable=False, server_default=false()),

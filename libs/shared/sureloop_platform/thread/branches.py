@@ -13,17 +13,17 @@ _KEPT_BY_NEW_ANSWER = e.UserSaid | e.SpeechHeard | e.ResultCameLate | e.Feedback
 
 
 def current(entries: Iterable[e.Entry]) -> list[e.Entry]:
-    """Takes whole turns, in their order. Edits that later turns hold are for the caller to apply."""
+    """Takes whole turns, in their order. It knows nothing of edits in turns after these."""
     kept: list[e.Entry] = []
     for _, group in groupby(entries, key=lambda entry: entry.turn):
         turn = list(group)
-        for edit in edits_of(turn):
+        for edit in message_edits_in(turn):
             kept = [entry for entry in kept if survives(entry, edit)]
         kept += _latest_answer(turn)
     return kept
 
 
-def edits_of(entries: Iterable[e.Entry]) -> list[e.Edit]:
+def message_edits_in(entries: Iterable[e.Entry]) -> list[e.Edit]:
     return [entry.edit for entry in entries if isinstance(entry, e.RunAccepted) and entry.edit]
 
 

@@ -374,6 +374,7 @@ class Forked(_Logged):
 
     kind: Literal["forked"] = "forked"
     title: str
+    renamed: bool = False
     # Of that thread's later turns, and whether it held outside content by then.
     effects: tuple[Effected, ...] = ()
     taints: bool = False

@@ -11,6 +11,7 @@ from sureloop_platform.thread import fold_calls
 from sureloop_platform.thread.state import Attempt, Clip, EndedTurn, OpenCall, Speech, State, Tail, Turn
 
 _TURNS_BEFORE_EDIT = 25
+_SHARED_KEYS = 500
 
 
 def fold(entries: Iterable[e.Entry]) -> State:
@@ -79,13 +80,18 @@ def apply(state: State, entry: e.Entry) -> State:
         case e.TurnEnded():
             return _end_turn(state, entry)
         case e.PresenceChanged():
-            return _change_turn(state, entry.turn, lambda turn: replace(turn, client_left=entry.left))
+            return _change_turn(
+                state, entry.turn, lambda turn: replace(turn, client_left=entry.left, has_been_left=True)
+            )
         case e.ThreadChanged():
             state = replace(state, title=entry.title, renamed=True) if entry.title else state
             return state if entry.archived is None else replace(state, archived=entry.archived)
         case e.Forked():
             tainted = state.tainted or entry.taints
-            return replace(state, title=entry.title, tainted=tainted, effects_before_fork=entry.effects)
+            effects = tuple({it.call_id: it for it in (*state.effects_before_fork, *entry.effects)}.values())
+            return replace(
+                state, title=entry.title, renamed=entry.renamed, tainted=tainted, effects_before_fork=effects
+            )
         case e.DeletionAsked():
             return replace(state, deleting=True)
         case e.ThreadDeleted():
@@ -108,6 +114,7 @@ def _resumed(turn: Turn, run: e.RunAccepted) -> Turn:
         has_spoken=False,
         on_disconnect=run.on_disconnect,
         client_left=False,
+        has_been_left=False,
     )
 
 
@@ -147,10 +154,11 @@ def _enqueue(state: State, entry: e.RunAccepted) -> State:
         images="new" if entry.purpose == "again" and state.last and state.last.had_images else "none",
         speech=(entry.purpose == "again" and state.unheard) or Speech(),
         on_disconnect=entry.on_disconnect,
-        had_effects=bool(entry.keeps_calls and state.last and state.last.had_effects),
         effect_keys=tuple(effect.key for effect in entry.earlier_effects if effect.key),
         doubted_tools=tuple(it.tool for it in entry.earlier_effects if not (it.certain and it.key)),
     )
+    if entry.keeps_calls and (last := state.last):
+        turn = replace(turn, had_effects=last.had_effects, done=last.done, unmet=last.unmet)
     turns, queue = max(state.turns, entry.turn), (*state.queue, turn)
     return replace(state, turns=turns, queue=queue, unheard=None, effects_before_fork=())
 
@@ -164,7 +172,7 @@ def _edited(state: State, edit: e.Edit) -> State:
         dropped_from = window.dropped_from if window.dropped_from < first else None
         window = e.Window(first_turn=first, dropped_from=dropped_from, caps=window.caps)
     said = state.said - edit.messages
-    return replace(state, window=window, said=said, title=state.title if state.renamed or said else "")
+    return replace(state, window=window, said=said, title=state.title if state.renamed or said > 0 else "")
 
 
 def _titled(state: State, words: str) -> State:
@@ -199,6 +207,8 @@ def _end_turn(state: State, entry: e.TurnEnded) -> State:
         run_id=turn.run_id,
         status=entry.status,
         had_effects=turn.had_effects,
+        done=turn.done,
+        unmet=turn.unmet,
         had_images=turn.images != "none",
         objected=bool(turn.stop and turn.stop.objected),
     )
@@ -209,7 +219,11 @@ def _end_turn(state: State, entry: e.TurnEnded) -> State:
 
 
 def _take_result(state: State, entry: e.CallFinished | e.ResultCameLate) -> State:
-    state = state if entry.shared_state is None else replace(state, shared=entry.shared_state)
+    if (shared := entry.shared_state) is not None:
+        keys = tuple(dict.fromkeys((*state.shared_keys, *shared)))[-_SHARED_KEYS:]
+        # A new answer would apply the change again.
+        state = _change_turn(state, entry.turn, lambda turn: replace(turn, had_effects=True))
+        state = replace(state, shared=shared, shared_keys=keys)
     return _take_files(state, entry.turn, entry.outcome.files)
 
 

@@ -26,8 +26,10 @@ _LONGEST_TERM = 40
 _ENTRIES_AT_ONCE = 5000
 # Scripts that are written without spaces: Thai to Myanmar, Khmer, kana, Han and Hangul.
 _UNSPACED = "\u0e00-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\U00020000-\U000323af"
-_RUN = re.compile(rf"([{_UNSPACED}]+)|((?:(?![{_UNSPACED}])[^\W_])+)")
-_ACCENTS = re.compile("[\u0300-\u036f]")
+# Their vowel signs are parts of words, but no letters to `re`.
+_INDIC = "\u0900-\u0963\u0966-\u0dff"
+_RUN = re.compile(rf"([{_UNSPACED}]+)|((?:(?![{_UNSPACED}])[^\W_]|[{_INDIC}])+)")
+_ACCENTS = re.compile("[\u0300-\u036f\u0591-\u05bd\u064b-\u065f]")
 
 # One statement, in the order of the keys, so that a thread that is being erased gets no new row, and no two
 # searches deadlock.

@@ -156,7 +156,9 @@ class Turn(Record):
     # The previous run's traceparent.
     earlier_traceparent: str | None = None
     on_disconnect: OnDisconnect = "continue"
+    # Whether the latest run has no client now, and whether the one that began it has left at all.
     client_left: bool = False
+    has_been_left: bool = False
     began_seq: int = 0
     paused_seq: int = 0
     # The clock runs from `running_since`, and stands still (None) while a person is awaited.
@@ -212,6 +214,9 @@ class EndedTurn(Record):
     had_effects: bool
     objected: bool
     had_images: bool = False
+    # For a new answer that keeps its calls.
+    done: dict[str, int] = {}
+    unmet: tuple[Unmet, ...] = ()
 
 
 class State(Record):
@@ -227,6 +232,8 @@ class State(Record):
     said: int = 0
     tail: Tail | None = None
     shared: dict[str, Any] = {}
+    # All that it has had, since a client may send an old copy back.
+    shared_keys: tuple[str, ...] = ()
     turn: Turn | None = None
     queue: tuple[Turn, ...] = ()
     last: EndedTurn | None = None

@@ -193,8 +193,16 @@ class ThreadLog:
         return found[0] if found and isinstance(found[0], RunOpening) else None
 
     async def message(self, thread: Thread, message_id: str) -> Entry | None:
-        versions = await self._entries(thread, queries.MESSAGE, id=message_id)
-        return max(versions, key=lambda entry: entry.seq, default=None)
+        return max(await self.versions(thread, message_id), key=lambda entry: entry.seq, default=None)
+
+    async def versions(self, thread: Thread, message_id: str) -> list[Entry]:
+        """A message has several if an edit kept its id."""
+        return await self._entries(thread, queries.MESSAGE, id=message_id)
+
+    async def throwaways_of(self, thread: Thread) -> list[Thread]:
+        ours = threads.c.user_id == thread.user_id, threads.c.thread_id.startswith(f"throwaway/{thread.key}/")
+        rows = await self._rows(select(threads.c.thread_id).where(*ours))
+        return [Thread(user_id=thread.user_id, id=thread_id) for (thread_id,) in rows]
 
     async def after(self, thread: Thread, seq: int, limit: int = 500) -> list[Entry]:
         return await self._entries(thread, queries.AFTER, seq=seq, limit=limit)

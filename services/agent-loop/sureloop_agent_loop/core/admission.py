@@ -1,6 +1,7 @@
 """What a client's request means: a new turn, an answer to a pause, or nothing new."""
 
 from collections.abc import Mapping
+from itertools import dropwhile
 from typing import Literal
 
 from sureloop.protocol.events import ClientMoved, Decision, FrontendResult, StartRun, UserMessage
@@ -66,6 +67,9 @@ def take_presence(draft: Draft, moved: ClientMoved) -> None:
     for turn in draft.state.unfinished:
         if turn.run_id != moved.run_id or (turn is draft.state.turn and turn.waiting):
             continue
+        # While the client that began the run is there, others come and go unnoticed.
+        if moved.only_watches and not turn.has_been_left:
+            continue
         if turn.on_disconnect == "cancel" and moved.left:
             endings.cancel(draft, turn.run_id)
         elif turn.on_disconnect == "ask" and moved.left != turn.client_left:
@@ -81,22 +85,17 @@ def move_on(draft: Draft, run_id: str, answers: Answers) -> None:
 
 def _edit(draft: Draft, requested: Requested, agent: Agent, messages: list[UserMessage]) -> None:
     request, later = requested.request, requested.later_turns
-    said = [
-        entry for entry in later if isinstance(entry, e.UserSaid) and entry.message_id == request.replaces
-    ]
-    if not said:
-        _refuse(
-            draft, request, "invalid_input", "The message to edit is not one of the user's in this thread."
-        )
+    said = [entry for entry in branches.current(later) if isinstance(entry, e.UserSaid)]
+    if not (leaving := list(dropwhile(lambda entry: entry.message_id != request.replaces, said))):
+        why = "That is not a message of the user's, or it has been edited away. Load the thread again."
+        _refuse(draft, request, "invalid_input", why)
         return
+    edit = e.Edit(turn=leaving[0].turn, seq=leaving[0].seq, messages=len(leaving))
     for turn in reversed(draft.state.unfinished):
-        endings.cancel(draft, turn.run_id)
-    edit = e.Edit(turn=said[0].turn, seq=said[0].seq, messages=0)
-    leaving = [
-        it for it in branches.current(later) if isinstance(it, e.UserSaid) and not branches.survives(it, edit)
-    ]
+        if turn.number >= edit.turn:
+            endings.cancel(draft, turn.run_id)
     run = _accepted(draft, request, "ask", request.agent, agent.version)
-    run = replace(run, edit=replace(edit, messages=len(leaving)), earlier_effects=branches.effects_in(later))
+    run = replace(run, edit=edit, earlier_effects=branches.effects_in(later))
     _add(draft, request, run, draft.state.turns + 1, messages)
 
 
@@ -185,11 +184,16 @@ def _repeat(draft: Draft, requested: Requested, agent: Agent) -> None:
 
 
 def _wants_new_answer_after_result(requested: Requested) -> bool:
-    """assistant-ui then sends all before the answer. A frontend's own result is only a duplicate."""
+    """To regenerate, assistant-ui sends the history up to the answer, which may end with a result.
+
+    A frontend's result under an id of its own is something else: a duplicate, or one that came too late.
+    """
+    turn = requested.later_turns
+    finished = {entry.call_id for entry in turn if isinstance(entry, e.CallFinished)}
+    frontends = {entry.call_id for entry in turn if isinstance(entry, e.FrontendAsked)}
     return any(
-        entry.call_id == result.call_id and entry.client_message_id != result.message_id
-        for entry in requested.later_turns
-        if isinstance(entry, e.CallFinished)
+        result.call_id in finished
+        and (result.call_id not in frontends or result.message_id == e.result_id(result.call_id))
         for result in requested.request.results
     )
 

@@ -6,7 +6,15 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import partial
 
-from sureloop.protocol.events import CallAnswered, CallCommand, RunCall, RunOver, ThreadGone, Transcribe
+from sureloop.protocol.events import (
+    CallAnswered,
+    CallCommand,
+    DeleteThread,
+    RunCall,
+    RunOver,
+    ThreadGone,
+    Transcribe,
+)
 from sureloop.protocol.topics import LIFECYCLE, SPEECH, calls_of
 from sureloop.protocol.values import Thread
 from sureloop.runtime.errors import Outage
@@ -73,8 +81,10 @@ class Sender:
                 await self._ports.bus.publish(SPEECH, thread.key, message)
             case OnErasure() if thread.is_throwaway:
                 await self._ports.log.drop(thread)
-                await self._ports.database.scrub()
             case OnErasure():
+                for copy in await self._ports.log.throwaways_of(thread) if message.of_log else ():
+                    await self._report(copy, DeleteThread(thread=copy, epoch=0))
+                    await self._ports.log.drop(copy)
                 await self._report(thread, await erase(self._ports, thread, message, through=state.head))
 
     async def _run_built_in(self, command: CallCommand) -> CallAnswered:

@@ -58,11 +58,14 @@ async def attach(
             run.run_id,
             attaching=True,
             last_seen=last_seen,
-            shared_state=found.state.shared or None,
+            shared_state=found.state.shared if found.state.shared_keys else None,
         )
         events = RunStream(ports, thread, feed, run, viewer).events(pause)
         return EventStream(
-            presenter.stream(events), pause, cleanup.pop_all(), Presence(ports, thread, run, began_it=False)
+            presenter.stream(events),
+            pause,
+            cleanup.pop_all(),
+            Presence(ports, thread, run, only_watches=True),
         )
 
 

@@ -52,7 +52,13 @@ async def _run(gateway: Gateway, user: User, agent: str, given: RunInput, reques
             raise invalid("forwardedProps.ephemeral", "A throwaway run can only be streamed.")
         traceparent = request.headers.get("traceparent")
         started = await start_run(
-            gateway, user, agent, given, traceparent, cleanup, default="continue" if in_background else None
+            gateway,
+            user,
+            agent,
+            given,
+            traceparent,
+            cleanup,
+            on_disconnect="continue" if in_background else None,
         )
         if in_background:
             return _accepted(started.thread, started.opening)

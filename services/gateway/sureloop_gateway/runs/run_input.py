@@ -44,7 +44,7 @@ class ClientMessage(Wire):
     tool_call_id: str | None = None
     error: str | None = None
 
-    def is_all_of(self, tail: Tail) -> bool:
+    def is_whole(self, tail: Tail) -> bool:
         if self.id != tail.id:
             return self.tool_call_id == tail.id
         calls = self.tool_calls if isinstance(self.tool_calls, list) else ()
@@ -127,17 +127,17 @@ class RunInput(Wire):
             for tool in self.tools or ()
         )
 
-    def app_data(self, shared: Mapping[str, Any]) -> str | None:
-        """Stock clients send the shared state back. That echo is not the app's own data."""
+    def app_data(self, shared_keys: Container[str]) -> str | None:
+        """Stock clients send the shared state back, perhaps an old one. That is not the app's own data."""
         state = self.state
-        if shared and isinstance(state, dict):
-            state = {key: value for key, value in state.items() if shared.get(key) != value}
+        if isinstance(state, dict):
+            state = {key: value for key, value in state.items() if key not in shared_keys}
         given = {name: value for name, value in (("context", self.context), ("state", state)) if value}
         return bounded(dump_json(given), " and ".join(given)) if given else None
 
     @property
     def ids_to_look_up(self) -> list[str]:
-        named = self.options.replaces, self.options.seen and self.options.seen.user_message_id
+        named = self.options.replaces, self.options.seen.user_message_id if self.options.seen else None
         return [*self._user_ids[-MAX_NEW_MESSAGES - 1 :], *filter(None, named)]
 
     @property
@@ -157,7 +157,7 @@ class RunInput(Wire):
             return not self.options.seen.is_current(state, stored)
         if len(self._user_ids) - new < min(state.said, MAX_NEW_MESSAGES):
             return True
-        return state.tail is not None and not any(message.is_all_of(state.tail) for message in self.messages)
+        return state.tail is not None and not any(message.is_whole(state.tail) for message in self.messages)
 
     def new_messages(self, stored: Container[str]) -> list[tuple[int, ClientMessage]]:
         """Each with its place in `messages`."""

@@ -16,7 +16,7 @@ from sureloop_gateway.auth import User
 from sureloop_gateway.gateway import Gateway, no_such_thread, promptly, throttle
 from sureloop_gateway.runs.agent_input import checked_input
 from sureloop_gateway.runs.attachments import Attachments
-from sureloop_gateway.runs.edits import edit_in
+from sureloop_gateway.runs.edits import replaced_by
 from sureloop_gateway.runs.run_input import RunInput
 from sureloop_gateway.runs.submission import run_shown_for, submit
 from sureloop_gateway.runs.throwaway import as_throwaway
@@ -63,15 +63,15 @@ async def start_run(
     traceparent: str | None,
     cleanup: ExitStack,
     *,
-    default: OnDisconnect | None = None,
+    on_disconnect: OnDisconnect | None = None,
 ) -> Started:
     """Returns once the run is in the log. Its events can be read until `cleanup` is closed.
 
-    `default` is what a disconnect means if the request does not say. Without it, the agent says.
+    `on_disconnect` takes the place of the agent's. The request's own still comes first.
     """
     ports, settings, thread = gateway.ports, gateway.settings, Thread(user_id=user.id, id=given.thread_id)
     if given.options.ephemeral:
-        thread, default = Thread.for_throwaway_run(user.id, given.thread_id, given.run_id), "cancel"
+        thread, on_disconnect = thread.throwaway(given.run_id), "cancel"
         given = await as_throwaway(ports, user.id, given)
     feed = Feed(ports, thread, cleanup.enter_context(ports.live.follow(thread.key)))
     async with promptly():
@@ -86,7 +86,9 @@ async def start_run(
     if opening is None:
         with about(thread, given.run_id, traceparent):
             request, altered = await _request(gateway, thread, agent, caller, given, head, known)
-            on_disconnect = given.options.on_disconnect or default or gateway.agents[agent].on_disconnect
+            on_disconnect = (
+                given.options.on_disconnect or on_disconnect or gateway.agents[agent].on_disconnect
+            )
             request = replace(request, traceparent=traceparent, on_disconnect=on_disconnect)
             opening, new = await submit(ports, feed, request, settings.accept_seconds), len(request.messages)
     if isinstance(opening, RunRefused):
@@ -96,7 +98,10 @@ async def start_run(
     if viewer.attaching:
         feed.start_after(run.seq, caught_up=False)
     events = RunStream(ports, thread, feed, run, viewer).events(settings.keep_alive_seconds)
-    return Started(thread, opening, events, Presence(ports, thread, run, began_it=viewer.began_it))
+    presence = Presence(
+        ports, thread, run, only_watches=run.run_id != given.run_id, attaches=not viewer.began_run
+    )
+    return Started(thread, opening, events, presence)
 
 
 async def _request(
@@ -112,10 +117,12 @@ async def _request(
     state, began = head.state, time.monotonic()
     # All that can be refused without storage is read first, so that a refusal leaves no file behind.
     decisions, results = given.decisions(state), given.frontend_results(state)
-    context = given.app_data(state.shared)
+    context = given.app_data(state.shared_keys)
     caller = replace(caller, input=checked_input(gateway.agents[agent], given.forwarded_props))
-    edit = await edit_in(given, gateway.ports.log, thread, known)
-    new = [edit[1]] if edit else given.new_messages(known.messages)
+    replaces = await replaced_by(given, gateway.ports.log, thread, known)
+    new = given.new_messages(known.messages) or (
+        [(len(given.messages) - 1, given.messages[-1])] if replaces else []
+    )
     attachments = Attachments(gateway, thread, state.epoch)
     messages = await attachments.messages(new, caller.locale)
     kept = [await attachments.result(result) for result in results]
@@ -128,7 +135,7 @@ async def _request(
         seen_head=state.head,
         messages=messages,
         repeats=None if messages else given.repeated_message(known.messages),
-        replaces=edit[0] if edit else None,
+        replaces=replaces,
         decisions=decisions,
         results=tuple(kept),
         tools=given.frontend_tools,
@@ -155,14 +162,16 @@ def _viewer(given: RunInput, run: RunAccepted, state: State, known: Known, new: 
     return Viewer(
         thread_id=given.thread_id,
         run_id=given.run_id,
-        began_it=not joins,
+        began_run=not joins,
         attaching=attaching,
         holds_history=not attaching and (run.turn == 1 or has_history),
         # The snapshot swaps inline data for links, or a stock client would send it again with every turn.
         drifted=altered or bool(given.resume and given.messages and given.messages[-1].role == "tool"),
         modern=given.protocol_version is not None,
-        keeps_interrupts=bool(given.resume and has_history and given.options.on_disconnect is None),
-        shared_state=state.shared if state.shared and (attaching or given.state != state.shared) else None,
+        needs_finish=bool(given.resume and has_history and given.options.on_disconnect is None),
+        shared_state=state.shared
+        if state.shared_keys and (attaching or given.state != state.shared)
+        else None,
     )
 
 

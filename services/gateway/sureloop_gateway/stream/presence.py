@@ -21,21 +21,25 @@ class Presence:
     ports: Ports
     thread: Thread
     run: RunAccepted
-    began_it: bool
+    # The request's `runId` is not this run's own.
+    only_watches: bool
+    # The run was going before this stream began.
+    attaches: bool = True
 
     async def arrive(self) -> None:
         """If this is lost, the user is only asked a question that they could have been spared."""
-        if self.run.on_disconnect == "ask" and not self.began_it:
+        if self.run.on_disconnect == "ask" and self.attaches:
             with suppress(Outage):
                 await self._send(left=False)
 
     async def leave(self) -> None:
-        """Someone who only watches cancels nothing by leaving."""
-        if self.run.on_disconnect == "ask" or (self.run.on_disconnect == "cancel" and self.began_it):
+        if self.run.on_disconnect != "continue":
             with suppress(TimeoutError):
                 async with asyncio.timeout(_PATIENCE_SECONDS):
                     await wait_out(partial(self._send, left=True))
 
     async def _send(self, *, left: bool) -> None:
-        moved = ClientMoved(thread=self.thread, run_id=self.run.run_id, left=left)
+        moved = ClientMoved(
+            thread=self.thread, run_id=self.run.run_id, left=left, only_watches=self.only_watches
+        )
         await self.ports.bus.publish(REQUESTS, self.thread.key, moved)

@@ -112,7 +112,7 @@ class Projection:
             yield from self.shared_state(Position(entry.seq, Part.CALLS, 1), entry.shared_state)
 
     def shared_state(self, position: Position, shared: dict[str, Any] | None) -> Iterator[Placed]:
-        if shared is not None:
+        if shared is not None and position > self.cursor:
             self.shared = shared
             yield from self.at(position, ag.StateSnapshotEvent(snapshot=shared))
 

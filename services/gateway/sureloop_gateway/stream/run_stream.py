@@ -29,6 +29,9 @@ from sureloop_platform.thread.entries import (
 )
 from sureloop_platform.thread.state import State, WithFrontend
 
+# After the three events that a snapshot of messages may take.
+_STATE_OFFSET = 3
+
 # None means that nothing happened for a moment.
 Streamed = tuple[EventId, ag.BaseEvent] | None
 
@@ -40,7 +43,8 @@ class Viewer:
     # The ids to echo. They are not the run's own if it is a throwaway, or if the request joined another.
     thread_id: str
     run_id: str
-    began_it: bool = False
+    # Its request began the run, and did not join it.
+    began_run: bool = False
     # It did not see the run begin, or missed something before it, so it gets the history first.
     attaching: bool = False
     last_seen: EventId | None = None
@@ -50,8 +54,8 @@ class Viewer:
     drifted: bool = False
     # Clients from before AG-UI 1.0 reject outcomes other than an interrupt.
     modern: bool = True
-    # The stock client forgets the interrupts that it has answered only when a run finishes.
-    keeps_interrupts: bool = False
+    # It may be a stock client that has answered interrupts. Until a RUN_FINISHED, that refuses every message.
+    needs_finish: bool = False
     # Set if the client lacks it.
     shared_state: dict[str, Any] | None = None
 
@@ -140,17 +144,19 @@ class RunStream:
         if moved_on or projection.drifted:
             events += await self._filled(projection.snapshot(ended.seq), whole=state if moved_on else None)
         last = self._last_event(ended, State() if moved_on else state)
-        if state.shared and state.shared != projection.shared:
+        if state.shared_keys and state.shared != projection.shared:
             events += await self._filled(
-                projection.shared_state(Position(ended.seq, Part.SNAPSHOT, 3), state.shared)
+                projection.shared_state(Position(ended.seq, Part.SNAPSHOT, _STATE_OFFSET), state.shared)
             )
-        if viewer.keeps_interrupts and isinstance(last, ag.RunErrorEvent):
-            # Or it would refuse every later message. So the error comes as a run of its own.
+        if viewer.needs_finish and isinstance(last, ag.RunErrorEvent):
+            # So the run finishes, and the error comes as a run of its own.
             closing = (
                 self._finished(ag.RunFinishedCancelledOutcome() if viewer.modern else None),
                 self._started(),
             )
-            events += await self._filled(projection.at(Position(ended.seq, Part.SNAPSHOT, 4), *closing))
+            events += await self._filled(
+                projection.at(Position(ended.seq, Part.SNAPSHOT, _STATE_OFFSET + 1), *closing)
+            )
         return events + await self._filled(projection.at(Position(ended.seq, Part.RUN), last))
 
     def _last_event(self, ended: RunEnded, state: State) -> ag.BaseEvent:
@@ -166,8 +172,8 @@ class RunStream:
         outcome: ag.RunFinishedOutcome | None = None
         pending = [call.id for call in calls if isinstance(call.phase, WithFrontend)]
         # Stock clients cannot run their own tool and ask a person at once. The questions follow its result.
-        runs_tools = pending and (self._viewer.began_it or self._viewer.last_seen)
-        if calls and not runs_tools and (interrupts := interrupts_of(state)):
+        tools_come_first = pending and (self._viewer.began_run or self._viewer.last_seen)
+        if calls and not tools_come_first and (interrupts := interrupts_of(state)):
             outcome = ag.RunFinishedInterruptOutcome(interrupts=interrupts)
         elif self._viewer.modern and ended.status == "cancelled":
             outcome = ag.RunFinishedCancelledOutcome()

@@ -79,7 +79,7 @@ async def _backwards(
         read = list(filter(keep, await ports.log.turns(thread, first, last)))
         entries = [it for it in branches.current(read) if all(branches.survives(it, edit) for edit in edits)]
         # An edit is in a later turn than what it replaces, so reading backwards meets it first.
-        edits = sorted([*edits, *branches.edits_of(read)], key=lambda edit: (edit.turn, edit.seq))[:1]
+        edits = sorted([*edits, *branches.message_edits_in(read)], key=lambda edit: (edit.turn, edit.seq))[:1]
         last = min([first - 1, *(edit.turn for edit in edits)])
         placed = [
             ((number, index), message)

@@ -109,7 +109,9 @@ class Conversation:
         with ExitStack() as cleanup, tracing.request_span("voice turn", None, {}):
             try:
                 await admit(gateway, user, agent)
-                started = await start_run(gateway, user, agent, given, None, cleanup, default="continue")
+                started = await start_run(
+                    gateway, user, agent, given, None, cleanup, on_disconnect="continue"
+                )
             except (Problem, Outage) as error:
                 problem = as_problem(error, "gateway").document
                 await self._send({"type": "RUN_ERROR", "code": problem.code, "message": problem.detail})

@@ -38,7 +38,9 @@ def _converted(stored: str) -> dict[str, Any] | None:
         turn, deleted = state.get("turn"), state["deleting"] or not state["turns"]
         ended = state.get("last", {"status": "completed"})["status"]
         return {
-            "state": json.dumps(state | {"v": 2}, ensure_ascii=False, separators=(",", ":")),
+            "state": json.dumps(
+                state | {"v": 2, "said": state["turns"]}, ensure_ascii=False, separators=(",", ":")
+            ),
             "title": "" if deleted else state["title"],
             "agent": state["agent"],
             "status": ended if not turn else "running" if "running_since" in turn else "waiting",
