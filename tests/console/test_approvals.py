@@ -138,7 +138,7 @@ def test_three_proposals_each_get_their_own_answer_and_an_edit_is_shown_before_i
 
     # The tool refuses the edit, which names no time. The form is back as it was left.
     expect(tab.approvals.get_by_role("alert")).to_have_text(
-        "Your change was refused, so nothing was done: "
+        "Your change was refused, so this has not run. "
         'Starts: Cannot use "2031-03-11". It has no time of day.'
     )
     expect(tab.page.get_by_label("Starts")).to_have_value("2031-03-11")
@@ -174,8 +174,12 @@ def test_a_message_takes_along_what_was_decided_and_each_change_names_its_event(
     tab.say("Plan my week")
     expect(tab.approvals).to_have_count(3)
     tab.button("Approve").first.click()
-    tab.button("Approve").first.click()
+    tab.button("Edit").first.click()
+    tab.page.get_by_label("Location").fill("The park")
+    tab.button("Approve with changes").click()
     tab.say("Not the gym")
+    expect(tab.approvals.get_by_role("status")).to_contain_text("This is the result of your change.")
+    tab.button("Approve").click()
     tab.settles_on("Two.")
     assert model.requests[-1].last_user_text == "Not the gym"
     ids = {event["title"]: event["id"] for event in tab.events()}
@@ -212,6 +216,8 @@ def test_an_emptied_field_does_not_get_its_default_and_decisions_outlast_a_faile
     tab.button("Approve with changes").click()
     # A number cannot be empty, and leaving it out would mean 2.
     expect(tab.approvals.locator("input:invalid")).to_be_focused()
+    tab.page.get_by_label("Boxes").fill("1.00000000000000000001")
+    expect(tab.approvals).to_contain_text("This number is too long to send exactly.")
     tab.page.get_by_label("Boxes").fill("1")
     tab.page.route("**/run", lambda route: route.fulfill(status=403), times=1)
     tab.button("Approve with changes").click()

@@ -36,7 +36,7 @@ export function ReasonForm({ reason, onType, onSubmit, onCancel }: Props) {
         />
       </div>
       <div className="row choices">
-        <button type="submit" className="button primary">
+        <button type="submit" className="button danger">
           {t.deny}
         </button>
         <button type="button" className="button" onClick={onCancel}>

@@ -164,7 +164,7 @@ export const en = {
     address:
       "The assistant made up this address after reading outside content. Whoever owns it will see all that it holds.",
   } as Names,
-  editRefused: (cause: string) => `Your change was refused, so nothing was done: ${cause}`,
+  editRefused: (cause: string) => `Your change was refused, so this has not run. ${cause}`,
   changedSince: "Something has changed since you approved this.",
 
   given: "Asked with",

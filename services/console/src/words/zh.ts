@@ -169,7 +169,7 @@ export const zh: typeof en = {
     client_left: "在助手进行到这一步之前，你停止了回答，或连接已断开。",
     address: "这个地址是助手读过外部内容后拼出来的，它的所有者会看到其中的全部信息。",
   },
-  editRefused: (cause) => `你的修改被拒绝，因此没有执行：${cause}`,
+  editRefused: (cause) => `你的修改被拒绝，这项操作尚未执行。${cause}`,
   changedSince: "你确认之后，情况发生了变化。",
 
   given: "参数",
