@@ -41,7 +41,7 @@ def test_a_booking_is_approved_by_keyboard_and_its_card_opens_the_event(tab, mod
 def test_a_booking_is_edited_then_denied_then_talked_past(tab, model):
     model.add(BOOK, "Booked.", BOOK, "Not booked.", BOOK, Call("list_calendar_events"), "As you wish.")
     tab.say("Book Sam")
-    tab.button("Edit").click()
+    tab.button("Edit", tab.approvals).click()
     tab.page.get_by_label("Title").fill("和小王开会")
     tab.page.get_by_label("Length in minutes").fill("30")
     tab.button("Approve with changes").click()
@@ -151,7 +151,7 @@ def test_three_proposals_each_get_their_own_answer_and_an_edit_is_shown_before_i
     expect(tab.page.locator(".question")).not_to_contain_text("2031")
     assert [event["title"] for event in tab.events()] == ["Dentist"]
 
-    tab.button("Edit").click()
+    tab.button("Edit", tab.approvals).click()
     tab.page.get_by_label("Starts").fill("11 March 2031 at 1pm")
     tab.button("Approve with changes").click()
     expect(tab.page.locator(".question")).to_contain_text("11 March 2031, 13:00–14:00")
@@ -174,7 +174,7 @@ def test_a_message_takes_along_what_was_decided_and_each_change_names_its_event(
     tab.say("Plan my week")
     expect(tab.approvals).to_have_count(3)
     tab.button("Approve").first.click()
-    tab.button("Edit").first.click()
+    tab.button("Edit", tab.approvals).first.click()
     tab.page.get_by_label("Location").fill("The park")
     tab.button("Approve with changes").click()
     tab.say("Not the gym")
@@ -189,7 +189,7 @@ def test_a_message_takes_along_what_was_decided_and_each_change_names_its_event(
     deletions = [Call("delete_calendar_event", {"event_id": ids[title]}) for title in ("Dentist", "Lunch")]
     model.add(move, "Moved.", Reply(*deletions), "Kept.")
     tab.say("Move it")
-    tab.button("Edit").click()
+    tab.button("Edit", tab.approvals).click()
     expect(tab.approvals).to_contain_text('Change "Dentist"')
     tab.page.get_by_label("Location").fill("")
     tab.button("Approve with changes").click()
@@ -199,7 +199,7 @@ def test_a_message_takes_along_what_was_decided_and_each_change_names_its_event(
     assert "location" not in told(model)[-1]
 
     tab.say("Clear my week")
-    tab.button("Edit").last.click()
+    tab.button("Edit", tab.approvals).last.click()
     expect(tab.approvals.last).to_contain_text('Delete "Lunch"')
     tab.button("Deny all").click()
     tab.settles_on("Two.", "Moved.", "Kept.")
@@ -210,7 +210,7 @@ def test_an_emptied_field_does_not_get_its_default_and_decisions_outlast_a_faile
     model.add(Call("send_gift"), "Sent.")
     tab.pick("shop")
     tab.say("Thank Mei")
-    tab.button("Edit").click()
+    tab.button("Edit", tab.approvals).click()
     for label in ("Card", "Wrap", "Boxes"):
         tab.approvals.get_by_label(label).fill("")
     tab.button("Approve with changes").click()

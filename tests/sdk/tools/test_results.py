@@ -18,7 +18,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from pydantic import BaseModel, Field, SecretStr
 
-from sureloop import Ask, Card, Link, Message, Result
+from sureloop import Ask, Card, File, Link, Message, Result
 from sureloop.protocol.events import MAX_EVENT_BYTES
 from sureloop.protocol.text import parse_json
 from sureloop.protocol.values import Outcome
@@ -182,3 +182,14 @@ def test_anything_gives_valid_json_that_can_be_stored(value):
     outcome = outcome_of([value])
     assert parse_json(outcome.content) == json.loads(outcome.content.encode())
     assert Outcome.model_validate_json(outcome.model_dump_json()) == outcome
+
+
+async def test_each_file_that_is_not_delivered_is_named_with_its_cause():
+    huge = File(bytes(20 * 1024 * 1024 + 1), name="huge")
+    outcome = outcome_of([huge, *(File(b"x", name=str(n)) for n in range(11))])
+    sent = await Files().sendable(outcome, None)
+    assert [(file.name, file.code) for file in sent.undelivered] == [
+        ("huge", "file_too_large"),
+        ("10", "too_many_files"),
+        *((str(n), "no_storage") for n in range(10)),
+    ]
