@@ -163,6 +163,16 @@ async def test_the_function_judges_an_edit_and_a_refused_one_can_be_decided_agai
     assert bench.starts == [199]
 
 
+async def test_an_edit_that_breaks_the_function_is_refused(bench):
+    def pay(cents: int):
+        bench.starts.append(cents)
+
+    bench.toolset.add(pay, approval=lambda _, args: Ask({1: "Pay one cent?"}[args.cents]))
+    replica, call = await bench.start(), bench.call("pay", {"cents": 1})
+    refused = await replica.answer(agreed(call, await replica.answer(call), '{"cents": 5000}'))
+    assert (refused.refusal, bench.starts) == ("The tool could not check this change.", [])
+
+
 @pytest.mark.parametrize(("edit", "cents"), [(None, 300), ('{"cents": 200}', 200)])
 async def test_what_runs_is_what_was_shown_or_it_asks_again(bench, fee, edit, cents):
     replica, call = await bench.start(), bench.call("refund", {"cents": 300})

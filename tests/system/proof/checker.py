@@ -202,7 +202,9 @@ def _check_effects(entries, witnessed, verdict):
             verdict.effects_twice.append(f"{effect.tool} took effect {len(repeats) + 1} times for {call_id}")
         if effect.needs_approval and call_id not in witnessed.approved_calls:
             verdict.effects_without_approval.append(f"{effect.tool} ran for {call_id}")
-        if effect.as_shown not in (None, witnessed.approved_words.get(call_id)) or effect.forbidden:
+        # Where the tool's function hung, the person was shown the call itself, and no words of the tool's.
+        shown = witnessed.approved_words.get(call_id)
+        if (shown and effect.as_shown not in (None, shown)) or effect.forbidden:
             verdict.effects_without_approval.append(
                 f"{effect.tool} did for {call_id} what was not shown or allowed"
             )

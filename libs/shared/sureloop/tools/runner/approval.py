@@ -44,6 +44,9 @@ async def objection(
         return verdict or _by_policy(call, spec)
     if not (isinstance(verdict, Question) and (approval := call.approval)):
         return verdict if isinstance(verdict, Outcome) else None
+    if approval.edited and verdict is NO_VERDICT:
+        # Or a value that breaks the function would get past its limits.
+        return Outcome.failure("tool_failed", "The tool could not check this change.")
     # An edit changes the question too, so it is the arguments that were shown that are judged again.
     now: Reply | None = verdict
     if approval.edited and approval.unedited_arguments:
