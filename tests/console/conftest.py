@@ -50,8 +50,18 @@ def dashscope():
 
 
 @pytest.fixture(scope="package")
-def site(workspace, scripted, dashscope, tmp_path_factory):
-    with Dev(tmp_path_factory.mktemp("console"), scripted.env | dashscope.env, (BUNDLED, PROJECT)) as site:
+def passing_agent(tmp_path_factory):
+    """The file of an agent that a test may delete."""
+    file = tmp_path_factory.mktemp("passing") / "agents/seasonal.yaml"
+    file.parent.mkdir()
+    file.write_text("description: Here for now.\ninstructions: Help.\n")
+    return file
+
+
+@pytest.fixture(scope="package")
+def site(workspace, scripted, dashscope, passing_agent, tmp_path_factory):
+    projects = (BUNDLED, PROJECT, passing_agent.parents[1])
+    with Dev(tmp_path_factory.mktemp("console"), scripted.env | dashscope.env, projects) as site:
         yield site
 
 

@@ -1,6 +1,7 @@
 """The console in one browser tab, found by roles and names as a screen reader would find it."""
 
 import sqlite3
+import uuid
 from contextlib import closing
 
 from playwright.sync_api import expect
@@ -23,6 +24,8 @@ class Tab:
         self.transcript = page.locator(".messages")
         self.answers = page.locator(".answer")
         self.said = page.locator(".said > p")
+        self.chats = page.locator(".threads a")
+        self.dock = page.locator(".dock")
         self.approvals = page.locator(".approval")
 
     def button(self, name, within=None):
@@ -39,6 +42,13 @@ class Tab:
     def pick(self, agent):
         self.page.locator("main select").select_option(agent)
 
+    def options(self, title):
+        self.button(f"Options for “{title}”").press("Enter")
+
+    def attach(self, name, data, mime_type="image/png"):
+        file = {"name": name, "mimeType": mime_type, "buffer": data}
+        self.page.locator("input[type=file]").set_input_files(file)
+
     def settles_on(self, *answers):
         expect(self.answers).to_have_text(list(answers))
         expect(self.page.locator(".ending")).to_be_attached()
@@ -47,8 +57,17 @@ class Tab:
         headers = {"Authorization": f"Bearer {token(self.user)}"}
         return HTTP.request(method, self.site.gateways[0].url + path, headers=headers, **request)
 
+    @property
+    def thread(self):
+        return self.page.url.rpartition("/")[2]
+
     def history(self):
-        return self.api("GET", f"/v1/threads/{self.page.url.rpartition('/')[2]}/history").json()
+        return self.api("GET", f"/v1/threads/{self.thread}/history").json()
+
+    def say_elsewhere(self, thread, *texts):
+        """As the same user on another device."""
+        messages = [{"id": uuid.uuid4().hex, "role": "user", "content": text} for text in texts]
+        self.api("POST", f"/runs/{thread}/run", json={"runId": uuid.uuid4().hex, "messages": messages})
 
     def events(self):
         """What is really in the calendar's table, in UTC."""

@@ -25,8 +25,6 @@ def test_a_booking_is_approved_by_keyboard_and_its_card_opens_the_event(tab, mod
     tab.settles_on("You meet Sam on Saturday.")
     [event] = tab.events()
     assert event["ends"] == "2031-03-08 08:00:00"
-    # The server would only replay a turn that changed something.
-    expect(tab.button("Answer again")).to_have_count(0)
 
     tab.page.locator("[data-card='calendar_card.v1']").get_by_role("link").click()
     expect(tab.page).to_have_url(re.compile(f"/calendar/events/{event['id']}$"))

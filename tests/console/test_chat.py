@@ -21,15 +21,16 @@ def test_stop_answer_again_and_delete(tab, model):
     until(lambda: model.requests[0].abandoned)
 
     tab.button("Try again").click()
-    tab.settles_on("Once upon", "The end.")
+    tab.settles_on("The end.")
     expect(tab.said).to_have_text(["Tell a story"])
 
     address = tab.page.url
-    tab.page.get_by_role("link", name="Tell a story").hover()
-    tab.button("Delete “Tell a story”").click()
+    tab.options("Tell a story")
+    tab.button("Delete…").click()
     tab.button("Delete").click()
     expect(tab.page.get_by_text("Your chats will appear here.")).to_be_visible()
     expect(tab.answers).to_have_count(0)
+    expect(tab.page.get_by_text("deleted elsewhere")).to_have_count(0)
     assert tab.api("GET", f"/v1/threads/{address.rpartition('/')[2]}/history").status_code == 404
 
 
@@ -44,7 +45,7 @@ def test_a_failed_run_says_why_and_can_be_tried_again(tab, model):
         ["Retry · Reply broke off", "Give up · Request rejected", "Model failed"]
     )
     tab.button("Try again").click()
-    tab.settles_on(notice, "Whole.")
+    tab.settles_on("Whole.")
 
     tab.say("word " * 20_000 + "!")
     expect(tab.page.get_by_role("alert")).to_contain_text("100,000")

@@ -1,6 +1,6 @@
 /** The public API, beyond what the client kit covers. docs/reference/http.md describes each route. */
 
-import { Gateway, type GatewayConfig, Problem, type ThreadStatus } from "@sureloop/client";
+import { Gateway, type GatewayConfig, Problem, type ThreadStatus, Threads } from "@sureloop/client";
 import { create } from "zustand";
 import { inBrowser } from "./storage";
 
@@ -40,14 +40,6 @@ export interface ToolSummary {
   effect: "read" | "idempotent" | "write";
   approval: string;
   available: boolean;
-}
-
-export interface ThreadSummary {
-  id: string;
-  agent: string;
-  title: string;
-  status: ThreadStatus;
-  updatedAt: string;
 }
 
 export interface Readiness {
@@ -130,27 +122,27 @@ const gateway = new Gateway(access);
 const get = <T>(path: string) => gateway.json<T>("GET", path);
 const thread = (id: string) => `/v1/threads/${encodeURIComponent(id)}`;
 
+export const threads = new Threads(access);
+
+async function postFile<T>(path: string, file: Blob, signal?: AbortSignal): Promise<T> {
+  const body = new FormData();
+  body.set("file", file);
+  return (await gateway.request(path, { method: "POST", body, signal })).json();
+}
+
 export const api = {
   status: () => get<Status>("/v1/status"),
   agents: () => get<{ agents: AgentSummary[] }>("/v1/agents"),
   tools: () => get<{ tools: ToolSummary[]; problems?: string[] }>("/v1/tools"),
   setProfile: (profile: object) => gateway.json("PUT", "/v1/me", profile),
-  threads: (cursor = "") =>
-    get<{ threads: ThreadSummary[]; nextCursor: string | null }>(
-      `/v1/threads?cursor=${encodeURIComponent(cursor)}`,
-    ),
-  deleteThread: (id: string) => gateway.request(thread(id), { method: "DELETE" }),
   timeline: (id: string, turns: number) =>
     get<{ runs: Run[]; nextCursor: string | null }>(`${thread(id)}/timeline?limit=${turns}`),
   callTool: (toolset: string, tool: string, args: object) =>
     gateway.json<{ content: string }>("POST", `/v1/tools/${toolset}/${tool}`, args),
   /** By id, not by its signed link, which expires and may name another host. */
   download: async (id: string) => (await gateway.request(`/v1/files/${encodeURIComponent(id)}`)).blob(),
-  async upload(file: File): Promise<StoredFile> {
-    const body = new FormData();
-    body.set("file", file);
-    return (await gateway.request("/v1/files", { method: "POST", body })).json();
-  },
+  upload: (file: File, signal: AbortSignal) => postFile<StoredFile>("/v1/files", file, signal),
+  transcribe: (recording: Blob) => postFile<{ text: string }>("/v1/transcriptions", recording),
 };
 
 /** A link of ours ends in the file's id. A bucket's has it after the `#`. */

@@ -1,4 +1,5 @@
 import "./no-eval";
+import "./shell/double-click";
 import "./styles/index.css";
 import { createRoot } from "react-dom/client";
 import { startSession } from "./session";

@@ -1,16 +1,9 @@
-/** What the server offers this user, kept fresh while the page is in view. */
+/** Who is signed in, and what the server offers them. */
 
 import { Gateway } from "@sureloop/client";
+import { useEffect } from "react";
 import { create } from "zustand";
-import {
-  type AgentSummary,
-  api,
-  hasStatus,
-  type Status,
-  type ThreadSummary,
-  type ToolSummary,
-  useAccess,
-} from "./api";
+import { type AgentSummary, api, hasStatus, type Status, type ToolSummary, useAccess } from "./api";
 import { localeOf, usePreferences } from "./preferences";
 import { fileUnder, inBrowser, inTab, userOf } from "./storage";
 import { explain } from "./words";
@@ -23,15 +16,12 @@ interface Session {
   agents: AgentSummary[];
   tools: ToolSummary[];
   toolProblems: string[];
-  threads: ThreadSummary[];
-  threadPages: number;
-  moreThreads: boolean;
   /** The browser's time zone and locale, as far as the server took them. */
   region: { timezone?: string; locale?: string };
 }
 
-const REFRESH_MS = 4000;
-const tabs = new BroadcastChannel("sureloop");
+const AGAIN_MS = 2000;
+let retry: number | undefined;
 // Refreshes overlap, and an older answer must not replace a newer one.
 let latest = 0;
 let applied = 0;
@@ -43,18 +33,11 @@ export const useSession = create<Session>(() => ({
   agents: [],
   tools: [],
   toolProblems: [],
-  threads: [],
-  threadPages: 1,
-  moreThreads: false,
   region: {},
 }));
 
 export function startSession(): void {
-  const ifVisible = () => document.hidden || refresh();
-  setInterval(ifVisible, REFRESH_MS);
-  document.addEventListener("visibilitychange", ifVisible);
-  addEventListener("online", refresh);
-  tabs.onmessage = refresh;
+  for (const event of ["focus", "online"]) addEventListener(event, refreshOffer);
   addEventListener("storage", ({ key, newValue }) => {
     // Another tab signed in or out.
     if (key === null || key === "sureloop.token") adopt(JSON.parse(newValue ?? "null") ?? undefined);
@@ -67,18 +50,16 @@ export function startSession(): void {
   usePreferences.subscribe(
     (now, before) => now.language !== before.language && shareRegion().catch(() => {}),
   );
-  refresh();
+  refreshOffer();
 }
 
-/** Call after changing a thread. This browser's other tabs learn of it at once, and other devices by polling. */
-export function threadsChanged(): void {
-  tabs.postMessage("changed");
-  refresh();
-}
-
-export function showMoreThreads(): void {
-  useSession.setState(({ threadPages }) => ({ threadPages: threadPages + 1 }));
-  refresh();
+/** No event tells of a download's progress or of a runner that starts, so what shows those asks again. */
+export function useFreshOffer(wanted: boolean): void {
+  useEffect(() => {
+    if (!wanted) return;
+    const timer = setInterval(() => document.hidden || refreshOffer(), AGAIN_MS);
+    return () => clearInterval(timer);
+  }, [wanted]);
 }
 
 /** Rejects if the server refuses the token, which then replaces nothing. */
@@ -107,46 +88,37 @@ function adopt(token: string | undefined): void {
   }
   fileUnder(user);
   useAccess.setState({ token, refusal: undefined });
-  refresh();
+  refreshOffer();
 }
 
-async function refresh(): Promise<void> {
+export async function refreshOffer(): Promise<void> {
   if (useAccess.getState().refusal) return;
   const turn = ++latest;
   try {
     if (!useSession.getState().ready) await shareRegion();
-    const [status, { agents }, { tools, problems = [] }, threads] = await Promise.all([
+    const [status, { agents }, { tools, problems = [] }] = await Promise.all([
       api.status(),
       api.agents(),
       api.tools(),
-      listThreads(),
     ]);
     if (turn < applied) return;
     applied = turn;
-    update({ ready: true, trouble: null, status, agents, tools, toolProblems: problems, ...threads });
+    update({ ready: true, trouble: null, status, agents, tools, toolProblems: problems });
   } catch (error) {
-    if (turn > applied && !hasStatus(error, 401)) update({ trouble: explain(error) });
+    if (turn < applied || hasStatus(error, 401)) return;
+    update({ trouble: explain(error) });
+    clearTimeout(retry);
+    retry = setTimeout(refreshOffer, AGAIN_MS);
   }
 }
 
-/** Leaves equal values alone, so that a quiet poll renders nothing. */
+/** Leaves equal values alone, so that a refresh with no news renders nothing. */
 function update(fresh: Partial<Session>): void {
   const old = useSession.getState();
   const changed = Object.entries(fresh).filter(
     ([key, value]) => JSON.stringify(value) !== JSON.stringify(old[key as keyof Session]),
   );
   if (changed.length) useSession.setState(Object.fromEntries(changed));
-}
-
-async function listThreads() {
-  const threads = new Map<string, ThreadSummary>();
-  let cursor: string | null = "";
-  for (let page = 0; cursor !== null && page < useSession.getState().threadPages; page++) {
-    const found: Awaited<ReturnType<typeof api.threads>> = await api.threads(cursor);
-    for (const thread of found.threads) threads.set(thread.id, thread);
-    cursor = found.nextCursor;
-  }
-  return { threads: [...threads.values()], moreThreads: cursor !== null };
 }
 
 async function shareRegion(): Promise<void> {

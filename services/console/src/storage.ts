@@ -44,6 +44,15 @@ function jsonStore(area: () => Storage) {
 export const inBrowser = jsonStore(() => localStorage);
 export const inTab = jsonStore(() => sessionStorage);
 
+/** For what a user wrote. A reload gets this tab's own copy, and a later tab the last that any wrote. */
+export const lasting = {
+  get: <T>(key: string) => inTab.get<T>(key) ?? inBrowser.get<T>(key),
+  set(key: string, value: unknown) {
+    for (const store of [inTab, inBrowser]) store.set(key, value);
+  },
+  under: (prefix: string) => [...new Set([...inTab.under(prefix), ...inBrowser.under(prefix)])],
+};
+
 /** The token's `sub`, unverified: nothing is shown until the server has taken the token. */
 export function userOf(token: string | undefined): string {
   try {

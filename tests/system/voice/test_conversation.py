@@ -145,3 +145,17 @@ def test_a_partial_that_comes_to_nothing_is_taken_back(ears, socket):
     ears.tasks[-1].final("")
     ears.tasks[-1].partial("So")
     assert [socket.until("partial")[-1]["text"] for _ in range(2)] == ["Uh", ""]
+
+
+def test_the_next_frame_is_checked_as_a_request_is_and_its_files_go_once(chat, model, socket, say):
+    part = {"type": "document", "source": {"type": "file", "value": "no such file"}}
+    socket.send(type="next", agent="nobody")
+    say("One")
+    assert socket.until("RUN_ERROR")[-1]["code"] == "unknown_agent"
+    socket.send(type="next", agent=chat.agent, parts=[part])
+    say("Two")
+    assert socket.until("final")[-1]["parts"] == [part]
+    assert socket.until("RUN_ERROR")[-1]["code"] == "file_not_found"
+    model.add("Heard.")
+    say("Three")
+    assert text_in(run_in(socket.until("RUN_FINISHED"))) == "Heard."

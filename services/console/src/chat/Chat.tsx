@@ -1,14 +1,16 @@
+import type { ThreadSummary } from "@sureloop/client";
 import { ChevronDown, PanelRight } from "lucide-react";
-import { type ReactNode, useEffect, useRef } from "react";
+import { type ReactNode, useEffect, useState } from "react";
 import { useStore } from "zustand";
-import { useSession } from "../session";
-import { IconButton, Notice } from "../shell/controls";
-import { Readiness } from "../shell/FirstRun";
+import { refreshOffer, useSession } from "../session";
+import { ChatOptions } from "../shell/ChatOptions";
+import { IconButton } from "../shell/controls";
 import { inBrowser } from "../storage";
 import { named, useWords } from "../words";
 import { Announcer } from "./Announcer";
 import { Composer } from "./Composer";
 import type { Conversation } from "./conversation";
+import { Notices } from "./Notices";
 import { Transcript } from "./Transcript";
 import { Welcome } from "./Welcome";
 
@@ -22,26 +24,22 @@ interface Props {
 export function Chat({ conversation, menu, inspecting, onInspect }: Props) {
   const t = useWords();
   const { store } = conversation;
-  const summary = useSession(({ threads }) => threads.find(({ id }) => id === conversation.id));
+  const summary = useStore(store, (state) => state.summary);
+  const loaded = useStore(store, (state) => state.loaded);
+  const [options, setOptions] = useState<ThreadSummary>();
   const agents = useSession((session) => session.agents);
-  const trouble = useSession((session) => session.trouble);
   const agentName = useStore(store, () => conversation.agentName);
   const empty = useStore(
     store,
     (state) => state.loaded && !state.messages.length && !state.outbox.length && !state.queued.length,
   );
-  const connected = useStore(store, (state) => state.connected);
-  const error = useStore(store, (state) => state.error);
-  const title = summary ? summary.title || t.untitled : t.newChat;
+  const title = summary ? summary.title || t.untitled : loaded ? t.newChat : t.loading;
 
-  useEffect(() => conversation.watch(), [conversation]);
-  // The list is how we learn of what another tab or device did.
-  const version = `${summary?.updatedAt} ${summary?.status}`;
-  const seen = useRef(version);
   useEffect(() => {
-    if (seen.current !== version) conversation.sync();
-    seen.current = version;
-  }, [conversation, version]);
+    // Its agent may have gone since the page was loaded.
+    if (conversation.state.agent || !conversation.state.loaded) refreshOffer();
+    return conversation.watch();
+  }, [conversation]);
   useEffect(() => {
     document.title = summary ? `${title} · Sureloop` : "Sureloop";
     return () => {
@@ -53,7 +51,21 @@ export function Chat({ conversation, menu, inspecting, onInspect }: Props) {
     <>
       <header className="bar">
         {menu}
-        <h1>{title}</h1>
+        <h1>
+          {summary ? (
+            <button
+              type="button"
+              title={t.chatOptions}
+              aria-haspopup="dialog"
+              onClick={() => setOptions(summary)}
+            >
+              <span>{title}</span>
+              <ChevronDown />
+            </button>
+          ) : (
+            title
+          )}
+        </h1>
         <label className="picker">
           <select
             aria-label={t.agent}
@@ -84,15 +96,10 @@ export function Chat({ conversation, menu, inspecting, onInspect }: Props) {
         <Transcript conversation={conversation} />
       )}
       <div className="dock column">
-        <Readiness />
-        {(!connected || trouble) && <Notice tone="wait">{t.reconnecting}</Notice>}
-        {error && (
-          <Notice tone="bad" onClose={() => conversation.set({ error: null })}>
-            {error}
-          </Notice>
-        )}
+        <Notices conversation={conversation} />
         <Composer conversation={conversation} />
       </div>
+      {options && <ChatOptions thread={options} onClose={() => setOptions(undefined)} />}
       <Announcer conversation={conversation} />
     </>
   );

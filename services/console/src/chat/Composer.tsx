@@ -1,20 +1,19 @@
-import { ArrowUp, AudioLines, Captions, LoaderCircle, Paperclip, Square, X } from "lucide-react";
+import { ArrowUp, AudioLines, Captions, LoaderCircle, Paperclip, Square } from "lucide-react";
 import { type ClipboardEvent, type KeyboardEvent, useEffect, useLayoutEffect, useRef } from "react";
 import { useStore } from "zustand";
-import { Attachment } from "../cards/Files";
-import { useSession } from "../session";
+import { useFreshOffer, useSession } from "../session";
 import { IconButton } from "../shell/controls";
 import { useLiveSpeech } from "../voice/use-live-speech";
 import { useRecorder } from "../voice/use-recorder";
 import { LiveBar, RecordButton, RecordingBar } from "../voice/VoiceControls";
 import { useWords } from "../words";
+import { Attachments } from "./Attachments";
 import type { Conversation } from "./conversation";
+import { attach, submit } from "./drafting";
 import { focusMessageBox } from "./focus";
-import { contentOf } from "./parts";
-import { useUploads } from "./use-uploads";
-
-// Safari ends a composition before its last keydown, which then has only this code to show for it.
-const IME_KEY = 229;
+import { isSendKey } from "./keys";
+import { isFilled } from "./thread-state";
+import { useDrop } from "./use-drop";
 
 export function Composer({ conversation }: { conversation: Conversation }) {
   const t = useWords();
@@ -22,14 +21,23 @@ export function Composer({ conversation }: { conversation: Conversation }) {
   const status = useStore(conversation.store, (state) => state.status);
   const takesFiles = useSession(({ status }) => status?.files);
   const hears = useSession(({ status }) => status?.speech.state !== "unavailable");
-  const { add, uploading, dragging } = useUploads(conversation);
+  const speechIsReady = useSession(({ status }) => status?.speech.state === "ready");
+  const awaited = useStore(conversation.store, ({ uploads, hearing }) => uploads.length + hearing > 0);
+  const pending = useStore(conversation.store, (state) => state.pendingSend !== null);
+  const lastIsSpoken = useStore(conversation.store, ({ messages }) => {
+    const content = messages.at(-1)?.content;
+    return Array.isArray(content) && content.some(({ type }) => type === "audio");
+  });
+  const dragging = useDrop(conversation);
   const recorder = useRecorder(conversation);
   const live = useLiveSpeech(conversation);
   const box = useRef<HTMLTextAreaElement>(null);
   const picker = useRef<HTMLInputElement>(null);
-  const filled = Boolean(draft.text.trim() || draft.files.length);
+  const filled = isFilled(draft) || awaited;
   const speaking = Boolean(live.session || recorder.session);
 
+  // The first use of speech may start a model's download.
+  useFreshOffer(!speechIsReady && (speaking || awaited || (lastIsSpoken && status === "running")));
   useEffect(focusMessageBox, []);
   // biome-ignore lint/correctness/useExhaustiveDependencies: each removes buttons, such as Stop, that may have had the focus
   useEffect(() => {
@@ -43,14 +51,13 @@ export function Composer({ conversation }: { conversation: Conversation }) {
   }, [draft.text]);
 
   const send = () => {
-    if (!filled || uploading) return;
-    conversation.send(contentOf({ ...draft, text: draft.text.trim() }));
-    conversation.set({ draft: { text: "", files: [] } });
+    submit(conversation);
+    recorder.finish();
+    if (live.session?.mode === "dictate") live.finish();
     box.current?.focus();
   };
   const onKeyDown = (event: KeyboardEvent) => {
-    if (event.key !== "Enter" || event.shiftKey || event.nativeEvent.isComposing || event.keyCode === IME_KEY)
-      return;
+    if (!isSendKey(event)) return;
     event.preventDefault();
     send();
   };
@@ -59,37 +66,13 @@ export function Composer({ conversation }: { conversation: Conversation }) {
     // Cells copied from a spreadsheet come with a picture of themselves. The text is what was meant.
     if (!files.length || (types.includes("text/plain") && types.includes("text/html"))) return;
     event.preventDefault();
-    add([...files]);
+    attach(conversation, [...files]);
   };
 
   return (
     <div className="composer">
       {dragging && <div className="drop">{t.dropHere}</div>}
-      {draft.files.length + uploading > 0 && (
-        <ul className="attachments">
-          {draft.files.map((file) => (
-            <li key={file.id}>
-              <Attachment file={file} />
-              <IconButton
-                label={t.remove(file.name ?? t.file)}
-                className="remove"
-                onClick={() =>
-                  conversation.set({
-                    draft: { ...draft, files: draft.files.filter((kept) => kept !== file) },
-                  })
-                }
-              >
-                <X />
-              </IconButton>
-            </li>
-          ))}
-          {uploading > 0 && (
-            <li className="uploading">
-              <LoaderCircle className="spin" role="img" aria-label={t.loading} />
-            </li>
-          )}
-        </ul>
-      )}
+      <Attachments conversation={conversation} />
       <textarea
         id="message"
         ref={box}
@@ -104,7 +87,7 @@ export function Composer({ conversation }: { conversation: Conversation }) {
         onPaste={onPaste}
       />
       <div className="tools">
-        {live.session && <LiveBar session={live.session} onDone={live.finish} />}
+        {live.session && <LiveBar session={live.session} onDone={live.finish} onCancel={live.close} />}
         {recorder.session && <RecordingBar session={recorder.session} onCancel={recorder.cancel} />}
         <div className="row grow" hidden={speaking}>
           {takesFiles && (
@@ -125,15 +108,20 @@ export function Composer({ conversation }: { conversation: Conversation }) {
             </>
           )}
         </div>
-        {hears && takesFiles && !live.session && <RecordButton recorder={recorder} />}
+        {hears && takesFiles && !live.session && !draft.voice && <RecordButton recorder={recorder} />}
         {status === "running" && (
           <IconButton label={t.stop} className="solid stop" onClick={() => conversation.stop()}>
             <Square />
           </IconButton>
         )}
         {!recorder.session && (filled || (status !== "running" && !speaking)) && (
-          <IconButton label={t.send} className="solid" disabled={!filled || uploading > 0} onClick={send}>
-            <ArrowUp />
+          <IconButton
+            label={pending ? t.sendPending : t.send}
+            className="solid"
+            disabled={!filled}
+            onClick={pending ? () => conversation.set({ pendingSend: null }) : send}
+          >
+            {pending ? <LoaderCircle className="spin" /> : <ArrowUp />}
           </IconButton>
         )}
       </div>
@@ -143,7 +131,7 @@ export function Composer({ conversation }: { conversation: Conversation }) {
         multiple
         hidden
         onChange={({ target }) => {
-          add([...(target.files ?? [])]);
+          attach(conversation, [...(target.files ?? [])]);
           target.value = "";
         }}
       />

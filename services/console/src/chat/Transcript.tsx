@@ -1,6 +1,6 @@
 import type { Message, ToolMessage } from "@ag-ui/client";
-import { ArrowDown, Check, ChevronRight, Copy, RotateCw } from "lucide-react";
-import { Fragment, useDeferredValue, useEffect, useState } from "react";
+import { ArrowDown, Check, ChevronRight, Scissors } from "lucide-react";
+import { Fragment, useDeferredValue, useEffect } from "react";
 import { useStore } from "zustand";
 import { Approvals } from "../approvals/Approvals";
 import { SendContext } from "../cards/CardActions";
@@ -8,22 +8,34 @@ import { useSession } from "../session";
 import { IconButton, Mark } from "../shell/controls";
 import { named, useWords } from "../words";
 import type { Conversation } from "./conversation";
+import { HoldPlace } from "./HoldPlace";
 import { Markdown } from "./Markdown";
 import { ToolCall } from "./ToolCall";
+import { TurnActions } from "./TurnActions";
 import type { ThreadState } from "./thread-state";
-import { Bubble, Unsent } from "./UserMessage";
+import { Bubble, Editable, Unsent } from "./UserMessage";
 import { useStickToEnd } from "./use-stick-to-end";
 
 export function Transcript({ conversation }: { conversation: Conversation }) {
   const t = useWords();
   // Tokens may come faster than they can be drawn, and typing must stay quick.
   const state = useDeferredValue(useStore(conversation.store));
-  const { messages, interrupts, status, outbox } = state;
+  const { interrupts, status, outbox } = state;
+  const replaced = state.messages.findIndex(({ id }) =>
+    outbox.some((item) => item.replaces === id && !item.refusal),
+  );
+  const messages = replaced < 0 ? state.messages : state.messages.slice(0, replaced);
+  const turnBefore = (end: number) => {
+    let start = end;
+    while (start > 0 && messages[start - 1]?.role !== "user") start--;
+    return messages.slice(start, end);
+  };
   const { scroller, content, away, toEnd } = useStickToEnd();
   const results = new Map(messages.flatMap((m) => (m.role === "tool" ? [[m.toolCallId, m] as const] : [])));
   const shown = new Set(messages.map(({ id }) => id));
   const unsent = outbox.filter(({ message }) => !shown.has(message.id));
   const running = status === "running";
+  const ending = status && !running && status !== "waiting" ? status : undefined;
 
   useEffect(() => {
     if (outbox.length) toEnd();
@@ -39,17 +51,26 @@ export function Transcript({ conversation }: { conversation: Conversation }) {
               <button
                 type="button"
                 className="button quiet earlier"
-                onClick={() => conversation.showEarlier()}
+                onClick={() => {
+                  // The button moves out of view, or goes.
+                  scroller.current?.focus({ preventScroll: true });
+                  conversation.showEarlier();
+                }}
               >
                 {t.showEarlier}
               </button>
             )}
             {messages.map((message, index) => (
               <Fragment key={message.id}>
-                {isAnotherAnswer(message, messages[index - 1]) && (
-                  <p className="divider">{t.anotherAnswer}</p>
-                )}
-                <Entry message={message} results={results} state={state} />
+                <Entry conversation={conversation} message={message} results={results} state={state} />
+                {message.role !== "user" &&
+                  (messages[index + 1]?.role === "user" || (!messages[index + 1] && ending)) && (
+                    <TurnActions
+                      conversation={conversation}
+                      turn={turnBefore(index + 1)}
+                      ending={messages[index + 1] ? undefined : ending}
+                    />
+                  )}
               </Fragment>
             ))}
             {interrupts.length > 0 && (
@@ -62,12 +83,18 @@ export function Transcript({ conversation }: { conversation: Conversation }) {
             {running && (state.streaming || !unsent.length) && (
               <Activity conversation={conversation} state={state} />
             )}
-            {status && !running && status !== "waiting" && (
-              <Ending conversation={conversation} state={state} />
+            {ending && messages.at(-1)?.role === "user" && (
+              <TurnActions conversation={conversation} turn={[]} ending={ending} />
             )}
             {state.queued.map(
               (message) =>
-                !shown.has(message.id) && <Bubble key={message.id} message={message} note={t.queued} />,
+                !shown.has(message.id) && (
+                  <Bubble
+                    key={message.id}
+                    message={message}
+                    note={running ? t.queued : t.queuedBehindApproval}
+                  />
+                ),
             )}
             {unsent.map((item) => (
               <Unsent key={item.runId} item={item} conversation={conversation} />
@@ -75,6 +102,7 @@ export function Transcript({ conversation }: { conversation: Conversation }) {
           </SendContext>
         </div>
       </section>
+      <HoldPlace scroller={scroller} oldest={messages[0]?.id} />
       {away && (
         <IconButton label={t.toLatest} className="to-latest" onClick={toEnd}>
           <ArrowDown />
@@ -84,22 +112,19 @@ export function Transcript({ conversation }: { conversation: Conversation }) {
   );
 }
 
-function isAnotherAnswer(message: Message, previous?: Message): boolean {
-  const answered = previous?.role === "assistant" && !previous.toolCalls?.length;
-  return answered && message.role !== "user" && previous.metadata?.runId !== message.metadata?.runId;
-}
-
 function Entry({
+  conversation,
   message,
   results,
   state,
 }: {
+  conversation: Conversation;
   message: Message;
   results: Map<string, ToolMessage>;
   state: ThreadState;
 }) {
   const t = useWords();
-  if (message.role === "user") return <Bubble message={message} />;
+  if (message.role === "user") return <Editable conversation={conversation} message={message} />;
   if (message.role === "reasoning") {
     return (
       <details className="step reasoning">
@@ -118,6 +143,12 @@ function Entry({
         <article className="answer" aria-label={t.assistant}>
           <Markdown text={message.content} />
         </article>
+      )}
+      {message.metadata?.cutShort && (
+        <p className="cut-short">
+          <Scissors />
+          {t.cutShort}
+        </p>
       )}
       {message.toolCalls?.map(
         (call) =>
@@ -157,50 +188,6 @@ function Activity({ conversation, state }: { conversation: Conversation; state: 
         </ol>
       ) : (
         <span>{state.stopping ? t.stopping : t.working}</span>
-      )}
-    </div>
-  );
-}
-
-function Ending({
-  conversation,
-  state: { messages, status },
-}: {
-  conversation: Conversation;
-  state: ThreadState;
-}) {
-  const t = useWords();
-  const tools = useSession((session) => session.tools);
-  const [copied, setCopied] = useState<string>();
-  const turn = messages.slice(messages.findLastIndex(({ role }) => role === "user") + 1);
-  const answers = turn.filter((message) => message.role === "assistant");
-  const text = answers.at(-1)?.content;
-  // The server never repeats a turn that may have changed something.
-  const repeatable = answers
-    .flatMap(({ toolCalls }) => toolCalls ?? [])
-    .every((call) => tools.every(({ name, effect }) => name !== call.function.name || effect === "read"));
-  return (
-    <div className="ending">
-      {status !== "completed" && status && <span className={`tag ${status}`}>{t.statuses[status]}</span>}
-      {text && navigator.clipboard && (
-        <button
-          type="button"
-          className="button quiet"
-          onClick={() => navigator.clipboard.writeText(text).then(() => setCopied(text))}
-        >
-          {copied === text ? <Check /> : <Copy />}
-          {copied === text ? t.copied : t.copy}
-        </button>
-      )}
-      {(repeatable || status !== "completed") && (
-        <button
-          type="button"
-          className="button quiet"
-          onClick={() => (repeatable ? conversation.answerAgain() : conversation.send(t.carryOnMessage))}
-        >
-          <RotateCw />
-          {repeatable ? (status === "completed" ? t.answerAgain : t.tryAgain) : t.carryOn}
-        </button>
       )}
     </div>
   );

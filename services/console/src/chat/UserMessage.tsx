@@ -1,12 +1,26 @@
 import type { UserMessage } from "@ag-ui/client";
+import { Pencil } from "lucide-react";
+import type { ReactNode } from "react";
 import { Files, Recording } from "../cards/Files";
 import { usePart } from "../cards/Value";
+import { IconButton } from "../shell/controls";
 import { useWords } from "../words";
 import type { Conversation } from "./conversation";
-import { joined, saidIn } from "./parts";
+import { addToDraft } from "./drafting";
+import { focusMessageBox } from "./focus";
+import { InlineForm, useInlineForm } from "./InlineForm";
+import { contentOf, saidIn } from "./parts";
 import type { Outgoing } from "./thread-state";
 
-export function Bubble({ message, note }: { message: UserMessage; note?: string }) {
+export function Bubble({
+  message,
+  note,
+  children,
+}: {
+  message: UserMessage;
+  note?: string;
+  children?: ReactNode;
+}) {
   const t = useWords();
   const { text, files, voice } = saidIn(message);
   const [count, more] = usePart(text.length, 2000);
@@ -17,17 +31,53 @@ export function Bubble({ message, note }: { message: UserMessage; note?: string 
       {text && <p dir="auto">{text.slice(0, count)}</p>}
       {more}
       {note && <small>{note}</small>}
+      {children}
     </article>
+  );
+}
+
+/** An edit keeps the message's files. A voice message becomes its transcript. */
+export function Editable({ conversation, message }: { conversation: Conversation; message: UserMessage }) {
+  const t = useWords();
+  const form = useInlineForm(conversation, message.id);
+  const { text, files } = saidIn(message);
+  if (form.text === undefined) {
+    return (
+      <Bubble message={message}>
+        <IconButton ref={form.opener} label={t.editMessage} className="edit" onClick={() => form.write(text)}>
+          <Pencil />
+        </IconButton>
+      </Bubble>
+    );
+  }
+  return (
+    <div className="said editing">
+      <Files files={files} />
+      <InlineForm
+        form={form}
+        label={t.editedMessage}
+        remark={t.editHelp}
+        action={t.sendEdit}
+        disabled={!form.text.trim() && !files.length}
+        onSubmit={(typed) => {
+          conversation.send(contentOf({ text: typed, files }), message.id);
+          form.close();
+          focusMessageBox();
+        }}
+      />
+    </div>
   );
 }
 
 export function Unsent({ item, conversation }: { item: Outgoing; conversation: Conversation }) {
   const t = useWords();
   if (!item.refusal) return <Bubble message={item.message} note={t.sending} />;
-  const { text, files, voice } = saidIn(item.message);
+  const said = saidIn(item.message);
   const takeBack = () => {
-    const { draft } = conversation.state;
-    conversation.set({ draft: { text: joined(draft.text, text), files: [...draft.files, ...files] } });
+    const { messages, forms } = conversation.state;
+    if (item.replaces && messages.some(({ id }) => id === item.replaces))
+      conversation.set({ forms: { ...forms, [item.replaces]: said.text } });
+    else addToDraft(conversation, said);
     conversation.discard(item);
   };
   return (
@@ -41,7 +91,7 @@ export function Unsent({ item, conversation }: { item: Outgoing; conversation: C
           {t.tryAgain}
         </button>
         <button type="button" className="button quiet" onClick={takeBack}>
-          {voice ? t.discard : t.edit}
+          {t.edit}
         </button>
       </div>
     </>

@@ -9,16 +9,17 @@ import {
 } from "@ag-ui/client";
 import { type History, Problem, SureloopAgent } from "@sureloop/client";
 import { createStore, type StoreApi } from "zustand";
-import { access, api, hasStatus, useAccess } from "../api";
+import { access, hasStatus, threads, useAccess } from "../api";
 import { decidedSoFar } from "../approvals/answers";
-import { claim } from "../router";
-import { threadsChanged, useSession } from "../session";
-import { inBrowser, inTab } from "../storage";
+import { claim, newChatId } from "../router";
+import { refreshOffer, useSession } from "../session";
+import { inBrowser, lasting } from "../storage";
 import { explain } from "../words";
 import {
   draftKey,
   emptyThread,
   type Outgoing,
+  save,
   type ThreadState,
   withNewest,
   withOlder,
@@ -35,13 +36,11 @@ export class Conversation {
   private stale = false;
   private watched = false;
   private stream?: SureloopAgent;
+  private readonly stopSaving: () => void;
 
   constructor(readonly id: string) {
     this.store = createStore(() => emptyThread(id));
-    this.store.subscribe((now, before) => {
-      if (now.outbox !== before.outbox) inTab.set(`outbox.${id}`, now.outbox.length ? now.outbox : undefined);
-      if (now.draft !== before.draft) inTab.set(draftKey(id), now.draft);
-    });
+    this.stopSaving = this.store.subscribe((now, before) => save(id, now, before));
     // Left by a reload. The run's id is the same, so none can be stored twice.
     for (const item of this.state.outbox) if (!item.refusal) this.errands.push(() => this.enqueue(item));
   }
@@ -59,7 +58,7 @@ export class Conversation {
   /** Follows the thread until the returned function is called. */
   watch(): () => void {
     this.watched = true;
-    this.sync();
+    this.refresh();
     return () => {
       this.watched = false;
       // A browser has few connections to spare. The run goes on without ours.
@@ -72,25 +71,36 @@ export class Conversation {
     this.work();
   }
 
-  send(content: UserMessage["content"]): void {
-    this.claim();
-    this.post({
-      message: { id: randomUUID(), role: "user", content },
-      runId: randomUUID(),
-      agent: this.agentName,
-    });
+  /** Reads its title too, which need not wait for a run that is being followed. */
+  refresh(saidToBeDeleted = false): void {
+    if (this.id === newChatId()) return;
+    this.describe(saidToBeDeleted).catch(() => {});
+    this.sync();
   }
 
-  /** Gives a new chat its own address, and files its draft under that. */
+  /** For a thread that is gone. */
+  close(): void {
+    this.stopSaving();
+    this.errands.length = 0;
+    for (const { request } of this.state.uploads) request.abort();
+  }
+
+  send(content: UserMessage["content"], replaces?: string): void {
+    this.claim();
+    this.post({ id: randomUUID(), role: "user", content }, replaces);
+  }
+
+  /** Gives a new chat its own address and agent, and files its draft under that address. */
   claim(): void {
-    inTab.set(draftKey(this.id), undefined);
+    if (this.id !== newChatId()) return;
+    lasting.set(draftKey(this.id), undefined);
     claim(this.id);
-    inTab.set(draftKey(this.id), this.state.draft);
+    this.set({ agent: this.agentName, draft: { ...this.state.draft } });
   }
 
   resend(item: Outgoing): void {
     this.discard(item);
-    this.post({ message: item.message, runId: randomUUID(), agent: this.agentName });
+    this.post(item.message, item.replaces);
   }
 
   discard({ runId }: Outgoing): void {
@@ -98,18 +108,18 @@ export class Conversation {
   }
 
   decide(resume: ResumeEntry[]): void {
-    this.start(() => this.follow((agent, watcher) => agent.runAgent({ resume, ...this.props }, watcher)));
+    this.start(() => this.follow((agent, watcher) => agent.runAgent({ resume, ...this.props() }, watcher)));
   }
 
   answerAgain(): void {
-    const asked = this.state.messages.findLast(({ role }) => role === "user");
-    this.start(() =>
-      this.follow((agent, watcher) => {
-        // The request takes only the question, while the screen keeps the earlier answer.
-        agent.use((input, next) => next.run({ ...input, messages: asked ? [asked] : [] }));
-        return agent.runAgent(this.props, watcher);
-      }),
-    );
+    const { messages, status } = this.state;
+    if (status === "running") return;
+    const old = messages.findLast(({ role }) => role === "assistant")?.id;
+    this.start(async () => {
+      await this.follow((agent, watcher) => agent.regenerate(this.props(), watcher));
+      // An agent with stages or a `finish` rule would have to repeat its calls, so the server only replays.
+      if (this.state.messages.some(({ id }) => id === old)) this.set({ note: "answerStands" });
+    });
   }
 
   async stop(): Promise<void> {
@@ -138,8 +148,8 @@ export class Conversation {
     this.store.setState(changes);
   }
 
-  private get props() {
-    return { forwardedProps: useSession.getState().region };
+  private props(replaces?: string) {
+    return { forwardedProps: { ...useSession.getState().region, replaces } };
   }
 
   private client(agent = this.agentName): SureloopAgent {
@@ -152,11 +162,13 @@ export class Conversation {
     });
   }
 
-  private post(outgoing: Outgoing): void {
-    const resume = decidedSoFar(this);
-    const item = resume.length ? { ...outgoing, resume } : outgoing;
+  private post(message: UserMessage, replaces?: string): void {
+    const item: Outgoing = { message, runId: randomUUID(), agent: this.agentName, replaces };
+    const resume = replaces ? [] : decidedSoFar(this);
+    if (resume.length) item.resume = resume;
+    const isFree = this.state.status !== "running" && !this.state.queued.length;
     this.set({ outbox: [...this.state.outbox, item] });
-    if (this.state.status !== "running") this.start(() => this.ask(item));
+    if (isFree) this.start(() => this.ask(item));
     else if (this.state.streaming && this.state.connected && !this.errands.length) this.enqueue(item);
     // Behind a message that is not yet stored, so that they keep their order.
     else {
@@ -167,7 +179,7 @@ export class Conversation {
   }
 
   private start(errand: () => Promise<void>): void {
-    this.set({ status: "running", interrupts: [], stages: [], error: null });
+    this.set({ status: "running", interrupts: [], stages: [], error: null, note: null });
     this.errands.push(errand);
     this.work();
   }
@@ -195,9 +207,7 @@ export class Conversation {
 
   private async read(): Promise<void> {
     const page: History = await this.client().history();
-    if (page.status && !this.state.agent) {
-      this.set({ agent: (await api.timeline(this.id, 1)).runs.at(-1)?.agent });
-    }
+    if (page.status && !this.state.summary) await this.describe();
     // What the user did meanwhile is newer than this page.
     if (this.errands.length) return;
     this.set(withPage(this.state, page));
@@ -207,10 +217,21 @@ export class Conversation {
     }
   }
 
+  private async describe(saidToBeDeleted = false): Promise<void> {
+    const existed = saidToBeDeleted || this.state.summary;
+    try {
+      const summary = await threads.get(this.id);
+      if (summary.updatedAt < (this.state.summary?.updatedAt ?? "")) return;
+      this.set({ summary, agent: this.state.agent ?? summary.agent });
+    } catch (error) {
+      if (!hasStatus(error, 404)) throw error;
+      if (existed) this.set({ deleted: true });
+    }
+  }
+
   private async ask(item: Outgoing): Promise<void> {
     const unsent = () => this.state.outbox.some(({ runId }) => runId === item.runId);
     const run = (agent: SureloopAgent, watcher: AgentSubscriber) => {
-      agent.addMessage(item.message);
       agent.subscribe({
         onRunStartedEvent: () => {
           this.set({ messages: withNewest(this.state.messages, agent.messages) });
@@ -220,7 +241,12 @@ export class Conversation {
           if (unsent()) this.refuse(item, new Problem(409, event.code ?? "", event.message));
         },
       });
-      return agent.runAgent({ runId: item.runId, resume: item.resume, ...this.props }, watcher);
+      const { message, runId, resume, replaces } = item;
+      const parameters = { runId, resume, ...this.props(replaces) };
+      if (replaces && agent.messages.some(({ id }) => id === replaces))
+        return agent.edit(replaces, message.content, parameters, watcher);
+      agent.addMessage(message);
+      return agent.runAgent(parameters, watcher);
     };
     try {
       await this.follow(run, item.agent);
@@ -234,11 +260,13 @@ export class Conversation {
     // The kit's `enqueue` takes no decisions.
     if (item.resume) return this.ask(item);
     try {
-      await this.client(item.agent).enqueue(item.message, { runId: item.runId, ...this.props });
+      await this.client(item.agent).enqueue(item.message, {
+        runId: item.runId,
+        ...this.props(item.replaces),
+      });
       this.set({ queued: [...this.state.queued, item.message] });
       this.discard(item);
       this.sync();
-      threadsChanged();
     } catch (error) {
       this.refuse(item, error);
     }
@@ -250,6 +278,8 @@ export class Conversation {
       this.errands.unshift(() => this.enqueue(item));
       return;
     }
+    // Its agent may be gone.
+    refreshOffer();
     const refusal = explain(error);
     this.set({
       outbox: this.state.outbox.map((kept) => (kept.runId === item.runId ? { ...kept, refusal } : kept)),
@@ -267,7 +297,6 @@ export class Conversation {
       await run(stream, {
         onRunStartedEvent: () => {
           this.set({ streaming: true, stages: [], connected: true });
-          threadsChanged();
           if (!this.watched || this.errands.length) stream.detachActiveRun();
         },
         onMessagesChanged: ({ messages }) => this.show(messages),
@@ -280,7 +309,6 @@ export class Conversation {
     } finally {
       this.stream = undefined;
       this.set({ streaming: false, stopping: false });
-      threadsChanged();
     }
   }
 
@@ -289,22 +317,4 @@ export class Conversation {
     if (messages.some(({ id }) => id === "clearing")) return;
     this.set({ messages: withNewest(this.state.messages, messages as Message[]) });
   }
-}
-
-const conversations = new Map<string, Conversation>();
-
-export function conversationOf(id: string): Conversation {
-  const conversation = conversations.get(id) ?? new Conversation(id);
-  conversations.set(id, conversation);
-  return conversation;
-}
-
-/** A chat whose first message is still here is in no list, so the user could not open it to have it sent. */
-export function sendLeftovers(): void {
-  for (const id of inTab.under("outbox.")) conversationOf(id).sync();
-}
-
-export function forget(id: string): void {
-  conversations.delete(id);
-  for (const kind of ["outbox", "draft", "answers"]) inTab.set(`${kind}.${id}`, undefined);
 }

@@ -1,10 +1,10 @@
 /** What is known of one thread, and how pages of history fold into it. */
 
 import type { Interrupt, Message, ResumeEntry, UserMessage } from "@ag-ui/client";
-import type { History, ThreadStatus } from "@sureloop/client";
+import type { History, ThreadStatus, ThreadSummary } from "@sureloop/client";
 import type { StoredFile } from "../api";
 import { newChatId } from "../router";
-import { inTab } from "../storage";
+import { lasting } from "../storage";
 
 /** A message that the server has not yet taken. */
 export interface Outgoing {
@@ -13,12 +13,25 @@ export interface Outgoing {
   agent: string;
   /** What its user had decided about open questions, which it would otherwise deny. */
   resume?: ResumeEntry[];
+  /** The message that it is an edit of. */
+  replaces?: string;
   refusal?: string;
 }
 
 export interface Draft {
   text: string;
   files: StoredFile[];
+  /** A recording, either stored or still as base64. */
+  voice?: { mimeType: string; id?: string; data?: string };
+}
+
+export const NO_DRAFT: Draft = { text: "", files: [] };
+export const isFilled = ({ text, files, voice }: Draft) => Boolean(text.trim() || files.length || voice);
+
+export interface Upload {
+  key: number;
+  file: File;
+  request: AbortController;
 }
 
 export interface Progress {
@@ -28,16 +41,25 @@ export interface Progress {
 
 export interface ThreadState {
   loaded: boolean;
+  summary?: ThreadSummary;
+  deleted: boolean;
   agent?: string;
   status: ThreadStatus | null;
   messages: Message[];
   /** Leads to older messages. */
   cursor: string | null;
   interrupts: Interrupt[];
-  /** Stored, but behind the run being followed, whose snapshots leave them out. */
+  /** Stored, but behind a turn that is running or waits for approval. */
   queued: UserMessage[];
   outbox: Outgoing[];
   draft: Draft;
+  uploads: Upload[];
+  /** How many recordings and dictations have yet to reach the draft. */
+  hearing: number;
+  /** Send was pressed, and waits for those and for the uploads. */
+  pendingSend: { sawApproval: boolean } | null;
+  /** The text in each open edit or comment, by its message. */
+  forms: Record<string, string>;
   /** The stages that this run has entered. */
   stages: string[];
   progress: Record<string, Progress>;
@@ -46,6 +68,7 @@ export interface ThreadState {
   connected: boolean;
   stopping: boolean;
   error: string | null;
+  note: "pressApprove" | "deletedElsewhere" | "answerStands" | null;
 }
 
 /** A new chat has another id after a reload, and the same draft. */
@@ -54,20 +77,33 @@ export const draftKey = (id: string) => (id === newChatId() ? "new-draft" : `dra
 export function emptyThread(id: string): ThreadState {
   return {
     loaded: id === newChatId(),
+    deleted: false,
     status: null,
     messages: [],
     cursor: null,
     interrupts: [],
     queued: [],
-    outbox: inTab.get(`outbox.${id}`) ?? [],
-    draft: inTab.get(draftKey(id)) ?? { text: "", files: [] },
+    outbox: lasting.get(`outbox.${id}`) ?? [],
+    draft: lasting.get(draftKey(id)) ?? NO_DRAFT,
+    uploads: [],
+    hearing: 0,
+    pendingSend: null,
+    forms: lasting.get(`forms.${id}`) ?? {},
     stages: [],
     progress: {},
     streaming: false,
     connected: true,
     stopping: false,
     error: null,
+    note: null,
   };
+}
+
+/** Stores what the user wrote and the server does not have, if it has changed. */
+export function save(id: string, { outbox, draft, forms }: ThreadState, before?: ThreadState): void {
+  if (outbox !== before?.outbox) lasting.set(`outbox.${id}`, outbox.length ? outbox : undefined);
+  if (draft !== before?.draft) lasting.set(draftKey(id), isFilled(draft) ? draft : undefined);
+  if (forms !== before?.forms) lasting.set(`forms.${id}`, Object.keys(forms).length ? forms : undefined);
 }
 
 /** Keeps the older messages that the user has scrolled back to. */
@@ -79,15 +115,15 @@ export function withNewest(known: Message[], newest: Message[]): Message[] {
 export function withPage(state: ThreadState, page: History): Partial<ThreadState> {
   const messages = withNewest(state.messages, page.messages);
   const answered = messages.findLastIndex(({ role }) => role !== "user");
-  const running = page.status === "running";
+  const [running, waiting] = [page.status === "running", page.status === "waiting"];
   return {
     loaded: true,
     connected: true,
     status: page.status,
     interrupts: page.interrupts,
-    messages,
+    messages: waiting ? messages.slice(0, answered + 1) : messages,
     cursor: messages.length > page.messages.length ? state.cursor : page.nextCursor,
-    queued: running ? (messages.slice(answered + 1) as UserMessage[]) : [],
+    queued: running || waiting ? (messages.slice(answered + 1) as UserMessage[]) : [],
     ...(running ? {} : { stages: [], progress: {}, stopping: false }),
   };
 }

@@ -24,7 +24,7 @@ export function useStickToEnd() {
       setAway(!stuck.current);
     };
     box.onclick = ({ target }) => {
-      if ((target as Element).closest("summary, .more")) stuck.current = false;
+      if ((target as Element).closest("summary, .more, .earlier, .edit")) stuck.current = false;
     };
     const observer = new ResizeObserver(() => {
       stuck.current ||= atEnd();

@@ -2,7 +2,7 @@ import { ChevronRight } from "lucide-react";
 import { useState } from "react";
 import type { ToolSummary } from "../api";
 import { fieldsOf } from "../approvals/fields";
-import { useSession } from "../session";
+import { useFreshOffer, useSession } from "../session";
 import { Notice } from "../shell/controls";
 import { named, useWords } from "../words";
 
@@ -10,6 +10,7 @@ export function Catalog() {
   const t = useWords();
   const tools = useSession((session) => session.tools);
   const problems = useSession((session) => session.toolProblems);
+  useFreshOffer(true);
   const [query, setQuery] = useState("");
   const found = tools.filter(({ toolset, name, description }) =>
     [toolset, name, named(t.toolNames, name), description]

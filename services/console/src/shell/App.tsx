@@ -2,8 +2,9 @@ import { Menu } from "lucide-react";
 import { useEffect, useState } from "react";
 import { useAccess } from "../api";
 import { EventPage } from "../cards/EventPage";
+import { followChanges } from "../changes";
 import { Chat } from "../chat/Chat";
-import { conversationOf, sendLeftovers } from "../chat/conversation";
+import { conversationOf, sendLeftovers } from "../chat/conversations";
 import { Inspector } from "../inspector/Inspector";
 import { useRoute } from "../router";
 import { useSession } from "../session";
@@ -34,6 +35,7 @@ function Workspace() {
   };
 
   useEffect(sendLeftovers, []);
+  useEffect(followChanges, []);
 
   const conversation = route.page === "chat" && conversationOf(route.id);
   const sidebar = <Sidebar onLeave={() => setListing(false)} />;

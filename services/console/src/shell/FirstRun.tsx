@@ -2,7 +2,7 @@
 
 import { Problem } from "@sureloop/client";
 import { useState } from "react";
-import { signIn, useSession } from "../session";
+import { signIn, useFreshOffer, useSession } from "../session";
 import { explain, useWords } from "../words";
 import { Mark, Notice } from "./controls";
 
@@ -72,6 +72,7 @@ export function Connecting() {
 export function Readiness() {
   const t = useWords();
   const status = useSession((session) => session.status);
+  useFreshOffer([status?.model, status?.speech].some((part) => /^(down)?loading$/.test(part?.state ?? "")));
   if (!status) return null;
   const { model, speech } = status;
   const [title, advice] = t.model[model.state] ?? [];

@@ -2,8 +2,8 @@
 
 import { Info, TriangleAlert, X } from "lucide-react";
 import {
-  type ButtonHTMLAttributes,
   Component,
+  type ComponentProps,
   type ReactNode,
   useEffect,
   useLayoutEffect,
@@ -27,11 +27,7 @@ export function Mark({ busy = false }) {
   );
 }
 
-export function IconButton({
-  label,
-  className = "",
-  ...rest
-}: { label: string } & ButtonHTMLAttributes<HTMLButtonElement>) {
+export function IconButton({ label, className = "", ...rest }: { label: string } & ComponentProps<"button">) {
   return <button type="button" className={`icon ${className}`} aria-label={label} title={label} {...rest} />;
 }
 
@@ -107,11 +103,16 @@ export function useNow(everyMs?: number): number {
   return now;
 }
 
+/** Not for an Escape that is meant for a dialog, a form or the search box. */
 export function useEscape(action: () => void): void {
   useEffect(() => {
-    const listener = ({ key, isComposing }: KeyboardEvent) => key === "Escape" && !isComposing && action();
-    addEventListener("keydown", listener);
-    return () => removeEventListener("keydown", listener);
+    const listener = ({ key, isComposing, repeat, target }: KeyboardEvent) => {
+      const taken = document.querySelector("dialog[open]") || (target as Element).closest("form, input");
+      if (key === "Escape" && !isComposing && !repeat && !taken) action();
+    };
+    // Before the others, which may remove what had the focus.
+    addEventListener("keydown", listener, true);
+    return () => removeEventListener("keydown", listener, true);
   }, [action]);
 }
 

@@ -21,7 +21,7 @@ export function RecordButton({ recorder }: { recorder: Recorder }) {
         else recorder.start(true);
       }}
       onPointerUp={recorder.release}
-      onPointerCancel={recorder.cancel}
+      onPointerCancel={recorder.latch}
       onContextMenu={(event) => event.preventDefault()}
       onClick={({ detail }) => detail === 0 && (session ? recorder.send() : recorder.start(false))}
     >
@@ -47,8 +47,17 @@ export function RecordingBar({ session, onCancel }: { session: RecordingSession;
   );
 }
 
-export function LiveBar({ session, onDone }: { session: LiveSession; onDone: () => void }) {
+export function LiveBar({
+  session,
+  onDone,
+  onCancel,
+}: {
+  session: LiveSession;
+  onDone: () => void;
+  onCancel: () => void;
+}) {
   const t = useWords();
+  const finishing = session.phase === "finishing";
   useEscape(onDone);
   return (
     <div className="voice">
@@ -60,8 +69,8 @@ export function LiveBar({ session, onDone }: { session: LiveSession; onDone: () 
         {session.partial || t[session.phase]}
       </span>
       {/* biome-ignore lint/a11y/noAutofocus: it replaces the button that had the focus */}
-      <button type="button" className="button" autoFocus onClick={onDone}>
-        {t.done}
+      <button type="button" className="button" autoFocus onClick={finishing ? onCancel : onDone}>
+        {finishing ? t.cancel : t.done}
       </button>
     </div>
   );

@@ -3,12 +3,14 @@
 import { useEffect, useRef, useState } from "react";
 import { useAccess } from "../api";
 import type { Conversation } from "../chat/conversation";
-import { joined } from "../chat/parts";
-import { threadsChanged, useSession } from "../session";
+import { addToDraft, awaitSpeech, heardDuringApproval } from "../chat/drafting";
+import { joined, partsOf } from "../chat/parts";
+import { refreshOffer, useSession } from "../session";
 import { named, words } from "../words";
 import { type Microphone, openMicrophone, SILENCE, withLevel } from "./microphone";
 
 export interface LiveSession {
+  mode: "dictate" | "talk";
   phase: "connecting" | "listening" | "finishing";
   partial: string;
   levels: number[];
@@ -20,41 +22,53 @@ interface Frame {
   text?: string;
   runId?: string;
   message?: string;
+  parts?: ReturnType<typeof partsOf>;
 }
 
-// Words said while the server gets ready are kept, up to half a minute of them.
-const EARLY_FRAMES = 300;
+// Words said while the server gets ready are kept. After two minutes of them, the microphone is closed.
+const EARLY_FRAMES = 1200;
+const END = JSON.stringify({ type: "end" });
 const TRY_AGAIN_LATER = 1013;
 
 export function useLiveSpeech(conversation: Conversation) {
   const [session, setSession] = useState<LiveSession | null>(null);
   const line = useRef<Line>(null);
-  useEffect(() => () => line.current?.close(), []);
+  // When the user leaves the chat, the words that are on their way still reach it.
+  useEffect(() => () => line.current?.finish(), []);
   return {
     session,
-    start(mode: "dictate" | "talk") {
-      line.current = new Line(conversation, setSession);
-      line.current.open(mode === "talk");
+    start(mode: LiveSession["mode"]) {
+      line.current = new Line(conversation, mode, setSession);
+      line.current.open();
     },
     finish: () => line.current?.finish(),
+    close: () => line.current?.close(),
   };
 }
 
 class Line {
-  private session: LiveSession = { phase: "connecting", partial: "", levels: SILENCE };
+  private session: LiveSession;
   private early: Int16Array<ArrayBuffer>[] = [];
   private microphone?: Microphone;
   private socket?: WebSocket;
-  /** The last sentence, until its run has started. */
-  private unsent = "";
+  /** The last sentence and its files, until its run has started. */
+  private unsent?: { text: string; fileIds: string[] };
+  private ready = false;
   private closed = false;
+  private told = "";
+  private readonly release: (ok: boolean) => void;
 
   constructor(
     private readonly conversation: Conversation,
+    mode: LiveSession["mode"],
     private readonly show: (session: LiveSession | null) => void,
-  ) {}
+  ) {
+    this.session = { mode, phase: "connecting", partial: "", levels: SILENCE };
+    this.release =
+      mode === "talk" ? conversation.store.subscribe(() => this.tell()) : awaitSpeech(conversation);
+  }
 
-  async open(talk: boolean): Promise<void> {
+  async open(): Promise<void> {
     this.conversation.set({ error: null });
     this.update({});
     try {
@@ -65,7 +79,11 @@ class Line {
     if (this.closed) return this.microphone.close();
     const socket = new WebSocket(`${location.origin.replace(/^http/, "ws")}/v1/transcriptions/stream`);
     const { id, agentName } = this.conversation;
-    const thread = talk && { agent: agentName, threadId: id, forwardedProps: useSession.getState().region };
+    const thread = this.session.mode === "talk" && {
+      agent: agentName,
+      threadId: id,
+      forwardedProps: useSession.getState().region,
+    };
     socket.onopen = () =>
       socket.send(JSON.stringify({ type: "start", token: useAccess.getState().token, ...thread }));
     socket.onmessage = ({ data }) => this.receive(JSON.parse(data));
@@ -75,13 +93,11 @@ class Line {
   }
 
   finish(): void {
-    if (this.session.phase !== "listening") {
-      this.close();
-      return;
-    }
+    if (this.closed || this.session.phase === "finishing") return;
     this.microphone?.close();
     this.update({ phase: "finishing" });
-    this.socket?.send(JSON.stringify({ type: "end" }));
+    if (this.ready) this.socket?.send(END);
+    else if (!this.early.length) this.close();
   }
 
   close(error?: string): void {
@@ -89,44 +105,64 @@ class Line {
     this.closed = true;
     this.microphone?.close();
     this.socket?.close();
-    this.keep(joined(this.unsent, this.session.partial));
+    addToDraft(this.conversation, { text: joined(this.unsent?.text ?? "", this.session.partial) });
     if (error) this.conversation.set({ error });
+    this.release(!error);
     this.show(null);
   }
 
   private hear(pcm: Int16Array<ArrayBuffer>): void {
-    if (this.closed) return;
-    if (this.session.phase === "listening") this.socket?.send(pcm);
-    else if (this.session.phase === "connecting") this.early = [...this.early, pcm].slice(-EARLY_FRAMES);
+    if (this.closed || this.session.phase === "finishing") return;
     this.update({ levels: withLevel(this.session.levels, pcm) });
+    if (this.ready) this.socket?.send(pcm);
+    else if (this.early.push(pcm) >= EARLY_FRAMES) this.finish();
+  }
+
+  /** The agent and the files for the next sentence, whenever either changes. */
+  private tell(): void {
+    if (!this.ready || this.closed || this.session.mode !== "talk") return;
+    const { agentName: agent, state } = this.conversation;
+    const parts = partsOf(state.draft.files.filter(({ id }) => !this.unsent?.fileIds.includes(id)));
+    const frame = JSON.stringify({ type: "next", agent, parts });
+    if (frame !== this.told) this.socket?.send(frame);
+    this.told = frame;
   }
 
   /** A run's own events also come here. The conversation attaches over HTTP instead, as to any other run. */
-  private receive({ type, code = "", text = "", runId, message = "" }: Frame): void {
-    if (type === "ready") {
-      for (const pcm of this.early.splice(0)) this.socket?.send(pcm);
-      this.update({ phase: "listening" });
-    } else if (type === "partial") this.update({ partial: text });
+  private receive({ type, code = "", text = "", runId, message = "", parts = [] }: Frame): void {
+    const { conversation, unsent } = this;
+    if (type === "ready") this.begin();
+    else if (type === "partial") this.update({ partial: text });
     else if (type === "final") {
       this.update({ partial: "" });
-      if (runId) this.unsent = text;
-      else this.keep(text);
+      if (runId) this.unsent = { text, fileIds: parts.map(({ source }) => source.value) };
+      else if (this.session.mode === "talk") heardDuringApproval(conversation, text);
+      else addToDraft(conversation, { text });
+      this.tell();
     } else if (type === "RUN_STARTED") {
-      this.unsent = "";
-      this.conversation.claim();
-      this.conversation.sync();
-      threadsChanged();
-    } else if (type === "RUN_ERROR" && this.unsent) {
-      this.keep(this.unsent);
-      this.unsent = "";
-      this.conversation.set({ error: named(words().problems, code, message) });
+      const { draft } = conversation.state;
+      conversation.set({
+        draft: { ...draft, files: draft.files.filter(({ id }) => !unsent?.fileIds.includes(id)) },
+      });
+      this.unsent = undefined;
+      conversation.claim();
+      conversation.sync();
+    } else if (type === "RUN_ERROR" && unsent) {
+      this.unsent = undefined;
+      addToDraft(conversation, { text: unsent.text });
+      conversation.set({ error: named(words().problems, code, message) });
+      // Its agent may be gone.
+      refreshOffer().then(() => this.tell());
     } else if (type === "error") this.close(named(words().problems, code, text));
     else if (type === "done") this.close();
   }
 
-  private keep(text: string): void {
-    const { draft } = this.conversation.state;
-    if (text) this.conversation.set({ draft: { ...draft, text: joined(draft.text, text) } });
+  private begin(): void {
+    this.ready = true;
+    this.tell();
+    for (const pcm of this.early.splice(0)) this.socket?.send(pcm);
+    if (this.session.phase === "finishing") this.socket?.send(END);
+    else this.update({ phase: "listening" });
   }
 
   private update(changes: Partial<LiveSession>): void {

@@ -1,7 +1,8 @@
-/** Records a voice message. */
+/** Records a voice message into the draft, where it joins what was typed and attached. */
 
 import { useEffect, useRef, useState } from "react";
 import type { Conversation } from "../chat/conversation";
+import { addToDraft, awaitSpeech, submit } from "../chat/drafting";
 import { openMicrophone, SILENCE, withLevel } from "./microphone";
 
 export interface RecordingSession {
@@ -19,12 +20,17 @@ export type Recorder = ReturnType<typeof useRecorder>;
 
 export function useRecorder(conversation: Conversation) {
   const [session, setSession] = useState<RecordingSession | null>(null);
-  const take = useRef<{ ms: number; stop?: (send: boolean) => void }>(null);
+  const take = useRef<{ ms: number; stop?: (keep: boolean) => void }>(null);
 
-  const end = (send: boolean) => {
-    take.current?.stop?.(send);
+  const end = (keep: boolean) => {
+    take.current?.stop?.(keep);
     take.current = null;
     setSession(null);
+  };
+
+  const send = () => {
+    if (take.current?.ms) submit(conversation);
+    end(true);
   };
 
   const start = async (held: boolean) => {
@@ -36,12 +42,14 @@ export function useRecorder(conversation: Conversation) {
         if (take.current !== mine) return;
         mine.ms += 100;
         setSession((now) => now && { ...now, ms: mine.ms, levels: withLevel(now.levels, pcm) });
-        if (mine.ms >= LONGEST_MS) end(true);
+        if (mine.ms >= LONGEST_MS) send();
       });
       if (take.current !== mine) return microphone.close();
       const recorder = new MediaRecorder(microphone.stream, { audioBitsPerSecond: 32_000 });
-      mine.stop = (send) => {
-        if (send) recorder.ondataavailable = ({ data }) => deliver(conversation, data);
+      const over = awaitSpeech(conversation);
+      mine.stop = (keep) => {
+        if (keep && mine.ms) recorder.ondataavailable = ({ data }) => deliver(conversation, data, over);
+        else over(keep);
         recorder.stop();
         microphone.close();
       };
@@ -52,30 +60,32 @@ export function useRecorder(conversation: Conversation) {
     }
   };
 
+  const latch = () => setSession((now) => now && { ...now, held: false });
+
   const release = () => {
     if (!session?.held) return;
-    if ((take.current?.ms ?? 0) >= HOLD_MS) end(true);
-    else setSession((now) => now && { ...now, held: false });
+    if ((take.current?.ms ?? 0) >= HOLD_MS) send();
+    else latch();
   };
 
+  // When the user leaves the chat, the recording waits in its draft.
   useEffect(
     () => () => {
-      take.current?.stop?.(false);
+      take.current?.stop?.(true);
       take.current = null;
     },
     [],
   );
 
-  return { session, start, release, send: () => end(true), cancel: () => end(false) };
+  return { session, start, release, latch, send, finish: () => end(true), cancel: () => end(false) };
 }
 
-/** Inline, so that the outbox keeps the recording until the server has it. */
-function deliver(conversation: Conversation, recording: Blob): void {
+function deliver(conversation: Conversation, recording: Blob, over: (ok: boolean) => void): void {
   const reader = new FileReader();
   reader.onload = () => {
-    const value = String(reader.result).split(",").at(-1) ?? "";
-    const mimeType = recording.type.split(";")[0] || "audio/webm";
-    conversation.send([{ type: "audio", source: { type: "data", value, mimeType } }]);
+    const data = String(reader.result).split(",").at(-1) ?? "";
+    addToDraft(conversation, { voice: { data, mimeType: recording.type.split(";")[0] || "audio/webm" } });
   };
+  reader.onloadend = () => over(!reader.error);
   reader.readAsDataURL(recording);
 }

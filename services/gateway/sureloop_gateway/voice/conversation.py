@@ -21,7 +21,7 @@ from sureloop_gateway.runs.run_input import ClientMessage, RunInput
 from sureloop_gateway.runs.starting import Started, admit, start_run
 from sureloop_gateway.views.messages import interrupts_of
 from sureloop_gateway.views.presenter import Presenter
-from sureloop_gateway.voice.frames import Resume, Start, bad_frame
+from sureloop_gateway.voice.frames import Next, Resume, Start, bad_frame
 from sureloop_platform.http.problems import Problem, as_problem
 from sureloop_platform.thread.state import State
 
@@ -43,6 +43,8 @@ class Conversation:
         self._gateway = gateway
         self._token = token
         self._start = start
+        self._agent = start.agent or ""
+        self._parts: list[dict[str, Any]] = []
         self._thread = Thread(user_id=user.id, id=start.thread_id or "")
         self._presenter = presenter
         self._send = send
@@ -52,6 +54,10 @@ class Conversation:
         self._run_id: str | None = None
         self._stopping: asyncio.Task[None] | None = None
         self._resumes = 0
+
+    def prepare(self, frame: Next) -> None:
+        """Both are checked when a sentence starts its run, as a request's would be."""
+        self._agent, self._parts = frame.agent or self._agent, frame.parts
 
     def hear_words(self) -> None:
         """The user is speaking."""
@@ -72,11 +78,12 @@ class Conversation:
                 # As a message, it would deny the calls.
                 await self._send({"type": "final", "text": text})
                 return
-            message, run_id = (
-                ClientMessage(id=str(uuid.uuid4()), role="user", content=text),
-                str(uuid.uuid4()),
-            )
-            await self._send({"type": "final", "text": text, "messageId": message.id, "runId": run_id})
+            parts, self._parts = self._parts, []
+            content = [{"type": "text", "text": text}, *parts] if parts else text
+            message = ClientMessage(id=str(uuid.uuid4()), role="user", content=content)
+            run_id = str(uuid.uuid4())
+            final = {"type": "final", "text": text, "messageId": message.id, "runId": run_id}
+            await self._send(final | ({"parts": parts} if parts else {}))
             await self._run(run_id=run_id, messages=[message])
 
     def resume(self, frame: Resume) -> None:
@@ -97,7 +104,7 @@ class Conversation:
 
     async def _run(self, **fields: Any) -> None:
         """Returns once the run is in the log, where the next words can find and stop it."""
-        gateway, agent = self._gateway, self._start.agent or ""
+        gateway, agent = self._gateway, self._agent
         user = await self._user()
         given = RunInput(
             thread_id=self._thread.id,

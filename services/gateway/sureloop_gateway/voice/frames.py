@@ -6,6 +6,7 @@ from pydantic import Field, model_validator
 
 from sureloop.protocol.text import parse_json
 from sureloop_gateway.body import Wire, validated
+from sureloop_gateway.runs.content import MAX_FILES
 from sureloop_gateway.runs.run_input import PathId, ResumeEntry
 from sureloop_platform.http.problems import Problem
 
@@ -29,6 +30,13 @@ class Resume(Wire):
     run_id: PathId | None = None
 
 
+class Next(Wire):
+    """The agent for the sentences to come, and the files that go with the first of them."""
+
+    agent: Annotated[str, Field(max_length=200)] | None = None
+    parts: Annotated[list[dict[str, Any]], Field(max_length=MAX_FILES)] = []
+
+
 class End(Wire):
     type: Literal["end"] = "end"
 
@@ -37,7 +45,7 @@ def bad_frame(detail: str) -> Problem:
     return Problem(400, "bad_frame", detail)
 
 
-def read_frame(text: str) -> Start | Resume | End:
+def read_frame(text: str) -> Start | Resume | Next | End:
     try:
         frame = parse_json(text)
     except ValueError:
@@ -47,9 +55,11 @@ def read_frame(text: str) -> Start | Resume | End:
             return validated(Start, frame)
         case {"type": "resume"}:
             return validated(Resume, frame)
+        case {"type": "next"}:
+            return validated(Next, frame)
         case {"type": "end"}:
             return End()
         case _:
             raise bad_frame(
-                "A text frame is JSON whose `type` is start, resume or end. Send audio as binary."
+                "A text frame is JSON whose `type` is start, resume, next or end. Send audio as binary."
             )

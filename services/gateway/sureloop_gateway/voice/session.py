@@ -17,7 +17,7 @@ from sureloop_gateway.runs.starting import require_agent
 from sureloop_gateway.views.links import Links
 from sureloop_gateway.views.presenter import Presenter
 from sureloop_gateway.voice.conversation import Conversation
-from sureloop_gateway.voice.frames import End, Resume, Start, bad_frame, read_frame
+from sureloop_gateway.voice.frames import End, Next, Resume, Start, bad_frame, read_frame
 from sureloop_platform.http.problems import Problem, as_problem
 from sureloop_platform.speech import Heard
 
@@ -103,7 +103,7 @@ class _Session:
             raise bad_frame('Begin with the frame {"type": "start"}.')
         return frame
 
-    async def _receive(self) -> bytes | Start | Resume | End:
+    async def _receive(self) -> bytes | Start | Resume | Next | End:
         message = await self._socket.receive()
         if message["type"] == "websocket.disconnect":
             raise WebSocketDisconnect
@@ -116,8 +116,12 @@ class _Session:
             frame = await self._receive()
             if isinstance(frame, Resume) and self._conversation:
                 self._conversation.resume(frame)
-            elif isinstance(frame, Resume | Start):
-                raise bad_frame("`start` comes once, and `resume` needs an agent and a thread named in it.")
+            elif isinstance(frame, Next) and self._conversation:
+                self._conversation.prepare(frame)
+            elif isinstance(frame, Resume | Next | Start):
+                raise bad_frame(
+                    "`start` comes once. `resume` and `next` need an agent and a thread named in it."
+                )
             elif not ended:
                 ended = isinstance(frame, End)
                 # If it has hung up, the reason is among the frames that it sent.

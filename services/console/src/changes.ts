@@ -1,0 +1,42 @@
+/** Hearing of what this user does in other tabs and on other devices. */
+
+import { threads } from "./api";
+import { threadChanged } from "./chat/conversations";
+import { useRoute } from "./router";
+import { refreshOffer } from "./session";
+import { refreshList } from "./thread-list";
+
+/** Until the returned function is called. */
+export function followChanges(): () => void {
+  let stop: (() => void) | undefined;
+  const catchUp = () => {
+    refreshList();
+    threadChanged(useRoute.getState().id);
+  };
+  // A browser has six connections for each server, so a tab that is out of view gives its own back.
+  const follow = () => {
+    stop?.();
+    if (document.hidden) return;
+    stop = threads.watch(
+      ({ threadId, status }) => {
+        refreshList();
+        threadChanged(threadId, status === "deleted");
+      },
+      {
+        onReady: catchUp,
+        // The server may have come back with other agents and tools.
+        onConnection(connected) {
+          refreshOffer();
+          if (connected) catchUp();
+        },
+        onError: refreshOffer,
+      },
+    );
+  };
+  follow();
+  document.addEventListener("visibilitychange", follow);
+  return () => {
+    stop?.();
+    document.removeEventListener("visibilitychange", follow);
+  };
+}

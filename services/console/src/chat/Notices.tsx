@@ -1,0 +1,55 @@
+/** What the user should know before writing, just above the message box. */
+
+import { useStore } from "zustand";
+import { threads } from "../api";
+import { useSession } from "../session";
+import { Notice } from "../shell/controls";
+import { Readiness } from "../shell/FirstRun";
+import { explain, named, useWords } from "../words";
+import type { Conversation } from "./conversation";
+
+export function Notices({ conversation }: { conversation: Conversation }) {
+  const t = useWords();
+  const { store } = conversation;
+  const agents = useSession((session) => session.agents);
+  const trouble = useSession((session) => session.trouble);
+  const connected = useStore(store, (state) => state.connected);
+  const error = useStore(store, (state) => state.error);
+  const archived = useStore(store, (state) => state.summary?.archived);
+  const agent = useStore(store, (state) => state.agent);
+  const note = useStore(store, ({ note, interrupts }) =>
+    note === "pressApprove" && !interrupts.length ? null : note,
+  );
+  const agentIsGone = agent && agents.length > 0 && agents.every(({ name }) => name !== agent);
+  const restore = () =>
+    threads.archive(conversation.id, false).catch((problem) => conversation.set({ error: explain(problem) }));
+  return (
+    <>
+      <Readiness />
+      {(!connected || trouble) && <Notice tone="wait">{t.reconnecting}</Notice>}
+      {archived && (
+        <Notice tone="wait">
+          {t.isArchived}{" "}
+          <button type="button" className="link" onClick={restore}>
+            {t.unarchive}
+          </button>
+        </Notice>
+      )}
+      {agentIsGone && (
+        <Notice tone="wait" onClose={() => conversation.set({ agent: conversation.agentName })}>
+          {t.agentGone(named(t.agentNames, agent), named(t.agentNames, conversation.agentName))}
+        </Notice>
+      )}
+      {note && (
+        <Notice tone="wait" onClose={() => conversation.set({ note: null })}>
+          {t.notes[note]}
+        </Notice>
+      )}
+      {error && (
+        <Notice tone="bad" onClose={() => conversation.set({ error: null })}>
+          {error}
+        </Notice>
+      )}
+    </>
+  );
+}
