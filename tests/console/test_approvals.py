@@ -14,7 +14,7 @@ def test_a_booking_is_approved_by_keyboard_and_its_card_opens_the_event(tab, mod
     expect(tab.approvals.get_by_role("definition")).to_have_text(["Meeting with Sam", "2031-03-08T15:00"])
     expect(tab.approvals).to_contain_text("This action is set to ask you first.")
     expect(tab.approvals.get_by_role("timer")).to_have_text("23 h 59 min left")
-    expect(tab.page.locator("[aria-live]")).to_contain_text("Needs your approval")
+    expect(tab.page.locator("main [aria-live]")).to_contain_text("Needs your approval")
     assert tab.barriers() == []
     assert tab.events() == []
 

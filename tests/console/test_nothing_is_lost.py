@@ -147,3 +147,10 @@ def test_a_refused_first_message_and_a_closed_tabs_draft_can_be_found_again(tab,
     tab.say("word")
     tab.settles_on("Short enough.")
     expect(unsent).to_have_count(0)
+
+    tab.page.get_by_role("link", name="New chat").click()
+    tab.say("xxx " * 25_001)
+    tab.button(f"Discard “{'xxx ' * 20}”").press("Enter")
+    tab.button("Delete").click()
+    expect(tab.chats).to_have_text(["word"])
+    assert "xxx" not in tab.page.evaluate("JSON.stringify([sessionStorage, localStorage])")

@@ -14,6 +14,7 @@ def test_a_message_is_edited_and_an_answer_redone_rated_and_forked_by_keyboard(t
     tab.settles_on("Booked.")
     tab.button("Answer again").press("Enter")
     tab.settles_on("All set.")
+    expect(tab.dock.get_by_role("status")).to_have_count(0)
     tab.attach("atlas.txt", b"Maps", "text/plain")
     tab.say("Capital of France?")
     tab.settles_on("All set.", "Paris.")
@@ -63,6 +64,17 @@ def test_a_message_is_edited_and_an_answer_redone_rated_and_forked_by_keyboard(t
     expect(tab.chats).to_have_text(["Fork: Book Sam", "Book Sam"])
     tab.chats.last.click()
     tab.settles_on("All set.", "Oslo.")
+    assert len(tab.events()) == 1
+
+
+def test_an_answer_that_cannot_be_redone_without_its_effects_says_so(tab, model):
+    model.add("HANDOFF: Book Sam.", BOOK, "Done.", "Booked.")
+    tab.pick("staged")
+    tab.say("Book Sam")
+    tab.button("Approve").click()
+    tab.button("Answer again").click()
+    expect(tab.dock).to_contain_text("This agent cannot answer again without repeating what it did.")
+    tab.settles_on("Booked.")
     assert len(tab.events()) == 1
 
 

@@ -136,7 +136,7 @@ export function Approval({ interrupt, place, call, answer, onChange, onDecide }:
             </button>
             {/* An edit would send back rounded numbers. */}
             {fields.length > 0 && exact && (
-              <button type="button" className="button" onClick={() => onChange({ form: "edit" })}>
+              <button type="button" className="button more" onClick={() => onChange({ form: "edit" })}>
                 <Pencil />
                 {t.edit}
               </button>

@@ -114,11 +114,12 @@ export class Conversation {
   answerAgain(): void {
     const { messages, status } = this.state;
     if (status === "running") return;
-    const old = messages.findLast(({ role }) => role === "assistant")?.id;
+    const last = messages.at(-1);
     this.start(async () => {
       await this.follow((agent, watcher) => agent.regenerate(this.props(), watcher));
       // An agent with stages or a `finish` rule would have to repeat its calls, so the server only replays.
-      if (this.state.messages.some(({ id }) => id === old)) this.set({ note: "answerStands" });
+      const stands = last?.role === "assistant" && this.state.messages.at(-1)?.id === last.id;
+      if (stands && this.watched && !this.errands.length) this.set({ note: "answerStands" });
     });
   }
 

@@ -13,6 +13,7 @@ import { type Draft, isFilled, NO_DRAFT, type Upload } from "./thread-state";
 
 const MAX_BYTES = 20 * 1024 * 1024;
 const MAX_FILES = 10;
+let uploadCount = 0;
 
 export function addToDraft(
   conversation: Conversation,
@@ -70,8 +71,6 @@ export async function attach(conversation: Conversation, files: File[]): Promise
   }
   sendIfReady(conversation);
 }
-
-let uploadCount = 0;
 
 export function cancelUpload(conversation: Conversation, upload: Upload): void {
   upload.request.abort();

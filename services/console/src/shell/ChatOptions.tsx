@@ -8,8 +8,11 @@ import { Dialog, IconButton, Notice } from "./controls";
 
 const MAX_TITLE = 200;
 
+/** With no `archived`, it is a chat that the server does not have, which can only be deleted. */
+export type Chosen = Pick<ThreadSummary, "id" | "title"> & { archived?: boolean };
+
 interface Props {
-  thread: ThreadSummary;
+  thread: Chosen;
   onClose: () => void;
   /** Another chat has been opened. */
   onLeave?: () => void;
@@ -19,7 +22,7 @@ export function ChatOptions({ thread, onClose, onLeave }: Props) {
   const t = useWords();
   const { id, archived } = thread;
   const [title, setTitle] = useState(thread.title);
-  const [deleting, setDeleting] = useState(false);
+  const [deleting, setDeleting] = useState(archived === undefined);
   const [{ busy, error }, setState] = useState<{ busy?: boolean; error?: string }>({});
   const attempt = async (action: () => Promise<unknown>) => {
     if (busy) return;

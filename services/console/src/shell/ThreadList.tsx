@@ -1,11 +1,11 @@
 import type { ThreadSummary } from "@sureloop/client";
 import { Archive, Ellipsis, Search, Trash2 } from "lucide-react";
 import { type ReactNode, useState } from "react";
-import { deleteChat, useUnlisted } from "../chat/conversations";
+import { useUnlisted } from "../chat/conversations";
 import { pathOf, useRoute } from "../router";
 import { changeView, useList } from "../thread-list";
 import { useWords } from "../words";
-import { ChatOptions } from "./ChatOptions";
+import { ChatOptions, type Chosen } from "./ChatOptions";
 import { IconButton } from "./controls";
 
 const MAX_QUERY = 200;
@@ -17,7 +17,7 @@ export function ThreadList({ onLeave }: { onLeave: () => void }) {
   const t = useWords();
   const { view, shown, found, more, error } = useList();
   const unlisted = Object.entries(useUnlisted());
-  const [chosen, setChosen] = useState<ThreadSummary>();
+  const [chosen, setChosen] = useState<Chosen>();
   const groupOf = (thread: ThreadSummary) =>
     thread.archived ? t.archived : isToday(thread) ? t.today : t.earlier;
   const nothing = shown?.query.trim() ? t.noMatches : shown?.archived ? t.noneArchived : t.noChats;
@@ -46,10 +46,7 @@ export function ThreadList({ onLeave }: { onLeave: () => void }) {
         <Group name={t.unsentChats}>
           {unlisted.map(([id, title]) => (
             <Row key={id} id={id} title={title} onLeave={onLeave}>
-              <IconButton
-                label={t.discardChat(title || t.untitled)}
-                onClick={() => deleteChat(id).catch(() => {})}
-              >
+              <IconButton label={t.discardChat(title || t.untitled)} onClick={() => setChosen({ id, title })}>
                 <Trash2 />
               </IconButton>
             </Row>

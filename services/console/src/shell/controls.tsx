@@ -64,6 +64,8 @@ interface DialogProps {
 /** The browser's own modal, which traps the focus, closes on Escape and gives the focus back. */
 export function Dialog({ label, className, onClose, children }: DialogProps) {
   const dialog = useRef<HTMLDialogElement>(null);
+  // Selecting text in a field may end on the backdrop, which also counts as a click there.
+  const pressed = useRef<EventTarget>(null);
   useLayoutEffect(() => {
     const element = dialog.current;
     element?.showModal();
@@ -76,7 +78,10 @@ export function Dialog({ label, className, onClose, children }: DialogProps) {
       className={className}
       aria-label={label}
       onClose={({ target }) => target === dialog.current && onClose()}
-      onClick={({ target }) => target === dialog.current && onClose()}
+      onPointerDown={({ target }) => {
+        pressed.current = target;
+      }}
+      onClick={({ target }) => target === dialog.current && pressed.current === target && onClose()}
     >
       {children}
     </dialog>
