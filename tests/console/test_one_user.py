@@ -8,9 +8,15 @@ from tests.harness.waiting import until
 
 
 def expire(tab):
-    """From now on the gateway gets this user's token as it will be in an hour."""
-    expired = {"authorization": f"Bearer {token(tab.user, exp=1)}"}
-    tab.page.route("**/v1/**", lambda route: route.continue_(headers=route.request.headers | expired))
+    """From the next message on, the gateway gets this user's token as it will be in an hour."""
+    expired = {}
+
+    def pass_on(route):
+        if route.request.method == "POST":
+            expired["authorization"] = f"Bearer {token(tab.user, exp=1)}"
+        route.continue_(headers=route.request.headers | expired)
+
+    tab.page.route("**/v1/**", pass_on)
 
 
 def sign_in(tab, user):
