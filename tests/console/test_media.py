@@ -25,7 +25,15 @@ BRING = """(target, [type, name, bytes]) => {
 HOLD_SOCKETS = """() => {
     const { send } = WebSocket.prototype;
     const allowed = new Promise((resolve) => { window.letThrough = resolve; });
-    WebSocket.prototype.send = function (frame) { allowed.then(() => send.call(this, frame)); };
+    WebSocket.prototype.send = function (frame) {
+        window.heldSocket = this;
+        allowed.then(() => send.call(this, frame));
+    };
+    // The meter is drawn anew for each 100 ms, and its bars move while there is sound among them.
+    window.framesHeard = 0;
+    const meter = { subtree: true, attributeFilter: ["d"] };
+    window.counter ??= new MutationObserver(() => window.framesHeard++);
+    window.counter.observe(document.body, meter);
 }"""
 
 
@@ -188,6 +196,19 @@ def test_no_spoken_word_is_left_behind_and_live_talk_follows_the_agent(tab, mode
     tab.button("Done").dblclick()
     tab.page.evaluate("letThrough()")
     expect(tab.box).to_have_value(SENTENCE)
+
+    # It never gets ready: the words wait as a recording.
+    tab.box.clear()
+    tab.page.evaluate(HOLD_SOCKETS)
+    tab.button("Dictate").click()
+    tab.page.wait_for_function("() => window.framesHeard > 12")
+    tab.page.evaluate("heldSocket.close()")
+    expect(tab.dock.get_by_role("alert")).to_contain_text("The voice connection was lost.")
+    dashscope.hears("Said early.")
+    model.add("Four.")
+    tab.button("Send").click()
+    expect(tab.said.last).to_have_text("Said early.")
+    tab.settles_on("One.", "Two.", "Three.", "Four.")
 
 
 def test_dictation_fills_the_box_and_talking_starts_runs(tab, model, dashscope):

@@ -31,8 +31,12 @@ def test_what_an_expired_token_left_goes_only_to_its_own_user(tab, model):
     model.add("One.", "Two.", "Three.")
     other = Tab(tab.page, tab.site, f"{tab.user}.draft")
     tab.pick("shop")
+    tab.attach("payslip.txt", b"A secret", "text/plain")
     tab.say("My salary")
     tab.settles_on("One.")
+    [payslip] = tab.history()["messages"][0]["metadata"]["files"]
+    # Or the browser's cache would give it to the next user.
+    assert "Authorization" in tab.api("GET", f"/v1/files/{payslip['id']}").headers["Vary"]
     expect(tab.page).to_have_title("My salary · Sureloop")
     address = tab.page.url
     expire(tab)

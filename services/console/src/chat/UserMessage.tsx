@@ -1,6 +1,7 @@
 import type { UserMessage } from "@ag-ui/client";
 import { Pencil } from "lucide-react";
 import type { ReactNode } from "react";
+import { useStore } from "zustand";
 import { Files, Recording } from "../cards/Files";
 import { usePart } from "../cards/Value";
 import { IconButton } from "../shell/controls";
@@ -71,6 +72,8 @@ export function Editable({ conversation, message }: { conversation: Conversation
 
 export function Unsent({ item, conversation }: { item: Outgoing; conversation: Conversation }) {
   const t = useWords();
+  // A draft holds one.
+  const hasRecording = useStore(conversation.store, ({ draft }) => Boolean(draft.voice));
   if (!item.refusal) return <Bubble message={item.message} note={t.sending} />;
   const said = saidIn(item.message);
   const takeBack = () => {
@@ -90,7 +93,12 @@ export function Unsent({ item, conversation }: { item: Outgoing; conversation: C
         <button type="button" className="button quiet" onClick={() => conversation.resend(item)}>
           {t.tryAgain}
         </button>
-        <button type="button" className="button quiet" onClick={takeBack}>
+        <button
+          type="button"
+          className="button quiet"
+          disabled={hasRecording && Boolean(said.voice)}
+          onClick={takeBack}
+        >
           {t.edit}
         </button>
       </div>

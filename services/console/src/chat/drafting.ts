@@ -26,6 +26,20 @@ export function addToDraft(
   });
 }
 
+export function addRecording(
+  conversation: Conversation,
+  recording: Blob,
+  over?: (ok: boolean) => void,
+): void {
+  const reader = new FileReader();
+  reader.onload = () => {
+    const data = String(reader.result).split(",").at(-1) ?? "";
+    addToDraft(conversation, { voice: { data, mimeType: recording.type.split(";")[0] || "audio/webm" } });
+  };
+  reader.onloadend = () => over?.(!reader.error);
+  reader.readAsDataURL(recording);
+}
+
 export function submit(conversation: Conversation): void {
   conversation.set({ pendingSend: { sawApproval: conversation.state.interrupts.length > 0 } });
   sendIfReady(conversation);

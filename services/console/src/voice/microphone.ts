@@ -43,3 +43,15 @@ export function withLevel(levels: number[], pcm: Int16Array): number[] {
 }
 
 export const SILENCE: number[] = Array(METER_BARS).fill(0);
+
+/** The frames as a file. */
+export function wavOf(frames: Int16Array<ArrayBuffer>[]): Blob {
+  const [rate, bytes] = [16_000, frames.reduce((sum, frame) => sum + frame.byteLength, 0)];
+  const [pcm, mono, bytesPerSample] = [1, 1, 2];
+  const header = [
+    ...["RIFF", Uint32Array.of(36 + bytes), "WAVEfmt ", Uint32Array.of(16), Uint16Array.of(pcm, mono)],
+    ...[Uint32Array.of(rate, rate * bytesPerSample), Uint16Array.of(bytesPerSample, 8 * bytesPerSample)],
+    ...["data", Uint32Array.of(bytes)],
+  ];
+  return new Blob([...header, ...frames], { type: "audio/wav" });
+}

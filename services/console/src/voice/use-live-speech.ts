@@ -3,11 +3,11 @@
 import { useEffect, useRef, useState } from "react";
 import { useAccess } from "../api";
 import type { Conversation } from "../chat/conversation";
-import { addToDraft, awaitSpeech, heardDuringApproval } from "../chat/drafting";
+import { addRecording, addToDraft, awaitSpeech, heardDuringApproval } from "../chat/drafting";
 import { joined, partsOf } from "../chat/parts";
 import { refreshOffer, useSession } from "../session";
 import { named, words } from "../words";
-import { type Microphone, openMicrophone, SILENCE, withLevel } from "./microphone";
+import { type Microphone, openMicrophone, SILENCE, wavOf, withLevel } from "./microphone";
 
 export interface LiveSession {
   mode: "dictate" | "talk";
@@ -27,6 +27,8 @@ interface Frame {
 
 // Words said while the server gets ready are kept. After two minutes of them, the microphone is closed.
 const EARLY_FRAMES = 1200;
+// Less than this holds no sentence.
+const FRAMES_WORTH_KEEPING = 10;
 const END = JSON.stringify({ type: "end" });
 const TRY_AGAIN_LATER = 1013;
 
@@ -107,6 +109,9 @@ class Line {
     this.socket?.close();
     addToDraft(this.conversation, { text: joined(this.unsent?.text ?? "", this.session.partial) });
     if (error) this.conversation.set({ error });
+    // The server never got ready, so what was said meanwhile can be sent later as a voice message.
+    if (error && this.early.length >= FRAMES_WORTH_KEEPING && !this.conversation.state.draft.voice)
+      addRecording(this.conversation, wavOf(this.early));
     this.release(!error);
     this.show(null);
   }

@@ -2,7 +2,7 @@
 
 import { useEffect, useRef, useState } from "react";
 import type { Conversation } from "../chat/conversation";
-import { addToDraft, awaitSpeech, submit } from "../chat/drafting";
+import { addRecording, awaitSpeech, submit } from "../chat/drafting";
 import { openMicrophone, SILENCE, withLevel } from "./microphone";
 
 export interface RecordingSession {
@@ -48,7 +48,7 @@ export function useRecorder(conversation: Conversation) {
       const recorder = new MediaRecorder(microphone.stream, { audioBitsPerSecond: 32_000 });
       const over = awaitSpeech(conversation);
       mine.stop = (keep) => {
-        if (keep && mine.ms) recorder.ondataavailable = ({ data }) => deliver(conversation, data, over);
+        if (keep && mine.ms) recorder.ondataavailable = ({ data }) => addRecording(conversation, data, over);
         else over(keep);
         recorder.stop();
         microphone.close();
@@ -78,14 +78,4 @@ export function useRecorder(conversation: Conversation) {
   );
 
   return { session, start, release, latch, send, finish: () => end(true), cancel: () => end(false) };
-}
-
-function deliver(conversation: Conversation, recording: Blob, over: (ok: boolean) => void): void {
-  const reader = new FileReader();
-  reader.onload = () => {
-    const data = String(reader.result).split(",").at(-1) ?? "";
-    addToDraft(conversation, { voice: { data, mimeType: recording.type.split(";")[0] || "audio/webm" } });
-  };
-  reader.onloadend = () => over(!reader.error);
-  reader.readAsDataURL(recording);
 }
