@@ -15,6 +15,8 @@ ROOT = Path(__file__).resolve().parents[2]
 BUNDLE = ROOT / "services/gateway/sureloop_gateway/console"
 _PACKAGES = ("libs/client", "services/console")
 _ONLY_THEM = [f"--workspace={package}" for package in _PACKAGES]
+# Otherwise npm would install the kit's optional peers, since the lock file has them for an example.
+_WITHOUT_EXAMPLES = [*_ONLY_THEM, "--legacy-peer-deps"]
 _SOURCES = ("*.*", "src/**/*.*")
 
 
@@ -37,7 +39,7 @@ def install(*, workspace: bool) -> None:
     lock, stamp = _digest([ROOT / "package-lock.json"]), ROOT / "node_modules/.installed-from"
     wanted, everything = f"{lock} {'all' if workspace else 'console'}", f"{lock} all"
     if _read(stamp) not in (wanted, everything):
-        _npm("ci", "--include=dev", "--fetch-retries=1", *([] if workspace else _ONLY_THEM))
+        _npm("ci", "--include=dev", "--fetch-retries=1", *([] if workspace else _WITHOUT_EXAMPLES))
         stamp.write_text(wanted)
 
 

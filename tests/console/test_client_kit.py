@@ -1,23 +1,40 @@
-"""The kit by itself in Node.js, and under assistant-ui in the React example."""
+"""The kit by itself in Node.js, how it installs, and the manual's code."""
 
 import os
 import re
+import runpy
+import shutil
 import subprocess
-from contextlib import suppress
 from pathlib import Path
 
-import httpx
-from playwright.sync_api import expect
+import pytest
 
 from sureloop.testing import Call, Hold, HttpError, Reply
-from sureloop_cli.servers import free_port
 from tests.console.tab import BOOK
 from tests.harness import ROOT
-from tests.harness.sites import HTTP, token
-from tests.harness.waiting import until
+from tests.harness.sites import SECRET, token
 
 
-def test_the_kit_against_a_gateway(site, model):
+def run(*command, env=None, cwd=ROOT, script=None):
+    env = os.environ | (env or {})
+    done = subprocess.run(
+        command, input=script, cwd=cwd, env=env, capture_output=True, text=True, timeout=300
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+def evaluate(script, **options):
+    return run("node", "--input-type=module", script=script, **options)
+
+
+def code_under(heading):
+    section = (ROOT / "docs/guides/client.md").read_text().split(f"\n## {heading}\n")[1].split("\n## ")[0]
+    return "".join(re.findall(r"```js\n(.*?)```", section, re.S))
+
+
+@pytest.mark.parametrize("script", ["kit.mjs", "runner.mjs"])
+def test_the_kit_against_a_gateway(site, model, script):
     def respond(request):
         if request.last["role"] == "tool":
             return HttpError(400) if "fail" in request.last_user_text else "Done."
@@ -25,53 +42,73 @@ def test_the_kit_against_a_gateway(site, model):
         return steps.get(request.last_user_text.partition(",")[0], "一二三 four 🙂 five six.")
 
     model.respond = respond
-    env = os.environ | {"GATEWAY": site.gateways[0].url, "TOKEN": token("kit")}
-    done = subprocess.run(
-        ["node", Path(__file__).with_name("kit.mjs")], env=env, capture_output=True, text=True, timeout=200
-    )
-    assert done.returncode == 0, done.stdout + done.stderr
-
-
-def test_the_react_example_approves_a_call_and_renders_its_card(open_tab, model, site, tmp_path):
-    model.add(BOOK, "You meet Sam.", Reply("Well ", Hold(), "now."))
-    port = free_port()
-    url = f"http://127.0.0.1:{port}"
-    env = os.environ | {"SURELOOP_URL": site.gateways[0].url, "VITE_SURELOOP_TOKEN": token("react")}
-    vite, folder = ROOT / "node_modules/.bin/vite", ROOT / "examples/react"
-    subprocess.run(
-        [vite, "build", "--outDir", tmp_path, "--minify", "false"], cwd=folder, env=env, check=True
-    )
-    command = [vite, "preview", "--outDir", tmp_path, "--host", "127.0.0.1", "--port", str(port)]
-
-    def serving():
-        with suppress(httpx.TransportError):
-            return HTTP.get(url).is_success
-
-    with subprocess.Popen(command, cwd=folder, env=env, stdin=subprocess.PIPE) as server:
-        try:
-            until(serving)
-            tab = open_tab(url, signed_in=False)
-            tab.page.get_by_label("Message").fill("Book Sam")
-            tab.button("Send").click()
-            tab.button("Approve").click()
-            expect(tab.page.get_by_role("article").get_by_role("heading")).to_have_text("Meeting with Sam")
-            expect(tab.page.get_by_role("article")).to_contain_text("8 March 2031")
-            expect(tab.page.get_by_text("You meet Sam.")).to_be_visible()
-
-            tab.page.get_by_label("Message").fill("More")
-            tab.button("Send").click()
-            expect(tab.page.get_by_text("Well")).to_be_visible()
-            tab.button("Stop").click()
-            until(lambda: model.requests[-1].abandoned)
-        finally:
-            server.kill()
+    env = {"GATEWAY": site.gateways[0].url, "TOKEN": token(script), "OTHER_TOKEN": token("other")}
+    run("node", Path(__file__).with_name(script), env=env)
 
 
 def test_the_manuals_example_books_a_meeting(site, model):
     model.add(BOOK, "Booked.")
-    [example] = re.findall(r"```js\n(.*?)```", (ROOT / "docs/guides/client.md").read_text(), re.S)
-    script = f"const [baseUrl, token] = {[site.gateways[0].url, token('manual')]};\n{example}"
-    done = subprocess.run(
-        ["node", "--input-type=module"], input=script, cwd=ROOT, capture_output=True, text=True
-    )
-    assert (done.stdout, done.stderr) == ("Meeting with Sam\n", "")
+    given = f"const [baseUrl, token] = {[site.gateways[0].url, token('manual')]};\n"
+    assert evaluate(given + code_under("The agent by itself")) == "Meeting with Sam\n"
+
+
+GUESTS = """
+import { SureloopAgent } from "@sureloop/client";
+const send = fetch;
+let cookie = "";
+globalThis.fetch = async (url, init) => {
+  if (url !== "/guest-token") return send(url, init);
+  const response = guestToken(new Request("http://127.0.0.1/guest-token", { headers: { Cookie: cookie } }));
+  cookie = response.headers.get("Set-Cookie").split(";")[0];
+  return response;
+};
+const agent = new SureloopAgent({ baseUrl: process.env.GATEWAY, token, threadId: "help" });
+agent.addMessage({ id: "1", role: "user", content: "Hello" });
+await agent.runAgent();
+for (cookie of [cookie, "", "guest=manual"]) {
+  renewAt = 0;
+  console.log((await agent.history()).messages.length);
+}
+"""
+
+
+def test_a_guest_keeps_their_thread_across_tokens_and_no_other_sees_it(site, model):
+    model.add("Welcome.")
+    env = {"GATEWAY": site.gateways[0].url, "SURELOOP_JWT_SECRET": SECRET}
+    assert evaluate(code_under("Guests") + GUESTS, env=env).split() == ["2", "0", "0"]
+
+
+@pytest.mark.parametrize("source", ["checkout", "packed file"])
+def test_the_kit_installs_with_one_command(workspace, tmp_path, source):
+    if source == "checkout":
+        kit = tmp_path / "sureloop/libs/client"
+        shutil.copytree(ROOT / "libs/client", kit, ignore=shutil.ignore_patterns("dist", "node_modules"))
+        for name in ("package.json", "package-lock.json", ".npmrc", "tsconfig.base.json"):
+            shutil.copy(ROOT / name, tmp_path / "sureloop")
+        arguments = ["--install-links", kit]
+    else:
+        run("npm", "pack", "-w", "libs/client", "--pack-destination", tmp_path)
+        arguments = [tmp_path / "sureloop-client-0.1.0.tgz"]
+    app = tmp_path / "app"
+    app.mkdir()
+    (app / "package.json").write_text("{}")
+    run("npm", "install", "--prefer-offline", "--no-audit", "--no-fund", *arguments, cwd=app)
+    imports = """
+        const { SureloopAgent } = await import("@sureloop/client");
+        const { SureloopRunner } = await import("@sureloop/client/copilotkit/runtime");
+        console.log(new SureloopAgent().url, SureloopRunner.name);
+    """
+    assert evaluate(imports, cwd=app) == "/v1/agents/assistant/run SureloopRunner\n"
+    assert (app / "node_modules/@sureloop/client/dist/assistant-ui/index.d.ts").exists()
+    assert not (app / "node_modules/react").exists()
+
+
+def test_the_consoles_own_install_leaves_the_examples_packages_out(workspace, tmp_path):
+    manifests = ("libs/client", "services/console", "examples/react", ".")
+    for name in [*(f"{folder}/package.json" for folder in manifests), "package-lock.json", ".npmrc"]:
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(ROOT / name, tmp_path / name)
+    options = runpy.run_path(ROOT / "services/console/build.py")["_WITHOUT_EXAMPLES"]
+    added = run("npm", "ci", "--dry-run", *options, cwd=tmp_path)
+    assert "@ag-ui/client" in added
+    assert not re.search("assistant-ui|copilotkit", added)

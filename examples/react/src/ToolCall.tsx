@@ -4,13 +4,15 @@ import { isCard, readCard, readFailure } from "@sureloop/client";
 /** Asks for approval while a call waits for it, then shows the result. */
 export function ToolCall({ toolName, result, approval, respondToApproval }: ToolCallMessagePartProps) {
   if (approval && approval.approved === undefined && !approval.resolution && result === undefined) {
+    // This rejects if the run then fails, which the chat already shows.
+    const decide = (approved: boolean) => respondToApproval({ approved }).catch(() => {});
     return (
       <fieldset>
         <p>{approval.prompt}</p>
-        <button type="button" onClick={() => respondToApproval({ approved: true })}>
+        <button type="button" onClick={() => decide(true)}>
           Approve
         </button>{" "}
-        <button type="button" onClick={() => respondToApproval({ approved: false })}>
+        <button type="button" onClick={() => decide(false)}>
           Deny
         </button>
       </fieldset>

@@ -1,40 +1,28 @@
-import {
-  AssistantRuntimeProvider,
-  ComposerPrimitive,
-  MessagePrimitive,
-  ThreadPrimitive,
-} from "@assistant-ui/react";
-import { useAgUiRuntime } from "@assistant-ui/react-ag-ui";
-import { SureloopAgent } from "@sureloop/client";
+import { SureloopRuntimeProvider } from "@sureloop/client/assistant-ui";
+import { StrictMode, useEffect, useState } from "react";
 import { createRoot } from "react-dom/client";
-import { ToolCall } from "./ToolCall";
+import { Chat } from "./Chat";
 
 // `make run` needs no token. Elsewhere, pass your user's.
-const agent = new SureloopAgent({ agent: "assistant", token: import.meta.env.VITE_SURELOOP_TOKEN });
-
-const UserMessage = () => (
-  <MessagePrimitive.Root className="user">
-    <MessagePrimitive.Parts />
-  </MessagePrimitive.Root>
-);
-
-const AssistantMessage = () => (
-  <MessagePrimitive.Root>
-    <MessagePrimitive.Parts components={{ tools: { Fallback: ToolCall } }} />
-  </MessagePrimitive.Root>
-);
+const token = sessionStorage.getItem("token") ?? import.meta.env.VITE_SURELOOP_TOKEN;
+const firstThreadId = new URLSearchParams(location.search).get("thread") ?? crypto.randomUUID();
 
 function App() {
+  const [threadId, setThreadId] = useState(firstThreadId);
+  // The address names the thread, so a reload comes back to it.
+  useEffect(() => history.replaceState(null, "", `?thread=${encodeURIComponent(threadId)}`), [threadId]);
   return (
-    <AssistantRuntimeProvider runtime={useAgUiRuntime({ agent })}>
-      <ThreadPrimitive.Messages components={{ UserMessage, AssistantMessage }} />
-      <ComposerPrimitive.Root>
-        <ComposerPrimitive.Input aria-label="Message" placeholder="Book a meeting with Sam tomorrow at 3pm" />
-        <ComposerPrimitive.Send>Send</ComposerPrimitive.Send>
-        <ComposerPrimitive.Cancel>Stop</ComposerPrimitive.Cancel>
-      </ComposerPrimitive.Root>
-    </AssistantRuntimeProvider>
+    <SureloopRuntimeProvider agent="assistant" threadId={threadId} token={token}>
+      <button type="button" onClick={() => setThreadId(crypto.randomUUID())}>
+        New chat
+      </button>
+      <Chat />
+    </SureloopRuntimeProvider>
   );
 }
 
-createRoot(document.getElementById("app") as HTMLElement).render(<App />);
+createRoot(document.getElementById("app") as HTMLElement).render(
+  <StrictMode>
+    <App />
+  </StrictMode>,
+);

@@ -16,6 +16,7 @@ import {
 import { Gateway, type GatewayConfig, Problem } from "./gateway.js";
 import { isThrowaway, outgoing } from "./outgoing.js";
 import { type Patience, Retrier } from "./retry.js";
+import { type Rewind, runFrom, toEdit, toRegenerate } from "./rewind.js";
 import { type Connect, unbroken } from "./stream.js";
 import { type ThreadStatus, Threads } from "./threads.js";
 
@@ -46,8 +47,7 @@ export class SureloopAgent extends HttpAgent {
   private config: SureloopAgentConfig;
   private runPath: string;
   private ownRun?: { id: string; throwaway: boolean; settled: Promise<void>; settle: () => void };
-  /** Those of this agent's messages that the server was last known to have. */
-  private stored?: { threadId: string; messages: readonly Message[] };
+  private noted?: { threadId: string; messages: readonly Message[] };
 
   constructor(config: SureloopAgentConfig = {}) {
     const gateway = new Gateway({ ...config, headers: undefined });
@@ -64,8 +64,11 @@ export class SureloopAgent extends HttpAgent {
   }
 
   /** A page of the thread: the newest, or the one that an earlier page's `nextCursor` names. */
-  async history(cursor?: string): Promise<History> {
-    const response = await this.onThread(`/history${cursor ? `?cursor=${encodeURIComponent(cursor)}` : ""}`);
+  async history(cursor?: string, limit?: number): Promise<History> {
+    const query = String(
+      new URLSearchParams({ ...(cursor && { cursor }), ...(limit && { limit: `${limit}` }) }),
+    );
+    const response = await this.onThread(`/history${query && `?${query}`}`);
     return response?.json() ?? { messages: [], status: null, interrupts: [], state: {}, nextCursor: null };
   }
 
@@ -83,15 +86,7 @@ export class SureloopAgent extends HttpAgent {
     parameters?: RunAgentParameters,
     subscriber?: AgentSubscriber,
   ): Promise<RunAgentResult> {
-    const place = this.messages.findIndex(({ id, role }) => id === messageId && role === "user");
-    if (place < 0) throw new Error(`This agent holds no message of the user's with the id ${messageId}.`);
-    const edited: Message = { id: randomUUID(), role: "user", content };
-    const forwardedProps = { ...parameters?.forwardedProps, replaces: messageId };
-    return this.runFrom(
-      [...this.messages.slice(0, place), edited],
-      { ...parameters, forwardedProps },
-      subscriber,
-    );
+    return this.rewind(toEdit(this.messages, messageId, content), parameters, subscriber);
   }
 
   /**
@@ -102,30 +97,32 @@ export class SureloopAgent extends HttpAgent {
     { messageId, ...parameters }: RunAgentParameters & { messageId?: string } = {},
     subscriber?: AgentSubscriber,
   ): Promise<RunAgentResult> {
-    const named = this.messages.findLastIndex(({ id }) => id === (messageId ?? id));
-    const place = this.messages.findLastIndex(
-      ({ role }, index) => index <= named && (role === "user" || role === "tool"),
-    );
-    if (place < 0) throw new Error("This agent holds no such message to answer again.");
-    this.note(this.messages);
-    return this.runFrom(this.messages.slice(0, place + 1), parameters, subscriber);
+    return this.rewind(toRegenerate(this.messages, messageId), parameters, subscriber);
   }
 
   /** Hands over a message without following its run, as while another is being answered. */
-  async enqueue(message: UserMessage, { runId = randomUUID(), forwardedProps = {} } = {}): Promise<void> {
+  async enqueue(
+    message: UserMessage,
+    { runId = randomUUID(), forwardedProps = {} }: Pick<RunAgentParameters, "runId" | "forwardedProps"> = {},
+  ): Promise<void> {
     const input = { threadId: this.threadId, runId, messages: [message], forwardedProps };
     const headers = { ...this.headers, "Content-Type": "application/json", Prefer: "respond-async" };
     const init = { method: "POST", headers, body: JSON.stringify(input) };
     await new Retrier(this.config).insist(() => this.gateway.request(this.runPath, init));
   }
 
-  /** Stops the run and its tools on the server. An open stream goes on to its `cancelled` ending. */
-  async cancel(): Promise<void> {
+  /**
+   * Stops the run and its tools on the server, and says whether there was one. An open stream goes on to its
+   * `cancelled` ending.
+   */
+  async cancel(runId?: string): Promise<boolean> {
     const run = this.isRunning ? this.ownRun : undefined;
-    const query = run ? `?runId=${encodeURIComponent(run.id)}` : "";
+    const id = runId ?? run?.id;
+    const path = `/cancel${id ? `?runId=${encodeURIComponent(id)}` : ""}`;
     // A cancel that overtook its run would find nothing to stop.
     await run?.settled;
-    await new Retrier(this.config).insist(() => this.onThread(`/cancel${query}`, { method: "POST" }));
+    const response = await new Retrier(this.config).insist(() => this.onThread(path, { method: "POST" }));
+    return response?.status === 202;
   }
 
   /** What a UI kit's stop button calls. To leave a run going, use `detachActiveRun`. */
@@ -142,7 +139,7 @@ export class SureloopAgent extends HttpAgent {
       .finally(() => connection.abort());
   }
 
-  override runAgent(...[parameters, subscriber]: Parameters<HttpAgent["runAgent"]>) {
+  override runAgent(...[parameters, subscriber]: Parameters<HttpAgent["runAgent"]>): Promise<RunAgentResult> {
     const runId = parameters?.runId || randomUUID();
     let settle = () => {};
     const settled = new Promise<void>((resolve) => {
@@ -155,7 +152,7 @@ export class SureloopAgent extends HttpAgent {
   override run(input: RunAgentInput): Events {
     const run = this.ownRun;
     return this.events(() => {
-      const fresh = outgoing(input, this.stored?.threadId === input.threadId ? this.stored.messages : []);
+      const fresh = outgoing(input, this.stored);
       const init = this.requestInit(enforceOutgoingInput(fresh, { maxEntries: this.maxEnforcedEntries }));
       return async (lastEventId, signal) => {
         if (lastEventId && isThrowaway(input)) {
@@ -177,8 +174,8 @@ export class SureloopAgent extends HttpAgent {
   }
 
   override clone(): SureloopAgent {
-    const { gateway, config, runPath, stored } = this;
-    return Object.assign(super.clone() as SureloopAgent, { gateway, config, runPath, stored });
+    const { gateway, config, runPath, noted } = this;
+    return Object.assign(super.clone() as SureloopAgent, { gateway, config, runPath, noted });
   }
 
   /** The gateway settles whatever a request leaves unanswered, so the stock client need not refuse it. */
@@ -190,7 +187,9 @@ export class SureloopAgent extends HttpAgent {
     return initialized;
   }
 
-  protected override apply(...[input, events, subscribers, options]: Parameters<HttpAgent["apply"]>) {
+  protected override apply(
+    ...[input, events, subscribers, options]: Parameters<HttpAgent["apply"]>
+  ): ReturnType<HttpAgent["apply"]> {
     const isOwn = this.ownRun !== undefined;
     const keeper: AgentSubscriber = {
       onRunStartedEvent: () => {
@@ -205,6 +204,11 @@ export class SureloopAgent extends HttpAgent {
     return super.apply(input, events, isThrowaway(input) ? subscribers : [keeper, ...subscribers], options);
   }
 
+  /** Those of this agent's messages that the server was last known to have. */
+  protected get stored(): readonly Message[] {
+    return this.noted?.threadId === this.threadId ? this.noted.messages : [];
+  }
+
   /** Makes a page of history this agent's copy of the thread. */
   protected take({ messages, interrupts, state }: History): void {
     this.pendingInterrupts = interrupts;
@@ -214,19 +218,12 @@ export class SureloopAgent extends HttpAgent {
   }
 
   private note(messages: readonly Message[]): void {
-    this.stored = { threadId: this.threadId, messages: messages.map((message) => ({ ...message })) };
+    this.noted = { threadId: this.threadId, messages: messages.map((message) => ({ ...message })) };
   }
 
-  /** If the gateway does not take the run, the messages that it would have replaced come back. */
-  private async runFrom(messages: Message[], parameters: RunAgentParameters, subscriber?: AgentSubscriber) {
-    await this.detachActiveRun();
-    const [before, stored] = [this.messages, this.stored];
-    this.setMessages(messages);
-    try {
-      return await this.runAgent(parameters, subscriber);
-    } finally {
-      if (this.stored === stored) this.setMessages(before);
-    }
+  private rewind(to: Rewind, parameters?: RunAgentParameters, subscriber?: AgentSubscriber) {
+    const forwardedProps = { ...parameters?.forwardedProps, ...to.forwardedProps };
+    return runFrom(this, to, () => this.runAgent({ ...parameters, forwardedProps }, subscriber));
   }
 
   /** `prepare` runs inside the stream, so that its errors fail the run in the stock way. */

@@ -17,8 +17,8 @@ export class Problem extends Error {
     readonly status: number,
     readonly code: string,
     detail: string,
-    readonly field?: string,
-    readonly retryAfterSeconds?: number,
+    readonly field?: string | undefined,
+    readonly retryAfterSeconds?: number | undefined,
   ) {
     super(detail);
   }

@@ -3,7 +3,8 @@
  * by cutting its list of messages, and this finds out which it did.
  */
 
-import { type Message, type RunAgentInput, type RunAgentParameters, randomUUID } from "@ag-ui/client";
+import type { Message, RunAgentInput, RunAgentParameters } from "@ag-ui/client";
+import { asStored } from "./rewind.js";
 
 // More than a throwaway run's model is shown.
 const THROWAWAY_MESSAGES = 61;
@@ -57,9 +58,8 @@ function differ({ content: now }: Message, stored?: Message): boolean {
 
 function newMessages({ messages, tools, resume }: RunAgentInput, stored: readonly Message[]): Message[] {
   const last = messages.at(-1);
-  // This asks for new words after the calls. Under its own id, a frontend's result would be a duplicate.
   if (!resume?.length && last?.role === "tool" && stored.some((it) => answers(it, last.toolCallId))) {
-    return [{ ...last, id: randomUUID(), content: "" }];
+    return [asStored({ ...last, content: "" })];
   }
   const tail = messages.slice(messages.findLastIndex(({ role }) => role === "assistant") + 1);
   const frontend = new Set(tools?.map(({ name }) => name));
@@ -74,9 +74,10 @@ function newMessages({ messages, tools, resume }: RunAgentInput, stored: readonl
   const fresh = tail.filter(
     (message) => isUsers(message) || (message.role === "tool" && answerable.has(message.toolCallId)),
   );
-  if (fresh.length || resume?.length) return fresh;
-  // With nothing new, the last result or user message asks for another answer.
-  return last?.role === "tool" ? [last] : messages.filter(isUsers).slice(-1);
+  if (resume?.length) return fresh;
+  // With nothing new, the last result or else the last user message asks for another answer.
+  if (last?.role === "tool" && !fresh.includes(last)) return [...fresh, last];
+  return fresh.length ? fresh : messages.filter(isUsers).slice(-1);
 }
 
 function answers(message: Message, callId: string): boolean {

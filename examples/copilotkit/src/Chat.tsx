@@ -1,0 +1,76 @@
+import {
+  CopilotChat,
+  useAgent,
+  useConfigureSuggestions,
+  useCopilotKit,
+  useFrontendTool,
+  useInterrupt,
+  useRenderTool,
+} from "@copilotkit/react-core/v2";
+import { isCard, readCard, readFailure } from "@sureloop/client";
+import { useSureloopChat } from "@sureloop/client/copilotkit";
+
+const suggests = new URLSearchParams(location.search).has("suggestions");
+
+export function Chat({ threadId, token }: { threadId: string; token?: string }) {
+  const { agent } = useAgent();
+  const { copilotkit } = useCopilotKit();
+  const { edit, regenerate } = useSureloopChat({ agent, copilotkit, token });
+
+  useInterrupt({
+    render: ({ interrupts, resolve }) => (
+      <div>
+        {interrupts.map(({ id, message }) => (
+          <fieldset key={id} style={{ whiteSpace: "pre-line" }}>
+            <p>{message}</p>
+            <button type="button" onClick={() => resolve({ approved: true }, id)}>
+              Approve
+            </button>{" "}
+            <button type="button" onClick={() => resolve({ approved: false }, id)}>
+              Deny
+            </button>
+          </fieldset>
+        ))}
+      </div>
+    ),
+  });
+  useRenderTool({ name: "*", render: ({ name, result }) => <Result name={name} result={result} /> });
+  useFrontendTool({
+    name: "read_page_title",
+    description: "The title of the page that the user has open.",
+    handler: async () => document.title,
+  });
+  useConfigureSuggestions(
+    suggests ? { instructions: "Suggest what to do next.", available: "after-first-message" } : null,
+  );
+
+  return (
+    <CopilotChat
+      threadId={threadId}
+      messageView={{
+        assistantMessage: { onRegenerate: (message) => regenerate(message.id) },
+        userMessage: {
+          onEditMessage({ message }) {
+            const text = prompt(
+              "Edit your message",
+              typeof message.content === "string" ? message.content : "",
+            );
+            if (text) edit(message.id, text);
+          },
+        },
+      }}
+    />
+  );
+}
+
+function Result({ name, result }: { name: string; result: unknown }) {
+  const card = readCard(result);
+  if (!isCard(card, "calendar_card.v1"))
+    return <p className="call">{readFailure(result)?.message ?? name}</p>;
+  return (
+    <article>
+      <h2>{card.data.title}</h2>
+      <p>{card.data.when}</p>
+    </article>
+  );
+}

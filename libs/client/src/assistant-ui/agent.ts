@@ -1,0 +1,50 @@
+/** The agent under assistant-ui, which keeps its own list of messages and hands it over for each run. */
+
+import type { AgentSubscriber, Message, RunAgentParameters, RunAgentResult } from "@ag-ui/client";
+import { CLEARING, type History, SureloopAgent } from "../agent.js";
+
+// As many as a snapshot holds.
+const LOADED_MESSAGES = 1000;
+
+export class AssistantUiAgent extends SureloopAgent {
+  /** assistant-ui shows only runs that it starts, so with this set its next one attaches instead. */
+  attachesNext = false;
+  /** assistant-ui aborts its run when it is unmounted, which is no Stop. */
+  unmounted = false;
+
+  /** Null if `isWanted` says that the page came too late. Only what assistant-ui shows counts as held. */
+  async load(isWanted: () => boolean): Promise<History | null> {
+    const page = await this.history(undefined, LOADED_MESSAGES);
+    if (!isWanted()) return null;
+    this.take(page);
+    return page;
+  }
+
+  override runAgent(parameters?: RunAgentParameters, subscriber?: AgentSubscriber): Promise<RunAgentResult> {
+    const listener: AgentSubscriber = {
+      ...subscriber,
+      // assistant-ui replaces its whole list with a snapshot, so it needs no clearing.
+      onMessagesSnapshotEvent: (told) =>
+        told.event.messages[0]?.id === CLEARING ? undefined : subscriber?.onMessagesSnapshotEvent?.(told),
+    };
+    if (this.attachesNext) {
+      this.attachesNext = false;
+      return this.connectAgent(parameters, listener);
+    }
+    const forwardedProps = { ...this.editOfFirstMessage(), ...parameters?.forwardedProps };
+    return super.runAgent({ ...parameters, forwardedProps }, listener);
+  }
+
+  override abortRun(): void {
+    if (this.unmounted) void this.detachActiveRun();
+    else super.abortRun();
+  }
+
+  /** From another client, a lone new message could be a partly loaded history. This one sends all it has. */
+  private editOfFirstMessage(): { replaces: string } | undefined {
+    const isUsers = ({ role }: Message) => role === "user";
+    const [first, last] = [this.stored.find(isUsers), this.messages.at(-1)];
+    if (!first || !last || this.messages.find(isUsers) !== last) return;
+    return this.stored.some(({ id }) => id === last.id) ? undefined : { replaces: first.id };
+  }
+}
