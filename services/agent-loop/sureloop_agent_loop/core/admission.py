@@ -1,26 +1,23 @@
-"""What a client's request means: a new turn, an answer to a pause, or nothing new."""
+"""What a client's request means: a new turn, an edit, an answer to a pause, or nothing new."""
 
 from collections.abc import Mapping
 from itertools import dropwhile
 from typing import Literal
 
-from sureloop.protocol.events import ClientMoved, Decision, FrontendResult, StartRun, UserMessage
+from sureloop.protocol.events import Decision, StartRun, UserMessage
 from sureloop.protocol.failures import RefusalCode
 from sureloop.protocol.record import replace
-from sureloop.protocol.text import dump_json
-from sureloop.protocol.values import Outcome
-from sureloop_agent_loop.core import calls, endings, speech
+from sureloop_agent_loop.core import endings, speech
+from sureloop_agent_loop.core.answers import Answers, move_on, open_answers, settle
 from sureloop_agent_loop.core.draft import Draft
-from sureloop_agent_loop.core.guards import firewall, taint
+from sureloop_agent_loop.core.guards import taint
 from sureloop_agent_loop.core.inputs import Requested
 from sureloop_platform.agents.spec import Agent
 from sureloop_platform.thread import branches
 from sureloop_platform.thread import entries as e
-from sureloop_platform.thread.state import Asked, OpenCall, Queued, State, WithFrontend
+from sureloop_platform.thread.state import Queued, State
 
 MAX_QUEUE = 20
-
-Answers = dict[str, Decision | FrontendResult]
 
 
 def mentioned_ids(request: StartRun) -> list[str]:
@@ -50,7 +47,7 @@ def admit(draft: Draft, requested: Requested) -> None:
         return
     taken = requested.known_messages.keys() - {request.replaces}
     messages = [message for message in request.messages if message.id not in taken]
-    answers = _open_answers(draft, request)
+    answers = open_answers(draft, request)
     approves = any(isinstance(answer, Decision) and answer.approved for answer in answers.values())
     if request.replaces and messages:
         _edit(draft, requested, agent, messages)
@@ -60,27 +57,6 @@ def admit(draft: Draft, requested: Requested) -> None:
         _ask(draft, request, agent, answers, messages)
     else:
         _repeat(draft, requested, agent)
-
-
-def take_presence(draft: Draft, moved: ClientMoved) -> None:
-    """A stock client's Stop only closes its stream, which looks just like a lost connection."""
-    for turn in draft.state.unfinished:
-        if turn.run_id != moved.run_id or (turn is draft.state.turn and turn.waiting):
-            continue
-        # While the client that began the run is there, others come and go unnoticed.
-        if moved.only_watches and not turn.has_been_left:
-            continue
-        if turn.on_disconnect == "cancel" and moved.left:
-            endings.cancel(draft, turn.run_id)
-        elif turn.on_disconnect == "ask" and moved.left != turn.client_left:
-            draft.add(e.PresenceChanged(left=moved.left), turn=turn.number, run_id=turn.run_id)
-
-
-def move_on(draft: Draft, run_id: str, answers: Answers) -> None:
-    """The user has written again, so the paused turn's questions are closed."""
-    for call in draft.turn.calls:
-        _settle(draft, run_id, call, answers.get(call.id))
-    draft.add(e.TurnEnded(status="cancelled"), run_id=run_id)
 
 
 def _edit(draft: Draft, requested: Requested, agent: Agent, messages: list[UserMessage]) -> None:
@@ -97,22 +73,6 @@ def _edit(draft: Draft, requested: Requested, agent: Agent, messages: list[UserM
     run = _accepted(draft, request, "ask", request.agent, agent.version)
     run = replace(run, edit=edit, earlier_effects=branches.effects_in(later))
     _add(draft, request, run, draft.state.turns + 1, messages)
-
-
-def _open_answers(draft: Draft, request: StartRun) -> Answers:
-    """Answers to anything but an open question of their own kind are ignored."""
-    turn = draft.state.turn
-    phases = {call.id: call.phase for call in turn.calls} if turn and turn.waiting else {}
-    answers: Answers = {}
-    for answer in request.answers:
-        phase = phases.get(answer.call_id)
-        if isinstance(answer, Decision):
-            is_open = isinstance(phase, Asked) and phase.number == answer.question
-        else:
-            is_open = isinstance(phase, WithFrontend)
-        if is_open:
-            answers.setdefault(answer.call_id, answer)
-    return answers
 
 
 def _resume(draft: Draft, request: StartRun, answers: Answers, messages: list[UserMessage]) -> None:
@@ -132,7 +92,7 @@ def _resume(draft: Draft, request: StartRun, answers: Answers, messages: list[Us
     )
     for call in turn.calls:
         if call.id in answers or (messages and not isinstance(call.phase, Queued)):
-            _settle(draft, request.run_id, call, answers.get(call.id))
+            settle(draft, request.run_id, call, answers.get(call.id))
 
 
 def _ask(
@@ -196,38 +156,6 @@ def _wants_new_answer_after_result(requested: Requested) -> bool:
         and (result.call_id not in frontends or result.message_id == e.result_id(result.call_id))
         for result in requested.request.results
     )
-
-
-def _settle(draft: Draft, run_id: str, call: OpenCall, answer: Decision | FrontendResult | None) -> None:
-    match answer:
-        case Decision(approved=True):
-            edited = None if answer.edited_arguments is None else dump_json(answer.edited_arguments)
-            draft.add(e.CallApproved(call_id=call.id, edited_arguments=edited, review=answer.review))
-            firewall.check_again(draft, [call.id])
-            return
-        case Decision():
-            reason = f" Their reason: {answer.reason}" if answer.reason else ""
-            outcome = Outcome.failure("denied", f"The user declined this call, so it was not run.{reason}")
-        case FrontendResult():
-            outcome = (
-                Outcome.failure("tool_failed", answer.error)
-                if answer.error
-                else Outcome(content=answer.content, stored=answer.stored, end=answer.end)
-            )
-            taints = taint.by_frontend_result(draft.agent, call.name, answer)
-            calls.close(
-                draft, call, outcome, run_id=run_id, client_message_id=answer.message_id, taints=taints
-            )
-            return
-        case None if isinstance(call.phase, Asked):
-            outcome = Outcome.failure(
-                "denied", "The user wrote again instead of approving, so this was not run."
-            )
-        case None if isinstance(call.phase, Queued):
-            outcome = calls.NEVER_REACHED
-        case None:
-            outcome = Outcome.failure("cancelled", "The user wrote again before the app answered this call.")
-    calls.close(draft, call, outcome, run_id=run_id)
 
 
 def _accepted(

@@ -6,10 +6,12 @@ Any input may come twice, late or never. One that no longer applies decides noth
 from sureloop.protocol.events import CallAnswered, CancelRun, ClientMoved, DeleteThread, Transcribed
 from sureloop_agent_loop.core import (
     admission,
+    answers,
     calls,
     deletion,
     endings,
     expiry,
+    presence,
     replies,
     retries,
     speech,
@@ -47,7 +49,7 @@ def decide(state: State, happened: Input, world: World) -> Draft:
         case CancelRun():
             endings.cancel(draft, happened.run_id)
         case ClientMoved():
-            admission.take_presence(draft, happened)
+            presence.take_move(draft, happened)
         case DeleteThread():
             deletion.begin(draft, happened.epoch)
         case LogErased() | FolderErased():
@@ -95,7 +97,7 @@ def _step(draft: Draft) -> bool:
         pass
     elif turn.waiting and turn.client_left and draft.state.queue:
         # Nobody has seen its questions, and they must not hold up the message that the user has sent since.
-        admission.move_on(draft, turn.run_id, {})
+        answers.move_on(draft, turn.run_id, {})
     elif turn.waiting or turn.attempt or holds_run(turn):
         return False
     elif turn.calls:
