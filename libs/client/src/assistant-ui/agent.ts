@@ -27,10 +27,10 @@ export class AssistantUiAgent extends SureloopAgent {
       onMessagesSnapshotEvent: (told) =>
         told.event.messages[0]?.id === CLEARING ? undefined : subscriber?.onMessagesSnapshotEvent?.(told),
     };
-    if (this.attachesNext) {
-      this.attachesNext = false;
-      return this.connectAgent(parameters, listener);
-    }
+    // Should assistant-ui never start that run, the user's next message or decision must still be sent.
+    const attaches = this.attachesNext && !parameters?.resume && this.isStored(this.messages.at(-1));
+    this.attachesNext = false;
+    if (attaches) return this.connectAgent(parameters, listener);
     const forwardedProps = { ...this.editOfFirstMessage(), ...parameters?.forwardedProps };
     return super.runAgent({ ...parameters, forwardedProps }, listener);
   }
@@ -45,6 +45,10 @@ export class AssistantUiAgent extends SureloopAgent {
     const isUsers = ({ role }: Message) => role === "user";
     const [first, last] = [this.stored.find(isUsers), this.messages.at(-1)];
     if (!first || !last || this.messages.find(isUsers) !== last) return;
-    return this.stored.some(({ id }) => id === last.id) ? undefined : { replaces: first.id };
+    return this.isStored(last) ? undefined : { replaces: first.id };
+  }
+
+  private isStored(message?: Message): boolean {
+    return !message || this.stored.some(({ id }) => id === message.id);
   }
 }
