@@ -111,7 +111,7 @@ def test_openapi_and_the_manual_list_the_same_routes(described):
     def shapes(routes):
         return {(method, re.sub(r"\{\w+\}", "{}", path)) for method, path in routes}
 
-    pages = MANUAL.read_text("utf-8") + MANUAL.with_name("threads.md").read_text("utf-8")
+    pages = "\n".join(page.read_text("utf-8") for page in MANUAL.parent.glob("*.md"))
     in_manual = re.findall(r"^\| `(GET|PUT|PATCH|POST|DELETE) (/[^`?]*)", pages, re.MULTILINE)
     assert shapes(in_manual) == shapes(
         [*operations(described), ("GET", "/openapi.json"), ("GET", "/metrics")]

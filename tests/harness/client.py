@@ -4,6 +4,7 @@ import copy
 import json
 import threading
 import uuid
+from contextlib import contextmanager
 
 from tests.harness import transcript
 from tests.harness.sites import HTTP, token
@@ -118,15 +119,15 @@ class Run:
 
 
 class Chat:
-    def __init__(self, site, agent, user=None, thread=None, scope=""):
+    def __init__(self, site, agent, user=None, thread=None, scope="", claims=None):
         self.site, self.agent = site, agent
         self.user, self.thread = user or new_id(), thread or new_id()
-        self.scope = scope
+        self.scope, self.claims = scope, claims or {}
         self.messages = []
 
     def other_device(self, *, with_history=False, **changes):
         same = {"agent": self.agent, "user": self.user, "thread": self.thread, "scope": self.scope}
-        other = Chat(self.site, **(same | changes))
+        other = Chat(self.site, **(same | {"claims": self.claims} | changes))
         other.messages = copy.deepcopy(self.messages) if with_history else []
         return other
 
@@ -166,6 +167,14 @@ class Chat:
     def request(self, method, path, *, gateway=0, headers=None, **options):
         return HTTP.request(method, self._url(path, gateway), headers=self._headers(headers), **options)
 
+    @contextmanager
+    def watching(self):
+        """The events of `/v1/me/events`, once it is listening."""
+        with HTTP.stream("GET", self._url("/v1/me/events", 1), headers=self._headers(None)) as response:
+            lines = response.raise_for_status().iter_lines()
+            next(line for line in lines if line == ": keep-alive")
+            yield (json.loads(line[6:]) for line in lines if line.startswith("data: "))
+
     def get(self, what, **options):
         return self.request("GET", f"/v1/threads/{self.thread}/{what}", **options).raise_for_status().json()
 
@@ -193,4 +202,4 @@ class Chat:
         return self.site.gateways[gateway % len(self.site.gateways)].url + path
 
     def _headers(self, extra):
-        return {"Authorization": f"Bearer {token(self.user, self.scope)}", **(extra or {})}
+        return {"Authorization": f"Bearer {token(self.user, self.scope, **self.claims)}", **(extra or {})}

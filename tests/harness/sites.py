@@ -18,6 +18,9 @@ from tests.harness.waiting import until
 
 PROJECT = ROOT / "tests/project"
 SECRET = "a secret that only these tests know, long enough for HS256"
+# For a site that has tenants. Tokens are for its default one, unless a test names another as `org_id`.
+HOME = "home"
+TENANTS = {"SURELOOP_JWT_TENANT_CLAIM": "org_id", "SURELOOP_DEFAULT_TENANT": HOME}
 SURELOOP = [sys.executable, "-m", "sureloop_cli"]
 # Where bytecode is switched off, as in many containers, compiling takes most of each process's start.
 _BYTECODE = {"PYTHONDONTWRITEBYTECODE": ""}
@@ -27,7 +30,9 @@ HTTP = httpx.Client(
 
 
 def token(user, scope="", **claims):
-    return jwt.encode({"sub": user, "exp": time.time() + 3600, "scope": scope, **claims}, SECRET)
+    return jwt.encode(
+        {"sub": user, "exp": time.time() + 3600, "scope": scope, "org_id": HOME, **claims}, SECRET
+    )
 
 
 def sureloop(*arguments, env=None, cwd):

@@ -11,7 +11,7 @@ import jwt
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from sureloop.protocol.text import dump_json, parse_json
-from sureloop.protocol.values import FILE_ID
+from sureloop.protocol.values import FILE_ID, Caller
 from sureloop.runtime import clock
 
 ISSUER = "sureloop"
@@ -19,6 +19,8 @@ ISSUER = "sureloop"
 _LIFE_SECONDS = 900
 # A call may take 10 files. This leaves room for other ids among its arguments, and still fits in a header.
 _MAX_FILES = 50
+# A verifier would take these to be said of this token.
+_NOT_PASSED_ON = ("nbf", "iat", "jti", "tenant")
 
 
 @dataclass(frozen=True)
@@ -48,8 +50,8 @@ class CallTokens:
         )
         self._key_id = hashlib.sha256(self._key.public_key().public_bytes_raw()).hexdigest()[:16]
 
-    def mint(self, grant: Grant) -> str:
-        claims = {
+    def mint(self, grant: Grant, caller: Caller | None = None) -> str:
+        claims: dict[str, Any] = {
             "iss": ISSUER,
             "sub": grant.user_id,
             "aud": grant.toolset,
@@ -58,6 +60,9 @@ class CallTokens:
             "folder": grant.folder,
             "files": grant.files,
         }
+        if caller:
+            own = {name: value for name, value in caller.claims.items() if name not in _NOT_PASSED_ON}
+            claims = own | claims | ({"tenant": caller.tenant} if caller.tenant else {})
         return jwt.encode(claims, self._key, "EdDSA", {"kid": self._key_id})
 
     def verify(self, token: str) -> Grant | None:

@@ -53,12 +53,17 @@ class Settings(CommonSettings):
     jwt_audience: Words = ()
     jwt_issuer: Words = ()
     jwt_scopes_claim: Annotated[Words, Field(min_length=1)] = ("scope", "scp")
+    jwt_claims: Words = ()
+    jwt_tenant_claim: str | None = None
+    default_tenant: str | None = None
     default_scopes: Words = ()
     default_timezone: Timezone = "UTC"
     default_locale: Locale = "en"
     cors_origins: Words = ()
     runs_per_minute: int = Field(default=120, ge=0)
     requests_per_user: int = Field(default=200, ge=1)
+    user_tokens_per_day: int | None = Field(default=None, ge=1)
+    tenant_tokens_per_day: int | None = Field(default=None, ge=1)
 
     accept_seconds: Seconds = 10
     keep_alive_seconds: Seconds = 15

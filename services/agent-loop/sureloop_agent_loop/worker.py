@@ -5,7 +5,7 @@ import logging
 from collections.abc import Mapping
 from weakref import WeakValueDictionary
 
-from sureloop.protocol.events import StartRun
+from sureloop.protocol.events import DecideApproval, StartRun
 from sureloop.protocol.values import Thread
 from sureloop.runtime import clock
 from sureloop.telemetry.logs import about
@@ -18,10 +18,12 @@ from sureloop_agent_loop.effects.attempts import Attempts
 from sureloop_agent_loop.effects.providers import Providers
 from sureloop_agent_loop.effects.sender import Sender
 from sureloop_agent_loop.effects.storage import ThreadFiles
+from sureloop_agent_loop.records import records_of
 from sureloop_agent_loop.telemetry.observer import Observer
 from sureloop_agent_loop.thread_cache import ThreadCache
 from sureloop_agent_loop.world_builder import WorldBuilder
 from sureloop_platform.agents.spec import Agent
+from sureloop_platform.db.tables import approvals
 from sureloop_platform.ports import Ports
 from sureloop_platform.settings import Settings
 from sureloop_platform.thread.entries import AttemptStarted
@@ -73,7 +75,7 @@ class Worker:
     ) -> bool:
         """False if it must be tried again on a fresh read. Only an append proves that a guess was right."""
         log = self._ports.log
-        not_after = arrival.accept_by if isinstance(arrival, StartRun) else None
+        not_after = arrival.accept_by if isinstance(arrival, StartRun | DecideApproval) else None
         if not_after and head.database_time >= not_after:
             logger.warning("Dropped a request that came too late. Its client was told so.")
             return True
@@ -82,9 +84,13 @@ class Worker:
         draft = decide(head.state, happened, world)
         due = due_at(draft.state, world.now, self._lease_until(head, draft))
         if draft.entries:
-            if not await log.append(thread, draft.entries, draft.state, due, not_after=not_after):
+            rows = records_of(thread, draft)
+            if not await log.append(
+                thread, draft.entries, draft.state, due, not_after=not_after, records=rows
+            ):
                 return False
             self._cache.appended(thread, head.state, draft.entries, draft.state)
+            self._ports.live.tell_of_approvals(rows.get(approvals, ()))
         elif guessed:
             return False
         # With no new entries, only the sweeper that moves the due time sends what is owed again.

@@ -35,8 +35,7 @@ class WorldBuilder:
         self._settings = settings
 
     async def world(self, thread: Thread, state: State, happened: Input) -> World:
-        versions = {turn.agent_version for turn in state.unfinished}
-        agents = {version: await self.versions.get(version) for version in versions}
+        agents = {version: await self.versions.get(version) for version in state.agent_versions}
         if isinstance(happened, Requested) and happened.agent:
             agents[happened.agent.version] = happened.agent
         progress = PartialReply()
@@ -64,9 +63,7 @@ class WorldBuilder:
 
     def learn(self, thread: Thread, happened: Input, draft: Draft) -> None:
         """From a decision that is in the log."""
-        for entry, before, after in zip(
-            draft.entries, draft.states, [*draft.states[1:], draft.state], strict=False
-        ):
+        for before, entry, after in draft.steps():
             if isinstance(entry, CallSent) and (call := after.open_call(entry.call_id)):
                 self.breakers.tried(entry.toolset, call.name, thread.user_id, entry.at)
             call = before.open_call(entry.call_id) if isinstance(entry, CallFinished) else None
@@ -82,8 +79,11 @@ class WorldBuilder:
     async def _whole_result(
         self, thread: Thread, state: State, happened: Input, agents: Mapping[str, Agent]
     ) -> str | None:
-        if not (isinstance(happened, CallAnswered) and isinstance(happened.reply, Outcome) and state.turn):
+        if not (isinstance(happened, CallAnswered) and isinstance(happened.reply, Outcome)):
             return None
-        call, rest = state.open_call(happened.call_id), happened.reply.rest
-        judged = call and conditions_on(agents[state.turn.agent_version], call.name)
-        return await self._files.text_of(thread, rest) if rest and judged else None
+        if (rest := happened.reply.rest) is None:
+            return None
+        call, asker = state.any_call(happened.call_id), state.pending_call(happened.call_id) or state.turn
+        is_judged = call and asker and conditions_on(agents[asker.agent_version], call.name)
+        is_verdict = state.turn and state.turn.check and state.turn.check.id == happened.call_id
+        return await self._files.text_of(thread, rest) if is_judged or is_verdict else None

@@ -4,21 +4,24 @@ import asyncio
 import hashlib
 import logging
 import math
+import re
 import time
 from collections import OrderedDict
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import aiohttp
 import jwt
 
-from sureloop.protocol.text import clean_text
-from sureloop.protocol.values import EVERY_SCOPE
+from sureloop.protocol.text import dump_json, wire_size
+from sureloop.protocol.values import EVERY_SCOPE, RESERVED
 from sureloop.runtime.tls import https_trust
-from sureloop_gateway.claims import audiences_in, scopes_in
+from sureloop_gateway.claims import audiences_in, claims_at, is_name, scopes_in, tenant_in
 from sureloop_platform.http.problems import Problem, unavailable
 from sureloop_platform.settings import Settings
+from sureloop_platform.users.accounts import Account
+from sureloop_platform.users.ids import user_id_of
 
 logger = logging.getLogger(__name__)
 
@@ -32,12 +35,21 @@ _REFETCH_SECONDS = 2
 _REMEMBERED_TOKENS = 4096
 # How far an issuer's clock may be ahead of ours. An expired token gets no such allowance.
 _CLOCK_AHEAD_SECONDS = 60
+# They go into `ctx.token`, which must fit in a header.
+_MAX_CLAIM_BYTES = 2048
+
+ADMIN = f"{RESERVED}admin"
 
 
 @dataclass(frozen=True)
 class User:
     id: str
     scopes: tuple[str, ...]
+    # As their token names it. `tenant_of(id)` is what tables hold, and is empty for the default tenant.
+    tenant: str | None = None
+    claims: dict[str, Any] = field(default_factory=dict)
+    # Read anew for each request, by `Gateway.active`.
+    account: Account = field(default_factory=Account)
 
 
 @dataclass(frozen=True)
@@ -63,7 +75,9 @@ class Authenticator:
     async def user(self, token: str | None) -> User:
         settings = self._settings
         if not verifies_tokens(settings):
-            return User("dev", (EVERY_SCOPE,))
+            # Nobody approves their own request, so trying an approver takes a second user.
+            named = re.fullmatch(r"dev:([\w.@-]{1,64})", token or "", re.ASCII)
+            return User(named[1] if named else "dev", (EVERY_SCOPE, ADMIN))
         if not token:
             raise _refusal("missing_token", "Send a JWT as `Authorization: Bearer TOKEN`.")
         try:
@@ -87,11 +101,7 @@ class Authenticator:
             raise _refusal("expired_token", "The token has expired.") from None
         except (jwt.PyJWTError, ValueError, TypeError, OverflowError, RecursionError) as error:
             raise _refusal("invalid_token", f"The token is not valid: {error}") from None
-        subject = claims["sub"]
-        # Cleaning it could make two users one.
-        if not 0 < len(subject) <= 255 or subject != clean_text(subject):
-            raise _refusal("invalid_token", "The token's `sub` must be 1 to 255 ordinary characters.")
-        user = User(subject, (*settings.default_scopes, *scopes_in(claims, settings.jwt_scopes_claim)))
+        user = _user_in(claims, settings)
         self._verified[digest] = _Verified(user, header, key, int(claims["exp"]))
         if len(self._verified) > _REMEMBERED_TOKENS:
             self._verified.popitem(last=False)
@@ -149,6 +159,23 @@ class _KeySet:
             # PyJWT raises almost anything for JSON that is not a key set.
             self._failing = True
             logger.warning("SURELOOP_JWKS_URL gave no keys: %r", error)
+
+
+def _user_in(claims: dict[str, Any], settings: Settings) -> User:
+    subject, tenant = claims["sub"], None
+    if not is_name(subject) or subject.startswith(RESERVED):
+        rule = f"1 to 255 ordinary characters, and not begin with {RESERVED}"
+        raise _refusal("invalid_token", f"The token's `sub` must be {rule}")
+    if path := settings.jwt_tenant_claim:
+        tenant = tenant_in(claims, path)
+        if tenant is None:
+            raise _refusal("invalid_token", f"The token's `{path}` must name one tenant.")
+    passed_on = claims_at(claims, settings.jwt_claims)
+    if wire_size(dump_json(passed_on)) > _MAX_CLAIM_BYTES:
+        raise _refusal("invalid_token", "The token's claims in SURELOOP_JWT_CLAIMS exceed 2 KiB.")
+    user_id = user_id_of("" if tenant == settings.default_tenant else tenant or "", subject)
+    scopes = (*settings.default_scopes, *scopes_in(claims, settings.jwt_scopes_claim))
+    return User(user_id, scopes, tenant, passed_on)
 
 
 def _require_ours(claims: dict[str, Any], settings: Settings) -> None:

@@ -3,9 +3,10 @@
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from itertools import islice
 from typing import Any
 
-from sureloop.protocol.text import clean_text, parse_json
+from sureloop.protocol.text import clean_json, clean_text, parse_json
 
 
 def audiences_in(claims: dict[str, Any]) -> list[str]:
@@ -17,6 +18,27 @@ def audiences_in(claims: dict[str, Any]) -> list[str]:
 def scopes_in(claims: dict[str, Any], paths: Sequence[str]) -> list[str]:
     names = (name for path in paths for value in _values_at(claims, path) for name in _names(value))
     return [name for name in dict.fromkeys(names) if name == clean_text(name)]
+
+
+def claims_at(claims: dict[str, Any], paths: Sequence[str]) -> dict[str, Any]:
+    return {path: clean_json(value) for path in paths for value in islice(_values_at(claims, path), 1)}
+
+
+def tenant_in(claims: dict[str, Any], path: str) -> str | None:
+    """Keycloak lists a user's organisations, or maps each to its details. With several, we do not guess."""
+    match list(_values_at(claims, path)):
+        case [[name] | str(name) | int(name)] if type(name) in (str, int) and is_name(str(name)):
+            return str(name)
+        case [dict(named)] if len(named) == 1:
+            [(name, details)] = named.items()
+            return name if isinstance(details, dict) and is_name(name) else None
+        case _:
+            return None
+
+
+def is_name(text: str) -> bool:
+    """Of a user or a tenant. Cleaning it could make two of them one."""
+    return 0 < len(text) <= 255 and text == clean_text(text)
 
 
 def _values_at(value: Any, path: str) -> Iterator[Any]:

@@ -94,7 +94,7 @@ def _files_in(entries: Sequence[e.Entry]) -> Iterator[FileRef]:
     for entry in entries:
         if isinstance(entry, e.UserSaid):
             yield from (*entry.files, *([entry.audio.file] if entry.audio else ()))
-        elif isinstance(entry, e.CallFinished | e.ResultCameLate):
+        elif isinstance(entry, e.CallFinished | e.Afterword | e.ContextRead):
             yield from filter(
                 None, (*entry.outcome.files, entry.outcome.stored, entry.outcome.stored_for_model)
             )

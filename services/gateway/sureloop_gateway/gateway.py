@@ -3,20 +3,21 @@
 import math
 from collections.abc import Callable, Mapping
 from contextlib import AbstractAsyncContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from sureloop.protocol.values import Caller, Thread
 from sureloop.runtime.errors import answering_within
 from sureloop_gateway.asr import Asr
 from sureloop_gateway.auth import Authenticator, User
-from sureloop_gateway.profiles import Profiles
+from sureloop_gateway.profiles import profile_of
 from sureloop_gateway.runs.run_input import Region
 from sureloop_platform.agents.spec import Agent
 from sureloop_platform.http.problems import Problem, invalid
 from sureloop_platform.ports import Ports
 from sureloop_platform.settings import Settings
 from sureloop_platform.thread.store import ThreadLog
+from sureloop_platform.users.accounts import Accounts
 
 ModelStatus = Callable[[], dict[str, Any]]
 
@@ -30,7 +31,7 @@ class Gateway:
     agents: Mapping[str, Agent]
     settings: Settings
     authenticator: Authenticator
-    profiles: Profiles
+    accounts: Accounts
     asr: Asr | None = None
     # Known only where the model runs in this process.
     model_status: ModelStatus | None = None
@@ -39,10 +40,28 @@ class Gateway:
         caller = Caller(scopes=user.scopes)
         return {name: agent for name, agent in self.agents.items() if not caller.lacks(agent.scopes)}
 
-    async def caller(self, user: User, region: Region | None = None) -> Caller:
-        chosen = (await self.profiles.get(user.id)).model_dump(exclude_none=True)
+    async def active(self, user: User, *, only_reads: bool = False) -> User:
+        """With their account. Refuses one who is suspended, or would add to what is being erased."""
+        async with promptly():
+            account = await self.accounts.get(user.id)
+        if account.suspended:
+            raise Problem(403, "suspended", "An administrator has suspended your account.")
+        if account.erasing and not only_reads:
+            detail = "Your data is being erased. Try again when that is done."
+            raise Problem(409, "being_erased", detail, headers={"Retry-After": "2"})
+        return replace(user, account=account)
+
+    def caller(self, user: User, region: Region | None = None) -> Caller:
+        """For a user who is `active`."""
+        chosen = profile_of(user.account, self.settings).model_dump(exclude_none=True)
         given = region.model_dump(include={"timezone", "locale"}, exclude_none=True) if region else {}
-        return Caller(scopes=user.scopes, **chosen | given)
+        return Caller(
+            scopes=user.scopes,
+            tenant=user.tenant,
+            claims=user.claims,
+            has_own_quota=user.account.tokens_per_day is not None,
+            **chosen | given,
+        )
 
 
 def promptly() -> AbstractAsyncContextManager[None]:

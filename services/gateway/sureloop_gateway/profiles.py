@@ -3,18 +3,11 @@
 from typing import Annotated
 
 from pydantic import AfterValidator, ConfigDict, Field
-from sqlalchemy import bindparam, select
-from sqlalchemy.dialects import postgresql, sqlite
 
-from sureloop.database.engine import Database
-from sureloop.database.statements import Statement
 from sureloop_gateway.body import Wire
-from sureloop_platform.db.tables import profiles
 from sureloop_platform.locales import Locale, Timezone
 from sureloop_platform.settings import Settings
-
-_FIELDS = ("name", "timezone", "locale")
-_SELECT = Statement(lambda _: select(*profiles.c[_FIELDS]).where(profiles.c.user_id == bindparam("user_id")))
+from sureloop_platform.users.accounts import Account
 
 
 class Profile(Wire):
@@ -27,22 +20,9 @@ class Profile(Wire):
     locale: Locale | None = None
 
 
-class Profiles:
-    def __init__(self, database: Database, settings: Settings) -> None:
-        self._database = database
-        self._defaults = Profile(timezone=settings.default_timezone, locale=settings.default_locale)
-
-    async def get(self, user_id: str) -> Profile:
-        if not (rows := await self._database.fetch(_SELECT, user_id=user_id)):
-            return self._defaults
-        return self._defaults.model_copy(update={k: v for k, v in zip(_FIELDS, rows[0], strict=True) if v})
-
-    async def change(self, user_id: str, changes: Profile) -> None:
-        """A field that is left out stays as it was. One that is null returns to its default."""
-        if values := changes.model_dump(exclude_unset=True):
-            insert = (sqlite if self._database.is_sqlite else postgresql).insert(profiles)
-            upsert = insert.values(user_id=user_id, **values).on_conflict_do_update(
-                index_elements=["user_id"], set_=values
-            )
-            async with self._database.write() as connection:
-                await connection.execute(upsert)
+def profile_of(account: Account, settings: Settings) -> Profile:
+    return Profile.model_construct(
+        name=account.name or None,
+        timezone=account.timezone or settings.default_timezone,
+        locale=account.locale or settings.default_locale,
+    )

@@ -11,9 +11,9 @@ from sureloop_gateway.asr import Asr
 from sureloop_gateway.auth import Authenticator, verifies_tokens
 from sureloop_gateway.gateway import Gateway, ModelStatus
 from sureloop_gateway.local_only import LocalOnly
-from sureloop_gateway.profiles import Profiles
 from sureloop_gateway.routes import (
     about,
+    approvals,
     changes,
     console,
     control,
@@ -23,6 +23,7 @@ from sureloop_gateway.routes import (
     speech,
     threads,
     tools,
+    watching,
 )
 from sureloop_platform.agents.spec import Agent
 from sureloop_platform.http.allowance import MIB, Shares
@@ -30,7 +31,9 @@ from sureloop_platform.http.problems import MEDIA_TYPE, ProblemDocument
 from sureloop_platform.http.serving import new_app, serve_app
 from sureloop_platform.ports import Ports
 from sureloop_platform.settings import Settings
+from sureloop_platform.users.accounts import Accounts
 
+_ROUTES = (runs, control, lists, watching, threads, changes, approvals, files, speech, tools, about, console)
 _PROBLEM = {
     "description": "An error",
     "content": {MEDIA_TYPE: {"schema": ProblemDocument.model_json_schema()}},
@@ -39,10 +42,7 @@ _PROBLEM = {
 
 def create_app(gateway: Gateway) -> ASGIApp:
     settings = gateway.settings
-    routers = [
-        routes.router
-        for routes in (runs, control, lists, threads, changes, files, speech, tools, about, console)
-    ]
+    routers = [routes.router for routes in _ROUTES]
     # With its work, and what it needs when idle, a gateway stays within 1 GiB.
     shares = Shares(settings.requests_per_user, transfer=(256 * MIB, 64 * MIB))
     api = new_app(
@@ -73,8 +73,8 @@ async def serve_gateway(
         asr = Asr(settings.asr_url, settings) if settings.asr_url else None
         if asr:
             stack.push_async_callback(asr.close)
-        profiles = Profiles(ports.database, settings)
-        gateway = Gateway(ports, agents, settings, Authenticator(settings), profiles, asr, model_status)
+        accounts = Accounts(ports.database)
+        gateway = Gateway(ports, agents, settings, Authenticator(settings), accounts, asr, model_status)
         await stack.enter_async_context(
             serve_app(create_app(gateway), listener, settings.drain_seconds, "gateway")
         )

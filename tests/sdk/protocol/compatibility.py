@@ -5,7 +5,7 @@ import math
 FLOORS = ("minimum", "exclusiveMinimum", "minLength", "minItems", "minProperties")
 CEILINGS = ("maximum", "exclusiveMaximum", "maxLength", "maxItems", "maxProperties")
 # Whether one of these is wider than another cannot be told, so it may only be dropped.
-RULES = ("pattern", "format", "multipleOf", "uniqueItems", "propertyNames")
+RULES = ("pattern", "format", "multipleOf", "uniqueItems")
 
 
 def breaks(old_shapes, new_shapes):
@@ -47,6 +47,8 @@ class Comparison:
         yield from self.fields(old, new, path)
         if "items" in old or "items" in new:
             yield from self.of(old.get("items", {}), new.get("items", {}), f"{path}[]")
+        if "propertyNames" in new:
+            yield from narrowings(old.get("propertyNames", {}), new["propertyNames"], f"{path}'s keys")
         places = old.get("prefixItems", []), new.get("prefixItems", [])
         if len(places[0]) != len(places[1]):
             yield f"{path}: its number of items changed"

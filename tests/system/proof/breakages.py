@@ -64,7 +64,7 @@ def break_second_look(setattr_):
 
 def break_refusal(setattr_):
     """A gateway answers 503 before the run's deadline for acceptance has passed."""
-    setattr_(submission, "_COMMIT_SECONDS", -4)
+    setattr_(submission, "COMMIT_SECONDS", -4)
 
 
 def break_offsets(setattr_):

@@ -8,7 +8,7 @@ from sureloop.testing import ScriptedModel
 from sureloop_cli.project.folders import BUNDLED
 from tests.harness.client import Chat
 from tests.harness.collector import Collector
-from tests.harness.sites import PROJECT, Cluster, Dev
+from tests.harness.sites import PROJECT, TENANTS, Cluster, Dev
 
 # Apart, since a folder's skills are offered to all of its agents.
 PROJECTS = (BUNDLED, PROJECT, PROJECT / "skilled")
@@ -30,7 +30,7 @@ def collector():
 @pytest.fixture(scope="package", params=["dev", "cluster"])
 def site(request, scripted, collector, tmp_path_factory):
     folder = tmp_path_factory.mktemp(request.param)
-    env = scripted.env | {"SURELOOP_IMAGE_CONCURRENCY": "2"}
+    env = scripted.env | TENANTS | {"SURELOOP_IMAGE_CONCURRENCY": "2", "SURELOOP_JWT_CLAIMS": "tier,org.name"}
     if request.param == "dev":
         site = Dev(folder, env, PROJECTS)
     else:

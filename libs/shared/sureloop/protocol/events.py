@@ -83,6 +83,22 @@ class StartRun(Event):
         return (*self.decisions, *self.results)
 
 
+class DecideApproval(Event):
+    """An approver's decision on a pending call, or its requester's withdrawal."""
+
+    kind: Literal["decide_approval"] = "decide_approval"
+    thread: Thread
+    # It tells the gateway whose decision was the first.
+    id: str
+    decision: Decision
+    # How often the call had been approved. A repeat must not decide a question that has been opened again.
+    approvals: int
+    by: str
+    scopes: tuple[str, ...]
+    # As for `StartRun`.
+    accept_by: float
+
+
 class CancelRun(Event):
     kind: Literal["cancel_run"] = "cancel_run"
     thread: Thread
@@ -139,6 +155,9 @@ class Approval(Record):
     edited: bool = False
     # The arguments that they were shown, if they edited them and both fit in an event.
     unedited_arguments: str | None = None
+    # The approver's user id and scopes. None if it was the thread's own user who approved.
+    by: str | None = None
+    scopes: tuple[str, ...] = ()
 
 
 class RunCall(Event):
@@ -166,6 +185,10 @@ class RunCall(Event):
     @property
     def approvals(self) -> int:
         return self.approval.number if self.approval else int(self.approved)
+
+    @property
+    def approved_by(self) -> str | None:
+        return ((self.approval and self.approval.by) or self.thread.user_id) if self.approved else None
 
 
 class CancelCall(Event):
@@ -269,7 +292,8 @@ class EventAbandoned(Event):
 
 
 Request = Annotated[
-    StartRun | CancelRun | ClientMoved | DeleteThread | CallDirectly, Field(discriminator="kind")
+    StartRun | DecideApproval | CancelRun | ClientMoved | DeleteThread | CallDirectly,
+    Field(discriminator="kind"),
 ]
 Lifecycle = Annotated[RunOver | ThreadGone, Field(discriminator="kind")]
 CallReport = Annotated[CallAnswered | CallProgressed, Field(discriminator="kind")]

@@ -22,6 +22,7 @@ StopCode = Literal[
     "step_limit",
     "loop_detected",
     "budget_exceeded",
+    "quota_exceeded",
     "deadline_exceeded",
     "model_failed",
     "content_refused",

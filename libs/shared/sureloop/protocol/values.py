@@ -24,6 +24,8 @@ FILE_ID = r"^file_[0-9a-f]{24}$"
 MAX_SHARED_STATE_BYTES = 32 * 1024
 EVERY_SCOPE = "*"
 EVERY_TOOL = "*"
+# Scopes and user ids that begin with this are the platform's. `EVERY_SCOPE` includes none of them.
+RESERVED = "sureloop:"
 
 
 def is_among(names: Container[str], toolset: str, tool: str) -> bool:
@@ -72,16 +74,27 @@ class Thread(Record):
         return f"{self.key}-{epoch}"
 
 
+def holds(scopes: Container[str], scope: str) -> bool:
+    return scope in scopes or (EVERY_SCOPE in scopes and not scope.startswith(RESERVED))
+
+
 class Caller(Record):
+    """Whose authority a run has."""
+
     scopes: tuple[str, ...] = ()
     name: str | None = None
     timezone: str = "UTC"
     locale: str = "en"
     # The JSON object that the turn was started with, which fits its agent's `input` schema.
     input: str | None = None
+    # Only for tools to read. It is the user's id that keeps tenants apart.
+    tenant: str | None = None
+    claims: dict[str, Any] = {}
+    # An administrator has given them a quota. Without any, the loop does not look up what they have spent.
+    has_own_quota: bool = False
 
     def lacks(self, scopes: Iterable[str]) -> list[str]:
-        return [] if EVERY_SCOPE in self.scopes else [s for s in scopes if s not in self.scopes]
+        return [scope for scope in scopes if not holds(self.scopes, scope)]
 
 
 class FileRef(Record):
@@ -125,6 +138,8 @@ class ToolSpec(Record):
     parameters: dict[str, Any]
     effect: Effect = "write"
     approval: Policy = "if_untrusted"
+    # The scope of those who decide its questions, in place of the user who asks for the call.
+    approver: str | None = None
     # The tool has an approval function, which only its runner can evaluate.
     runner_asks: bool = False
     # Its runner understands `RunCall.check_only`. One that does not would run the call.
@@ -204,6 +219,8 @@ class Question(Record):
     message: CleanText | None = None
     card: dict[str, Any] | None = None
     why: Why = "policy"
+    # Someone else, who holds this scope, must decide.
+    approver: CleanText | None = Field(default=None, min_length=1, max_length=200)
     # How often the call had been approved when this was asked. It tells a new question from an echo.
     approvals: int = 0
     # Why the tool refuses the person's edit.
@@ -213,6 +230,7 @@ class Question(Record):
 
     @property
     def identity(self) -> str:
+        """Of what the person saw. Who had to decide is checked apart."""
         said = dump_json([self.message, self.card], sort_keys=True)
         return hashlib.sha256(said.encode()).hexdigest()[:32]
 

@@ -19,6 +19,12 @@ class ToolContext:
 
     user_id: str
     scopes: frozenset[str] = frozenset()
+    # None where the platform has no tenants. `user_id` differs between tenants too.
+    tenant: str | None = None
+    # Those of the user's verified claims that the platform is set to pass on, by their dotted paths.
+    claims: dict[str, Any] = field(default_factory=dict, repr=False)
+    # The user id of whoever approved this call, who may be the user.
+    approved_by: str | None = None
     timezone: str = "UTC"
     locale: str = "en"
     thread_id: str = ""

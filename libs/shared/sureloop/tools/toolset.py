@@ -34,6 +34,7 @@ class ToolOptions(TypedDict, total=False):
     description: str
     effect: Effect
     approval: Policy | ApprovalFunction | None
+    approver: str | None
     scopes: Sequence[str]
     timeout: float
     concurrency: int
@@ -221,7 +222,9 @@ def _own_options(subject: Any) -> dict[str, Any]:
         return {"name": name_of(subject)}
     for attribute in dir(subject):
         # A class may have attributes of its own, but a misspelt safeguard must not pass for one.
-        meant = difflib.get_close_matches(attribute, ("approval", "scopes", "untrusted"), cutoff=0.85)
+        meant = difflib.get_close_matches(
+            attribute, ("approval", "approver", "scopes", "untrusted"), cutoff=0.85
+        )
         if meant and not hasattr(subject, meant[0]) and not attribute.startswith("_"):
             raise TypeError(f"Tool {type(subject).__name__}: `{attribute}` is no option. Use `{meant[0]}`.")
     attributes = {key: getattr(subject, key) for key in ToolOptions.__annotations__ if hasattr(subject, key)}
@@ -236,6 +239,7 @@ def _declare(
     description: str | None = None,
     effect: Effect = "write",
     approval: Policy | ApprovalFunction | None = None,
+    approver: str | None = None,
     scopes: Sequence[str] = (),
     timeout: float = 30,
     concurrency: int = 20,
@@ -250,6 +254,9 @@ def _declare(
         "approval is always, never, if_untrusted or a function": not (
             approval is None or callable(approval) or approval in get_args(Policy)
         ),
+        "approver is one scope, such as refunds:approve": approver is not None
+        and not (isinstance(approver, str) and re.fullmatch(r"\S.{0,199}", approver)),
+        "a tool that never asks can have no approver": approver is not None and approval == "never",
         "scopes is a list of strings": isinstance(scopes, str),
         "timeout and concurrency must be above 0": not all(
             isinstance(number, int | float) for number in (timeout, concurrency)
@@ -267,12 +274,15 @@ def _declare(
         if broken:
             raise ValueError(rule)
     default_policy: Policy = "never" if effect == "read" else "if_untrusted"
+    if approver and approval is None:
+        default_policy = "always"
     spec = ToolSpec(
         name=name,
         description=description or signature.description,
         parameters=signature.schema,
         effect=effect,
         approval=approval if isinstance(approval, str) else default_policy,
+        approver=approver,
         runner_asks=callable(approval),
         runner_checks=True,
         repeatable=repeatable,

@@ -110,10 +110,14 @@ class _Kept:
 
 @dataclass(frozen=True)
 class Ask:
-    """From an approval function: show this to a person, and run the call only if they approve."""
+    """From an approval function: show this to a person, and run the call only if they approve.
+
+    With `approver`, that person is not the user, but someone else in their tenant who holds this scope.
+    """
 
     message: str
     card: Card | None = None
+    approver: str | None = None
 
 
 class ToolError(Exception):

@@ -102,6 +102,7 @@ class Limits(Section):
     context_tokens: Count = 100_000
     approval_seconds: Seconds = 86_400
     images: int = Field(default=3, ge=0, le=20)
+    unattended_runs: Count = 20
 
 
 class Guards(Section):
@@ -111,6 +112,11 @@ class Guards(Section):
     identical_successes: Count = 3
     repair_arguments: bool = True
     circuit_breaker: bool = True
+
+
+class Checks(Section):
+    input: ToolNames = ()
+    output: ToolNames = ()
 
 
 class Requirement(Section):
@@ -167,6 +173,11 @@ class Agent(Section):
     scopes: Names = ()
     # What of the frontend's is not outside content: `context`, `state`, and its tools' results, by name.
     trusted: Names = ()
+    # Those of the user's verified claims that the model is given.
+    claims: Names = ()
+    # Reads that run as each turn begins.
+    context: ToolNames = ()
+    checks: Checks = Checks()
     # A JSON Schema for a run's `forwardedProps.input`.
     input: dict[str, Any] | None = None
     on_busy: Literal["queue", "interrupt", "reject"] = "queue"
@@ -200,14 +211,19 @@ class Agent(Section):
         ]
         return able[-1] if able else max(0, len(self.stages) - 1)
 
+    @property
+    def hooks(self) -> tuple[str, ...]:
+        """The tools that the platform calls for it. The model is not offered them on that account."""
+        return (*self.context, *self.checks.input, *self.checks.output)
+
     @cached_property
     def version(self) -> str:
         return hashlib.sha256(self.model_dump_json().encode()).hexdigest()[:16]
 
     @cached_property
     def for_throwaway_runs(self) -> "Agent":
-        """The same voice and model, with no server tool, and so no stage or rule that needs one."""
-        without = {"tools": (), "stages": (), "finish": None, "tool_search": False}
+        """The same voice, model and checks, with no server tool, and so no stage or rule that needs one."""
+        without = {"tools": (), "context": (), "stages": (), "finish": None, "tool_search": False}
         return Agent.model_validate(self.model_dump(exclude_unset=True) | without)
 
     @cached_property

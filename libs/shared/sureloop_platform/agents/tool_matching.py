@@ -28,6 +28,7 @@ def matching(patterns: Iterable[str], toolsets: Toolsets) -> dict[str, list[Serv
 
 def named_toolsets(agents: Mapping[str, Agent]) -> set[str]:
     patterns = [pattern for agent in agents.values() for stage in agent.plan for pattern in stage.tools or ()]
+    patterns += [name for agent in agents.values() for name in agent.hooks]
     return {pattern.partition(".")[0] for pattern in patterns if "." in pattern}
 
 
@@ -44,3 +45,16 @@ def conflicts(agents: Mapping[str, Agent], toolsets: Toolsets) -> Iterator[str]:
                 f"Toolsets {' and '.join(owners)} each offer {name} to agent {agent_name}, so it gets none "
                 f"of them. Rename one, or list only the one that is meant, as in {owners[0]}.{name}."
             )
+
+
+def hook_tool(name: str, toolsets: Toolsets) -> ServerTool | str:
+    """One of an agent's `context` tools or `checks`, or why it cannot be that."""
+    match [tool for tools in matching([name], toolsets).values() for tool in tools]:
+        case [tool] if tool.spec.effect == "read" and tool.spec.approval != "always":
+            return tool
+        case [_]:
+            return f"{name} must be a `read` tool that needs no approval."
+        case []:
+            return f"No toolset offers {name}."
+        case _:
+            return f"Several toolsets offer {name}."

@@ -1,6 +1,7 @@
 """The platform's tables, as queries see them. Only `migrations` creates or changes them."""
 
 from sqlalchemy import (
+    BigInteger,
     Boolean,
     Column,
     Double,
@@ -138,4 +139,106 @@ switches = Table(
     Column("tool", Text, primary_key=True),
     Column("reason", Text, nullable=False),
     Column("at", Double, nullable=False),
+)
+
+# What is set for a user who is not as all others. Its key is a hash, so that it can outlast their erasure.
+accounts = Table(
+    "accounts",
+    metadata,
+    Column("key", Text, primary_key=True),
+    Column("suspended", Boolean, nullable=False, server_default=false()),
+    Column("tokens_per_day", BigInteger),
+    # What they had spent on the day of their erasure, or erasing would be a way round the quota.
+    Column("erased_day", Text),
+    Column("erased_tokens", BigInteger),
+    # Their user id, only for as long as their erasure lasts.
+    Column("erasing", Text),
+)
+
+# The tables below are written by the statement that appends to a thread's log, as `upserts.py` says.
+# In each, `tenant` is empty for the default tenant.
+
+# Each model call is counted twice: for its user, and for its tenant under an empty `user_id`.
+usage = Table(
+    "usage",
+    metadata,
+    Column("tenant", Text, primary_key=True),
+    Column("user_id", Text, primary_key=True),
+    # In UTC, as 2026-01-31.
+    Column("day", Text, primary_key=True),
+    Column("agent", Text, primary_key=True),
+    Column("model", Text, primary_key=True),
+    # Threads are spread over 16, so that a tenant's appends do not all wait for one row's lock.
+    Column("shard", Integer, primary_key=True),
+    Column("input_tokens", BigInteger, nullable=False),
+    Column("output_tokens", BigInteger, nullable=False),
+    # In US dollars, of all but the `unpriced_tokens`.
+    Column("cost", Double, nullable=False),
+    Column("unpriced_tokens", BigInteger, nullable=False),
+)
+
+approvals = Table(
+    "approvals",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("tenant", Text, nullable=False),
+    Column("user_id", Text, nullable=False),
+    Column("thread_id", Text, nullable=False),
+    # The scope of those who may decide. Empty for an interrupt, which is its own user's to decide.
+    Column("approver", Text, nullable=False),
+    Column("tool", Text, nullable=False),
+    Column("arguments", Text, nullable=False),
+    Column("question", Text, nullable=False),
+    Column("requested_at", Double, nullable=False),
+    Column("expires_at", Double, nullable=False),
+    Column("status", Text, nullable=False),
+    # Whether `status` is `waiting`, for the indexes.
+    Column("waiting", Boolean, nullable=False),
+    Column("decided_by", Text),
+    Column("changed_at", Double, nullable=False),
+    Index("approvals_by_approver", "tenant", "approver", "waiting", "changed_at", "id"),
+    Index("approvals_by_user", "user_id", "approver", "waiting", "changed_at", "id"),
+    Index("approvals_by_thread", "user_id", "thread_id"),
+    _partial_index("approvals_by_decider", "decided_by", unique=False),
+)
+
+# A row for each call with effects, and for each command of an administrator's or an operator's.
+audit = Table(
+    "audit",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("tenant", Text, nullable=False),
+    Column("at", Double, nullable=False),
+    Column("user_id", Text, nullable=False),
+    # Null for a command, and once the thread is deleted.
+    Column("thread_id", Text),
+    # Null for a command.
+    Column("agent", Text),
+    Column("tool", Text, nullable=False),
+    Column("arguments", Text),
+    # What is left of the arguments once their thread is deleted.
+    Column("numbers", Text),
+    # Who approved it, or if its outcome is `denied`, who did that.
+    Column("decided_by", Text),
+    Column("outcome", Text, nullable=False),
+    Index("audit_by_time", "tenant", "at", "id"),
+    Index("audit_by_user", "user_id", "at", "id"),
+    Index("audit_by_tool", "tenant", "tool", "at", "id"),
+    Index("audit_by_thread", "user_id", "thread_id"),
+    _partial_index("audit_by_decider", "decided_by", unique=False),
+)
+
+feedback = Table(
+    "feedback",
+    metadata,
+    Column("user_id", Text, primary_key=True),
+    Column("thread_id", Text, primary_key=True),
+    Column("message_id", Text, primary_key=True),
+    Column("tenant", Text, nullable=False),
+    Column("agent", Text, nullable=False),
+    # Null once it has been taken back.
+    Column("rating", Text),
+    Column("comment", Text),
+    Column("at", Double, nullable=False),
+    Index("feedback_by_time", "tenant", "at", "message_id"),
 )

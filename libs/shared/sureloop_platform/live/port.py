@@ -2,9 +2,9 @@
 
 import asyncio
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
@@ -57,11 +57,27 @@ class Changed(Record):
     at: float
 
 
+class ApprovalChanged(Record):
+    kind: Literal["approval_changed"] = "approval_changed"
+    id: str
+    user_id: str
+    approver: str
+    status: str
+    changed_at: float
+
+
+def inbox_key(tenant: str) -> str:
+    """Where a tenant's approvers hear of changes. A user's own interrupts go to their `list_key`."""
+    return Thread(user_id="", id=f"inbox/{tenant}").key
+
+
 def list_key(user_id: str) -> str:
     return Thread(user_id=user_id, id="/").key
 
 
-Item = Annotated[Delta | Appended | Progress | Answered | Changed, Field(discriminator="kind")]
+Item = Annotated[
+    Delta | Appended | Progress | Answered | Changed | ApprovalChanged, Field(discriminator="kind")
+]
 
 
 class Live(ABC):
@@ -69,9 +85,11 @@ class Live(ABC):
         self._followers: dict[str, list[asyncio.Queue[Item]]] = {}
 
     @contextmanager
-    def follow(self, thread_key: str) -> Iterator[asyncio.Queue[Item]]:
+    def follow(
+        self, thread_key: str, into: asyncio.Queue[Item] | None = None
+    ) -> Iterator[asyncio.Queue[Item]]:
         """A bounded queue of a thread's items. A slow reader loses the oldest, and delays nobody."""
-        queue: asyncio.Queue[Item] = asyncio.Queue(_BACKLOG)
+        queue = into or asyncio.Queue[Item](_BACKLOG)
         followers = self._followers.setdefault(thread_key, [])
         followers.append(queue)
         self._followers_changed(thread_key)
@@ -93,6 +111,11 @@ class Live(ABC):
             self.publish(
                 list_key(thread.user_id), Changed(thread_id=thread.id, status=status, at=entries[-1].at)
             )
+
+    def tell_of_approvals(self, rows: Iterable[Mapping[str, Any]]) -> None:
+        for row in rows:
+            key = inbox_key(row["tenant"]) if row["approver"] else list_key(row["user_id"])
+            self.publish(key, ApprovalChanged.model_validate(row))
 
     def _hand_out(self, thread_key: str, item: Item) -> None:
         for queue in self._followers.get(thread_key, ()):

@@ -3,13 +3,14 @@
 from collections.abc import Iterable, Sequence
 from itertools import groupby
 
+from sureloop.protocol.record import replace
 from sureloop_platform.thread import entries as e
 from sureloop_platform.thread.summaries import gist
 
 # Twice the calls that a turn may make by default.
 _MOST_EFFECTS = 400
 _SPOKEN = e.UserSaid | e.ModelReplied | e.NoticeGiven | e.AnswerWithheld | e.StageBegan
-_KEPT_BY_NEW_ANSWER = e.UserSaid | e.SpeechHeard | e.ResultCameLate | e.FeedbackGiven
+_KEPT_BY_NEW_ANSWER = e.UserSaid | e.SpeechHeard | e.TextChecked | e.Note | e.CallSettled | e.FeedbackGiven
 
 
 def current(entries: Iterable[e.Entry]) -> list[e.Entry]:
@@ -19,8 +20,19 @@ def current(entries: Iterable[e.Entry]) -> list[e.Entry]:
         turn = list(group)
         for edit in message_edits_in(turn):
             kept = [entry for entry in kept if survives(entry, edit)]
-        kept += _latest_answer(turn)
+        kept += _latest_answer(as_released(turn))
     return kept
+
+
+def as_released(entries: Sequence[e.Entry]) -> list[e.Entry]:
+    """With each reply that has passed its checks shown, as they left it. They have not seen its reasoning."""
+    released = e.released_in(entries)
+    return [
+        replace(entry, shown=True, text=released[entry.seq], reasoning="")
+        if entry.seq in released and isinstance(entry, e.ModelReplied)
+        else entry
+        for entry in entries
+    ]
 
 
 def message_edits_in(entries: Iterable[e.Entry]) -> list[e.Edit]:
@@ -31,7 +43,7 @@ def survives(entry: e.Entry, edit: e.Edit) -> bool:
     """The results of earlier calls stay, and so does the late truth about any call."""
     if entry.turn == edit.turn:
         return entry.seq < edit.seq or not isinstance(entry, _SPOKEN)
-    return entry.turn < edit.turn or isinstance(entry, e.ResultCameLate)
+    return entry.turn < edit.turn or isinstance(entry, e.Note)
 
 
 def effects_in(entries: Sequence[e.Entry]) -> tuple[e.Effected, ...]:
@@ -58,9 +70,11 @@ def effects_in(entries: Sequence[e.Entry]) -> tuple[e.Effected, ...]:
                 note(entry.call_id, certain=False)
             case e.FrontendAsked():
                 note(entry.call_id, certain=False)
-            case e.ApprovalAsked():
+            case e.ApprovalAsked() | e.CallFinished(pending=str()):
                 found.pop(entry.call_id, None)
-            case e.CallFinished() | e.ResultCameLate() if entry.call_id in found and entry.call_id in calls:
+            case e.CallFinished() | e.ResultCameLate() | e.CallSettled() if (
+                entry.call_id in found and entry.call_id in calls
+            ):
                 keys.setdefault(entry.call_id, getattr(entry, "effect_key", None))
                 note(entry.call_id, certain=entry.outcome.error is None)
                 if entry.outcome.error not in (None, "outcome_unknown"):

@@ -25,10 +25,16 @@ def decisions_in(entry: e.Entry) -> Iterator[GuardDecision]:
             )
         case e.ApprovalAsked():
             decision = "asked" if entry.restored is None else "edit_refused"
-            yield GuardDecision("approval", decision, entry.question.why, entry.call_id)
+            guard = "approver" if entry.question.approver else "approval"
+            yield GuardDecision(guard, decision, entry.question.why, entry.call_id)
         case e.CallApproved():
             decision = "approved" if entry.edited_arguments is None else "edited"
-            yield GuardDecision("approval", decision, call_id=entry.call_id)
+            yield GuardDecision("approver" if entry.by else "approval", decision, call_id=entry.call_id)
+        case e.CallSettled() if entry.outcome.error in ("denied", "approval_expired", "cancelled"):
+            yield GuardDecision("approver", entry.outcome.error, call_id=entry.call_id)
+        case e.TextChecked():
+            guard = "input_check" if entry.held == "input" else "output_check"
+            yield GuardDecision(guard, entry.verdict, call_id=entry.call_id)
         case e.CallQueued(checked=False):
             yield GuardDecision("order", "queued", call_id=entry.call_id)
         case e.CallFinished() if entry.guard or entry.outcome.error == "denied":

@@ -25,6 +25,10 @@ from sureloop.protocol.values import (
 Ending = Literal["completed", "failed", "cancelled"]
 # Whether an attempt's text reaches the user. `unless_brief`: unless it is a note for the next stage.
 Showing = Literal["shown", "hidden", "unless_brief"]
+# What opened a run.
+Origin = Literal["user", "approval"]
+# What a text is that waits for its agent's checks. A `remark` is the words beside a reply's calls.
+Held = Literal["input", "remark", "answer", "giving_up"]
 Guard = Literal["known_tool", "stage", "scopes", "arguments", "repeat", "budget", "circuit", "approval"]
 
 
@@ -99,6 +103,22 @@ class Edit(Record):
     messages: int
 
 
+class Decider(Record):
+    """Who decided a pending call."""
+
+    user_id: str
+    scopes: tuple[str, ...] = ()
+    decision_id: str
+
+
+class Sequel(Record):
+    """Where a run that the platform opens takes up the work of an earlier turn."""
+
+    stage: int
+    # The entry after which calls count for `finish` rules.
+    since: int
+
+
 class _Logged(Record):
     v: Literal[1] = 1
     seq: int = 0
@@ -125,6 +145,8 @@ class RunAccepted(_Logged):
     keeps_calls: bool = False
     # Of what an edit, a new answer or a fork has left behind. None is repeated unasked.
     earlier_effects: tuple[Effected, ...] = ()
+    origin: Origin = "user"
+    sequel: Sequel | None = None
 
 
 class RunJoined(_Logged):
@@ -145,6 +167,8 @@ class UserSaid(_Logged):
     text: str
     files: tuple[FileRef, ...] = ()
     audio: Audio | None = None
+    # No model is given it until it has passed its agent's checks.
+    held: bool = False
 
 
 class SpeechSent(_Logged):
@@ -224,6 +248,8 @@ class ModelReplied(_Logged):
     # What counts against the budget: the provider's figures, or else our estimate.
     tokens: int = 0
     window: Window | None = None
+    # It is not `shown` as it stands, but may be once it has passed its agent's checks.
+    held: Held | None = None
 
 
 class AnswerWithheld(_Logged):
@@ -269,12 +295,56 @@ class CallApproved(_Logged):
     call_id: str
     edited_arguments: str | None = None
     review: bool = False
+    # None if it was the thread's own user.
+    by: Decider | None = None
 
 
 class FrontendAsked(_Logged):
     kind: Literal["frontend_asked"] = "frontend_asked"
     call_id: str
     expires_at: float
+
+
+class CallDeferred(_Logged):
+    """The call outlives its turn, and its one result says so. Its later entries belong to that turn too."""
+
+    kind: Literal["call_deferred"] = "call_deferred"
+    call_id: str
+    toolset: str
+    effect: Effect
+    key: str
+
+
+class CallSettled(_Logged):
+    """How a pending call ended."""
+
+    kind: Literal["call_settled"] = "call_settled"
+    call_id: str
+    tool: str
+    outcome: Outcome
+    # Who denied or withdrew it.
+    by: Decider | None = None
+    # These are as for `CallFinished`.
+    taints: bool = False
+    effect_key: str | None = None
+    holds: tuple[str, ...] | None = None
+    shared_state: dict[str, Any] | None = None
+
+    @property
+    def message_id(self) -> str:
+        return late_id(self.call_id)
+
+
+class OutcomeTold(_Logged):
+    """Stands in the place of a user's message, in the turn that the platform opens for a settled call."""
+
+    kind: Literal["outcome_told"] = "outcome_told"
+    call_id: str
+    tool: str
+    outcome: Outcome
+    # The arguments that ran, if the approver changed them.
+    edited_arguments: str | None = None
+    effect_key: str | None = None
 
 
 class CallFinished(_Logged):
@@ -295,6 +365,8 @@ class CallFinished(_Logged):
     found_tools: tuple[str, ...] = ()
     # The whole of it, if this call changed it.
     shared_state: dict[str, Any] | None = None
+    # If its result says `pending`: the call that is, which is this one or an identical one.
+    pending: str | None = None
 
     @property
     def message_id(self) -> str:
@@ -314,6 +386,45 @@ class ResultCameLate(_Logged):
     @property
     def message_id(self) -> str:
         return late_id(self.call_id)
+
+
+class HookSent(_Logged):
+    """A read that the agent's file asks for, and not the model: one of its `context` tools or `checks`."""
+
+    kind: Literal["hook_sent"] = "hook_sent"
+    call_id: str
+    purpose: Literal["context", "check"]
+    toolset: str
+    tool: str
+    untrusted: bool = False
+    deadline: float
+
+
+class ContextRead(_Logged):
+    kind: Literal["context_read"] = "context_read"
+    call_id: str
+    tool: str
+    outcome: Outcome
+    taints: bool = False
+
+    @property
+    def message_id(self) -> str:
+        return result_id(self.call_id)
+
+
+class TextChecked(_Logged):
+    """One check's verdict. It belongs to the turn of the message that it is `about`."""
+
+    kind: Literal["text_checked"] = "text_checked"
+    call_id: str
+    about: str
+    about_seq: int
+    held: Held
+    verdict: Literal["passed", "replaced", "refused", "broke"]
+    # As it stands now, unless it was stopped.
+    text: str = ""
+    # It has passed every check.
+    released: bool = False
 
 
 class StopDecided(_Logged):
@@ -413,8 +524,14 @@ Entry = Annotated[
     | ApprovalAsked
     | CallApproved
     | FrontendAsked
+    | CallDeferred
+    | CallSettled
+    | OutcomeTold
     | CallFinished
     | ResultCameLate
+    | HookSent
+    | ContextRead
+    | TextChecked
     | StopDecided
     | NoticeGiven
     | RunEnded
@@ -431,6 +548,10 @@ Entry = Annotated[
 ENTRY: TypeAdapter[Entry] = TypeAdapter(Entry)
 DELETED = "This thread was deleted."
 RunOpening = RunAccepted | RunJoined | RunRefused
+# What a runner or a person said of a call, after the call had had its one result.
+Afterword = ResultCameLate | CallSettled
+# What the platform tells the model of such a call.
+Note = ResultCameLate | OutcomeTold
 
 
 def result_id(call_id: str) -> str:
@@ -455,3 +576,8 @@ def edits_in(entries: Iterable[Entry]) -> dict[str, str]:
 def transcripts_in(entries: Iterable[Entry]) -> dict[int, str]:
     """By the entry of each voice message that has words."""
     return {entry.said_seq: entry.text for entry in entries if isinstance(entry, SpeechHeard) and entry.text}
+
+
+def released_in(entries: Iterable[Entry]) -> dict[int, str]:
+    """By the entry of each held text that has passed its checks: what they left of it."""
+    return {it.about_seq: it.text for it in entries if isinstance(it, TextChecked) and it.released}

@@ -7,7 +7,7 @@ from sureloop.protocol.record import replace
 from sureloop.protocol.text import shorten
 from sureloop.protocol.values import FileRef
 from sureloop_platform.thread import entries as e
-from sureloop_platform.thread import fold_calls
+from sureloop_platform.thread import fold_calls, fold_hooks
 from sureloop_platform.thread.state import Attempt, Clip, EndedTurn, OpenCall, Speech, State, Tail, Turn
 
 _TURNS_BEFORE_EDIT = 25
@@ -29,12 +29,14 @@ def apply(state: State, entry: e.Entry) -> State:
             return _enqueue(_edited(state, entry.edit) if entry.edit else state, entry)
         case e.UserSaid():
             state = replace(_titled(state, entry.text), said=state.said + 1)
+            state = _change_turn(state, entry.turn, lambda turn: fold_hooks.hold(turn, entry))
             return _take_files(_take_words(state, entry), entry.turn, entry.files)
         case e.TurnBegan():
             began = replace(
                 state.queue[0], began_seq=entry.seq, running_since=entry.at, seconds_left=entry.seconds
             )
-            return replace(state, turn=began, queue=state.queue[1:], agent=began.agent)
+            began = replace(began, unchecked=(*state.unchecked, *began.unchecked))
+            return replace(state, turn=began, queue=state.queue[1:], agent=began.agent, unchecked=())
         case e.SpeechSent():
             speech = replace(state.current.speech, sent_at=entry.at, deadline=entry.deadline)
             return replace(state, turn=replace(state.current, speech=speech))
@@ -57,11 +59,21 @@ def apply(state: State, entry: e.Entry) -> State:
                 state = replace(
                     state, tail=Tail(id=entry.message_id, characters=characters, calls=len(entry.calls))
                 )
-            return replace(state, turn=_take_reply(state.current, entry), window=entry.window or state.window)
+            turn = fold_hooks.hold(_take_reply(state.current, entry), entry)
+            return replace(state, turn=turn, window=entry.window or state.window)
         case e.AnswerWithheld():
             return replace(state, turn=replace(state.current, refusals=state.current.refusals + 1))
         case e.CallQueued() | e.CallSent() | e.ApprovalAsked() | e.CallApproved() | e.FrontendAsked():
-            return replace(state, turn=fold_calls.move(state.current, entry))
+            return fold_calls.move(state, entry)
+        case e.CallDeferred():
+            return fold_calls.defer(state, entry)
+        case e.CallSettled():
+            return _take_result(fold_calls.settle(state, entry), entry)
+        case e.OutcomeTold():
+            state = _change_turn(state, entry.turn, lambda turn: fold_calls.take_over(turn, entry))
+            return _take_files(state, entry.turn, entry.outcome.files)
+        case e.HookSent() | e.ContextRead() | e.TextChecked():
+            return fold_hooks.apply(state, entry)
         case e.CallFinished():
             return _take_result(replace(fold_calls.finish(state, entry), tail=Tail(id=entry.call_id)), entry)
         case e.ResultCameLate():
@@ -73,12 +85,14 @@ def apply(state: State, entry: e.Entry) -> State:
             )
         case e.StopDecided():
             turn = _stop_listening(state.current, entry.at)
-            return replace(state, turn=replace(turn, stop=entry.stop, stop_at=entry.at))
+            return replace(
+                state, turn=replace(turn, stop=entry.stop, stop_at=entry.at, context_calls=(), check=None)
+            )
         case e.RunEnded():
             state = replace(state, over_at=entry.at) if state.throwaway else state
             return replace(state, turn=_paused(state.current, entry)) if entry.status == "waiting" else state
         case e.TurnEnded():
-            return _end_turn(state, entry)
+            return _end_turn(fold_hooks.keep_unchecked(state, entry), entry)
         case e.PresenceChanged():
             return _change_turn(
                 state, entry.turn, lambda turn: replace(turn, client_left=entry.left, has_been_left=True)
@@ -89,9 +103,9 @@ def apply(state: State, entry: e.Entry) -> State:
         case e.Forked():
             tainted = state.tainted or entry.taints
             effects = tuple({it.call_id: it for it in (*state.effects_before_fork, *entry.effects)}.values())
-            return replace(
-                state, title=entry.title, renamed=entry.renamed, tainted=tainted, effects_before_fork=effects
-            )
+            # A pending call stays with the thread that made it.
+            state = replace(state, title=entry.title, renamed=entry.renamed, pending=())
+            return replace(state, tainted=tainted, effects_before_fork=effects)
         case e.DeletionAsked():
             return replace(state, deleting=True)
         case e.ThreadDeleted():
@@ -107,7 +121,12 @@ def _resumed(turn: Turn, run: e.RunAccepted) -> Turn:
         turn,
         run_ids=(*turn.run_ids, run.run_id),
         # The time zone stays: what a person approved must mean the same when it runs.
-        caller=replace(turn.caller, scopes=run.caller.scopes),
+        caller=replace(
+            turn.caller,
+            scopes=run.caller.scopes,
+            claims=run.caller.claims,
+            has_own_quota=run.caller.has_own_quota,
+        ),
         traceparent=run.traceparent,
         earlier_traceparent=turn.traceparent,
         running_since=run.at,
@@ -139,6 +158,7 @@ def _heard(turn: Turn, heard: e.SpeechHeard) -> Turn:
     turn = replace(
         turn, speech=replace(turn.speech, clips=clips, has_words=turn.speech.has_words or bool(heard.text))
     )
+    turn = fold_hooks.add_transcript(turn, heard)
     return turn if clips else _stop_listening(turn, heard.at)
 
 
@@ -150,6 +170,7 @@ def _enqueue(state: State, entry: e.RunAccepted) -> State:
         agent_version=entry.agent_version,
         caller=entry.caller,
         requested_at=entry.at,
+        origin=entry.origin,
         traceparent=entry.traceparent,
         images="new" if entry.purpose == "again" and state.last and state.last.had_images else "none",
         speech=(entry.purpose == "again" and state.unheard) or Speech(),
@@ -159,6 +180,12 @@ def _enqueue(state: State, entry: e.RunAccepted) -> State:
     )
     if entry.keeps_calls and (last := state.last):
         turn = replace(turn, had_effects=last.had_effects, done=last.done, unmet=last.unmet)
+    if entry.sequel:
+        turn = replace(turn, stage=entry.sequel.stage, since=entry.sequel.since)
+    unchecked = fold_hooks.still_to_check(state.unchecked, entry)
+    state = replace(
+        state, unchecked=unchecked, unattended=0 if entry.origin == "user" else state.unattended + 1
+    )
     turns, queue = max(state.turns, entry.turn), (*state.queue, turn)
     return replace(state, turns=turns, queue=queue, unheard=None, effects_before_fork=())
 
@@ -218,7 +245,7 @@ def _end_turn(state: State, entry: e.TurnEnded) -> State:
     return replace(state, turn=None, last=last, image_turn=image_turn)
 
 
-def _take_result(state: State, entry: e.CallFinished | e.ResultCameLate) -> State:
+def _take_result(state: State, entry: e.CallFinished | e.Afterword) -> State:
     if (shared := entry.shared_state) is not None:
         keys = tuple(dict.fromkeys((*state.shared_keys, *shared)))[-_SHARED_KEYS:]
         # A new answer would apply the change again.

@@ -14,30 +14,69 @@ _FOUND_TOOLS = 128
 # The user knows that these did not run, or an identical call has run, or it is reported as unknown.
 _NOT_FAILURES = ("denied", "cancelled", "approval_expired", "repeated_call", "outcome_unknown")
 
+_Move = e.CallQueued | e.CallSent | e.ApprovalAsked | e.CallApproved | e.FrontendAsked
 
-def move(
-    turn: s.Turn, entry: e.CallQueued | e.CallSent | e.ApprovalAsked | e.CallApproved | e.FrontendAsked
-) -> s.Turn:
-    call = turn.call(entry.call_id)
+
+def move(state: s.State, entry: _Move) -> s.State:
+    if pending := state.pending_call(entry.call_id):
+        moved = replace(pending, call=_moved(pending.call, entry))
+        return replace(state, pending=tuple(moved if other is pending else other for other in state.pending))
+    turn = state.current
+    calls = tuple(_moved(call, entry) if call.id == entry.call_id else call for call in turn.calls)
+    if isinstance(entry, e.CallSent):
+        had_effects = turn.had_effects or entry.effect != "read"
+        turn = replace(turn, had_effects=had_effects, seconds_left=turn.seconds_left + entry.extra_seconds)
+    elif isinstance(entry, e.FrontendAsked):
+        # A frontend's tool may do anything.
+        turn = replace(turn, had_effects=True)
+    return replace(state, turn=replace(turn, calls=calls))
+
+
+def defer(state: s.State, entry: e.CallDeferred) -> s.State:
+    call, turn = state.open_call(entry.call_id), state.current
     assert call is not None
-    match entry:
-        case e.CallQueued():
-            call = replace(call, phase=s.Queued(tainted=entry.tainted, checked=entry.checked))
-        case e.CallSent():
-            call = replace(call, phase=_sent(entry))
-            had_effects = turn.had_effects or entry.effect != "read"
-            turn = replace(
-                turn, had_effects=had_effects, seconds_left=turn.seconds_left + entry.extra_seconds
-            )
-        case e.ApprovalAsked():
-            call = _asked(call, entry)
-        case e.CallApproved():
-            call = _approved(call, entry)
-        case e.FrontendAsked():
-            call = replace(call, phase=s.WithFrontend(expires_at=entry.expires_at))
-            # A frontend's tool may do anything.
-            turn = replace(turn, had_effects=True)
-    return replace(turn, calls=tuple(call if other.id == call.id else other for other in turn.calls))
+    pending = s.Pending(
+        call=call,
+        toolset=entry.toolset,
+        effect=entry.effect,
+        key=entry.key,
+        turn=turn.number,
+        run_id=turn.run_id,
+        agent=turn.agent,
+        agent_version=turn.agent_version,
+        caller=turn.caller,
+        requested_at=turn.requested_at,
+        traceparent=turn.traceparent,
+        sequel=e.Sequel(stage=turn.stage, since=turn.since or turn.began_seq),
+    )
+    return replace(state, pending=(*state.pending, pending), turn=replace(turn, had_effects=True))
+
+
+def settle(state: s.State, entry: e.CallSettled) -> s.State:
+    pending = state.pending_call(entry.call_id)
+    assert pending is not None
+
+    def warned(turn: s.Turn) -> s.Turn:
+        """It has not been told yet, and may make the same call."""
+        if entry.outcome.error == "outcome_unknown":
+            return replace(turn, doubted_tools=(*turn.doubted_tools, entry.tool))
+        return turn if entry.outcome.error else replace(turn, effect_keys=(*turn.effect_keys, pending.key))
+
+    return replace(
+        _remember(state, pending.call, entry),
+        turn=state.turn and warned(state.turn),
+        queue=tuple(map(warned, state.queue)),
+        pending=tuple(other for other in state.pending if other is not pending),
+        tainted=state.tainted or entry.taints,
+    )
+
+
+def take_over(turn: s.Turn, told: e.OutcomeTold) -> s.Turn:
+    """The turn that tells of a call counts it as its own, so its notices do not rest on the model's word."""
+    if told.effect_key is None:
+        return turn
+    call = s.OpenCall(id=told.call_id, name=told.tool, arguments="{}", reply_seq=0, position=0)
+    return replace(_count_effect(turn, call, told.effect_key, told.outcome.error), had_effects=True)
 
 
 def finish(state: s.State, entry: e.CallFinished) -> s.State:
@@ -68,6 +107,20 @@ def settle_late(state: s.State, late: e.ResultCameLate) -> s.State:
     )
 
 
+def _moved(call: s.OpenCall, entry: _Move) -> s.OpenCall:
+    match entry:
+        case e.CallQueued():
+            return replace(call, phase=s.Queued(tainted=entry.tainted, checked=entry.checked))
+        case e.CallSent():
+            return replace(call, phase=_sent(entry))
+        case e.ApprovalAsked():
+            return _asked(call, entry)
+        case e.CallApproved():
+            return _approved(call, entry)
+        case e.FrontendAsked():
+            return replace(call, phase=s.WithFrontend(expires_at=entry.expires_at))
+
+
 def _sent(entry: e.CallSent) -> s.Sent:
     return s.Sent(
         toolset=entry.toolset,
@@ -96,6 +149,7 @@ def _approved(call: s.OpenCall, entry: e.CallApproved) -> s.OpenCall:
         number=call.phase.number,
         unedited_arguments=edited and call.arguments,
         review=entry.review,
+        by=entry.by,
     )
     arguments, approvals = edited or call.arguments, call.approvals + 1
     return replace(
@@ -117,7 +171,7 @@ def _count_effect(turn: s.Turn, call: s.OpenCall, key: str, error: str | None) -
     return replace(turn, unmet=tuple(unmet))
 
 
-def _remember(state: s.State, call: s.OpenCall, entry: e.CallFinished) -> s.State:
+def _remember(state: s.State, call: s.OpenCall, entry: e.CallFinished | e.CallSettled) -> s.State:
     """What a finished call means beyond its own turn."""
     error = entry.outcome.error
     if entry.holds is not None:
@@ -135,7 +189,7 @@ def _remember(state: s.State, call: s.OpenCall, entry: e.CallFinished) -> s.Stat
     if entry.effect_key and error in (None, "outcome_unknown"):
         effect = e.Effected(call_id=call.id, tool=call.name, gist=gist(call.arguments), certain=error is None)
         state = replace(state, effects=(*state.effects, effect)[-_EFFECTS:])
-    if found := entry.found_tools:
+    if isinstance(entry, e.CallFinished) and (found := entry.found_tools):
         earlier = [name for name in state.found_tools if name not in found]
         state = replace(state, found_tools=(*earlier, *found)[-_FOUND_TOOLS:])
     return state

@@ -1,14 +1,18 @@
 """The statements that every run needs, compiled once."""
 
+from collections.abc import Iterable
+from functools import cache
 from typing import Any
 
 from sqlalchemy import (
     ARRAY,
     ClauseElement,
+    Column,
     ColumnElement,
     Double,
     Integer,
     LargeBinary,
+    Table,
     Text,
     any_,
     bindparam,
@@ -24,6 +28,7 @@ from sqlalchemy.dialects import postgresql, sqlite
 
 from sureloop.database.statements import DatabaseClock, Statement
 from sureloop_platform.db.tables import entries, threads
+from sureloop_platform.db.upserts import upsert
 
 ENTRY_COLUMNS = [column for column in entries.c if column.name != "thread"]
 
@@ -50,15 +55,36 @@ def _advance_head(is_sqlite: bool) -> Any:
     ).returning(threads.c.key)
 
 
-def _append_at_once(_: bool) -> ClauseElement:
+def _append_at_once(tables: tuple[Table, ...]) -> ClauseElement:
     """One statement, not a transaction: a worker that freezes half way must hold no row lock."""
     advanced = _advance_head(False).cte("advanced")
-    arrays = [func.unnest(bindparam(f"all_{c.name}", type_=ARRAY(c.type))) for c in ENTRY_COLUMNS]
-    return (
-        entries.insert()
-        .from_select(entries.c.keys(), select(advanced.c.key, *arrays))
-        .returning(entries.c.seq)
-    )
+
+    def arrays(table: Table, columns: Iterable[Column[Any]]) -> list[Any]:
+        return [func.unnest(bindparam(array_name(table, c), type_=ARRAY(c.type))) for c in columns]
+
+    rows = select(advanced.c.key, *arrays(entries, ENTRY_COLUMNS))
+    statement = entries.insert().from_select(entries.c.keys(), rows).returning(entries.c.seq)
+    for table in tables:
+        records = select(*arrays(table, table.c)).select_from(advanced)
+        insert = postgresql.insert(table).from_select(table.c.keys(), records)
+        statement = statement.add_cte(upsert(insert, table).cte(f"into_{table.name}"))
+    return statement
+
+
+def array_name(table: Table, column: Column[Any]) -> str:
+    return f"all_{table.name}_{column.name}"
+
+
+@cache
+def append_at_once(tables: tuple[Table, ...]) -> Statement:
+    """For PostgreSQL. It writes rows of these tables too."""
+    return Statement(lambda _: _append_at_once(tables))
+
+
+@cache
+def upsert_into(table: Table) -> Statement:
+    """For SQLite."""
+    return Statement(lambda _: upsert(sqlite.insert(table), table))
 
 
 def _select_head(is_sqlite: bool) -> ClauseElement:
@@ -109,7 +135,7 @@ def _select_entries(
     return Statement(lambda _: query.limit(_LIMIT) if limited else query)
 
 
-ADVANCE_HEAD, APPEND_AT_ONCE = Statement(_advance_head), Statement(_append_at_once)
+ADVANCE_HEAD = Statement(_advance_head)
 INSERT_ENTRY = Statement(lambda _: entries.insert())
 HEAD, KNOWN = Statement(_select_head), Statement(_select_known)
 OVERDUE = Statement(

@@ -6,7 +6,18 @@ from pydantic import Field
 
 from sureloop.protocol.record import Record
 from sureloop.protocol.values import Audio, Caller, Effect, OnDisconnect, Question
-from sureloop_platform.thread.entries import Effected, Ending, Retry, Showing, Stop, Window
+from sureloop_platform.thread.entries import (
+    Decider,
+    Effected,
+    Ending,
+    Held,
+    Origin,
+    Retry,
+    Sequel,
+    Showing,
+    Stop,
+    Window,
+)
 
 # A release that stores anything new raises this, and `State.v` with it.
 FORMAT: Final = 2
@@ -53,6 +64,7 @@ class Shown(Record):
     # Set if they edited the call.
     unedited_arguments: str | None = None
     review: bool = False
+    by: Decider | None = None
 
 
 class WithFrontend(Record):
@@ -74,6 +86,43 @@ class OpenCall(Record):
     approvals: int = 0
     shown: Shown | None = None
     phase: Annotated[Written | Queued | Sent | Asked | WithFrontend, Field(discriminator="kind")] = Written()
+
+    @property
+    def question_id(self) -> str:
+        """Of its latest question. It is an interrupt's id, and an approval's."""
+        number = self.phase.number if isinstance(self.phase, Asked) else self.shown and self.shown.number
+        return f"{self.id}.{number}" if number else self.id
+
+
+class Pending(Record):
+    """A call that has outlived its turn, with what it needs of that turn."""
+
+    call: OpenCall
+    toolset: str
+    effect: Effect
+    # Its `effect_key` as it was asked for.
+    key: str
+    turn: int
+    run_id: str
+    agent: str
+    agent_version: str
+    caller: Caller
+    requested_at: float
+    traceparent: str | None = None
+    sequel: Sequel
+
+
+class Unchecked(Record):
+    """A text that has yet to pass its agent's checks."""
+
+    held: Held
+    message_id: str
+    turn: int
+    seq: int
+    text: str
+    passed: int = 0
+    # Its turn was refused, so it is checked again only if that turn is asked for again.
+    set_aside: bool = False
 
 
 class Attempt(Record):
@@ -152,6 +201,7 @@ class Turn(Record):
     agent_version: str
     caller: Caller
     requested_at: float
+    origin: Origin = "user"
     traceparent: str | None = None
     # The previous run's traceparent.
     earlier_traceparent: str | None = None
@@ -160,6 +210,8 @@ class Turn(Record):
     client_left: bool = False
     has_been_left: bool = False
     began_seq: int = 0
+    # Set if calls from before it began count for its `finish` rules.
+    since: int | None = None
     paused_seq: int = 0
     # The clock runs from `running_since`, and stands still (None) while a person is awaited.
     running_since: float | None = None
@@ -185,6 +237,11 @@ class Turn(Record):
     # `unseen` once the user has been told that the model cannot see them.
     images: Literal["none", "new", "unseen"] = "none"
     speech: Speech = Speech()
+    # None until they are sent. Then, those that have not answered.
+    context_calls: tuple[OpenCall, ...] | None = None
+    unchecked: tuple[Unchecked, ...] = ()
+    # The call that has the first of those.
+    check: OpenCall | None = None
     stop: Stop | None = None
     stop_at: float = 0
 
@@ -195,6 +252,10 @@ class Turn(Record):
     @property
     def waiting(self) -> bool:
         return self.running_since is None
+
+    @property
+    def hooks(self) -> tuple[OpenCall, ...]:
+        return (*(self.context_calls or ()), *filter(None, [self.check]))
 
     def seconds_left_at(self, now: float) -> float:
         until = self.speech.sent_at or now
@@ -239,6 +300,11 @@ class State(Record):
     last: EndedTurn | None = None
     # What the newest turn left untranscribed, for when it is asked again.
     unheard: Speech | None = None
+    # Messages whose turns ended before they had been checked. The next turn takes them over.
+    unchecked: tuple[Unchecked, ...] = ()
+    pending: tuple[Pending, ...] = ()
+    # How many runs the platform has opened since the user last wrote.
+    unattended: int = 0
     tainted: bool = False
     window: Window = Window()
     evidence: tuple[Evidence, ...] = ()
@@ -281,6 +347,22 @@ class State(Record):
 
     def open_call(self, call_id: str) -> OpenCall | None:
         return self.turn.call(call_id) if self.turn else None
+
+    def pending_call(self, call_id: str) -> Pending | None:
+        return next((pending for pending in self.pending if pending.call.id == call_id), None)
+
+    def any_call(self, call_id: str) -> OpenCall | None:
+        """Open in the current turn, or pending."""
+        return pending.call if (pending := self.pending_call(call_id)) else self.open_call(call_id)
+
+    @property
+    def agent_versions(self) -> set[str]:
+        """Those that a decision may need."""
+        return {it.agent_version for it in self.unfinished} | {it.agent_version for it in self.pending}
+
+    @property
+    def is_idle(self) -> bool:
+        return self.turn is None and not self.pending
 
     @property
     def latest_run_id(self) -> str | None:

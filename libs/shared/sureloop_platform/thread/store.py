@@ -7,23 +7,24 @@ method says otherwise.
 import json
 import logging
 import sqlite3
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from sqlalchemy import Executable, bindparam, delete, func, select, true, tuple_, update
+from sqlalchemy import Column, Executable, Table, bindparam, delete, func, select, true, tuple_, update
 from sqlalchemy.dialects import postgresql, sqlite
 
 from sureloop.database.engine import Database
 from sureloop.database.statements import Statement
 from sureloop.protocol.values import Thread
 from sureloop.runtime import clock
-from sureloop_platform.db.tables import entries, threads
+from sureloop_platform.db.tables import approvals, audit, entries, feedback, threads
+from sureloop_platform.db.upserts import Records
 from sureloop_platform.thread import queries, search
 from sureloop_platform.thread.entries import DELETED, Entry, RunAccepted, RunOpening, RunRefused
 from sureloop_platform.thread.formats import read_entry, read_state, rebuilt_state
 from sureloop_platform.thread.state import State, Status
-from sureloop_platform.thread.waits import OnUser, waits
+from sureloop_platform.thread.waits import OnApprover, OnUser, waits
 
 logger = logging.getLogger(__name__)
 
@@ -79,8 +80,13 @@ class ThreadLog:
         *,
         not_after: float | None = None,
         is_copy: bool = False,
+        records: Records | None = None,
     ) -> bool:
-        """Add entries, with the state that they lead to. False if another append came first, or too late."""
+        """Add entries, with the state and the rows of other tables that they lead to.
+
+        False if another append came first, or too late.
+        """
+        records = records or {}
         row = {f"new_{name}": value for name, value in _thread_row(thread, state, due_at, new[-1].at).items()}
         row |= {
             "old_head": 0 if is_copy else state.head - len(new),
@@ -93,12 +99,17 @@ class ThreadLog:
                 return False
             for values in rows:
                 connection.execute(*queries.INSERT_ENTRY.bound(True, values | {"thread": thread.key}))
+            for table in records:
+                for record in records[table]:
+                    connection.execute(*queries.upsert_into(table).bound(True, record))
             return True
 
         if self._database.is_sqlite:
             return await self._database.write_sqlite(in_two_steps)
-        columns = {f"all_{column.name}": [r[column.name] for r in rows] for column in queries.ENTRY_COLUMNS}
-        return bool(await self._database.fetch(queries.APPEND_AT_ONCE, **row, **columns))
+        row |= _arrays(entries, queries.ENTRY_COLUMNS, rows)
+        for table in records:
+            row |= _arrays(table, table.c, records[table])
+        return bool(await self._database.fetch(queries.append_at_once(tuple(records)), **row))
 
     async def erase(self, thread: Thread, through: int) -> None:
         """Leave each run's id, so that a request which comes again starts nothing.
@@ -128,7 +139,7 @@ class ThreadLog:
                 delete(entries).where(*old, entries.c.opens_run.is_(None), entries.c.turn > 0)
             )
             await connection.execute(blank, markers)
-            for statement in search.erasure_of(self._database, thread.key):
+            for statement in (*search.erasure_of(self._database, thread.key), *_erasure_of_records(thread)):
                 await connection.execute(statement)
 
     async def drop(self, thread: Thread) -> None:
@@ -283,6 +294,22 @@ class ThreadLog:
             return (await connection.execute(query, parameters)).all()
 
 
+def _arrays(
+    table: Table, columns: Iterable[Column[Any]], rows: Sequence[Mapping[str, Any]]
+) -> dict[str, Any]:
+    return {queries.array_name(table, column): [row[column.name] for row in rows] for column in columns}
+
+
+def _erasure_of_records(thread: Thread) -> list[Executable]:
+    """The audit keeps its rows, or a user could hide what they had done. They lose their words."""
+    ours = {"user_id": thread.user_id, "thread_id": thread.id}
+    return [
+        delete(approvals).filter_by(**ours),
+        delete(feedback).filter_by(**ours),
+        update(audit).filter_by(**ours).values(thread_id=None, arguments=audit.c.numbers),
+    ]
+
+
 def _thread_row(thread: Thread, state: State, due_at: float | None, updated_at: float) -> dict[str, Any]:
     return {
         "key": thread.key,
@@ -299,7 +326,7 @@ def _thread_row(thread: Thread, state: State, due_at: float | None, updated_at: 
         "deleted": not state.exists or state.throwaway,
         "archived": state.archived,
         "indexed": False,
-        "awaits_approval": any(isinstance(wait, OnUser) for wait in waits(state)),
+        "awaits_approval": any(isinstance(wait, OnUser | OnApprover) for wait in waits(state)),
         "has_unknown_calls": bool(state.doubts),
     }
 

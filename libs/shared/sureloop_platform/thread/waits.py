@@ -25,6 +25,8 @@ class _Wait:
     resend_seconds: ClassVar[float | None] = None
     # Whether the run ends meanwhile, since it is a later request that brings the answer.
     ends_run: ClassVar[bool] = False
+    # If not, it is on a service, whose answer may only be unread after an outage.
+    on_client: ClassVar[bool] = False
 
 
 @dataclass(frozen=True)
@@ -39,13 +41,21 @@ class OnRunner(_Wait):
 @dataclass(frozen=True)
 class OnUser(_Wait):
     call: s.OpenCall
-    ends_run = True
+    ends_run = on_client = True
 
 
 @dataclass(frozen=True)
 class OnFrontend(_Wait):
     call: s.OpenCall
-    ends_run = True
+    ends_run = on_client = True
+
+
+@dataclass(frozen=True)
+class OnApprover(_Wait):
+    """Its call is pending, so no turn is held up."""
+
+    call: s.OpenCall
+    on_client = True
 
 
 @dataclass(frozen=True)
@@ -69,12 +79,13 @@ class OnDiscard(_Wait):
     """A throwaway thread is kept just long enough for its stream to be read."""
 
 
-Wait = OnRunner | OnUser | OnFrontend | OnSpeech | OnErasure | OnDiscard
+Wait = OnRunner | OnUser | OnFrontend | OnApprover | OnSpeech | OnErasure | OnDiscard
 
 
 def waits(state: s.State) -> list[Wait]:
     found = list(waits_of_turn(state.turn)) if state.turn else []
-    if state.deleting and state.turn is None:
+    found += waits_of_pending(state)
+    if state.deleting and state.is_idle:
         found.append(OnErasure("erasure", math.inf, state.epoch, of_log=True))
     elif state.unerased:
         found.append(OnErasure("erasure", math.inf, state.unerased[0], of_log=False))
@@ -86,7 +97,7 @@ def waits(state: s.State) -> list[Wait]:
 def waits_of_turn(turn: s.Turn) -> Iterator[Wait]:
     if deadline := turn.speech.deadline:
         yield from (OnSpeech("transcript", deadline, clip) for clip in turn.speech.clips)
-    for call in turn.calls:
+    for call in (*turn.calls, *turn.hooks):
         match phase := call.phase:
             case s.Sent():
                 deadline = min(phase.deadline, turn.stop_at + CANCEL_SECONDS) if turn.stop else phase.deadline
@@ -97,6 +108,14 @@ def waits_of_turn(turn: s.Turn) -> Iterator[Wait]:
                 yield OnFrontend(f"frontend tool {call.name}", phase.expires_at, call)
             case s.Written() | s.Queued():
                 pass
+
+
+def waits_of_pending(state: s.State) -> Iterator[Wait]:
+    for call in (pending.call for pending in state.pending):
+        if isinstance(phase := call.phase, s.Sent):
+            yield OnRunner(f"tool {phase.toolset}.{call.name}", phase.deadline, call, phase, state.deleting)
+        elif isinstance(phase, s.Asked):
+            yield OnApprover(f"approval of {call.name} by {phase.question.approver}", phase.expires_at, call)
 
 
 def holds_run(turn: s.Turn) -> bool:

@@ -7,7 +7,7 @@ from typing import Literal
 from sureloop.protocol.events import Decision, StartRun, UserMessage
 from sureloop.protocol.failures import RefusalCode
 from sureloop.protocol.record import replace
-from sureloop_agent_loop.core import endings, speech
+from sureloop_agent_loop.core import endings, pending, speech
 from sureloop_agent_loop.core.answers import Answers, move_on, open_answers, settle
 from sureloop_agent_loop.core.draft import Draft
 from sureloop_agent_loop.core.guards import taint
@@ -70,6 +70,7 @@ def _edit(draft: Draft, requested: Requested, agent: Agent, messages: list[UserM
     for turn in reversed(draft.state.unfinished):
         if turn.number >= edit.turn:
             endings.cancel(draft, turn.run_id)
+    pending.withdraw(draft, from_turn=edit.turn)
     run = _accepted(draft, request, "ask", request.agent, agent.version)
     run = replace(run, edit=edit, earlier_effects=branches.effects_in(later))
     _add(draft, request, run, draft.state.turns + 1, messages)
@@ -106,13 +107,20 @@ def _ask(
             for earlier in (*draft.state.queue, turn):
                 if not (has_room and speech.is_unheard(earlier)):
                     endings.cancel(draft, earlier.run_id)
-        elif agent.on_busy == "reject" or len(draft.state.queue) >= MAX_QUEUE:
+        # The user could not know that the platform would open a run, so that is no reason to refuse them.
+        elif (agent.on_busy == "reject" and _user_awaits_answer(draft.state)) or len(
+            draft.state.queue
+        ) >= MAX_QUEUE:
             _refuse(draft, request, "busy", "This thread is busy. Wait for its answer, or cancel it.")
             return
     run = _accepted(draft, request, "ask", request.agent, agent.version)
     _add(draft, request, run, draft.state.turns + 1, messages)
     if moves_on:
         move_on(draft, request.run_id, answers)
+
+
+def _user_awaits_answer(state: State) -> bool:
+    return any(turn.origin == "user" for turn in state.unfinished)
 
 
 def _repeat(draft: Draft, requested: Requested, agent: Agent) -> None:
@@ -178,12 +186,16 @@ def _accepted(
 
 def _add(draft: Draft, request: StartRun, run: e.RunAccepted, turn: int, messages: list[UserMessage]) -> None:
     draft.add(run, turn=turn, run_id=request.run_id)
+    has_checks = bool(draft.world.agents[run.agent_version].checks.input)
     for message in messages:
-        draft.add(
-            e.UserSaid(message_id=message.id, text=message.text, files=message.files, audio=message.audio),
-            turn=turn,
-            run_id=request.run_id,
+        said = e.UserSaid(
+            message_id=message.id,
+            text=message.text,
+            files=message.files,
+            audio=message.audio,
+            held=has_checks and bool(message.text or message.audio),
         )
+        draft.add(said, turn=turn, run_id=request.run_id)
 
 
 def _refuse(draft: Draft, request: StartRun, code: RefusalCode, message: str) -> None:

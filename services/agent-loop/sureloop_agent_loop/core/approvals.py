@@ -1,4 +1,4 @@
-"""When a person must be asked about a call, and how their question is recorded."""
+"""When a person must be asked about a call, and what their question is."""
 
 from sureloop.protocol.record import replace
 from sureloop.protocol.values import Question, ToolSpec, Why
@@ -7,9 +7,8 @@ from sureloop_agent_loop.core.draft import Draft
 from sureloop_agent_loop.core.guards.addresses import Sources
 from sureloop_agent_loop.core.guards.image_links import with_images_as_links
 from sureloop_agent_loop.core.guards.writes import effect_key
-from sureloop_agent_loop.core.toolbox import spec_of
 from sureloop_platform.thread.entries import ApprovalAsked
-from sureloop_platform.thread.state import Asked, OpenCall, WithFrontend, Written
+from sureloop_platform.thread.state import Asked, OpenCall, Pending, Turn, WithFrontend, Written
 
 
 def reason_to_ask(draft: Draft, spec: ToolSpec, call: OpenCall) -> Why | None:
@@ -31,29 +30,29 @@ def was_tainted(draft: Draft, call: OpenCall) -> bool:
     )
 
 
-def ask(draft: Draft, call: OpenCall, question: Question) -> None:
+def asked(
+    draft: Draft, asker: Turn | Pending, call: OpenCall, spec: ToolSpec | None, question: Question
+) -> ApprovalAsked:
     """`question` is the tool's own, or one with no words, which then shows the call."""
-    spec = spec_of(draft, call)
+    restored = None
     if question.refusal and (shown := call.shown) and shown.unedited_arguments:
         # The edit is undone, and the same question stands.
-        unedited = replace(call, arguments=shown.unedited_arguments, shown=None)
-        same = replace(shown.question, refusal=question.refusal)
-        _record(draft, unedited, spec, same, restored=shown.unedited_arguments)
-    else:
-        why = (spec and _concern(draft, spec, call)) or question.why
-        _record(draft, call, spec, replace(question, why=why))
-
-
-def _record(
-    draft: Draft, call: OpenCall, spec: ToolSpec | None, question: Question, restored: str | None = None
-) -> None:
-    text = questions.text_of(question, call, spec, draft.turn.caller.locale)
+        restored = shown.unedited_arguments
+        call = replace(call, arguments=restored, shown=None)
+        question = replace(shown.question, refusal=question.refusal)
+    elif isinstance(asker, Turn):
+        question = replace(question, why=(spec and _concern(draft, spec, call)) or question.why)
+    if question.approver and question.why == "policy" and was_tainted(draft, call):
+        # The user is not asked, so the approver must know that the model may have been steered.
+        question = replace(question, why="untrusted")
+    text = questions.text_of(question, call, spec, asker.caller.locale)
     if draft.state.tainted:
         # A frontend may render the text, which quotes what the model wrote.
         text = with_images_as_links(text, Sources())
-    question = replace(question, text=text)
-    expires_at = draft.world.now + draft.agent.limits.approval_seconds
-    draft.add(ApprovalAsked(call_id=call.id, question=question, expires_at=expires_at, restored=restored))
+    expires_at = draft.world.now + draft.world.agents[asker.agent_version].limits.approval_seconds
+    return ApprovalAsked(
+        call_id=call.id, question=replace(question, text=text), expires_at=expires_at, restored=restored
+    )
 
 
 def _concern(draft: Draft, spec: ToolSpec, call: OpenCall) -> Why | None:

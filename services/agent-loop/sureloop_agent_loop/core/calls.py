@@ -1,38 +1,20 @@
 """How a call gets its one result: from its runner, or from a deadline."""
 
-from sureloop.protocol.events import CallAnswered
-from sureloop.protocol.values import Cleared, Outcome, Question
-from sureloop_agent_loop.core import approvals, shared_state
+from sureloop.protocol.values import Answer, Cleared, Outcome, Question
+from sureloop_agent_loop.core import shared_state
 from sureloop_agent_loop.core.draft import Draft
 from sureloop_agent_loop.core.guards import finish, taint
 from sureloop_agent_loop.core.guards.writes import effect_key
-from sureloop_agent_loop.core.toolbox import PLATFORM, spec_of
-from sureloop_platform.thread.entries import CallFinished, CallQueued, Guard, ResultCameLate
+from sureloop_agent_loop.core.toolbox import PLATFORM, tool_of
+from sureloop_platform.agents.spec import Agent
+from sureloop_platform.thread.entries import CallFinished, Guard, ResultCameLate
 from sureloop_platform.thread.state import OpenCall, Sent, WithFrontend
 
 CANCELLED = Outcome.failure("cancelled", "The run was stopped before this call finished.")
 NEVER_REACHED = Outcome.failure("cancelled", "A call before this one was not approved, so this was not run.")
 
 
-def take_answer(draft: Draft, answer: CallAnswered) -> None:
-    """A result counts only if it names a call that we sent."""
-    call = draft.state.open_call(answer.call_id)
-    if call is None or not isinstance(call.phase, Sent):
-        _note_if_late(draft, answer)
-    elif isinstance(answer.reply, Outcome):
-        refused = answer.reply.error == "invalid_arguments"
-        close(draft, call, answer.reply, guard="arguments" if refused else None)
-    elif _is_echo(answer.reply, call, call.phase):
-        pass
-    elif draft.turn.stop:
-        close(draft, call, CANCELLED)
-    elif isinstance(answer.reply, Cleared):
-        draft.add(CallQueued(call_id=call.id, tainted=call.phase.tainted, checked=True))
-    else:
-        approvals.ask(draft, call, answer.reply)
-
-
-def _is_echo(reply: Question | Cleared, call: OpenCall, sent: Sent) -> bool:
+def is_echo(reply: Question | Cleared, call: OpenCall, sent: Sent) -> bool:
     """Whether it answers an earlier copy: one from before an approval, or one that was only to be checked."""
     if isinstance(reply, Cleared):
         return not sent.check_only
@@ -50,7 +32,8 @@ def close(
     found_tools: tuple[str, ...] = (),
     taints: bool = False,
 ) -> None:
-    spec = None if isinstance(call.phase, WithFrontend) else spec_of(draft, call)
+    tool = None if isinstance(call.phase, WithFrontend) else tool_of(draft, call)
+    spec = tool.spec if tool else None
     effect = spec.effect if spec else "read"
     if isinstance(sent := call.phase, Sent):
         effect = sent.effect
@@ -64,7 +47,7 @@ def close(
         guard=guard,
         taints=taints,
         effect_key=None if effect == "read" else effect_key(call, spec),
-        holds=_evidence(draft, call, outcome),
+        holds=evidence(draft, draft.agent, call, outcome),
         client_message_id=client_message_id,
         found_tools=found_tools,
         shared_state=shared,
@@ -72,27 +55,27 @@ def close(
     draft.add(finished, run_id=run_id)
 
 
-def _evidence(draft: Draft, call: OpenCall, outcome: Outcome) -> tuple[str, ...] | None:
+def evidence(draft: Draft, agent: Agent, call: OpenCall, outcome: Outcome) -> tuple[str, ...] | None:
     """Only a runner's word is evidence, never a frontend's."""
     if not isinstance(call.phase, Sent):
         return None
-    holds = finish.conditions_met(draft.agent, call.name, outcome, draft.world.whole_result)
+    holds = finish.conditions_met(agent, call.name, outcome, draft.world.whole_result)
     # Even a write that no rule of this agent names is recorded, since it may void earlier evidence.
     return () if holds is None and draft.state.evidence and call.phase.effect != "read" else holds
 
 
-def _note_if_late(draft: Draft, answer: CallAnswered) -> None:
-    doubt = next((doubt for doubt in draft.state.doubts if doubt.call_id == answer.call_id), None)
+def note_if_late(draft: Draft, call_id: str, reply: Answer) -> None:
+    doubt = next((doubt for doubt in draft.state.doubts if doubt.call_id == call_id), None)
     latest = draft.state.turn or draft.state.last
     if (
         doubt
         and latest
         and not draft.state.deleting
-        and isinstance(answer.reply, Outcome)
-        and answer.reply.error != "outcome_unknown"
+        and isinstance(reply, Outcome)
+        and reply.error != "outcome_unknown"
     ):
-        taints = taint.by_result(answer.reply, always=doubt.untrusted)
-        outcome, shared = shared_state.after(draft.state.shared, answer.reply)
+        taints = taint.by_result(reply, always=doubt.untrusted)
+        outcome, shared = shared_state.after(draft.state.shared, reply)
         note = ResultCameLate(
             call_id=doubt.call_id, tool=doubt.tool, outcome=outcome, taints=taints, shared_state=shared
         )

@@ -3,23 +3,33 @@
 Any input may come twice, late or never. One that no longer applies decides nothing.
 """
 
-from sureloop.protocol.events import CallAnswered, CancelRun, ClientMoved, DeleteThread, Transcribed
+from sureloop.protocol.events import (
+    CallAnswered,
+    CancelRun,
+    ClientMoved,
+    DecideApproval,
+    DeleteThread,
+    Transcribed,
+)
 from sureloop_agent_loop.core import (
     admission,
     answers,
-    calls,
     deletion,
     endings,
     expiry,
+    hooks,
+    pending,
     presence,
     replies,
     retries,
+    runner_answers,
     speech,
     vision,
 )
 from sureloop_agent_loop.core.draft import Draft
 from sureloop_agent_loop.core.guards import firewall
 from sureloop_agent_loop.core.inputs import (
+    Barred,
     FolderErased,
     Input,
     LogErased,
@@ -44,6 +54,8 @@ def decide(state: State, happened: Input, world: World) -> Draft:
     match happened:
         case Requested():
             admission.admit(draft, happened)
+        case DecideApproval():
+            pending.take_decision(draft, happened)
         case CancelRun(gently=True) if _cancel_would_lose_work(draft.state, happened.run_id):
             pass
         case CancelRun():
@@ -55,11 +67,15 @@ def decide(state: State, happened: Input, world: World) -> Draft:
         case LogErased() | FolderErased():
             deletion.take_progress(draft, happened)
         case CallAnswered():
-            calls.take_answer(draft, happened)
+            runner_answers.take(draft, happened.call_id, happened.reply)
         case Transcribed():
             speech.take_transcript(draft, happened)
-        case ModelAnswered() | ModelFailed() if not _is_current(draft.state, happened.attempt_id):
+        case ModelAnswered() | ModelFailed() | Barred() if not _is_current(draft.state, happened.attempt_id):
             pass
+        case Barred(over_quota=True):
+            endings.stop(draft, "quota_exceeded")
+        case Barred():
+            endings.cancel(draft, draft.turn.run_id)
         case ModelAnswered():
             replies.take_reply(draft, happened)
         case ModelFailed():
@@ -93,9 +109,9 @@ def _step(draft: Draft) -> bool:
         queued = draft.state.queue[0]
         seconds = draft.world.agents[queued.agent_version].limits.seconds
         draft.add(TurnBegan(seconds=seconds), turn=queued.number, run_id=queued.run_id)
-    elif not turn.waiting and _move_queued_calls(draft):
+    elif not turn.waiting and (_move_queued_calls(draft) or hooks.send_next(draft)):
         pass
-    elif turn.waiting and turn.client_left and draft.state.queue:
+    elif turn.waiting and turn.client_left and any(it.origin == "user" for it in draft.state.queue):
         # Nobody has seen its questions, and they must not hold up the message that the user has sent since.
         answers.move_on(draft, turn.run_id, {})
     elif turn.waiting or turn.attempt or holds_run(turn):
@@ -132,7 +148,7 @@ def _start_attempt(draft: Draft) -> None:
             attempt_id=draft.new_id("msg"),
             model=model.name or draft.world.default_model,
             stage_name=draft.stage.name if draft.agent.stages else None,
-            showing=replies.showing(draft),
+            showing="hidden" if draft.agent.checks.output else replies.showing(draft),
             vision_model=vision.needs_vision_model(draft),
             images=images,
         )

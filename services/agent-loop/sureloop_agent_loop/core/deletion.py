@@ -3,7 +3,7 @@
 Each step is recorded before the next is taken, so a sweeper finishes what a crash interrupts.
 """
 
-from sureloop_agent_loop.core import endings
+from sureloop_agent_loop.core import endings, pending
 from sureloop_agent_loop.core.draft import Draft
 from sureloop_agent_loop.core.inputs import FolderErased, LogErased
 from sureloop_platform.thread.entries import DeletionAsked, FilesErased, ThreadDeleted
@@ -17,6 +17,7 @@ def begin(draft: Draft, epoch: int) -> None:
     draft.add(DeletionAsked(), turn=0, run_id="")
     for turn in reversed(state.unfinished):
         endings.cancel(draft, turn.run_id)
+    pending.withdraw(draft, from_turn=0)
 
 
 def take_progress(draft: Draft, erased: LogErased | FolderErased) -> None:
@@ -24,5 +25,5 @@ def take_progress(draft: Draft, erased: LogErased | FolderErased) -> None:
     if isinstance(erased, FolderErased):
         if erased.epoch in state.unerased:
             draft.add(FilesErased(epoch=erased.epoch), turn=0, run_id="")
-    elif state.deleting and state.turn is None and erased.epoch == state.epoch:
+    elif state.deleting and state.is_idle and erased.epoch == state.epoch:
         draft.add(ThreadDeleted(), turn=0, run_id="")

@@ -6,14 +6,15 @@ Calls with effects run one at a time, in the order in which the model wrote them
 import json
 from typing import Literal
 
-from sureloop.protocol.values import Question
-from sureloop_agent_loop.core import approvals, calls
+from sureloop.protocol.record import replace
+from sureloop.protocol.values import Answer, Cleared, Outcome, Question
+from sureloop_agent_loop.core import approvals, calls, pending
 from sureloop_agent_loop.core.builtins.load_skill import LOAD_SKILL, load_skill
 from sureloop_agent_loop.core.builtins.search_tools import SEARCH_TOOLS
 from sureloop_agent_loop.core.draft import Draft
 from sureloop_agent_loop.core.guards.arguments import check_by, schema_problem
 from sureloop_agent_loop.core.prompt.offer import Offer
-from sureloop_agent_loop.core.toolbox import PLATFORM, Toolbox
+from sureloop_agent_loop.core.toolbox import PLATFORM, Toolbox, tool_of
 from sureloop_platform.agents.tool_matching import ServerTool
 from sureloop_platform.thread.entries import CallQueued, CallSent, FrontendAsked
 from sureloop_platform.thread.state import Asked, OpenCall, Queued, Sent
@@ -41,11 +42,39 @@ def next_move(draft: Draft, toolbox: Toolbox, call: OpenCall) -> Move:
 
 def to_server_tool(draft: Draft, tool: ServerTool, call: OpenCall, move: Move) -> None:
     if isinstance(move, Question):
-        approvals.ask(draft, call, move)
+        ask(draft, call, move)
     elif move == "wait":
         draft.add(CallQueued(call_id=call.id, tainted=approvals.was_tainted(draft, call)))
     else:
         _send(draft, tool, call, check_only=move == "check")
+
+
+def take_answer(draft: Draft, call: OpenCall, reply: Answer) -> None:
+    """From the call's runner. It counts only if we sent the call."""
+    if not isinstance(call.phase, Sent):
+        pass
+    elif isinstance(reply, Outcome):
+        calls.close(draft, call, reply, guard="arguments" if reply.error == "invalid_arguments" else None)
+    elif calls.is_echo(reply, call, call.phase):
+        pass
+    elif draft.turn.stop:
+        calls.close(draft, call, calls.CANCELLED)
+    elif isinstance(reply, Cleared):
+        draft.add(CallQueued(call_id=call.id, tainted=call.phase.tainted, checked=True))
+    else:
+        ask(draft, call, reply)
+
+
+def ask(draft: Draft, call: OpenCall, question: Question) -> None:
+    tool = tool_of(draft, call)
+    # A refused edit goes back to the user who made it.
+    approver = None if question.refusal else question.approver or (tool and tool.spec.approver)
+    if not approver:
+        draft.add(approvals.asked(draft, draft.turn, call, tool.spec if tool else None, question))
+    elif tool:
+        pending.ask(draft, call, tool, replace(question, approver=approver))
+    else:
+        calls.close(draft, call, pending.GONE, guard="known_tool")
 
 
 def to_frontend(draft: Draft, call: OpenCall) -> None:

@@ -1,4 +1,5 @@
 import hashlib
+from collections.abc import Iterator
 
 from sureloop.protocol.record import replace
 from sureloop_agent_loop.core.inputs import World
@@ -40,6 +41,10 @@ class Draft:
         )
         self.states.append(self.state)
         self.state = apply(self.state, self.entries[-1])
+
+    def steps(self) -> Iterator[tuple[State, Entry, State]]:
+        """Each entry, between the states before and after it."""
+        return zip(self.states, self.entries, [*self.states[1:], self.state], strict=False)
 
     def new_id(self, prefix: str) -> str:
         self._ids += 1

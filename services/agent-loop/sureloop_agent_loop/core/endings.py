@@ -42,6 +42,8 @@ def stop_if_over_budget(draft: Draft) -> bool:
         stop(draft, "budget_exceeded")
     elif turn.steps >= limits.steps:
         stop(draft, "step_limit")
+    elif turn.origin != "user" and draft.state.unattended > limits.unattended_runs:
+        stop(draft, "budget_exceeded", notices.in_language(turn.caller.locale, notices.UNATTENDED))
     return draft.turn.stop is not None
 
 

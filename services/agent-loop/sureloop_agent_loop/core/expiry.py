@@ -1,10 +1,11 @@
 """What it means for each kind of wait that its answer has not come."""
 
 from sureloop.protocol.values import Outcome
-from sureloop_agent_loop.core import calls, deletion, endings, speech
+from sureloop_agent_loop.core import calls, deletion, endings, pending, runner_answers, speech
 from sureloop_agent_loop.core.draft import Draft
 from sureloop_agent_loop.core.inputs import World
 from sureloop_platform.thread.waits import (
+    OnApprover,
     OnDiscard,
     OnErasure,
     OnFrontend,
@@ -30,9 +31,9 @@ def expire(draft: Draft, *, only_on_clients: bool = False) -> None:
         # One expiry may end other waits.
         if draft.state.head > head:
             head, current = draft.state.head, waits(draft.state)
-        if wait in current and (wait.ends_run or not only_on_clients):
+        if wait in current and (wait.on_client or not only_on_clients):
             # Just after an outage, a service's answer may only be unread.
-            is_excused = draft.world.in_outage_grace and not wait.ends_run
+            is_excused = draft.world.in_outage_grace and not wait.on_client
             _expire(draft, wait, is_overdue=wait.expires_at <= draft.world.now and not is_excused)
 
 
@@ -40,10 +41,13 @@ def _expire(draft: Draft, wait: Wait, is_overdue: bool) -> None:
     match wait:
         case OnRunner():
             if outcome := _without_runner(draft.world, wait, is_overdue):
-                calls.close(draft, wait.call, outcome)
+                runner_answers.take(draft, wait.call.id, outcome)
         case OnUser() | OnFrontend():
             if is_overdue and draft.turn.waiting:
                 endings.give_up_waiting(draft)
+        case OnApprover():
+            if is_overdue and (waiting := draft.state.pending_call(wait.call.id)):
+                pending.settle(draft, waiting, pending.EXPIRED)
         case OnSpeech():
             if is_overdue:
                 speech.close(draft, wait.clip, "", "speech_failed")

@@ -4,7 +4,15 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from sureloop.protocol.events import CallAnswered, CancelRun, ClientMoved, DeleteThread, StartRun, Transcribed
+from sureloop.protocol.events import (
+    CallAnswered,
+    CancelRun,
+    ClientMoved,
+    DecideApproval,
+    DeleteThread,
+    StartRun,
+    Transcribed,
+)
 from sureloop.protocol.failures import ModelFault
 from sureloop.protocol.values import FrontendTool, ToolSpec
 from sureloop_agent_loop.core.guards.addresses import Sources
@@ -53,7 +61,7 @@ class World:
     storage_in_outage_grace: bool = False
     # By model name, where it is known: whether the model sees images.
     vision: Mapping[str, bool] = field(default_factory=dict)
-    # The result that arrived, if its event holds only a preview and a `finish` rule must judge it.
+    # The result that arrived, if its event holds only a preview and a `finish` rule or a check needs it all.
     whole_result: str | None = None
     progress: PartialReply = PartialReply()
     # By an operator: `shop.refund`, or `shop.*`.
@@ -110,6 +118,14 @@ class ModelFailed:
 
 
 @dataclass(frozen=True)
+class Barred:
+    """No model was called, since a quota is used up, or else the user is suspended or being erased."""
+
+    attempt_id: str
+    over_quota: bool
+
+
+@dataclass(frozen=True)
 class Tick:
     """Time has passed."""
 
@@ -127,13 +143,15 @@ class FolderErased:
 
 
 _Other = (
-    CancelRun
+    DecideApproval
+    | CancelRun
     | ClientMoved
     | DeleteThread
     | CallAnswered
     | Transcribed
     | ModelAnswered
     | ModelFailed
+    | Barred
     | Tick
     | LogErased
     | FolderErased

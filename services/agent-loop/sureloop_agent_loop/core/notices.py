@@ -19,6 +19,10 @@ _STOPPED: dict[StopCode, tuple[str, str]] = {
         "I stopped because this request used up its budget. Ask me to go on, or try a smaller request.",
         "这个请求的额度已用完，我已停止。你可以让我继续，或把请求拆小一些。",
     ),
+    "quota_exceeded": (
+        "I stopped because today's allowance is used up. Please try again tomorrow.",
+        "今天的用量已达上限，我已停止。请明天再试。",
+    ),
     "deadline_exceeded": (
         "I stopped because this took longer than I am allowed. Please try again.",
         "处理时间超过了上限，我已停止。请再试一次。",
@@ -69,6 +73,18 @@ _MODEL_FAULTS: dict[ModelFault, tuple[str, str]] = {
 EXPIRED = (
     "I waited for an answer that did not come, so I went no further. Ask again if you still want this.",
     "一直没有等到确认，所以我没有继续。如果仍然需要，请重新告诉我。",
+)
+REFUSED_BY_CHECK = (
+    "I cannot help with that. I have set it aside, so we can go on.",
+    "这个我无法协助。我已将它搁置，你可以继续聊别的。",
+)
+UNCHECKED = (
+    "A check that I must make did not work, so I went no further. Please try again.",
+    "一项必需的检查未能完成，所以我没有继续。请再试一次。",
+)
+UNATTENDED = (
+    "I have gone on by myself for a long while, so I have stopped. Write to me if I should continue.",
+    "我已经自行处理了很久，现已停止。如需继续，请告诉我。",
 )
 BLIND = (
     "The model that I use cannot see images, so I will go on without looking at them.",

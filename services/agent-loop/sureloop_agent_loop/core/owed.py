@@ -6,7 +6,16 @@ from sureloop.protocol.events import Approval, CallCommand, CancelCall, RunCall,
 from sureloop.protocol.text import wire_size
 from sureloop.protocol.values import Thread
 from sureloop_platform.thread.state import OpenCall, State, Turn
-from sureloop_platform.thread.waits import OnDiscard, OnErasure, OnFrontend, OnRunner, OnSpeech, OnUser, Wait
+from sureloop_platform.thread.waits import (
+    OnApprover,
+    OnDiscard,
+    OnErasure,
+    OnFrontend,
+    OnRunner,
+    OnSpeech,
+    OnUser,
+    Wait,
+)
 
 # What an event has room for, beside the edited arguments.
 _MOST_UNEDITED_BYTES = 128 * 1024
@@ -29,7 +38,7 @@ def owed(thread: Thread, state: State, wait: Wait) -> Owed | None:
             return _transcribe(thread, state.current, wait)
         case OnErasure():
             return wait
-        case OnUser() | OnFrontend():
+        case OnUser() | OnFrontend() | OnApprover():
             return None  # The gateway reads their questions from the log.
         case OnDiscard():
             return None
@@ -53,7 +62,7 @@ def _transcribe(thread: Thread, turn: Turn, wait: OnSpeech) -> Transcribe:
 
 
 def _command(thread: Thread, state: State, wait: OnRunner) -> CallCommand:
-    turn, call, sent = state.current, wait.call, wait.sent
+    turn, call, sent = state.pending_call(wait.call.id) or state.current, wait.call, wait.sent
     if wait.cancelled:
         return CancelCall(
             thread=thread, call_id=call.id, tool=call.name, effect=sent.effect, traceparent=turn.traceparent
@@ -84,7 +93,10 @@ def _approval(call: OpenCall) -> Approval | None:
     if call.shown.review:
         # No question has this identity, so the runner asks whatever its tool has to say of the edit.
         return Approval(number=call.approvals, question="", edited=before is not None)
+    by = call.shown.by
     return Approval(
+        by=by.user_id if by else None,
+        scopes=by.scopes if by else (),
         number=call.approvals,
         question=call.shown.question.identity,
         edited=before is not None,

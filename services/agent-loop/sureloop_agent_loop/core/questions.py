@@ -40,14 +40,28 @@ _WHY: dict[Why, tuple[str, str]] = {
         "地址 {address} 是我在读过外部内容后拼出来的，它的所有者会看到其中的全部信息。",
     ),
 }
+_WHY_FOR_APPROVER = _WHY | {
+    "untrusted": (
+        "The assistant had read outside content, such as a page or a file, which may have steered it.",
+        "助手此前读过网页或文件等外部内容，判断可能受到影响。",
+    ),
+    "client_left": (
+        "The user had stopped the answer, or lost their connection, before this was asked for.",
+        "提出此请求之前，用户已停止回答或连接已断开。",
+    ),
+}
 
 
 def text_of(question: Question, call: OpenCall, spec: ToolSpec | None, locale: str) -> str:
+    was_approved = call.shown and not call.shown.review and bool(call.shown.by) == bool(question.approver)
+    reasons = _WHY_FOR_APPROVER if question.approver else _WHY
     lines = [
         question.refusal and in_language(locale, _REFUSED).format(cause=_one_line(question.refusal)),
-        call.shown and not call.shown.review and in_language(locale, _CHANGED),
+        was_approved and in_language(locale, _CHANGED),
         question.message or _what_will_be_done(call, spec, locale),
-        in_language(locale, _WHY.get(question.why, ("", ""))).format(address=_one_line(call.address or "")),
+        in_language(locale, reasons.get(question.why, ("", ""))).format(
+            address=_one_line(call.address or "")
+        ),
     ]
     return "\n".join(line for line in lines if line)
 

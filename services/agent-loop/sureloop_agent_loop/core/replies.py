@@ -8,7 +8,7 @@ from sureloop_agent_loop.core.guards.stream_filter import is_brief, without_writ
 from sureloop_agent_loop.core.inputs import MAX_CALLS_PER_REPLY, ModelAnswered, ModelFailed
 from sureloop_agent_loop.core.prompt.tokens import estimate_tokens
 from sureloop_agent_loop.core.toolbox import Toolbox
-from sureloop_platform.thread.entries import AnswerWithheld, ModelReplied, Showing, StageBegan, ToolCall
+from sureloop_platform.thread.entries import AnswerWithheld, Held, ModelReplied, Showing, StageBegan, ToolCall
 
 
 def showing(draft: Draft) -> Showing:
@@ -56,31 +56,34 @@ def _take_calls(draft: Draft, answer: ModelAnswered, text: str, toolbox: Toolbox
         )
         for proposal, parsed in zip(proposals, parsed_calls, strict=True)
     )
-    _record(draft, answer, text, shown=showing(draft) == "shown", calls=stored)
+    _record(draft, answer, text, "remark" if showing(draft) == "shown" else None, stored)
     firewall.check_new(draft, toolbox, parsed_calls, answer.prompt_budget)
 
 
 def _take_answer(draft: Draft, answer: ModelAnswered) -> None:
     rule, visibility = draft.stage.finish, showing(draft)
     if finish.gives_up(draft.agent.plan[: draft.turn.stage + 1], answer.text):
-        _record(draft, answer, answer.text, shown=True)
-        endings.stop(draft, "task_failed")
+        if _record(draft, answer, answer.text, "giving_up"):
+            endings.stop(draft, "task_failed")
     elif rule and (missing := _missing(draft)):
-        _record(draft, answer, answer.text, shown=False)
+        _record(draft, answer, answer.text, None)
         draft.add(AnswerWithheld(missing=missing))
         if draft.turn.refusals > rule.refusals:
             endings.stop(draft, "incomplete")
     elif visibility == "shown" or (visibility == "unless_brief" and not is_brief(answer.text)):
-        _record(draft, answer, answer.text, shown=True)
-        endings.complete(draft)
+        if _record(draft, answer, answer.text, "answer"):
+            endings.complete(draft)
     else:
-        _record(draft, answer, answer.text, shown=False)
+        _record(draft, answer, answer.text, None)
         draft.add(StageBegan(stage=draft.turn.stage + 1))
 
 
 def _record(
-    draft: Draft, answer: ModelAnswered, text: str, shown: bool, calls: tuple[ToolCall, ...] = ()
-) -> None:
+    draft: Draft, answer: ModelAnswered, text: str, for_user: Held | None, calls: tuple[ToolCall, ...] = ()
+) -> bool:
+    """Whether the user is shown it now. If it must be checked first, it is `hooks.py` that goes on."""
+    has_checks = bool(draft.agent.checks.output)
+    shown = bool(for_user) and not has_checks
     draft.add(
         ModelReplied(
             message_id=answer.attempt_id,
@@ -88,6 +91,7 @@ def _record(
             reasoning=answer.reasoning,
             calls=calls,
             shown=shown,
+            held=for_user if has_checks and text else None,
             cut_short=answer.out_of_tokens and not calls,
             provider_fields=answer.provider_fields,
             usage=answer.usage,
@@ -95,6 +99,7 @@ def _record(
             window=answer.window if answer.window != draft.state.window else None,
         )
     )
+    return shown
 
 
 def _tokens(answer: ModelAnswered) -> int:
@@ -106,7 +111,9 @@ def _tokens(answer: ModelAnswered) -> int:
 
 def _missing(draft: Draft) -> str | None:
     rule = draft.stage.finish
-    return finish.missing(rule, draft.state.evidence, draft.turn.began_seq) if rule else None
+    return (
+        finish.missing(rule, draft.state.evidence, draft.turn.since or draft.turn.began_seq) if rule else None
+    )
 
 
 def _is_last_stage(draft: Draft) -> bool:

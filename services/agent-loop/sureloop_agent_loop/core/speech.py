@@ -36,7 +36,9 @@ def is_unheard(turn: Turn) -> bool:
 
 def is_interrupted(draft: Draft) -> bool:
     """Whether a queued message interrupts this turn. That was put off until its transcript had come."""
-    agents = (draft.world.agents[queued.agent_version] for queued in draft.state.queue)
+    agents = (
+        draft.world.agents[queued.agent_version] for queued in draft.state.queue if queued.origin == "user"
+    )
     return any(agent.on_busy == "interrupt" for agent in agents)
 
 

@@ -13,7 +13,7 @@ from sureloop_agent_loop.core.draft import Draft
 from sureloop_agent_loop.core.guards.arguments import Check, check_by
 from sureloop_agent_loop.core.guards.client_schemas import ClientSchemas
 from sureloop_platform.agents.spec import Agent
-from sureloop_platform.agents.tool_matching import Toolsets, matching
+from sureloop_platform.agents.tool_matching import ServerTool, Toolsets, matching
 from sureloop_platform.thread.state import OpenCall, Sent, State
 
 # The toolset of the built-in tools. No team's can have this name.
@@ -58,13 +58,18 @@ class Toolbox:
         return check_by(tool.parameters if tool else {})
 
 
-def spec_of(draft: Draft, call: OpenCall) -> ToolSpec | None:
-    """Of a call to one of the agent's server tools, in any stage."""
+def tool_of(draft: Draft, call: OpenCall) -> ServerTool | None:
+    """For a call to one of the agent's server tools, in any stage."""
     toolsets = draft.world.toolsets
     if isinstance(call.phase, Sent):
-        return next((spec for spec in toolsets.get(call.phase.toolset, ()) if spec.name == call.name), None)
+        spec = announced(toolsets, call.phase.toolset, call.name)
+        return ServerTool(call.phase.toolset, spec) if spec else None
     patterns = (pattern for stage in draft.agent.plan for pattern in stage.tools or ())
-    return next((tool.spec for tool in matching(patterns, toolsets).get(call.name, ())), None)
+    return next(iter(matching(patterns, toolsets).get(call.name, ())), None)
+
+
+def announced(toolsets: Toolsets, toolset: str, name: str) -> ToolSpec | None:
+    return next((spec for spec in toolsets.get(toolset, ()) if spec.name == name), None)
 
 
 def acceptable_name(name: str) -> str:

@@ -11,7 +11,7 @@ from sureloop.protocol.values import Thread
 from sureloop.runtime import clock
 from sureloop.runtime.errors import wait_out
 from sureloop.runtime.tasks import Tasks
-from sureloop_agent_loop.core.inputs import ModelAnswered, ModelFailed, PartialReply, Tick
+from sureloop_agent_loop.core.inputs import Barred, ModelAnswered, ModelFailed, PartialReply, Tick
 from sureloop_agent_loop.core.prompt.building import Prompt, build_prompt
 from sureloop_agent_loop.core.prompt.tokens import estimate_tokens
 from sureloop_agent_loop.core.prompt.window import oldest_turn_to_restore
@@ -30,10 +30,12 @@ from sureloop_platform.live.port import Delta
 from sureloop_platform.ports import Ports
 from sureloop_platform.settings import Settings
 from sureloop_platform.thread.state import State, Turn
+from sureloop_platform.users.accounts import Accounts
+from sureloop_platform.users.quotas import used_up
 
 logger = logging.getLogger(__name__)
 
-Report = ModelAnswered | ModelFailed | Tick
+Report = ModelAnswered | ModelFailed | Barred | Tick
 
 # About a fifth of a core here, and as much in the gateways.
 _DELTAS_PER_SECOND = 1000
@@ -133,6 +135,8 @@ class Attempts:
         try:
             # A little late, so that the core too finds that time is up.
             async with asyncio.timeout(turn.seconds_left_at(clock.now()) + 0.05), AsyncExitStack() as slots:
+                if barred := await wait_out(partial(self._barred, thread, turn, streamed.attempt.id)):
+                    return barred
                 prompt = await wait_out(partial(self._prompt, thread, state, agent))
                 if prompt.images:
                     await slots.enter_async_context(self._providers.image_queue.slot(thread.user_id))
@@ -146,6 +150,23 @@ class Attempts:
         except Exception:
             logger.exception("Calling model %s failed unexpectedly", model)
             return ModelFailed(streamed.attempt.id, "cut")
+
+    async def _barred(self, thread: Thread, turn: Turn, attempt_id: str) -> Barred | None:
+        """The gateway has just admitted a user's own run, so without a quota there is nothing to read."""
+        settings, database = self._settings, self._ports.database
+        has_quota = (
+            settings.user_tokens_per_day or settings.tenant_tokens_per_day or turn.caller.has_own_quota
+        )
+        if turn.origin == "user" and not has_quota:
+            return None
+        account = await Accounts(database).get(thread.user_id)
+        if account.suspended or account.erasing:
+            return Barred(attempt_id, over_quota=False)
+        return (
+            Barred(attempt_id, over_quota=True)
+            if await used_up(database, settings, thread.user_id, account)
+            else None
+        )
 
     async def _prompt(self, thread: Thread, state: State, agent: Agent) -> Prompt:
         turn, entries = state.current, await self._cache.window(thread, state)

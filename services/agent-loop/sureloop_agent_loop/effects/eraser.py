@@ -9,7 +9,7 @@ from sureloop.protocol.values import Thread
 from sureloop.runtime.errors import Outage
 from sureloop_agent_loop.core.inputs import FolderErased, LogErased
 from sureloop_platform.ports import Ports
-from sureloop_platform.thread.entries import CallFinished, CallSent
+from sureloop_platform.thread.entries import CallFinished, CallSent, CallSettled
 from sureloop_platform.thread.formats import Unreadable
 from sureloop_platform.thread.waits import OnErasure
 
@@ -38,7 +38,7 @@ async def _tell_runners(ports: Ports, thread: Thread) -> None:
         for entry in entries:
             if isinstance(entry, CallSent) and entry.effect != "read":
                 sent[entry.call_id] = entry
-            elif isinstance(entry, CallFinished) and (call := sent.pop(entry.call_id, None)):
+            elif isinstance(entry, CallFinished | CallSettled) and (call := sent.pop(entry.call_id, None)):
                 sends.append(_forget(ports, thread, call, entry.tool))
         await asyncio.gather(*sends)
 

@@ -31,7 +31,7 @@ from sureloop_agent_loop.effects.storage import ThreadFiles
 from sureloop_platform.ports import Ports
 from sureloop_platform.thread.entries import RunEnded, ThreadDeleted
 from sureloop_platform.thread.state import State
-from sureloop_platform.thread.waits import OnErasure, waits
+from sureloop_platform.thread.waits import OnErasure, waits, waits_of_pending
 
 
 class Sender:
@@ -46,6 +46,9 @@ class Sender:
     def send_owed(self, thread: Thread, before: State, after: State, *, again: bool) -> None:
         """Only for the waits that are new or have changed, unless it is time to send all `again`."""
         sent = [] if again else waits(before)
+        if before.pending:
+            # A busy thread's due time keeps moving on, so no sweeper might come for its pending calls.
+            sent = [wait for wait in sent if wait not in waits_of_pending(before)]
         for wait in waits(after):
             if wait not in sent and (message := owed(thread, after, wait)):
                 self._spawn(partial(self._send, thread, after, message))

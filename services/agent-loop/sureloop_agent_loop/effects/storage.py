@@ -16,7 +16,7 @@ from sureloop_agent_loop.core.prompt.conversation import Json, for_model, texts_
 from sureloop_platform.call_tokens import CallTokens, Grant, files_named_in
 from sureloop_platform.ports import Ports
 from sureloop_platform.settings import Settings
-from sureloop_platform.thread.entries import CallFinished, ResultCameLate, late_id, result_id
+from sureloop_platform.thread.entries import Afterword, CallFinished, ContextRead, late_id, result_id
 
 _NO_SUCH_ID = Outcome.failure("invalid_arguments", "call_id: nothing in this conversation has it.")
 
@@ -33,9 +33,8 @@ class ThreadFiles:
         if self._ports.storage is None or self._tokens is None:
             return command
         files = files_named_in(command.arguments) if isinstance(command, RunCall) else ()
-        token = self._tokens.mint(
-            Grant(command.thread.user_id, toolset, command.call_id, folder or "", files)
-        )
+        grant = Grant(command.thread.user_id, toolset, command.call_id, folder or "", files)
+        token = self._tokens.mint(grant, command.caller if isinstance(command, RunCall) else None)
         inline_bytes = self._inline_bytes if folder else MAX_EVENT_BYTES
         access = StorageAccess(url=self._ports.storage.url, token=token, inline_bytes=inline_bytes)
         return command.model_copy(update={"storage": access})
@@ -71,12 +70,13 @@ class ThreadFiles:
             return _for_model_alone(page_of(texts[call_id], **page)) if call_id in texts else _NO_SUCH_ID
         find = partial(self._ports.log.message, thread)
         result = await find(late_id(call_id)) or await find(result_id(call_id))
-        if not isinstance(result, CallFinished | ResultCameLate):
+        if not isinstance(result, CallFinished | Afterword | ContextRead):
             return _NO_SUCH_ID
         file = result.outcome.rest_for_model
         if (text := await self.text_of(thread, file) if file else for_model(result.outcome)) is None:
             return Outcome.failure("tool_failed", "The stored result is lost or damaged.")
-        if result.outcome.for_model is not None and result.tool in (LOAD_SKILL.name, READ_RESULT.name):
+        is_own = result.outcome.for_model is not None and result.tool in (LOAD_SKILL.name, READ_RESULT.name)
+        if is_own or isinstance(result, ContextRead):
             return _for_model_alone(page_of(text, **page))
         return Outcome(content=page_of(text, **page))
 

@@ -14,7 +14,7 @@ from sureloop_platform import metrics
 from sureloop_platform.agents.tool_matching import matching
 from sureloop_platform.thread import entries as e
 from sureloop_platform.thread.decisions import decisions_in
-from sureloop_platform.thread.state import Sent, Turn
+from sureloop_platform.thread.state import Pending, Sent, Turn
 
 logger = logging.getLogger(__name__)
 
@@ -37,17 +37,20 @@ class Observer:
                 metrics.RUNS.labels("", entry.code).inc()
             elif isinstance(entry, e.ResultCameLate):
                 metrics.RECOVERIES.labels("late_result").inc()
+            elif (pending := state.pending_call(getattr(entry, "call_id", ""))) and not isinstance(
+                entry, e.CallFinished
+            ):
+                _take_pending(thread, pending, entry)
             elif turn:
                 self._take(thread, turn, entry, draft)
 
     def _take(self, thread: Thread, turn: Turn, entry: e.Entry, draft: Draft) -> None:
-        for guard, decision, *_ in decisions_in(entry):
-            metrics.GUARD_DECISIONS.labels(turn.agent, guard, decision).inc()
+        _count_decisions(turn.agent, entry)
         if isinstance(entry, e.ModelReplied | e.AttemptFailed) and entry.usage:
             self._count_usage(entry.usage)
         if isinstance(entry, e.AttemptFailed) and entry.fault in ("worker_lost", "handed_over"):
             metrics.RECOVERIES.labels(entry.fault).inc()
-        elif isinstance(entry, e.CallFinished):
+        elif isinstance(entry, e.CallFinished) and not entry.pending:
             _count_call(thread, turn, entry, draft)
         elif isinstance(entry, e.RunEnded):
             _end_run(thread, turn, entry)
@@ -65,6 +68,20 @@ def accepted_at(turn: Turn) -> float:
     return turn.requested_at if len(turn.run_ids) == 1 else turn.running_since or turn.requested_at
 
 
+def _count_decisions(agent: str, entry: e.Entry) -> None:
+    for guard, decision, *_ in decisions_in(entry):
+        metrics.GUARD_DECISIONS.labels(agent, guard, decision).inc()
+
+
+def _take_pending(thread: Thread, pending: Pending, entry: e.Entry) -> None:
+    _count_decisions(pending.agent, entry)
+    if isinstance(entry, e.CallSettled):
+        if isinstance(pending.call.phase, Sent):
+            seconds = entry.at - pending.call.phase.sent_at
+            metrics.TOOL_SECONDS.labels(pending.toolset, entry.tool).observe(seconds)
+        _count_outcome(thread, pending, pending.toolset, entry)
+
+
 def _count_call(thread: Thread, turn: Turn, finished: e.CallFinished, draft: Draft) -> None:
     """Only for a name that is in the catalog. A model or a frontend may make up any number of others."""
     call = turn.call(finished.call_id)
@@ -76,6 +93,12 @@ def _count_call(thread: Thread, turn: Turn, finished: e.CallFinished, draft: Dra
         if not (owners := matching(patterns, draft.world.toolsets).get(finished.tool)):
             return
         toolset = owners[0].toolset
+    _count_outcome(thread, turn, toolset, finished)
+
+
+def _count_outcome(
+    thread: Thread, turn: Turn | Pending, toolset: str, finished: e.CallFinished | e.CallSettled
+) -> None:
     metrics.TOOL_CALLS.labels(toolset, finished.tool, finished.outcome.error or "ok").inc()
     if finished.outcome.error == "outcome_unknown":
         with about(thread, turn.run_id, turn.traceparent):

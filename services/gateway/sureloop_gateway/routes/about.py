@@ -8,8 +8,8 @@ from sureloop.runtime.errors import Outage
 from sureloop_gateway.asr import Asr
 from sureloop_gateway.body import Wire, documented, read_json, validated
 from sureloop_gateway.gateway import promptly
-from sureloop_gateway.profiles import Profile
-from sureloop_gateway.routes.dependencies import TheGateway, TheUser
+from sureloop_gateway.profiles import Profile, profile_of
+from sureloop_gateway.routes.dependencies import SignedIn, TheGateway, TheUser
 
 router = APIRouter(tags=["about"])
 
@@ -40,8 +40,7 @@ class ServerStatus(Wire):
 
 @router.get("/v1/me")
 async def read_profile(gateway: TheGateway, user: TheUser) -> Profile:
-    async with promptly():
-        return await gateway.profiles.get(user.id)
+    return profile_of(user.account, gateway.settings)
 
 
 @router.put("/v1/me", openapi_extra=documented(Profile))
@@ -49,12 +48,12 @@ async def change_profile(request: Request, gateway: TheGateway, user: TheUser) -
     """A field that is left out stays as it was. One that is null returns to its default."""
     changes = validated(Profile, await read_json(request))
     async with promptly():
-        await gateway.profiles.change(user.id, changes)
-        return await gateway.profiles.get(user.id)
+        await gateway.accounts.change_profile(user.id, changes.model_dump(exclude_unset=True))
+        return profile_of(await gateway.accounts.get(user.id), gateway.settings)
 
 
 @router.get("/v1/agents")
-async def list_agents(gateway: TheGateway, user: TheUser) -> AgentList:
+async def list_agents(gateway: TheGateway, user: SignedIn) -> AgentList:
     """The agents that the caller may use."""
     return AgentList(
         agents=[
@@ -70,7 +69,7 @@ async def list_agents(gateway: TheGateway, user: TheUser) -> AgentList:
 
 
 @router.get("/v1/status", response_model_exclude_none=True)
-async def read_status(gateway: TheGateway, _: TheUser) -> ServerStatus:
+async def read_status(gateway: TheGateway, _: SignedIn) -> ServerStatus:
     """What a frontend may offer, and what is still being prepared."""
     return ServerStatus(
         model=Readiness(**gateway.model_status()) if gateway.model_status else Readiness(state="ready"),

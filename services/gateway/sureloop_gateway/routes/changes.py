@@ -1,6 +1,6 @@
 """Renaming, archiving, rating and forking. No run follows from these, so the gateway appends them itself."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Request
 from pydantic import AfterValidator, Field, StrictBool
@@ -16,11 +16,13 @@ from sureloop_gateway.routes.dependencies import Found, OwnThread, TheGateway
 from sureloop_gateway.routes.lists import ThreadSummary
 from sureloop_gateway.runs.run_input import Id, PathId
 from sureloop_platform import metrics
+from sureloop_platform.db.tables import feedback
 from sureloop_platform.http.allowance import allowance_of
 from sureloop_platform.http.problems import invalid
 from sureloop_platform.ports import Ports
 from sureloop_platform.thread.entries import FeedbackGiven, ModelReplied, NoticeGiven, ThreadChanged
 from sureloop_platform.thread.fold import apply
+from sureloop_platform.users.ids import tenant_of
 
 router = APIRouter(tags=["threads"])
 
@@ -91,6 +93,21 @@ async def _append(ports: Ports, found: Found, entry: ThreadChanged | FeedbackGiv
                 raise no_such_thread()
             entry = replace(entry, seq=stored.state.head + 1, at=clock.now())
             after = apply(stored.state, entry)
-            if await ports.log.append(found.thread, [entry], after, stored.due_at):
+            records = {feedback: [_row(found, entry)]} if isinstance(entry, FeedbackGiven) else None
+            if await ports.log.append(found.thread, [entry], after, stored.due_at, records=records):
                 ports.live.tell_of(found.thread, stored.state, [entry], after)
                 return
+
+
+def _row(found: Found, given: FeedbackGiven) -> dict[str, Any]:
+    thread = found.thread
+    return {
+        "user_id": thread.user_id,
+        "thread_id": thread.id,
+        "message_id": given.about,
+        "tenant": tenant_of(thread.user_id),
+        "agent": found.state.agent,
+        "rating": given.rating,
+        "comment": given.comment if given.rating else None,
+        "at": given.at,
+    }

@@ -112,8 +112,8 @@ async def delete(found: OwnThread, gateway: TheGateway) -> Response:
 
 async def _send(ports: Ports, found: Found, request: CancelRun | DeleteThread) -> None:
     """Raises `Unreadable` for an agent that a loop of this release would refuse, and so promises nothing."""
-    for turn in found.state.unfinished:
-        await AgentVersions(ports.database).get(turn.agent_version)
+    for version in found.state.agent_versions:
+        await AgentVersions(ports.database).get(version)
     await ports.bus.check()
     await ports.bus.publish(REQUESTS, found.thread.key, request)
 

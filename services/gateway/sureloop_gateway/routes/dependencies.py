@@ -36,16 +36,23 @@ Bearer = Annotated[
 ]
 
 
-async def _user(request: HTTPConnection, bearer: Bearer) -> User:
+async def _signed_in(request: HTTPConnection, bearer: Bearer) -> User:
     user = await (await _gateway(request)).authenticator.user(bearer.credentials if bearer else None)
     allowance_of(request).admit(user.id)
     return user
 
 
+async def _user(request: HTTPConnection, bearer: Bearer) -> User:
+    user, only_reads = await _signed_in(request, bearer), request.scope.get("method") in ("GET", "DELETE")
+    return await (await _gateway(request)).active(user, only_reads=only_reads)
+
+
 TheUser = Annotated[User, Depends(_user)]
+# For what is no user's own, and is served while the database is down.
+SignedIn = Annotated[User, Depends(_signed_in)]
 
 
-async def _room_for_a_page(request: HTTPConnection, _: TheUser) -> None:
+async def _room_for_a_page(request: HTTPConnection, _: SignedIn) -> None:
     await room_for_a_page(allowance_of(request))
 
 

@@ -55,7 +55,8 @@ async def download(
             raise Problem(
                 403, code, f"This link {what}. The thread's history has a fresh one.", field="signature"
             )
-        owner = (await gateway.authenticator.user(bearer.credentials if bearer else None)).id
+        user = await gateway.authenticator.user(bearer.credentials if bearer else None)
+        owner = (await gateway.active(user, only_reads=True)).id
     allowance = allowance_of(request)
     allowance.admit(owner or links.holder_of(signature))
     if (storage := gateway.ports.storage) is None:

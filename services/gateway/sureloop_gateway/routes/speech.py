@@ -4,7 +4,7 @@ from fastapi import APIRouter, Request, WebSocket
 
 from sureloop_gateway.asr import language_hint, no_asr
 from sureloop_gateway.forms import documented_form, read_form
-from sureloop_gateway.gateway import promptly, throttle
+from sureloop_gateway.gateway import throttle
 from sureloop_gateway.routes.dependencies import TheGateway, TheLinks, TheUser
 from sureloop_gateway.runs.content import check_size
 from sureloop_gateway.voice.session import serve_socket
@@ -22,8 +22,7 @@ async def transcribe(request: Request, gateway: TheGateway, user: TheUser) -> Tr
     await throttle(gateway, f"speech:{user.id}", "ask for {} transcriptions")
     form = await read_form(request, "audio")
     check_size(len(form.data), "audio", "file")
-    async with promptly():
-        locale = (await gateway.caller(user)).locale
+    locale = gateway.caller(user).locale
     language = language_hint(form.fields.get("language") or request.query_params.get("language"), locale)
     return await while_connected(request, gateway.asr.transcribe(form.data, user.id, language))
 

@@ -25,6 +25,7 @@ class HistoryPage(Wire):
     messages: Objects
     status: Status
     interrupts: Objects
+    pending: Objects
     state: dict[str, Any]
     next_cursor: str | None
 

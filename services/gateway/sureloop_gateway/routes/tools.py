@@ -8,6 +8,7 @@ from contextlib import suppress
 from typing import Any
 
 from fastapi import APIRouter, Request
+from pydantic import Field
 
 from sureloop.protocol.events import CallDirectly
 from sureloop.protocol.text import dump_json, wire_size
@@ -16,8 +17,8 @@ from sureloop.protocol.values import Caller, Effect, Outcome, Thread, is_among
 from sureloop.runtime import clock
 from sureloop.telemetry.tracing import current_traceparent, traceparent_from
 from sureloop_gateway.body import Wire, read_json
-from sureloop_gateway.gateway import promptly, throttle
-from sureloop_gateway.routes.dependencies import RoomForAPage, TheGateway, ThePresenter, TheUser
+from sureloop_gateway.gateway import throttle
+from sureloop_gateway.routes.dependencies import RoomForAPage, SignedIn, TheGateway, ThePresenter, TheUser
 from sureloop_gateway.views.messages import result_metadata
 from sureloop_platform.agents.spec import Agent
 from sureloop_platform.agents.tool_matching import Toolsets, conflicts, matching
@@ -40,6 +41,7 @@ class ToolSummary(Wire):
     parameters: dict[str, Any]
     effect: Effect
     approval: str
+    approver: str | None = Field(exclude_if=lambda scope: scope is None)
     scopes: tuple[str, ...]
     direct: bool
     available: bool
@@ -56,7 +58,7 @@ class DirectResult(Wire):
 
 
 @router.get("/v1/tools")
-async def list_tools(gateway: TheGateway, user: TheUser, _: RoomForAPage) -> ToolList:
+async def list_tools(gateway: TheGateway, user: SignedIn, _: RoomForAPage) -> ToolList:
     """The tools whose scopes the caller holds. One is `available` if it is on, and has a live runner."""
     catalog = gateway.ports.catalog
     offline = catalog.offline()
@@ -71,7 +73,9 @@ async def list_tools(gateway: TheGateway, user: TheUser, _: RoomForAPage) -> Too
                 available=toolset not in offline and not is_among(catalog.switched_off, toolset, spec.name),
                 approval="conditional" if spec.runner_asks else spec.approval,
                 direct=spec.direct and (toolset, spec.name) in listed,
-                **spec.model_dump(include={"name", "description", "parameters", "effect", "scopes"}),
+                **spec.model_dump(
+                    include={"name", "description", "parameters", "effect", "approver", "scopes"}
+                ),
             )
             for toolset, specs in sorted(catalog.toolsets.items())
             for spec in specs
@@ -101,8 +105,6 @@ async def call_directly(
         raise invalid("body", "Send the tool's arguments as one JSON object.")
     if wire_size(encoded := dump_json(arguments)) > _MAX_ARGUMENT_BYTES:
         raise Problem(413, "body_too_large", "Arguments may take 256 KiB at most.", field="body")
-    async with promptly():
-        caller = await gateway.caller(user)
     call_id, now = f"call_{secrets.token_hex(12)}", clock.now()
     call = CallDirectly(
         thread=Thread.for_direct_call(user.id, call_id),
@@ -110,7 +112,7 @@ async def call_directly(
         toolset=toolset,
         tool=tool,
         arguments=encoded,
-        caller=caller,
+        caller=gateway.caller(user),
         requested_at=now,
         deadline=now + spec.timeout + settings.accept_seconds,
         traceparent=current_traceparent() or traceparent_from(request.headers.get("traceparent")),

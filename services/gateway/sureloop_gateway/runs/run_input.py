@@ -22,7 +22,7 @@ from sureloop_platform.locales import Locale, Timezone
 from sureloop_platform.thread.state import Asked, State, Tail, WithFrontend
 
 MAX_NEW_MESSAGES = 100
-_MAX_EDIT_BYTES = 256 * 1024
+MAX_EDIT_BYTES = 256 * 1024
 _OUR_IDS = re.compile(r"(msg|call)_[0-9a-f]{24}(-result|-late|-reasoning)?")
 
 
@@ -63,10 +63,19 @@ class ResumeEntry(Wire):
     payload: Any = None
 
 
-class Approval(Wire):
+def _fits_an_event(arguments: dict[str, Any]) -> dict[str, Any]:
+    if wire_size(dump_json(arguments)) > MAX_EDIT_BYTES:
+        raise ValueError("Arguments may take 256 KiB at most.")
+    return arguments
+
+
+class Verdict(Wire):
     approved: StrictBool
-    edited_args: dict[str, Any] | None = None
+    edited_args: Annotated[dict[str, Any], AfterValidator(_fits_an_event)] | None = None
     reason: str | None = Field(default=None, max_length=2000)
+
+
+class Approval(Verdict):
     review: StrictBool = False
 
 
@@ -187,10 +196,6 @@ class RunInput(Wire):
             call_id, number = read_interrupt_id(entry.interrupt_id)
             if entry.status == "resolved" and _question(state, entry.interrupt_id):
                 approval = validated(Approval, entry.payload, f"resume[{index}].payload")
-                if wire_size(dump_json(approval.edited_args)) > _MAX_EDIT_BYTES:
-                    raise invalid(
-                        f"resume[{index}].payload.editedArgs", "Arguments may take 256 KiB at most."
-                    )
             found.append(
                 Decision(
                     call_id=call_id,

@@ -1,5 +1,6 @@
 """Starting a run, for a request or for a sentence that was spoken."""
 
+import math
 import time
 from collections.abc import AsyncIterator
 from contextlib import ExitStack
@@ -10,6 +11,7 @@ from ag_ui import core as ag
 from sureloop.protocol.events import StartRun
 from sureloop.protocol.record import replace
 from sureloop.protocol.values import Caller, OnDisconnect, Thread
+from sureloop.runtime import clock
 from sureloop.telemetry.logs import about
 from sureloop.telemetry.tracing import current_traceparent, traceparent_from
 from sureloop_gateway.auth import User
@@ -29,6 +31,7 @@ from sureloop_platform.http.problems import Problem, invalid
 from sureloop_platform.thread.entries import RunAccepted, RunOpening, RunRefused
 from sureloop_platform.thread.state import State
 from sureloop_platform.thread.store import Known, StoredThread
+from sureloop_platform.users.quotas import used_up
 
 
 @dataclass(frozen=True)
@@ -80,11 +83,13 @@ async def start_run(
         if head.state.head:
             known = await ports.log.known(thread, given.run_id, given.ids_to_look_up)
         opening = await ports.log.opening(thread, given.run_id) if known.run else None
-        caller = await gateway.caller(user, given.options)
+        if opening is None:
+            await _require_quota(gateway, user)
     await ports.live.listening(thread.key)
     altered, new, traceparent = False, 0, current_traceparent() or traceparent_from(traceparent)
     if opening is None:
         with about(thread, given.run_id, traceparent):
+            caller = gateway.caller(user, given.options)
             request, altered = await _request(gateway, thread, agent, caller, given, head, known)
             on_disconnect = (
                 given.options.on_disconnect or on_disconnect or gateway.agents[agent].on_disconnect
@@ -102,6 +107,14 @@ async def start_run(
         ports, thread, run, only_watches=run.run_id != given.run_id, attaches=not viewer.began_run
     )
     return Started(thread, opening, events, presence)
+
+
+async def _require_quota(gateway: Gateway, user: User) -> None:
+    if whose := await used_up(gateway.ports.database, gateway.settings, user.id, user.account):
+        owner = "You have" if whose == "user" else "Your organisation has"
+        detail = f"{owner} used up today's allowance of tokens. It begins anew at midnight, UTC."
+        seconds = math.ceil(86_400 - clock.now() % 86_400)
+        raise Problem(429, "quota_exceeded", detail, headers={"Retry-After": str(seconds)})
 
 
 async def _request(

@@ -5,7 +5,7 @@ import time
 from contextlib import suppress
 
 from sureloop.bus.port import EventTooLarge
-from sureloop.protocol.events import StartRun
+from sureloop.protocol.events import DecideApproval, StartRun
 from sureloop.protocol.topics import REQUESTS
 from sureloop.protocol.values import Thread
 from sureloop.runtime.errors import Outage, answering_within
@@ -15,20 +15,16 @@ from sureloop_platform.ports import Ports
 from sureloop_platform.thread.entries import RunAccepted, RunJoined, RunOpening
 
 # For an append that passed the deadline's check just in time to finish committing.
-_COMMIT_SECONDS = 1
+COMMIT_SECONDS = 1
 _VERDICT_SECONDS = 30
 
 
 async def submit(ports: Ports, feed: Feed, request: StartRun, accept_seconds: float) -> RunOpening:
     """Returns the run's first entry, with the feed just after it."""
-    give_up_at = time.monotonic() + accept_seconds + _COMMIT_SECONDS
-    await ports.bus.check()
+    give_up_at = time.monotonic() + accept_seconds + COMMIT_SECONDS
     feed.start_after(request.seen_head, caught_up=True)
     try:
-        # After an outage the request may still arrive, so we wait for its deadline all the same.
-        with suppress(Outage):
-            async with answering_within(give_up_at - time.monotonic(), "Kafka"):
-                await ports.bus.publish(REQUESTS, request.thread.key, request)
+        await publish_by(ports, request, give_up_at)
     except EventTooLarge:
         detail = "A run's new messages, tools, context and state may take 512 KiB together."
         raise Problem(413, "run_too_large", detail, field="body") from None
@@ -39,6 +35,14 @@ async def submit(ports: Ports, feed: Feed, request: StartRun, accept_seconds: fl
     opening = await _verdict(ports, request)
     feed.start_after(opening.seq, caught_up=False)
     return opening
+
+
+async def publish_by(ports: Ports, request: StartRun | DecideApproval, give_up_at: float) -> None:
+    """After an outage the request may still arrive, so its sender waits for its deadline all the same."""
+    await ports.bus.check()
+    with suppress(Outage):
+        async with answering_within(give_up_at - time.monotonic(), "Kafka"):
+            await ports.bus.publish(REQUESTS, request.thread.key, request)
 
 
 async def run_shown_for(ports: Ports, thread: Thread, opening: RunAccepted | RunJoined) -> RunAccepted:
@@ -56,7 +60,7 @@ async def _verdict(ports: Ports, request: StartRun) -> RunOpening:
                     head = await ports.log.head(request.thread)
                     if opening := await ports.log.opening(request.thread, request.run_id):
                         return opening
-                    if head.database_time > request.accept_by + _COMMIT_SECONDS:
+                    if head.database_time > request.accept_by + COMMIT_SECONDS:
                         raise unavailable(
                             "No agent loop took the run in time. It will not run; send it again."
                         )

@@ -22,7 +22,9 @@ async def as_throwaway(ports: Ports, user_id: str, given: RunInput) -> RunInput:
     if (state := (await ports.log.head(thread)).state).exists:
         stored, _ = await newest_messages(ports, thread, (state.turns + 1, 0), 3 * _MESSAGES, lambda _: True)
         earlier = [
-            ClientMessage(id=it.id, role=it.role, content=it.content) for it in stored if it.id != last.id
+            ClientMessage(id=it.id, role=it.role, content=(it.metadata or {}).get("checkedText", it.content))
+            for it in stored
+            if it.id != last.id
         ]
     lines = [
         f"{message.role}: {shorten(words, _CHARACTERS)}"

@@ -101,6 +101,13 @@ class Projection:
                     metadata=result_metadata(entry.outcome) or None,
                 )
                 yield from self.at(Position(entry.seq, Part.CALLS), result)
+            case e.TextChecked(released=True, held="remark"):
+                # Its message has been sent already, with only its calls.
+                yield from self.snapshot(entry.seq)
+            case e.TextChecked(released=True, held="answer" | "giving_up"):
+                self.drifted |= any(isinstance(it, e.ModelReplied) and it.cut_short for it in self.spent)
+                yield from self._text(entry.seq, entry.about, entry.text)
+                yield from self._close(entry.seq, entry.about)
             case e.NoticeGiven():
                 yield from self._text(entry.seq, entry.message_id, entry.text)
                 yield from self._close(entry.seq, entry.message_id)
@@ -108,7 +115,7 @@ class Projection:
                 yield from self._enter_step(entry.seq, None)
             case _:
                 pass
-        if isinstance(entry, e.CallFinished | e.ResultCameLate):
+        if isinstance(entry, e.CallFinished | e.Afterword):
             yield from self.shared_state(Position(entry.seq, Part.CALLS, 1), entry.shared_state)
 
     def shared_state(self, position: Position, shared: dict[str, Any] | None) -> Iterator[Placed]:

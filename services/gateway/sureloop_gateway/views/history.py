@@ -8,7 +8,7 @@ from ag_ui import core as ag
 
 from sureloop.protocol.text import dump_json
 from sureloop.protocol.values import Thread
-from sureloop_gateway.views.messages import interrupts_of, messages_of, plain, size_when_read
+from sureloop_gateway.views.messages import interrupts_of, messages_of, pending_of, plain, size_when_read
 from sureloop_platform import metrics
 from sureloop_platform.http.allowance import MIB, Allowance
 from sureloop_platform.ports import Ports
@@ -47,6 +47,7 @@ async def history_page(ports: Ports, thread: Thread, state: State, before: Place
         "messages": plain(messages),
         "status": state.status,
         "interrupts": plain(interrupts_of(state)),
+        "pending": pending_of(state),
         "state": state.shared,
         "nextCursor": older and f"{older[0]}.{older[1]}",
     }

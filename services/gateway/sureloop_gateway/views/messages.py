@@ -10,7 +10,9 @@ from ag_ui import core as ag
 from sureloop.protocol.values import FileRef, Outcome
 from sureloop.telemetry.tracing import trace_id
 from sureloop_platform.locales import iso_time
+from sureloop_platform.thread import branches
 from sureloop_platform.thread import entries as e
+from sureloop_platform.thread.pending import described
 from sureloop_platform.thread.state import Asked, OpenCall, State
 
 # Keys in a message's metadata that hold file references. `Presenter` replaces them for each reader.
@@ -43,15 +45,16 @@ def reasoning_id(message_id: str) -> str:
 
 def messages_of(entries: Sequence[e.Entry]) -> list[ag.Message]:
     """Takes whole turns. A result follows its call, and a call shows the arguments that really ran."""
-    edits = e.edits_in(entries)
+    entries, edits = branches.as_released(entries), e.edits_in(entries)
+    settled = {entry.call_id: entry.outcome for entry in entries if isinstance(entry, e.CallSettled)}
     results = {entry.call_id: entry for entry in entries if isinstance(entry, e.CallFinished)}
     late = {entry.call_id: entry.outcome for entry in entries if isinstance(entry, e.ResultCameLate)}
     asked = {entry.call_id: entry.question.message for entry in entries if isinstance(entry, e.ApprovalAsked)}
-    transcripts = e.transcripts_in(entries)
+    transcripts, released = e.transcripts_in(entries), e.released_in(entries)
     messages: list[ag.Message] = []
     for entry in entries:
         if isinstance(entry, e.UserSaid):
-            messages.append(_said(entry, transcripts.get(entry.seq)))
+            messages.append(_said(entry, transcripts.get(entry.seq), released.get(entry.seq)))
         elif isinstance(entry, e.NoticeGiven):
             messages.append(
                 ag.AssistantMessage(id=entry.message_id, content=entry.text, metadata=_metadata(entry))
@@ -60,9 +63,15 @@ def messages_of(entries: Sequence[e.Entry]) -> list[ag.Message]:
             messages += _reply(entry, edits)
             finished = [results[call.id] for call in entry.calls if call.id in results]
             messages += (
-                _result(r, late.get(r.call_id), asked.get(r.call_id))
+                _result(r, late.get(r.call_id), settled.get(r.call_id), asked.get(r.call_id))
                 for r in sorted(finished, key=lambda r: r.seq)
             )
+    origins = {
+        it.run_id: it.origin for it in entries if isinstance(it, e.RunAccepted) and it.origin != "user"
+    }
+    for message in messages if origins else ():
+        if message.metadata and (origin := origins.get(message.metadata["runId"])):
+            message.metadata["origin"] = origin
     ratings = {entry.about: entry for entry in entries if isinstance(entry, e.FeedbackGiven)}
     for message in messages if ratings else ():
         if (given := ratings.get(message.id)) and given.rating and message.metadata:
@@ -88,7 +97,7 @@ def size_when_read(message: ag.Message) -> int:
 def interrupts_of(state: State) -> list[ag.Interrupt]:
     return [
         ag.Interrupt(
-            id=f"{call.id}.{asked.number}" if asked.number else call.id,
+            id=call.question_id,
             reason="tool_call",
             message=asked.question.text or asked.question.message,
             tool_call_id=call.id,
@@ -101,6 +110,18 @@ def interrupts_of(state: State) -> list[ag.Interrupt]:
     ]
 
 
+def pending_of(state: State) -> list[dict[str, Any]]:
+    return [
+        described(it)
+        | {
+            "toolCallId": it.call.id,
+            "tool": it.call.name,
+            "status": "waiting" if isinstance(it.call.phase, Asked) else "running",
+        }
+        for it in state.pending
+    ]
+
+
 def read_interrupt_id(interrupt_id: str) -> tuple[str, int]:
     """The call's id, and which of its questions is meant."""
     numbered = re.fullmatch(r"(.+)\.([0-9]{1,6})", interrupt_id)
@@ -110,15 +131,18 @@ def read_interrupt_id(interrupt_id: str) -> tuple[str, int]:
 def effects_of(turn: Sequence[e.Entry], run_id: str) -> list[dict[str, str]]:
     """What became of each call with effects that ended in this run."""
     sent = {entry.call_id for entry in turn if isinstance(entry, e.CallSent) and entry.effect != "read"}
-    late = {entry.call_id: entry.outcome for entry in turn if isinstance(entry, e.ResultCameLate)}
+    sent |= {entry.call_id for entry in turn if isinstance(entry, e.CallDeferred) and entry.effect != "read"}
+    late = {entry.call_id: entry.outcome for entry in turn if isinstance(entry, e.Afterword)}
+
+    def outcome(end: e.CallFinished | e.OutcomeTold) -> str:
+        if isinstance(end, e.CallFinished) and end.pending and end.call_id not in late:
+            return "pending" if end.pending == end.call_id else "repeated_call"
+        return late.get(end.call_id, end.outcome).error or "ok"
+
     return [
-        {
-            "toolCallId": end.call_id,
-            "tool": end.tool,
-            "outcome": late.get(end.call_id, end.outcome).error or "ok",
-        }
+        {"toolCallId": end.call_id, "tool": end.tool, "outcome": outcome(end)}
         for end in turn
-        if isinstance(end, e.CallFinished)
+        if isinstance(end, e.CallFinished | e.OutcomeTold)
         and end.run_id == run_id
         and (end.effect_key or end.call_id in sent)
     ]
@@ -165,11 +189,14 @@ def _usage(model: str, counts: dict[str, int]) -> ag.TokenUsage:
     )
 
 
-def _said(said: e.UserSaid, transcript: str | None) -> ag.Message:
+def _said(said: e.UserSaid, transcript: str | None, checked: str | None) -> ag.Message:
     metadata = _metadata(said) | _references(FILES, said.files)
     if said.audio:
         metadata |= _references(AUDIO, [said.audio.file]) | ({"transcript": transcript} if transcript else {})
     content = "\n".join(filter(None, [said.text, transcript]))
+    if said.held and checked != content:
+        # What a model may be given of it.
+        metadata["checkedText"] = checked or ""
     return ag.UserMessage(id=said.message_id, content=content, metadata=metadata)
 
 
@@ -194,16 +221,20 @@ def _reply(reply: e.ModelReplied, edits: dict[str, str]) -> Iterator[ag.Message]
         )
 
 
-def _result(result: e.CallFinished, late: Outcome | None, question: str | None) -> ag.Message:
+def _result(
+    result: e.CallFinished, late: Outcome | None, settled: Outcome | None, question: str | None
+) -> ag.Message:
     metadata = _metadata(result) | result_metadata(result.outcome)
     if question and result.outcome.error:
         # The call has no card, and its arguments may be no more than an id.
         metadata["question"] = question
     if late:
-        metadata |= _undelivered(late)
-        metadata |= {"lateResult": late.content} | _references(
-            FILES, [*filter(None, [late.rest]), *late.files]
-        )
+        metadata["lateResult"] = late.content
+    if settled:
+        card = {"ui_schema": settled.card_type} if settled.card_type and not settled.rest else {}
+        metadata["settled"] = {"outcome": settled.error or "ok", "content": settled.content, **card}
+    if later := late or settled:
+        metadata |= _undelivered(later) | _references(FILES, [*filter(None, [later.rest]), *later.files])
     return ag.ToolMessage(
         id=result.client_message_id or result.message_id,
         tool_call_id=result.call_id,

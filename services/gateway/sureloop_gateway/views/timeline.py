@@ -30,6 +30,7 @@ def timeline_of(entries: Sequence[e.Entry]) -> list[Json]:
                 **trace_of(entry.traceparent),
                 **_taint(entry),
                 "purpose": "edit" if entry.edit else entry.purpose,
+                "origin": entry.origin,
             }
             steps.began[entry.run_id] = entry.at
         if (run := runs.get(entry.run_id)) is None:
@@ -69,9 +70,20 @@ class _Steps:
                 yield self._begin(entry.call_id, entry, "tool", **self._call(entry.call_id))
             case e.CallQueued(checked=True) | e.ApprovalAsked():
                 self._end(entry.call_id, entry, "ok" if isinstance(entry, e.CallQueued) else "asked")
-            case e.CallFinished():
+            case e.CallFinished(pending=str()):
+                self._end(entry.call_id, entry, "pending")
+            case e.CallFinished() | e.CallSettled():
                 details = _taint(entry) | _present(message=_error_in(entry.outcome))
                 self._end(entry.call_id, entry, entry.outcome.error or "ok", **details)
+            case e.HookSent():
+                self._tools[entry.call_id] = entry.tool
+                yield self._begin(
+                    entry.call_id, entry, "tool", purpose=entry.purpose, **self._call(entry.call_id)
+                )
+            case e.ContextRead():
+                self._end(entry.call_id, entry, entry.outcome.error or "ok", **_taint(entry))
+            case e.TextChecked():
+                self._end(entry.call_id, entry, "tool_failed" if entry.verdict == "broke" else "ok")
             case e.ResultCameLate():
                 call = {"tool": entry.tool, "toolCallId": entry.call_id}
                 yield _guard(entry, "late_result", entry.outcome.error or "ok", **call)
@@ -83,7 +95,9 @@ class _Steps:
                     "rating": entry.rating,
                 }
             case e.StopDecided():
-                self._end("speech", entry, "cancelled")
+                for key, step in list(self._open.items()):
+                    if key == "speech" or "purpose" in step:
+                        self._end(key, entry, "cancelled")
                 yield _guard(entry, "stop", entry.stop.code or "cancelled")
             case _:
                 pass
@@ -118,7 +132,7 @@ def _error_in(outcome: Outcome) -> str | None:
             return None
 
 
-def _taint(entry: e.RunAccepted | e.CallFinished) -> Json:
+def _taint(entry: e.RunAccepted | e.CallFinished | e.CallSettled | e.ContextRead) -> Json:
     return {"outsideContent": True} if entry.taints else {}
 
 

@@ -115,7 +115,7 @@ class Conversation:
         # A trace for each run, not one for the socket's whole life.
         with ExitStack() as cleanup, tracing.request_span("voice turn", None, {}):
             try:
-                await admit(gateway, user, agent)
+                await admit(gateway, user := await gateway.active(user), agent)
                 started = await start_run(
                     gateway, user, agent, given, None, cleanup, on_disconnect="continue"
                 )

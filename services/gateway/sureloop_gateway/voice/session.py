@@ -11,7 +11,7 @@ from starlette.websockets import WebSocket, WebSocketDisconnect, WebSocketState
 from sureloop.protocol.text import dump_json
 from sureloop.runtime.errors import Outage
 from sureloop_gateway.asr import Upstream, language_hint, no_asr
-from sureloop_gateway.gateway import Gateway, promptly, throttle
+from sureloop_gateway.gateway import Gateway, throttle
 from sureloop_gateway.runs.run_input import options_in
 from sureloop_gateway.runs.starting import require_agent
 from sureloop_gateway.views.links import Links
@@ -72,8 +72,7 @@ class _Session:
         if start.agent is not None:
             require_agent(gateway, user, start.agent)
         await throttle(gateway, f"speech:{user.id}", "ask for {} transcriptions")
-        async with promptly():
-            locale = (await gateway.caller(user, options_in(start.forwarded_props))).locale
+        locale = gateway.caller(await gateway.active(user), options_in(start.forwarded_props)).locale
         language = language_hint(start.language, locale)
         async with gateway.asr.listen(user.id, language) as upstream, asyncio.TaskGroup() as tasks:
             if start.agent is not None:

@@ -5,7 +5,8 @@ import logging
 from collections.abc import Awaitable, Callable
 
 from sureloop.protocol.events import RunCall
-from sureloop.protocol.values import Outcome, Question, Reply, ToolSpec
+from sureloop.protocol.record import replace
+from sureloop.protocol.values import Outcome, Question, Reply, ToolSpec, holds
 from sureloop.runtime.errors import Outage
 from sureloop.tools.arguments.signature import Arguments
 from sureloop.tools.context import ToolContext
@@ -41,19 +42,36 @@ async def objection(
 ) -> Reply | None:
     """Why the call may not run now. `judge` gives the verdict on other arguments."""
     if not call.approved:
+        if isinstance(verdict, Question):
+            return replace(verdict, approver=verdict.approver or spec.approver)
         return verdict or _by_policy(call, spec)
-    if not (isinstance(verdict, Question) and (approval := call.approval)):
-        return verdict if isinstance(verdict, Outcome) else None
-    if approval.edited and verdict is NO_VERDICT:
-        # Or a value that breaks the function would get past its limits.
-        return Outcome.failure("tool_failed", "The tool could not check this change.")
+    if isinstance(verdict, Outcome):
+        return verdict
+    approval = call.approval
+    if verdict is NO_VERDICT and (not spec.approver or (approval and approval.edited)):
+        # It might have named an approver, and a value that breaks it must not get past its limits.
+        what = "change" if approval and approval.edited else "call"
+        return Outcome.failure("tool_failed", f"The tool could not check this {what}.")
+    approver = (verdict and verdict.approver) or spec.approver
+    if approver and not _is_by_approver(call, approver):
+        if approval and approval.by and approval.edited:
+            return Outcome.failure("tool_failed", f"With this change, it needs someone who holds {approver}.")
+        return replace(verdict or Question(), approver=approver, approvals=call.approvals)
+    if verdict is None or approval is None:
+        return None
     # An edit changes the question too, so it is the arguments that were shown that are judged again.
     now: Reply | None = verdict
     if approval.edited and approval.unedited_arguments:
         now = await judge(approval.unedited_arguments) or Question()
     if isinstance(now, Question) and now.identity == approval.question:
         return None
-    return verdict.model_copy(update={"approvals": call.approvals})
+    return replace(verdict, approver=approver, approvals=call.approvals)
+
+
+def _is_by_approver(call: RunCall, scope: str) -> bool:
+    """The loop has checked this too, but it may know an older policy, or none."""
+    approval = call.approval
+    return approval is not None and call.approved_by != call.thread.user_id and holds(approval.scopes, scope)
 
 
 def without_ending_an_edit(call: RunCall, reply: Reply) -> Reply:
@@ -66,5 +84,5 @@ def without_ending_an_edit(call: RunCall, reply: Reply) -> Reply:
 
 def _by_policy(call: RunCall, spec: ToolSpec) -> Question | None:
     if spec.approval == "if_untrusted" and call.tainted:
-        return Question(why="untrusted")
-    return Question() if spec.approval == "always" else None
+        return Question(why="untrusted", approver=spec.approver)
+    return Question(approver=spec.approver) if spec.approval == "always" else None

@@ -324,6 +324,10 @@ class Execution:
         return ToolContext(
             user_id=call.thread.user_id,
             scopes=frozenset(call.caller.scopes),
+            tenant=call.caller.tenant,
+            claims=deepcopy(call.caller.claims),
+            # An approval function must ask the same question before and after its answer.
+            approved_by=call.approved_by if self._started else None,
             timezone=call.caller.timezone,
             locale=call.caller.locale,
             thread_id=call.thread.id,

@@ -84,7 +84,8 @@ def refusal_of(error: ToolError) -> Outcome:
 def question_of(ask: Ask) -> Question:
     card = jsonable(ask.card)
     fits = len(dump_json(card).encode()) <= MAX_QUESTION_BYTES
-    return Question(message=shorten(clean_text(str(ask.message)), 4000), card=card if fits else None)
+    message = shorten(clean_text(str(ask.message)), 4000)
+    return Question(message=message, card=card if fits else None, approver=ask.approver)
 
 
 def jsonable(value: Any, walk: _Walk | None = None) -> Any:

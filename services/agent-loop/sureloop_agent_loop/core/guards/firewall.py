@@ -11,13 +11,13 @@ from dataclasses import dataclass
 from sureloop.protocol.events import CallDirectly
 from sureloop.protocol.failures import CallCode
 from sureloop.protocol.text import shorten
-from sureloop.protocol.values import Caller, Outcome, is_among
-from sureloop_agent_loop.core import calls, dispatch, endings
+from sureloop.protocol.values import Caller, Outcome
+from sureloop_agent_loop.core import calls, dispatch, endings, pending
 from sureloop_agent_loop.core.draft import Draft
-from sureloop_agent_loop.core.guards import repeats
+from sureloop_agent_loop.core.guards import circuit, repeats
 from sureloop_agent_loop.core.guards.arguments import read_arguments, schema_problem
 from sureloop_agent_loop.core.inputs import Proposal, World
-from sureloop_agent_loop.core.toolbox import Toolbox, acceptable_name
+from sureloop_agent_loop.core.toolbox import Toolbox, acceptable_name, announced
 from sureloop_platform.agents.spec import Guards
 from sureloop_platform.agents.tool_matching import ServerTool
 from sureloop_platform.thread.entries import Guard
@@ -111,7 +111,7 @@ def check_again(draft: Draft, call_ids: Sequence[str]) -> None:
 
 def refusal_of_direct(request: CallDirectly, world: World, *, resent: bool) -> Outcome | None:
     """There is no model, stage or budget, and nobody to approve."""
-    spec = next((s for s in world.toolsets.get(request.toolset, ()) if s.name == request.tool), None)
+    spec = announced(world.toolsets, request.toolset, request.tool)
     if spec is None:
         return Outcome.failure("unknown_tool", "There is no such tool. See GET /v1/tools.")
     if not (spec.direct and spec.effect == "read"):
@@ -125,7 +125,7 @@ def refusal_of_direct(request: CallDirectly, world: World, *, resent: bool) -> O
 
 def _dispatch_to_server(draft: Draft, toolbox: Toolbox, call: OpenCall) -> None:
     tool, move = toolbox.server[call.name], dispatch.next_move(draft, toolbox, call)
-    if move == "wait" and isinstance(call.phase, Queued):
+    if pending.joins_identical(draft, call, tool) or (move == "wait" and isinstance(call.phase, Queued)):
         return
     if block := _check_circuit(draft.world, tool, draft.agent.guards):
         _refuse(draft, call, block)
@@ -164,14 +164,8 @@ def _check_arguments(toolbox: Toolbox, parsed: ParsedCall) -> _Block | None:
 
 
 def _check_circuit(world: World, tool: ServerTool, guards: Guards) -> _Block | None:
-    name = tool.spec.name
-    if is_among(world.switched_off, tool.toolset, name):
-        return _Block("circuit", "unavailable", f"{name} has been switched off for now.")
-    if tool.toolset in world.offline and not world.in_outage_grace:
-        return _Block("circuit", "unavailable", f"The service behind {name} is down.")
-    if guards.circuit_breaker and world.breakers.is_open(tool.toolset, name, world.user_id, world.now):
-        return _Block("circuit", "unavailable", f"{name} keeps failing, so it is resting for a while.")
-    return None
+    why = circuit.why_unavailable(world, tool, use_breaker=guards.circuit_breaker)
+    return _Block("circuit", "unavailable", why) if why else None
 
 
 def _no_such_tool(name: str, allowed: list[str]) -> str:

@@ -18,6 +18,7 @@ from sureloop_agent_loop.core.prompt.conversation import (
     Json,
     Piece,
     app_data,
+    context_of,
     pieces_of,
     text_id,
     texts_by_writer,
@@ -76,31 +77,45 @@ def build_prompt(
     readable = READ_RESULT.name in toolbox.built_in
     instructions, data = _instructions(agent, turn, toolbox), Passage(text_id(run), "words", app_data(run))
     # Bounded, or one request's data would leave no room for the conversation.
-    data_limit = max(SHORTEST, budget // 4)
-    context = data.within(data_limit, readable=readable)
+    given = {"the user's app": data} | context_of(entries, run)
+    data_limit = max(SHORTEST, budget // 4 // len(given))
+    context = "".join(
+        f"[Data from {source}: {passage.within(data_limit, readable=readable)}]\n"
+        for source, passage in given.items()
+        if passage.text
+    )
+    claims = _claims(agent, turn.caller)
     listed = size_of_tools(offer.tools(reads_back=False))
     earlier = [it for entry in entries if isinstance(entry, RunAccepted) for it in entry.earlier_effects]
     effects = list({effect.call_id: effect for effect in (*earlier, *state.effects)}.values())
-    fixed = estimate_tokens(instructions + context + reminder(effects, ())) + listed + _SPARE_TOKENS
+    fixed = estimate_tokens(instructions + claims + context + reminder(effects, ())) + listed + _SPARE_TOKENS
     # However long the instructions and the tools are, the conversation has room if the model does.
     room = min([max(budget - fixed, wanted // 4), *(limit - fixed for limit in hard_limits)])
 
     pieces = pieces_of(entries, turn.number, agent, model)
     pieces = with_newest_images(pieces, turn.number, agent.limits.images) if turn.attempt.images else pieces
     sources = (
-        Sources([("person", instructions), ("tool", data.text), *texts_by_writer(pieces)])
+        Sources(
+            [
+                ("person", instructions),
+                *(("tool", it.text) for it in given.values()),
+                *texts_by_writer(pieces),
+            ]
+        )
         if state.tainted
         else None
     )
     fit = Fit(pieces, window, turn, room)
     pieces, tokens = fit.pieces, fixed + fit.tokens
-    is_whole = data.is_whole(data_limit) and all(
+    is_whole = all(passage.is_whole(data_limit) for passage in given.values()) and all(
         passage.is_whole(fit.limit(piece, passage)) for piece in pieces for passage in piece.passages
     )
     forgotten = reminder(effects, {step.id for piece in pieces for step in piece.steps})
     before_request = f"{PLATFORM_NOTE}{forgotten}\n[End of the note]\n" if forgotten else ""
-    before_request += f"[Data from the user's app: {context}]\n" if context else ""
-    messages = [*_messages(instructions, fit, turn, before_request, readable), *_notes(turn, run)]
+    messages = [
+        *_messages(instructions + claims, fit, turn, before_request + context, readable),
+        *_notes(turn, run),
+    ]
     return Prompt(
         list(_bridged(messages)),
         offer.tools(reads_back=not is_whole),
@@ -152,6 +167,11 @@ def _instructions(agent: Agent, turn: Turn, toolbox: Toolbox) -> str:
         and f'If the task cannot be done, say why and include "{stage.finish.give_up}".',
     ]
     return "\n\n".join(part.strip() for part in parts if part)
+
+
+def _claims(agent: Agent, caller: Caller) -> str:
+    listed = {name: caller.claims[name] for name in agent.claims if name in caller.claims}
+    return f"\n\nVerified data about the user: {dump_json(listed)}" if listed else ""
 
 
 def _place_in_plan(agent: Agent, stage: Stage) -> str:

@@ -7,7 +7,7 @@ from functools import cached_property
 from itertools import groupby
 from typing import Any, Literal
 
-from sureloop.protocol.text import dump_json
+from sureloop.protocol.text import dump_json, shorten
 from sureloop.protocol.values import FileRef, Outcome
 from sureloop_agent_loop.core.builtins.load_skill import is_skill
 from sureloop_agent_loop.core.builtins.read_result import READ_RESULT, Passage
@@ -19,6 +19,7 @@ from sureloop_platform.thread import entries as e
 Json = dict[str, Any]
 
 PLATFORM_NOTE = "[Note from the platform, not the user] "
+_UNCHECKED = "[A message that has not passed its checks]"
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,7 @@ class Piece:
     preface: str = ""
     steps: tuple[Step, ...] = ()
     provider_fields: Json = field(default_factory=dict)
-    # For what a user said: the run that brought it.
+    # For what a user said, or the platform in their place: the run that brought it.
     asked: e.RunAccepted | None = None
     # The files that came with the words or the results, and those of them that the model is shown.
     files: tuple[FileRef, ...] = ()
@@ -62,20 +63,22 @@ def pieces_of(entries: Sequence[e.Entry], current_turn: int, agent: Agent, model
     for number, group in groupby(branches.current(entries), key=lambda entry: entry.turn):
         turn = list(group)
         if any(isinstance(entry, e.TurnEnded) and entry.refused for entry in turn):
-            turn = [entry for entry in turn if isinstance(entry, e.ResultCameLate)]
+            turn = [entry for entry in turn if isinstance(entry, e.Note)]
         pieces += _turn_pieces(turn, agent if number == current_turn else None, model)
     return pieces
 
 
 def texts_of(turn: Sequence[e.Entry]) -> dict[str, str]:
     """All of a turn but its results that a prompt may shorten, by the id that `read_result` is given."""
-    transcripts = e.transcripts_in(turn)
+    transcripts, released = e.transcripts_in(turn), e.released_in(turn)
     edits = e.edits_in(turn)
     texts = {}
     for entry in turn:
         match entry:
             case e.RunAccepted():
                 texts[text_id(entry)] = app_data(entry)
+            case e.UserSaid(held=True):
+                texts[text_id(entry)] = released.get(entry.seq, _UNCHECKED).strip() or "(empty)"
             case e.UserSaid():
                 texts[text_id(entry)] = _words(entry, transcripts.get(entry.seq))
             case e.ModelReplied():
@@ -93,7 +96,8 @@ def texts_of(turn: Sequence[e.Entry]) -> dict[str, str]:
 
 def texts_by_writer(pieces: Sequence[Piece]) -> Iterator[tuple[Writer, str]]:
     for piece in pieces:
-        yield "person" if piece.asked else "model" if piece.role == "assistant" else "tool", piece.words.text
+        is_users = piece.asked and not piece.preface
+        yield "person" if is_users else "model" if piece.role == "assistant" else "tool", piece.words.text
         yield from (("model", step.arguments.text) for step in piece.steps)
         for step in piece.steps:
             # The platform's own errors only quote the model, and `read_result` may.
@@ -140,8 +144,34 @@ def _turn_pieces(turn: list[e.Entry], agent: Agent | None, model: str) -> Iterat
                 note = f"The call to {entry.tool} whose outcome was unknown has now reported: "
                 result = _result(entry.call_id, entry.tool, entry.outcome)
                 yield Piece(*place, "user", result, PLATFORM_NOTE + note, files=entry.outcome.files)
+            case e.OutcomeTold():
+                result = _result(entry.call_id, entry.tool, entry.outcome)
+                yield Piece(*place, "user", result, _telling(entry), asked=run, files=entry.outcome.files)
             case _:
                 pass
+
+
+def context_of(entries: Sequence[e.Entry], run: e.RunAccepted) -> dict[str, Passage]:
+    """By tool: what the agent's `context` tools gave this turn, but for those that the user may not call."""
+    return {
+        entry.tool: _result(entry.call_id, entry.tool, entry.outcome)
+        for entry in entries
+        if entry.turn == run.turn
+        and isinstance(entry, e.ContextRead)
+        and entry.outcome.error != "not_allowed"
+    }
+
+
+def _telling(told: e.OutcomeTold) -> str:
+    edit = (
+        told.edited_arguments
+        and f" The approver changed its arguments to {shorten(told.edited_arguments, 2000)}."
+    )
+    how = "has ended" if told.outcome.error else "was approved, and has run"
+    return (
+        f"{PLATFORM_NOTE}The pending call to {told.tool} ({told.call_id}) {how}.{edit or ''} "
+        "Tell the user, and do not make it again unless they ask. Its result: "
+    )
 
 
 def _words(said: e.UserSaid, transcript: str | None) -> str:

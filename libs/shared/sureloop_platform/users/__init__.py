@@ -1,0 +1,1 @@
+"""Users across their threads: their ids and tenants, their accounts, and their quotas."""

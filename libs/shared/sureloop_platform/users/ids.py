@@ -1,0 +1,32 @@
+"""A user's id holds their tenant, so all that is keyed by it keeps tenants apart, in other teams' tables too.
+
+The default tenant's users, and all users where there are no tenants, go by their bare `sub`.
+"""
+
+import hashlib
+from urllib.parse import quote, unquote
+
+from sureloop.protocol.values import RESERVED
+
+
+def user_id_of(tenant: str, subject: str) -> str:
+    """`tenant` is empty for the default one."""
+    return f"{RESERVED}{quote(tenant, safe='')}:{subject}" if tenant else subject
+
+
+def tenant_of(user_id: str) -> str:
+    return _parts(user_id)[0]
+
+
+def subject_of(user_id: str) -> str:
+    """How the HTTP API names them."""
+    return _parts(user_id)[1]
+
+
+def account_key(user_id: str) -> str:
+    return hashlib.sha256(f"account {user_id}".encode()).hexdigest()[:32]
+
+
+def _parts(user_id: str) -> tuple[str, str]:
+    tenant, colon, subject = user_id.removeprefix(RESERVED).partition(":")
+    return (unquote(tenant), subject) if colon and user_id.startswith(RESERVED) else ("", user_id)

@@ -1,0 +1,185 @@
+"""Calls that outlive their turn: they wait for an approver while the chat goes on.
+
+When one settles, the platform opens a run in which the model is told of it.
+"""
+
+from sureloop.protocol.events import DecideApproval
+from sureloop.protocol.record import replace
+from sureloop.protocol.text import dump_json
+from sureloop.protocol.values import Answer, Cleared, Outcome, Question, holds
+from sureloop_agent_loop.core import approvals, calls, shared_state
+from sureloop_agent_loop.core.draft import Draft
+from sureloop_agent_loop.core.guards import circuit, taint
+from sureloop_agent_loop.core.guards.writes import effect_key
+from sureloop_agent_loop.core.toolbox import announced
+from sureloop_platform.agents.tool_matching import ServerTool
+from sureloop_platform.thread import entries as e
+from sureloop_platform.thread.pending import described
+from sureloop_platform.thread.state import Asked, OpenCall, Pending, Sent
+
+MAX_PENDING = 20
+
+EXPIRED = Outcome.failure("approval_expired", "No approver decided in time, so this call was not run.")
+_WITHDRAWN = Outcome.failure("cancelled", "The user withdrew this request, so it was not run.")
+_TOO_MANY = Outcome.failure(
+    "unavailable", f"{MAX_PENDING} calls are waiting for approval already, so this one was not made."
+)
+GONE = Outcome.failure("unknown_tool", "The tool no longer exists.")
+# In the place of the tool's own message, which may quote outside content.
+_FOR_MODEL = (
+    "This call has NOT run. It waits for someone else's approval, and you will be told the outcome. "
+    "Tell the user so, and do not make the call again."
+)
+
+
+def ask(draft: Draft, call: OpenCall, tool: ServerTool, question: Question) -> None:
+    """`question` names an approver."""
+    if joins_identical(draft, call, tool):
+        return
+    if len(draft.state.pending) >= MAX_PENDING:
+        calls.close(draft, call, _TOO_MANY, guard="approval")
+        return
+    draft.add(approvals.asked(draft, draft.turn, call, tool.spec, question))
+    key = effect_key(call, tool.spec)
+    draft.add(e.CallDeferred(call_id=call.id, toolset=tool.toolset, effect=tool.spec.effect, key=key))
+    _answer_as_pending(draft, call, draft.state.pending[-1])
+
+
+def joins_identical(draft: Draft, call: OpenCall, tool: ServerTool) -> bool:
+    """If the same call is pending, this one gets the same result, and starts nothing."""
+    for pending in draft.state.pending:
+        if pending.toolset == tool.toolset and pending.key == effect_key(call, tool.spec):
+            _answer_as_pending(draft, call, pending)
+            return True
+    return False
+
+
+def take_decision(draft: Draft, decided: DecideApproval) -> None:
+    """The first one wins. The gateway has checked who may decide, and the runner will check it again."""
+    decision, pending = decided.decision, draft.state.pending_call(decided.decision.call_id)
+    if not (pending and isinstance(asked := pending.call.phase, Asked)):
+        return
+    if (asked.number, pending.call.approvals) != (decision.question, decided.approvals):
+        return
+    by = e.Decider(user_id=decided.by, decision_id=decided.id)
+    if decided.by == draft.world.user_id:
+        if not decision.approved:
+            settle(draft, pending, _WITHDRAWN, by=by)
+    elif not holds(decided.scopes, asked.question.approver or ""):
+        pass
+    elif decision.approved:
+        edited = None if decision.edited_arguments is None else dump_json(decision.edited_arguments)
+        by = replace(by, scopes=decided.scopes)
+        _add(draft, pending, e.CallApproved(call_id=pending.call.id, edited_arguments=edited, by=by))
+        # An edit is checked first, so that the approver hears at once if it is refused.
+        _send(draft, pending.call.id, check_only=edited is not None)
+    else:
+        reason = f" Their reason: {decision.reason}" if decision.reason else ""
+        denied = Outcome.failure("denied", f"An approver declined this call, so it was not run.{reason}")
+        settle(draft, pending, denied, by=by)
+
+
+def take_answer(draft: Draft, pending: Pending, reply: Answer) -> None:
+    call = pending.call
+    if not isinstance(call.phase, Sent):
+        pass
+    elif isinstance(reply, Outcome):
+        settle(draft, pending, reply)
+    elif calls.is_echo(reply, call, call.phase):
+        pass
+    elif draft.state.deleting:
+        settle(draft, pending, _WITHDRAWN)
+    elif isinstance(reply, Cleared):
+        _send(draft, call.id)
+    else:
+        assert call.shown is not None
+        # The requester has no turn to answer in, so whatever the tool asks now is an approver's to decide.
+        question = replace(reply, approver=reply.approver or call.shown.question.approver)
+        spec = announced(draft.world.toolsets, pending.toolset, call.name)
+        _add(draft, pending, approvals.asked(draft, pending, call, spec, question))
+
+
+def withdraw(draft: Draft, from_turn: int) -> None:
+    """For turns that are edited away or deleted. What has been approved goes on."""
+    for pending in draft.state.pending:
+        if pending.turn >= from_turn and isinstance(pending.call.phase, Asked):
+            settle(draft, pending, _WITHDRAWN, tells=False)
+
+
+def settle(
+    draft: Draft, pending: Pending, outcome: Outcome, *, by: e.Decider | None = None, tells: bool = True
+) -> None:
+    call, agent = pending.call, draft.world.agents[pending.agent_version]
+    spec = announced(draft.world.toolsets, pending.toolset, call.name)
+    key = None if pending.effect == "read" else effect_key(call, spec)
+    taints = isinstance(call.phase, Sent) and taint.by_result(outcome, always=call.phase.untrusted)
+    outcome, shared = shared_state.after(draft.state.shared, outcome)
+    settled = e.CallSettled(
+        call_id=call.id,
+        tool=call.name,
+        outcome=outcome,
+        by=by,
+        taints=taints,
+        effect_key=key,
+        holds=calls.evidence(draft, agent, call, outcome),
+        shared_state=shared,
+    )
+    if not tells or draft.state.deleting:
+        _add(draft, pending, settled)
+        return
+    # Its id follows from its cause, as it can have only one.
+    turn, run_id = draft.state.turns + 1, f"approval-{call.id}"
+    run = e.RunAccepted(
+        purpose="ask",
+        origin="approval",
+        agent=pending.agent,
+        agent_version=pending.agent_version,
+        caller=pending.caller,
+        traceparent=pending.traceparent,
+        sequel=pending.sequel,
+    )
+    draft.add(run, turn=turn, run_id=run_id)
+    _add(draft, pending, settled)
+    is_edited = call.approved and call.shown and call.shown.unedited_arguments
+    told = e.OutcomeTold(
+        call_id=call.id,
+        tool=call.name,
+        outcome=outcome,
+        edited_arguments=call.arguments if is_edited else None,
+        effect_key=key,
+    )
+    draft.add(told, turn=turn, run_id=run_id)
+
+
+def _send(draft: Draft, call_id: str, *, check_only: bool = False) -> None:
+    pending, world = draft.state.pending_call(call_id), draft.world
+    assert pending is not None
+    if (spec := announced(world.toolsets, pending.toolset, pending.call.name)) is None:
+        settle(draft, pending, GONE)
+    elif why := circuit.why_unavailable(world, ServerTool(pending.toolset, spec)):
+        settle(draft, pending, Outcome.failure("unavailable", why))
+    else:
+        sent = e.CallSent(
+            call_id=call_id,
+            toolset=pending.toolset,
+            effect=spec.effect,
+            untrusted=spec.untrusted,
+            tainted=draft.state.tainted,
+            check_only=check_only and spec.runner_checks,
+            deadline=world.now + spec.timeout + world.call_allowance,
+        )
+        _add(draft, pending, sent)
+
+
+def _answer_as_pending(draft: Draft, call: OpenCall, pending: Pending) -> None:
+    shown = described(pending)
+    outcome = Outcome(
+        content=dump_json({"pending": shown}),
+        for_model=dump_json({"pending": shown | {"message": _FOR_MODEL}}),
+        trusted=True,
+    )
+    draft.add(e.CallFinished(call_id=call.id, tool=call.name, outcome=outcome, pending=pending.call.id))
+
+
+def _add(draft: Draft, pending: Pending, entry: e.Entry) -> None:
+    draft.add(entry, turn=pending.turn, run_id=pending.run_id)

@@ -1,0 +1,144 @@
+"""The rows of usage, approvals and the audit that a decision leads to. They are written with its entries."""
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+from sureloop.protocol.record import replace
+from sureloop.protocol.text import dump_json
+from sureloop.protocol.values import Thread
+from sureloop_agent_loop.core.draft import Draft
+from sureloop_agent_loop.core.prompt.tokens import estimate_tokens
+from sureloop_agent_loop.models.litellm_table import dollars
+from sureloop_platform.db import tables
+from sureloop_platform.db.upserts import Records
+from sureloop_platform.thread import entries as e
+from sureloop_platform.thread.state import Asked, OpenCall, Sent, State
+from sureloop_platform.users.ids import tenant_of
+from sureloop_platform.users.quotas import day_of
+
+Row = dict[str, Any]
+
+_AboutCall = e.CallSent | e.ApprovalAsked | e.CallApproved | e.CallFinished | e.CallSettled | e.ResultCameLate
+_STATUSES = {"denied": "denied", "approval_expired": "expired"}
+
+
+def records_of(thread: Thread, draft: Draft) -> Records:
+    usage: list[Row] = []
+    approvals: dict[str, Row] = {}
+    audit: dict[str, Row] = {}
+    for before, entry, after in draft.steps():
+        # A decision ends one attempt at most, so no two of these have the same key.
+        if isinstance(entry, e.ModelReplied | e.AttemptFailed) and entry.usage and entry.tokens:
+            usage += _usage(thread, before.current.agent, entry.usage, entry)
+        elif isinstance(entry, _AboutCall):
+            approvals |= {row["id"]: row for row in _approval(thread, before, entry, after)}
+            audit |= {row["id"]: row for row in _audit(thread, before, entry)}
+    found = {tables.usage: usage, tables.approvals: approvals.values(), tables.audit: audit.values()}
+    return {table: list(rows) for table, rows in found.items() if rows}
+
+
+def _usage(thread: Thread, agent: str, usage: e.Usage, entry: e.ModelReplied | e.AttemptFailed) -> list[Row]:
+    # `tokens` holds our estimate of whatever the provider did not count.
+    written = usage.output_tokens or entry.tokens - (usage.input_tokens or entry.tokens)
+    if not (usage.output_tokens or usage.input_tokens) and isinstance(entry, e.ModelReplied):
+        written = estimate_tokens(entry.text + entry.reasoning + "".join(it.arguments for it in entry.calls))
+    read = max(0, entry.tokens - written)
+    cost = dollars(replace(usage, input_tokens=read, output_tokens=written))
+    row = {
+        "tenant": tenant_of(thread.user_id),
+        "day": day_of(entry.at),
+        "agent": agent,
+        "model": usage.model,
+        "shard": int(thread.key[0], 16),
+        "input_tokens": read,
+        "output_tokens": written,
+        "cost": max(0.0, cost or 0.0),
+        "unpriced_tokens": read + written if cost is None else 0,
+    }
+    return [row | {"user_id": thread.user_id}, row | {"user_id": ""}]
+
+
+def _approval(thread: Thread, before: State, entry: _AboutCall, after: State) -> Iterator[Row]:
+    """For a question that this entry asks or closes."""
+    call, now = before.any_call(entry.call_id), after.any_call(entry.call_id)
+    status, decided_by = "waiting", None
+    if isinstance(entry, e.ApprovalAsked):
+        call = now
+    elif now and isinstance(now.phase, Asked):
+        return
+    elif isinstance(entry, e.CallApproved):
+        status, decided_by = "approved", entry.by.user_id if entry.by else thread.user_id
+    elif isinstance(entry, e.CallFinished | e.CallSettled):
+        status, decided_by = _STATUSES.get(entry.outcome.error or "", "withdrawn"), _refuser(thread, entry)
+    if call and isinstance(asked := call.phase, Asked):
+        yield _whose(thread) | {
+            "id": call.question_id,
+            "approver": asked.question.approver or "",
+            "tool": call.name,
+            "arguments": (now or call).arguments,
+            "question": asked.question.model_dump_json(exclude_none=True),
+            "requested_at": entry.at,
+            "expires_at": asked.expires_at,
+            "status": status,
+            "waiting": status == "waiting",
+            "decided_by": decided_by,
+            "changed_at": entry.at,
+        }
+
+
+def _audit(thread: Thread, before: State, entry: _AboutCall) -> Iterator[Row]:
+    call, pending = before.any_call(entry.call_id), before.pending_call(entry.call_id)
+    if outcome := _audited_outcome(before, call, entry):
+        is_denied = isinstance(entry, e.CallFinished | e.CallSettled) and outcome == "denied"
+        arguments = call and (getattr(entry, "restored", None) or call.arguments)
+        yield _whose(thread) | {
+            "id": entry.call_id,
+            "at": entry.at,
+            "agent": pending.agent if pending else before.agent,
+            "tool": call.name if call else getattr(entry, "tool", ""),
+            "arguments": arguments,
+            "numbers": arguments and _numbers(arguments),
+            "decided_by": _refuser(thread, entry) if is_denied else _approver(thread, call, entry),
+            "outcome": outcome,
+        }
+
+
+def _audited_outcome(before: State, call: OpenCall | None, entry: _AboutCall) -> str | None:
+    """None if the entry changes nothing about a call with effects."""
+    match entry:
+        case e.CallSent():
+            return "running" if entry.effect != "read" and not entry.check_only else None
+        case e.ApprovalAsked() if call and isinstance(call.phase, Sent) and call.phase.effect != "read":
+            return "waiting"
+        case e.CallFinished(pending=str()):
+            pending = before.pending_call(entry.pending or "")
+            if pending is None or pending.effect == "read":
+                return None
+            return "waiting" if entry.pending == entry.call_id else "repeated_call"
+        case e.CallFinished() | e.CallSettled() if entry.effect_key:
+            return entry.outcome.error or "ok"
+        case e.ResultCameLate():
+            return entry.outcome.error or "ok"
+        case _:
+            return None
+
+
+def _approver(thread: Thread, call: OpenCall | None, entry: _AboutCall) -> str | None:
+    if not (call and call.approved) or isinstance(entry, e.ApprovalAsked):
+        return None
+    return call.shown.by.user_id if call.shown and call.shown.by else thread.user_id
+
+
+def _refuser(thread: Thread, entry: _AboutCall) -> str | None:
+    if isinstance(entry, e.CallSettled):
+        return entry.by.user_id if entry.by else None
+    return thread.user_id if isinstance(entry, e.CallFinished) and entry.outcome.error == "denied" else None
+
+
+def _whose(thread: Thread) -> Row:
+    return {"tenant": tenant_of(thread.user_id), "user_id": thread.user_id, "thread_id": thread.id}
+
+
+def _numbers(arguments: str) -> str:
+    return dump_json({name: it for name, it in json.loads(arguments).items() if isinstance(it, int | float)})

@@ -1,0 +1,2 @@
+instructions: Help.
+tools: [office.pay_back, office.close_account, office.customer]
