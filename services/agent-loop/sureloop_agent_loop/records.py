@@ -101,6 +101,7 @@ def _audit(thread: Thread, before: State, entry: _AboutCall) -> Iterator[Row]:
             "numbers": arguments and _numbers(arguments),
             "decided_by": _refuser(thread, entry) if is_denied else _approver(thread, call, entry),
             "outcome": outcome,
+            "about": None,
         }
 
 

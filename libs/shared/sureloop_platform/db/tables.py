@@ -221,11 +221,14 @@ audit = Table(
     # Who approved it, or if its outcome is `denied`, who did that.
     Column("decided_by", Text),
     Column("outcome", Text, nullable=False),
+    # The user whom a command concerns.
+    Column("about", Text),
     Index("audit_by_time", "tenant", "at", "id"),
-    Index("audit_by_user", "user_id", "at", "id"),
+    Index("audit_by_user", "user_id", "tenant", "at", "id"),
     Index("audit_by_tool", "tenant", "tool", "at", "id"),
     Index("audit_by_thread", "user_id", "thread_id"),
     _partial_index("audit_by_decider", "decided_by", unique=False),
+    _partial_index("audit_by_about", "about", unique=False),
 )
 
 feedback = Table(

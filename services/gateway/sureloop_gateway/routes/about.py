@@ -4,8 +4,10 @@ from typing import Literal
 
 from fastapi import APIRouter, Request
 
+from sureloop.protocol.values import holds
 from sureloop.runtime.errors import Outage
 from sureloop_gateway.asr import Asr
+from sureloop_gateway.auth import ADMIN, verifies_tokens
 from sureloop_gateway.body import Wire, documented, read_json, validated
 from sureloop_gateway.gateway import promptly
 from sureloop_gateway.profiles import Profile, profile_of
@@ -36,6 +38,10 @@ class ServerStatus(Wire):
     model: Readiness
     speech: Readiness
     files: bool
+    # Whether the caller is an administrator.
+    admin: bool
+    # Whether the gateway verifies tokens.
+    tokens: bool
 
 
 @router.get("/v1/me")
@@ -69,12 +75,14 @@ async def list_agents(gateway: TheGateway, user: SignedIn) -> AgentList:
 
 
 @router.get("/v1/status", response_model_exclude_none=True)
-async def read_status(gateway: TheGateway, _: SignedIn) -> ServerStatus:
+async def read_status(gateway: TheGateway, user: SignedIn) -> ServerStatus:
     """What a frontend may offer, and what is still being prepared."""
     return ServerStatus(
         model=Readiness(**gateway.model_status()) if gateway.model_status else Readiness(state="ready"),
         speech=await speech_readiness(gateway.asr),
         files=gateway.ports.storage is not None,
+        admin=holds(user.scopes, ADMIN),
+        tokens=verifies_tokens(gateway.settings),
     )
 
 

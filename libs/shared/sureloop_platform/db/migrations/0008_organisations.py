@@ -44,11 +44,13 @@ def upgrade() -> None:
         *_keys("id"),
         *_required(sa.Text, "tenant", "user_id", "tool", "outcome"),
         *_required(sa.Double, "at"),
-        *_optional("thread_id", "agent", "arguments", "numbers", "decided_by"),
+        *_optional("thread_id", "agent", "arguments", "numbers", "decided_by", "about"),
     )
     op.create_index("audit_by_time", "audit", ["tenant", "at", "id"])
-    op.create_index("audit_by_user", "audit", ["user_id", "at", "id"])
+    op.create_index("audit_by_user", "audit", ["user_id", "tenant", "at", "id"])
     op.create_index("audit_by_tool", "audit", ["tenant", "tool", "at", "id"])
+    about = sa.text("about IS NOT NULL")
+    op.create_index("audit_by_about", "audit", ["about"], postgresql_where=about, sqlite_where=about)
     decided = sa.text("decided_by IS NOT NULL")
     for table in ("approvals", "audit"):
         op.create_index(f"{table}_by_thread", table, ["user_id", "thread_id"])
