@@ -12,6 +12,7 @@ from sureloop.testing import Call, Hold, HttpError, Reply, ScriptedModel, Though
 from tests.cli.support import FlakyProxy, Program
 from tests.harness.client import Chat
 from tests.harness.sites import SURELOOP, Dev, token
+from tests.harness.waiting import until
 
 BOOK = Call("create_calendar_event", {"title": "Sam", "start_at": "tomorrow at 3pm", "location": "Room 4"})
 
@@ -238,3 +239,14 @@ def test_each_refusal_says_what_to_do(cli, chat, app, closed_port):
 
 def test_a_server_that_is_not_sureloop_is_named_as_such(chat, model):
     assert "Check --url" in chat(url=model.url).stderr
+
+
+def test_a_pending_call_is_shown_and_later_its_outcome(chat, model, app):
+    model.add(Call("close_account"), "I have asked.", "It is closed.")
+    assert "close_account: waits for an approver" in chat("Close it.", agent="clerk").stdout
+    [pending] = app.history()["pending"]
+    manager = app.other_device(user="manager", scope="accounts:close")
+    manager.request("POST", f"/v1/approvals/{pending['id']}", json={"approved": True}).raise_for_status()
+    until(lambda: app.history()["messages"][-1]["content"] == "It is closed.", what="the outcome")
+    shown = chat(agent="clerk").stdout
+    assert ("← close_account: Closed." in shown, "A call is pending" in shown) == (True, False)

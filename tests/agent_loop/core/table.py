@@ -30,7 +30,14 @@ TOOLS = {
         ToolSpec(name="pay", parameters=NUMBER, runner_checks=True, approval="always"),
         ToolSpec(name="tip", parameters=NUMBER, runner_asks=True, runner_checks=True),
         ToolSpec(name="refund", parameters=NUMBER, approval="always", scopes=("orders:write",)),
-    )
+    ),
+    "office": (
+        ToolSpec(name="repay", parameters=NUMBER, runner_checks=True, approval="always", approver="boss"),
+        ToolSpec(name="customer", parameters=NUMBER, effect="read", approval="never"),
+        ToolSpec(name="dossier", parameters=NUMBER, effect="read", approval="never", scopes=("staff",)),
+        ToolSpec(name="screen", parameters={}, effect="read", approval="never"),
+        ToolSpec(name="redact", parameters={}, effect="read", approval="never"),
+    ),
 }
 
 

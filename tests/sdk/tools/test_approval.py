@@ -5,7 +5,7 @@ import operator
 
 import pytest
 
-from sureloop import Ask, Card, ToolError
+from sureloop import Ask, Card, ToolContext, ToolError
 from sureloop.protocol.events import Approval
 from tests.harness.ports import until
 from tests.sdk.bench import gist, message
@@ -220,3 +220,42 @@ async def test_a_call_that_is_only_checked_does_not_run(bench, approval, reply):
     bench.declare("write", approval=approval)
     answer = await (await bench.start()).answer(bench.call(check_only=True))
     assert (answer.kind, bench.starts) == (reply, [])
+
+
+def by(call, who, *scopes, question, **fields):
+    approval = Approval(
+        number=question.approvals + 1, question=question.identity, by=who, scopes=scopes, **fields
+    )
+    return approved(call, approval=approval)
+
+
+@only_sqlite
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"approver": "boss"},
+        {"approval": lambda ctx, args: Ask("Sure?", approver="boss")},
+        {"approval": lambda ctx, args: Ask("Sure?"), "approver": "boss"},
+        {"approval": lambda ctx, args: 1 / 0, "approver": "boss"},
+    ],
+)
+async def test_the_runner_checks_the_approver_itself(bench, options):
+    @bench.toolset.tool(**options)
+    def refund(ctx: ToolContext):
+        return ctx.approved_by
+
+    replica, call = await bench.start(), bench.call("refund")
+    question = await replica.answer(call)
+    for who, *scopes in [(None,), (None, "boss"), ("ann", "boss"), ("ann", "*"), ("bob", "clerk")]:
+        question = await replica.answer(by(call, who, *scopes, question=question))
+        assert question.approver == "boss"
+    assert gist(await replica.answer(by(call, "bob", "boss", question=question))) == "bob"
+
+
+@only_sqlite
+async def test_a_user_cannot_get_past_an_approver_by_breaking_the_function(bench):
+    bench.declare("write", approval=lambda ctx, args: Ask(f"{1 / 0}?", approver="boss"))
+    bench.gate.set()
+    replica, call = await bench.start(), bench.call()
+    refused = await replica.answer(by(call, None, question=await replica.answer(call)))
+    assert (message(refused), bench.starts) == ("The tool could not check this call.", [])

@@ -18,6 +18,8 @@ class ToolCall:
     error: str | None = None
     # What a person is shown, while the call waits for their approval.
     question: Ask | None = None
+    # Whether it has outlived its turn, and waits for an approver.
+    pending: bool = False
     id: str = field(repr=False)
 
     @property

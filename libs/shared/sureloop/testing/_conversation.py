@@ -1,8 +1,9 @@
 """One thread, as a frontend sees it through the public HTTP API."""
 
 import json
+import time
 import uuid
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, get_args
 from urllib.parse import quote
@@ -35,10 +36,20 @@ class Turn:
     def approvals(self) -> list[ToolCall]:
         return [call for call in self.calls if call.question]
 
+    @property
+    def pending(self) -> list[ToolCall]:
+        return [call for call in self.calls if call.pending]
+
 
 class Conversation:
     def __init__(
-        self, url: str, agent: str, token: str, model: ScriptedModel, region: Mapping[str, str]
+        self,
+        url: str,
+        agent: str,
+        token: str,
+        model: ScriptedModel,
+        region: Mapping[str, str],
+        token_of: Callable[[str], str],
     ) -> None:
         self.thread_id = uuid.uuid4().hex
         self.model = model
@@ -48,6 +59,7 @@ class Conversation:
         self._waiting: list[ToolCall] = []
         self._interrupt_ids: dict[str, str] = {}
         self._seen: set[str] = set()
+        self._token_of = token_of
 
     def send(self, text: str, *, input: Mapping[str, Any] | None = None) -> Turn:
         message = {"id": uuid.uuid4().hex, "role": "user", "content": text}
@@ -67,6 +79,30 @@ class Conversation:
         no = {"approved": False} | ({"reason": reason} if reason else {})
         return self._decide({call.id: no for call in self._waiting})
 
+    def decide_as(
+        self,
+        approver: str,
+        *,
+        approved: bool = True,
+        edit: Mapping[str, Any] | None = None,
+        reason: str | None = None,
+    ) -> Turn:
+        """Decide the oldest pending call as another user of the tenant, who holds every scope.
+
+        The turn is the one in which the model tells of the outcome.
+        """
+        if not (pending := self._history()["pending"]):
+            raise AssertionError("No call is pending.")
+        verdict = {"approved": approved, "editedArgs": edit and dict(edit), "reason": reason}
+        self._ask(f"/v1/approvals/{pending[0]['id']}", verdict, self._token_of(approver))
+        give_up_at = time.monotonic() + _SILENCE_SECONDS
+        while any(it["id"] == pending[0]["id"] for it in self._history()["pending"]):
+            if time.monotonic() > give_up_at:
+                raise TimeoutError(f"The call to {pending[0]['tool']} has not ended.")
+            time.sleep(0.02)
+        self.events = self._ask(f"/v1/threads/{self.thread_id}/events")
+        return self._turn(settled=pending[0]["toolCallId"])
+
     def _decide(self, decisions: Mapping[str, Any]) -> Turn:
         if not decisions:
             raise AssertionError("No call is waiting for approval.")
@@ -81,37 +117,44 @@ class Conversation:
         forwarded = {"onDisconnect": "continue", **self._region, **forwarded}
         body = {**ids, **fields, "protocolVersion": "1.0", "forwardedProps": forwarded}
         self.events = self._ask(f"/v1/agents/{quote(self._agent, safe='')}/run", body)
+        return self._turn()
+
+    def _turn(self, settled: str | None = None) -> Turn:
         if self.model.rejections:
             self.model.verify()
         ending = self.events[-1]
         if ending["type"] == "RUN_ERROR" and len(self.events) == 1:
             raise AssertionError(f"The run was refused ({ending['code']}): {ending['message']}")
         # From history, since a stream may take text back.
-        history = self._ask(f"/v1/threads/{self.thread_id}/history?limit=1000")
+        history = self._history()
         new = [message for message in history["messages"] if message["id"] not in self._seen]
         self._seen |= {message["id"] for message in new}
         involved = {m.get("toolCallId") for m in new} | {c["id"] for m in new for c in m.get("toolCalls", ())}
-        calls = [call for call in _calls_in(history) if call.id in involved or call.question]
+        calls = [call for call in _calls_in(history) if call.id in {*involved, settled} or call.question]
         text = "\n\n".join(m["content"] for m in new if m["role"] == "assistant" and m.get("content"))
         turn = Turn(history["status"], text, calls, ending.get("code"))
         self._waiting = turn.approvals
         self._interrupt_ids = {asked["toolCallId"]: asked["id"] for asked in history["interrupts"]}
         return turn
 
-    def _ask(self, path: str, run: dict[str, Any] | None = None) -> Any:
-        """A run's events, or else the JSON at `path`."""
+    def _history(self) -> Any:
+        return self._ask(f"/v1/threads/{self.thread_id}/history?limit=1000")
+
+    def _ask(self, path: str, body: dict[str, Any] | None = None, token: str | None = None) -> Any:
+        """A stream's events, or else the answer's JSON."""
         # The SDK alone lacks it, but a conversation needs the whole of Sureloop anyway.
         import httpx2
 
-        headers = {"Authorization": f"Bearer {self._token}", "Content-Type": "application/json"}
+        headers = {"Authorization": f"Bearer {token or self._token}", "Content-Type": "application/json"}
         with httpx2.Client(
             base_url=self._url, headers=headers, timeout=_SILENCE_SECONDS, trust_env=False
         ) as http:
-            response = http.post(path, content=json.dumps(run)) if run else http.get(path)
+            response = http.post(path, content=json.dumps(body)) if body else http.get(path)
         if response.is_error:
             problem = response.json()
-            raise AssertionError(f"The run was refused ({problem['code']}): {problem['detail']}")
-        if run:
+            what = "decision" if token else "run"
+            raise AssertionError(f"The {what} was refused ({problem['code']}): {problem['detail']}")
+        if response.headers["content-type"].startswith("text/event-stream"):
             return [event.json() for event in httpx2.EventSource(response, max_event_size=None)]
         return response.json()
 
@@ -123,12 +166,17 @@ def _calls_in(history: dict[str, Any]) -> list[ToolCall]:
             name, arguments = made["function"]["name"], parsed(made["function"]["arguments"])
             calls[made["id"]] = ToolCall(name=name, arguments=arguments, id=made["id"])
         if message["role"] == "tool" and (call := calls.get(message["toolCallId"])):
-            call.content = message["content"]
-            call.card = card_from(call.value) if message.get("metadata", {}).get("ui_schema") else None
+            metadata = message.get("metadata", {})
+            result = metadata.get("settled") or {**metadata, "content": message["content"]}
+            call.content = result["content"]
+            call.card = card_from(call.value) if result.get("ui_schema") else None
             call.error = _error_in(call.value)
     for asked in history["interrupts"]:
         card = card_from(asked.get("metadata", {}).get("card"))
         calls[asked["toolCallId"]].question = Ask(asked.get("message", ""), card)
+    for pending in history["pending"]:
+        if call := calls.get(pending["toolCallId"]):
+            call.pending = True
     return list(calls.values())
 
 

@@ -13,8 +13,9 @@ import tempfile
 import time
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from sureloop.protocol.values import EVERY_SCOPE
 from sureloop.testing._conversation import Conversation
@@ -49,18 +50,21 @@ class DevServer:
         *steps: Step,
         user: str | None = None,
         scopes: Iterable[str] = (EVERY_SCOPE,),
+        claims: Mapping[str, Any] | None = None,
         timezone: str = "UTC",
         locale: str = "en",
     ) -> Iterator[Conversation]:
         """A new thread, by default of a new user. It fails unless the model was called just as scripted."""
         if not self.url:
             raise RuntimeError("The server is not running. Use `with DevServer(folder) as server:`.")
-        token = self._token(user or secrets.token_hex(8), [scopes] if isinstance(scopes, str) else scopes)
+        token_of = partial(self._token, claims or {})
+        token = token_of(user or secrets.token_hex(8), [scopes] if isinstance(scopes, str) else scopes)
+        region = {"timezone": timezone, "locale": locale}
         self.model.reset()
         self.model.add(*steps)
         logged = len(self.log)
         try:
-            yield Conversation(self.url, agent, token, self.model, {"timezone": timezone, "locale": locale})
+            yield Conversation(self.url, agent, token, self.model, region, token_of)
         finally:
             # pytest shows this beside a failure.
             sys.stderr.write(self.log[logged:])
@@ -114,12 +118,12 @@ class DevServer:
         }
         return inherited | ours | self._env | self.model.env
 
-    def _token(self, user: str, scopes: Iterable[str]) -> str:
+    def _token(self, extra: Mapping[str, Any], user: str, scopes: Iterable[str] = (EVERY_SCOPE,)) -> str:
         """HS256 by hand, because the SDK installs no JWT library."""
 
         def encoded(data: bytes) -> bytes:
             return base64.urlsafe_b64encode(data).rstrip(b"=")
 
-        claims = {"sub": user, "exp": time.time() + 86_400, "scope": list(scopes)}
+        claims = {**extra, "sub": user, "exp": time.time() + 86_400, "scope": list(scopes)}
         signed = b".".join(encoded(json.dumps(part).encode()) for part in ({"alg": "HS256"}, claims))
         return (signed + b"." + encoded(hmac.digest(self._secret.encode(), signed, "sha256"))).decode()

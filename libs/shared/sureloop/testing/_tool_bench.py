@@ -53,6 +53,8 @@ class ToolBench:
         *,
         user: str = "tester",
         scopes: Iterable[str] = (EVERY_SCOPE,),
+        tenant: str | None = None,
+        claims: Mapping[str, Any] | None = None,
         timezone: str = "UTC",
         locale: str = "en",
         requested_at: datetime | None = None,
@@ -76,6 +78,8 @@ class ToolBench:
             arguments=to_json(self._with_file_ids(arguments or {})).decode(),
             caller=Caller(
                 scopes=held,
+                tenant=tenant,
+                claims=dict(claims or {}),
                 timezone=timezone,
                 locale=locale,
                 input=None if input is None else to_json(dict(input)).decode(),
@@ -88,12 +92,16 @@ class ToolBench:
         )
         return self._run(command)
 
-    def approve(self, call: BenchCall) -> BenchCall:
-        """Run a call that has a `question`. If its approval function now asks another, it has that one."""
+    def approve(self, call: BenchCall, *, by: str | None = None) -> BenchCall:
+        """Run a call that has a `question`. If its approval function now asks another, it has that one.
+
+        `by` names someone else than its user, who holds the scope of the question's `approver`.
+        """
         if call.question is None:
             raise AssertionError(f"The call asked for no approval: {call}")
         asked = self._questions[call.id]
-        approval = Approval(number=asked.approvals + 1, question=asked.identity)
+        scopes = (asked.approver,) if by and asked.approver else ()
+        approval = Approval(number=asked.approvals + 1, question=asked.identity, by=by, scopes=scopes)
         return self._run(self._sent[call.id][0].model_copy(update={"approved": True, "approval": approval}))
 
     def __enter__(self) -> Self:
@@ -156,7 +164,7 @@ class ToolBench:
             call.state = reply.state_patch
         else:
             self._questions[call.id] = reply
-            call.question = Ask(reply.message or "", card_from(reply.card))
+            call.question = Ask(reply.message or "", card_from(reply.card), reply.approver)
         return call
 
     async def _hear(self, report: CallReport) -> None:

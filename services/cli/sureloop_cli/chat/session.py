@@ -75,8 +75,11 @@ class Session:
                 if self.waiting:
                     self._settle()
                 else:
-                    self._screen.line("")
-                    self._send(self._screen.ask("> "))
+                    hint = "A call is pending. Press Enter to look for its outcome."
+                    self._screen.line(hint if self._transcript.pending else "", "dim")
+                    text = self._screen.ask("> ")
+                    self._catch_up()
+                    self._send(text)
             except ChatError as error:
                 # A person can try again. A script's later lines would make no sense.
                 if not self._screen.interactive:
@@ -95,7 +98,16 @@ class Session:
         self.exists = True
         if page["nextCursor"]:
             self._screen.line("Older messages are not shown.", "dim")
+        self._show(page)
+
+    def _catch_up(self) -> None:
+        """When a pending call ends, the platform opens a run that no request of ours has begun."""
+        if self._transcript.pending and (page := asyncio.run(self._api.history(self.thread))):
+            self._show(page)
+
+    def _show(self, page: Json) -> None:
         self._transcript.messages(page["messages"])
+        self._transcript.pending = {pending["toolCallId"] for pending in page["pending"]}
         self.waiting = page["interrupts"]
         if page["status"] == "running":
             self._follow(None)

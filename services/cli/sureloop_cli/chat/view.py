@@ -21,6 +21,8 @@ class ChatView:
         # What this run has streamed, by message id. A snapshot may take it back.
         self._streamed: dict[str, str] = {}
         self._last_answer = ""
+        # The calls that wait for an approver.
+        self.pending: set[str] = set()
 
     def sent(self, message_id: str) -> None:
         self._shown.add(message_id)
@@ -34,6 +36,13 @@ class ChatView:
             for call in message.get("toolCalls", ()):
                 self.calls[call["id"]] = call["function"]
                 self._call(call["id"])
+            if (settled := message.get("metadata", {}).get("settled")) and self._is_new(
+                f"{message['id']}-settled"
+            ):
+                self.pending.discard(message["toolCallId"])
+                self._result(
+                    message | {"content": settled["content"], "metadata": message["metadata"] | settled}
+                )
 
     def event(self, event: Json) -> None:
         message_id = event.get("messageId", "")
@@ -113,6 +122,9 @@ class ChatView:
         match _parsed(result["content"]):
             case dict(card) if result.get("metadata", {}).get("ui_schema"):
                 self._screen.show(card_panel(card))
+            case {"pending": {"id": str(id_), "message": message}} if id_.startswith(result["toolCallId"]):
+                self.pending.add(result["toolCallId"])
+                self._screen.line(f"← {name}: waits for an approver. {_preview(str(message))}", "yellow")
             case {"error": {"code": code, "message": message}}:
                 self._screen.line(f"← {name}: {_preview(str(message))} ({code})", "yellow")
             case _:
