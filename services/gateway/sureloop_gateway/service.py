@@ -13,16 +13,19 @@ from sureloop_gateway.gateway import Gateway, ModelStatus
 from sureloop_gateway.local_only import LocalOnly
 from sureloop_gateway.routes import (
     about,
+    accounts,
     approvals,
     changes,
     console,
     control,
     files,
     lists,
+    records,
     runs,
     speech,
     threads,
     tools,
+    usage,
     watching,
 )
 from sureloop_platform.agents.spec import Agent
@@ -33,7 +36,10 @@ from sureloop_platform.ports import Ports
 from sureloop_platform.settings import Settings
 from sureloop_platform.users.accounts import Accounts
 
-_ROUTES = (runs, control, lists, watching, threads, changes, approvals, files, speech, tools, about, console)
+_ROUTES = (
+    *(runs, control, lists, watching, threads, changes, approvals, files, speech, tools, about),
+    *(usage, accounts, records, console),
+)
 _PROBLEM = {
     "description": "An error",
     "content": {MEDIA_TYPE: {"schema": ProblemDocument.model_json_schema()}},
@@ -73,8 +79,9 @@ async def serve_gateway(
         asr = Asr(settings.asr_url, settings) if settings.asr_url else None
         if asr:
             stack.push_async_callback(asr.close)
-        accounts = Accounts(ports.database)
-        gateway = Gateway(ports, agents, settings, Authenticator(settings), accounts, asr, model_status)
+        gateway = Gateway(
+            ports, agents, settings, Authenticator(settings), Accounts(ports.database), asr, model_status
+        )
         await stack.enter_async_context(
             serve_app(create_app(gateway), listener, settings.drain_seconds, "gateway")
         )

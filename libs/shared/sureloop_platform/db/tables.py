@@ -244,4 +244,5 @@ feedback = Table(
     Column("comment", Text),
     Column("at", Double, nullable=False),
     Index("feedback_by_time", "tenant", "at", "message_id"),
+    Index("feedback_by_rating", "tenant", "rating", "at", "message_id"),
 )

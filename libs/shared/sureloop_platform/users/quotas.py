@@ -42,12 +42,15 @@ async def spent_today(database: Database, user_id: str) -> tuple[int, int]:
     return own + erased, tenants
 
 
+def own_quota(settings: Settings, account: Account) -> int | None:
+    return settings.user_tokens_per_day if account.tokens_per_day is None else account.tokens_per_day
+
+
 async def used_up(
     database: Database, settings: Settings, user_id: str, account: Account
 ) -> Literal["user", "tenant"] | None:
     """Whose quota is. Where there is none, nothing is read."""
-    own = settings.user_tokens_per_day if account.tokens_per_day is None else account.tokens_per_day
-    shared = settings.tenant_tokens_per_day
+    own, shared = own_quota(settings, account), settings.tenant_tokens_per_day
     if own is None and shared is None:
         return None
     by_user, by_tenant = await spent_today(database, user_id)

@@ -1,7 +1,6 @@
 """The approvals inbox."""
 
 import json
-from itertools import accumulate
 from typing import Any, Literal, Self
 
 from fastapi import APIRouter, Request, Response
@@ -12,11 +11,10 @@ from sureloop_gateway.auth import User
 from sureloop_gateway.body import Wire, documented, read_json, validated
 from sureloop_gateway.gateway import promptly, throttle
 from sureloop_gateway.inbox import Approval, Inbox
-from sureloop_gateway.pages import Limit, next_cursor, place_of
+from sureloop_gateway.pages import Limit, fitting, next_cursor, place_of
 from sureloop_gateway.routes.dependencies import RoomForAPage, TheGateway, TheUser
 from sureloop_gateway.runs.deciding import closed, decide
 from sureloop_gateway.runs.run_input import MAX_EDIT_BYTES, Verdict
-from sureloop_gateway.views.history import PAGE_BYTES
 from sureloop_platform.http.problems import Problem
 from sureloop_platform.locales import iso_time
 from sureloop_platform.users.ids import subject_of
@@ -88,9 +86,7 @@ async def list_approvals(
     inbox = Inbox(gateway.ports.database, user)
     async with promptly():
         places = await inbox.places(waiting=status == "waiting", before=place_of(cursor), limit=limit + 1)
-        # A character may take four bytes.
-        fitting = sum(size <= PAGE_BYTES // 4 for size in accumulate(place.size for place in places))
-        limit = min(limit, max(1, fitting))
+        limit = fitting([place.size for place in places], limit)
         rows = await inbox.whole([place.id for place in places[:limit]])
     return ApprovalPage(
         approvals=[ApprovalSummary.of(row, user) for row in rows if row.waiting == (status == "waiting")],

@@ -63,6 +63,9 @@ async def _frames(gateway: Gateway, user: User, since: float | None) -> AsyncIte
                 continue
             ask_at = now + gateway.settings.keep_alive_seconds
             with suppress(Outage):
+                async with promptly():
+                    if (await gateway.accounts.get(user.id)).suspended:
+                        return
                 for frame in await watcher.ask(
                     max(watcher.asked_at - _OVERLAP_SECONDS, 0 if since else began)
                 ):

@@ -65,6 +65,7 @@ def upgrade() -> None:
         *_required(sa.Double, "at"),
     )
     op.create_index("feedback_by_time", "feedback", ["tenant", "at", "message_id"])
+    op.create_index("feedback_by_rating", "feedback", ["tenant", "rating", "at", "message_id"])
 
 
 def _keys(*names: str) -> list[sa.Column[str]]:
