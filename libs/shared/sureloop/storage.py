@@ -63,14 +63,19 @@ class Storage:
         mime_type: str | None = None,
         name: str | None = None,
         user_id: str | None = None,
+        erasures: int | None = None,
         token: str | None = None,
     ) -> FileRef:
-        """With a call's token the file goes in the call's folder, and a repeat gives the same file."""
+        """With a call's token the file goes in the call's folder, and a repeat gives the same file.
+
+        It is refused if the user has by then been erased more often than `erasures`.
+        """
         query = {
             "kind": kind,
             "type": mime_type and mime_type[:200],
             "name": name and name[-200:],
             "user": user_id,
+            "erasures": None if erasures is None else str(erasures),
         }
         return FileRef.model_validate_json(await self._ask("POST", "/v1/files", token, query, data=data))
 
@@ -78,10 +83,8 @@ class Storage:
         self, file_id: str, *, user_id: str | None = None, token: str | None = None
     ) -> FileRef:
         """With the service secret and no user, any user's file is found: that is for signed links."""
-        if not re.fullmatch(FILE_ID, file_id):
-            raise FileRefused(404, "file_not_found", "You have no file with this id.")
         return FileRef.model_validate_json(
-            await self._ask("GET", f"/v1/files/{file_id}", token, {"user": user_id})
+            await self._ask("GET", _path_of(file_id), token, {"user": user_id})
         )
 
     async def read(self, file: FileRef, *, user_id: str | None = None, token: str | None = None) -> bytes:
@@ -111,6 +114,13 @@ class Storage:
     async def erase(self, folder: str) -> None:
         """Returns when the folder's objects are gone. Nothing can be put in it afterwards."""
         await self._ask("DELETE", f"/v1/folders/{folder}")
+
+    async def delete(self, file_id: str, user_id: str) -> None:
+        await self._ask("DELETE", _path_of(file_id), None, {"user": user_id})
+
+    async def erase_user(self, user_id: str) -> None:
+        """All their files. It does nothing unless they are being erased, so a late request is safe."""
+        await self._ask("DELETE", "/v1/files", None, {"user": user_id})
 
     async def bucket_links(self, file_ids: Sequence[str], user_id: str) -> dict[str, str]:
         """Presigned links, by id, for those of the files that exist and are the user's."""
@@ -149,3 +159,9 @@ class Storage:
         if not problem or (answer.status >= 500 and problem["code"] not in _LASTING):
             raise Outage("Storage", f"it answered {answer.status}")
         raise FileRefused(answer.status, problem["code"], problem["detail"])
+
+
+def _path_of(file_id: str) -> str:
+    if not re.fullmatch(FILE_ID, file_id):
+        raise FileRefused(404, "file_not_found", "You have no file with this id.")
+    return f"/v1/files/{file_id}"

@@ -20,6 +20,7 @@ RECOVERIES = counter("recoveries", "Model calls that were taken over, and result
 THREADS = gauge(
     "threads", "Threads that are awaiting_approval or overdue. Every replica counts all.", "state"
 )
+ERASURE_AGE = gauge("oldest_erasure_seconds", "How long the oldest unfinished erasure of a user has taken.")
 # The gateway, storage and asr.
 HTTP_SECONDS = seconds("http_request", "From a request to its headers.", "app", "method", "route", "status")
 HTTP_IN_FLIGHT = gauge("http_in_flight", "Open requests, streams and sockets.", "app")

@@ -64,6 +64,7 @@ class Settings(CommonSettings):
     requests_per_user: int = Field(default=200, ge=1)
     user_tokens_per_day: int | None = Field(default=None, ge=1)
     tenant_tokens_per_day: int | None = Field(default=None, ge=1)
+    retention_days: float | None = Field(default=None, gt=0, allow_inf_nan=False)
 
     accept_seconds: Seconds = 10
     keep_alive_seconds: Seconds = 15

@@ -27,6 +27,7 @@ def records_of(thread: Thread, draft: Draft) -> Records:
     usage: list[Row] = []
     approvals: dict[str, Row] = {}
     audit: dict[str, Row] = {}
+    deciders: dict[str, Row] = {}
     for before, entry, after in draft.steps():
         # A decision ends one attempt at most, so no two of these have the same key.
         if isinstance(entry, e.ModelReplied | e.AttemptFailed) and entry.usage and entry.tokens:
@@ -34,7 +35,13 @@ def records_of(thread: Thread, draft: Draft) -> Records:
         elif isinstance(entry, _AboutCall):
             approvals |= {row["id"]: row for row in _approval(thread, before, entry, after)}
             audit |= {row["id"]: row for row in _audit(thread, before, entry)}
-    found = {tables.usage: usage, tables.approvals: approvals.values(), tables.audit: audit.values()}
+            deciders |= {row["decider"]: row for row in _decider(thread, entry)}
+    found = {
+        tables.usage: usage,
+        tables.approvals: approvals.values(),
+        tables.audit: audit.values(),
+        tables.deciders: deciders.values(),
+    }
     return {table: list(rows) for table, rows in found.items() if rows}
 
 
@@ -85,6 +92,11 @@ def _approval(thread: Thread, before: State, entry: _AboutCall, after: State) ->
             "decided_by": decided_by,
             "changed_at": entry.at,
         }
+
+
+def _decider(thread: Thread, entry: _AboutCall) -> Iterator[Row]:
+    if isinstance(entry, e.CallApproved | e.CallSettled) and entry.by and entry.by.user_id != thread.user_id:
+        yield {"user_id": thread.user_id, "thread_id": thread.id, "decider": entry.by.user_id, "at": entry.at}
 
 
 def _audit(thread: Thread, before: State, entry: _AboutCall) -> Iterator[Row]:

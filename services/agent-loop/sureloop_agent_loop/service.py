@@ -25,6 +25,8 @@ from sureloop_agent_loop.effects.providers import Providers, require_one_destina
 from sureloop_agent_loop.models.litellm_table import load_rows
 from sureloop_agent_loop.models.port import Model
 from sureloop_agent_loop.models.traits import traits_of
+from sureloop_agent_loop.privacy.erasing import UserEraser
+from sureloop_agent_loop.privacy.retention import ROUND_SECONDS, expire_threads
 from sureloop_agent_loop.sweeper import Sweeper
 from sureloop_agent_loop.telemetry.gauges import read_gauges
 from sureloop_agent_loop.worker import Worker
@@ -59,6 +61,7 @@ async def serve_loop(
     worlds = worker.worlds
     sweeper = Sweeper(ports, worker.handle)
     direct = DirectCalls(ports, worlds.breakers, settings)
+    eraser = UserEraser(ports, worker.handle, settings.lease_seconds)
     chores = Tasks()
     reported: set[str] = set()
 
@@ -75,6 +78,8 @@ async def serve_loop(
             ports.live.publish(answer.thread.key, shown)
         elif isinstance(answer, CallAnswered) and answer.thread.is_direct_call:
             direct.pass_on(answer)
+        elif isinstance(answer, CallAnswered) and answer.thread.is_erasure:
+            await eraser.take_answer(answer)
         else:
             await worker.handle(answer.thread, answer)
 
@@ -113,6 +118,13 @@ async def serve_loop(
         stack.push_async_callback(worker.attempts.drain)
         stack.push_async_callback(sweeper.stop)
         sweeper.start()
+        stack.push_async_callback(eraser.stop)
+        eraser.start()
+        if settings.retention_days:
+            seconds = settings.retention_days * 86_400
+            chores.repeat(
+                min(ROUND_SECONDS, seconds), partial(expire_threads, ports, worker.handle, seconds), first=1
+            )
         await consume(RESULTS, on_result)
         await consume(TRANSCRIPTS, on_result)
         await consume(REQUESTS, on_request)

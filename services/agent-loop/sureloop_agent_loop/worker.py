@@ -30,6 +30,7 @@ from sureloop_platform.thread.entries import AttemptStarted
 from sureloop_platform.thread.state import State
 from sureloop_platform.thread.store import StoredThread
 from sureloop_platform.thread.waits import due_at
+from sureloop_platform.users.accounts import Accounts, Admission
 
 logger = logging.getLogger(__name__)
 
@@ -59,7 +60,9 @@ class Worker:
                 return
             self._cache.forget(thread)
             while not await self._try(thread, await self._ports.log.head(thread), arrival):
-                pass
+                admission = _admission(arrival)
+                if admission and not await Accounts(self._ports.database).still_admits(admission):
+                    return
 
     def _likely_state(self, thread: Thread, arrival: Arrival) -> State | None:
         """Spares a read. Due times are not cached, so a tick or another worker's lease needs the row."""
@@ -86,7 +89,13 @@ class Worker:
         if draft.entries:
             rows = records_of(thread, draft)
             if not await log.append(
-                thread, draft.entries, draft.state, due, not_after=not_after, records=rows
+                thread,
+                draft.entries,
+                draft.state,
+                due,
+                not_after=not_after,
+                records=rows,
+                admission=_admission(arrival),
             ):
                 return False
             self._cache.appended(thread, head.state, draft.entries, draft.state)
@@ -135,6 +144,14 @@ class Worker:
             self._ports.live.tell_of(thread, before, draft.entries, draft.state)
         self.sender.announce(thread, before, draft)
         self.worlds.learn(thread, happened, draft)
+
+
+def _admission(arrival: Arrival) -> Admission | None:
+    if not isinstance(arrival, StartRun | DecideApproval) or arrival.erasures is None:
+        return None
+    return Admission(
+        arrival.thread.user_id if isinstance(arrival, StartRun) else arrival.by, arrival.erasures
+    )
 
 
 def _claims_attempt(draft: Draft) -> bool:

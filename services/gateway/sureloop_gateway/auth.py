@@ -20,7 +20,7 @@ from sureloop.runtime.tls import https_trust
 from sureloop_gateway.claims import audiences_in, claims_at, is_name, scopes_in, tenant_in
 from sureloop_platform.http.problems import Problem, unavailable
 from sureloop_platform.settings import Settings
-from sureloop_platform.users.accounts import Account
+from sureloop_platform.users.accounts import Account, Admission
 from sureloop_platform.users.ids import user_id_of
 
 logger = logging.getLogger(__name__)
@@ -50,6 +50,10 @@ class User:
     claims: dict[str, Any] = field(default_factory=dict)
     # Read anew for each request, by `Gateway.active`.
     account: Account = field(default_factory=Account)
+
+    @property
+    def admission(self) -> Admission:
+        return Admission(self.id, self.account.erasures or 0)
 
 
 @dataclass(frozen=True)

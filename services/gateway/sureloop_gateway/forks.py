@@ -3,17 +3,20 @@
 import re
 from collections.abc import Iterator, Sequence
 
+from sureloop.protocol.record import replace
 from sureloop.protocol.values import FileRef, Thread
 from sureloop.runtime import clock
+from sureloop.storage import FileRefused, Storage
 from sureloop_gateway.gateway import Gateway, no_such_message, no_such_thread, size_of_turns
 from sureloop_gateway.runs.attachments import refusals_as_problems, require_storage
 from sureloop_platform.http.allowance import Allowance
-from sureloop_platform.http.problems import Problem
+from sureloop_platform.http.problems import Problem, being_erased
 from sureloop_platform.thread import branches
 from sureloop_platform.thread import entries as e
 from sureloop_platform.thread.fold import fold
 from sureloop_platform.thread.formats import READING_COST, read_entry
 from sureloop_platform.thread.state import State
+from sureloop_platform.users.accounts import Admission
 
 _NOT_COPIED = e.RunJoined | e.FeedbackGiven | e.ThreadChanged
 _IDS = ("message_id", "client_message_id")
@@ -23,7 +26,13 @@ _COPY_SECONDS = 600
 
 
 async def fork(
-    gateway: Gateway, source: Thread, state: State, copy: Thread, message_id: str | None, allowance: Allowance
+    gateway: Gateway,
+    source: Thread,
+    state: State,
+    copy: Thread,
+    message_id: str | None,
+    admission: Admission,
+    allowance: Allowance,
 ) -> None:
     """One append makes the whole copy, so a crash leaves no half of it."""
     log = gateway.ports.log
@@ -33,7 +42,9 @@ async def fork(
     await allowance.work(size * READING_COST)
     every = [entry for entry in await log.turns(source, 1, state.turns) if entry.seq <= state.head]
     through = _last_turn(state, every, message_id)
-    wanted = (entry for entry in every if entry.turn <= through and not isinstance(entry, _NOT_COPIED))
+    wanted = (
+        _unnamed(entry) for entry in every if entry.turn <= through and not isinstance(entry, _NOT_COPIED)
+    )
     kept = await _with_own_files(gateway, copy, sorted(wanted, key=lambda entry: entry.seq))
     # An erasure may have taken entries away as they were read.
     if not (now := (await log.head(source)).state).exists or now.epoch != state.epoch:
@@ -50,8 +61,8 @@ async def fork(
             taints=state.tainted and bool(effects),
         )
     )
-    if not await log.append(copy, kept, copied := fold(kept), None, is_copy=True):
-        raise _taken()
+    if not await log.append(copy, kept, copied := fold(kept), None, is_copy=True, admission=admission):
+        raise _taken() if await gateway.accounts.still_admits(admission) else being_erased()
     gateway.ports.live.tell_of(copy, State(), kept[-1:], copied)
 
 
@@ -80,14 +91,31 @@ async def _with_own_files(gateway: Gateway, copy: Thread, entries: list[e.Entry]
             require_storage(gateway.ports.storage, "threadId"),
         )
         with refusals_as_problems("threadId"):
-            ids = [file.id for file in old]
-            new = await storage.attach(ids, copy.folder(0), copy.user_id, accept_seconds=_COPY_SECONDS)
+            new = await _copies(storage, old, copy)
         for before, after in zip(old, new, strict=True):
             names |= {before.id: after.id, before.path: after.path}
     if not names:
         return entries
     name = re.compile("|".join(map(re.escape, names)))
     return [read_entry(name.sub(lambda found: names[found[0]], it.model_dump_json())) for it in entries]
+
+
+async def _copies(storage: Storage, files: list[FileRef], copy: Thread) -> list[FileRef]:
+    """A file that has been deleted stays as it is named, and so is missing from both threads."""
+    try:
+        ids = [file.id for file in files]
+        return await storage.attach(ids, copy.folder(0), copy.user_id, accept_seconds=_COPY_SECONDS)
+    except FileRefused as refusal:
+        if refusal.code != "file_not_found":
+            raise
+    return files if len(files) == 1 else [(await _copies(storage, [file], copy))[0] for file in files]
+
+
+def _unnamed(entry: e.Entry) -> e.Entry:
+    """Without its approver, whose erasure would not find the copy."""
+    if isinstance(entry, e.CallApproved | e.CallSettled) and entry.by:
+        return replace(entry, by=e.Decider(user_id="", decision_id=entry.by.decision_id))
+    return entry
 
 
 def _files_in(entries: Sequence[e.Entry]) -> Iterator[FileRef]:

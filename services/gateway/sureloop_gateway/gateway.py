@@ -13,11 +13,12 @@ from sureloop_gateway.auth import Authenticator, User
 from sureloop_gateway.profiles import profile_of
 from sureloop_gateway.runs.run_input import Region
 from sureloop_platform.agents.spec import Agent
-from sureloop_platform.http.problems import Problem, invalid
+from sureloop_platform.http.problems import Problem, being_erased, invalid
 from sureloop_platform.ports import Ports
 from sureloop_platform.settings import Settings
 from sureloop_platform.thread.store import ThreadLog
 from sureloop_platform.users.accounts import Accounts
+from sureloop_platform.users.ids import account_key
 
 ModelStatus = Callable[[], dict[str, Any]]
 
@@ -47,8 +48,7 @@ class Gateway:
         if account.suspended:
             raise Problem(403, "suspended", "An administrator has suspended your account.")
         if account.erasing and not only_reads:
-            detail = "Your data is being erased. Try again when that is done."
-            raise Problem(409, "being_erased", detail, headers={"Retry-After": "2"})
+            raise being_erased()
         return replace(user, account=account)
 
     def caller(self, user: User, region: Region | None = None) -> Caller:
@@ -91,6 +91,7 @@ def bad_cursor() -> Problem:
 
 async def throttle(gateway: Gateway, key: str, what: str) -> None:
     limit = gateway.settings.runs_per_minute
-    if limit and (wait := math.ceil(await gateway.ports.live.throttle(key, limit))):
+    # By a hash, so that a count names nobody and an erasure need not reset it.
+    if limit and (wait := math.ceil(await gateway.ports.live.throttle(account_key(key), limit))):
         detail = f"You may {what.format(limit)} a minute. Try again in {wait} seconds."
         raise Problem(429, "rate_limited", detail, headers={"Retry-After": str(wait)})

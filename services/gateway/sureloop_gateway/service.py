@@ -20,6 +20,7 @@ from sureloop_gateway.routes import (
     control,
     files,
     lists,
+    privacy,
     records,
     runs,
     speech,
@@ -48,7 +49,7 @@ _PROBLEM = {
 
 def create_app(gateway: Gateway) -> ASGIApp:
     settings = gateway.settings
-    routers = [routes.router for routes in _ROUTES]
+    routers = [*privacy.routers, *(routes.router for routes in _ROUTES)]
     # With its work, and what it needs when idle, a gateway stays within 1 GiB.
     shares = Shares(settings.requests_per_user, transfer=(256 * MIB, 64 * MIB))
     api = new_app(

@@ -19,11 +19,11 @@ from sureloop.protocol.values import FileRef
 from sureloop.runtime.errors import Outage
 from sureloop.runtime.peer import with_second_try
 from sureloop_platform.call_tokens import Grant
-from sureloop_platform.http.problems import Problem
+from sureloop_platform.http.problems import Problem, being_erased
 from sureloop_storage.ids import id_for_call, marked_id, no_such_file, repeatable_id
 from sureloop_storage.objects import OPAQUE, Full, Objects
 from sureloop_storage.placing import NeedsBytes, TooSlow, settle
-from sureloop_storage.rows import File, Rows
+from sureloop_storage.rows import File, Moved, Rows
 from sureloop_storage.uploads import Upload
 
 logger = logging.getLogger(__name__)
@@ -40,16 +40,19 @@ class Files:
         self._objects = objects
         self._upload_seconds = upload_seconds
 
-    async def put_loose(self, upload: Upload, user_id: str, grant: Grant | None = None) -> FileRef:
+    async def put_loose(
+        self, upload: Upload, user_id: str, grant: Grant | None = None, erasures: int | None = None
+    ) -> FileRef:
         id = marked_id(grant, secrets.token_hex(6)) if grant else f"file_{secrets.token_hex(12)}"
         file = _file(id, user_id, upload, await _sha256(upload.data), None)
         path = await self._write(upload.data, file, None)
         async with self._change() as rows:
-            if kept := await rows.keep(path, None, self._upload_seconds):
+            admitted = await rows.admits(user_id, erasures)
+            if kept := admitted and await rows.keep(path, None, self._upload_seconds):
                 await rows.add(file := replace(file, path=path))
         if not kept:
             await self._discard({path: file.sha256}, None)
-            raise TooSlow
+            raise TooSlow if admitted else being_erased()
         return self._ref(file)
 
     async def put_for_call(self, upload: Upload, grant: Grant) -> FileRef:
@@ -108,6 +111,23 @@ class Files:
         # These writes may still complete, so their rows stay until their writer or `sweep` removes them.
         for path in unfinished:
             await self._objects.delete(path)
+
+    async def erase_user(self, user_id: str) -> None:
+        async with self._change() as rows:
+            await rows.erase_user(user_id)
+        await self.sweep()
+
+    async def delete(self, id: str, user_id: str) -> None:
+        while True:
+            file = await self._find(id, user_id)
+            with suppress(Moved):
+                async with self._change() as rows:
+                    is_marked = await rows.remove(file)
+                break
+        # Nobody can read it now, and `sweep` finishes what this cannot.
+        with suppress(Outage):
+            await self._delete([file.path] if is_marked else [])
+            await self._database.scrub()
 
     async def sweep(self) -> None:
         """Remove expired uploads, and what a crash left half written or half erased."""

@@ -88,13 +88,14 @@ async def put(
     kind: Kind,
     name: str | None = None,
     type: str | None = None,
+    erasures: int | None = None,
 ) -> FileRef:
     user_id = caller.named_user()
     received = await receive(request, kind, name, type)
     upload = await make_safe(received, kind, service.images, from_tool=caller.grant is not None)
     if caller.grant and caller.grant.folder:
         return await service.files.put_for_call(upload, caller.grant)
-    return await service.files.put_loose(upload, user_id, caller.grant)
+    return await service.files.put_loose(upload, user_id, caller.grant, erasures)
 
 
 @router.get("/v1/files/{id}")
@@ -103,6 +104,16 @@ async def describe(service: Service, caller: Anyone, id: str) -> FileRef:
     if caller.grant and not (id in caller.grant.files or stored_by(caller.grant, file)):
         raise no_such_file()
     return file
+
+
+@router.delete("/v1/files/{id}", status_code=204)
+async def delete(service: Service, caller: Platform, id: str) -> None:
+    await service.files.delete(id, caller.named_user())
+
+
+@router.delete("/v1/files", status_code=204)
+async def erase_user(service: Service, caller: Platform) -> None:
+    await service.files.erase_user(caller.named_user())
 
 
 @router.get("/v1/files/{id}/content")

@@ -4,14 +4,15 @@ import re
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 
-from sqlalchemy import ColumnElement, Table, delete, insert, or_, select, update
+from sqlalchemy import ColumnElement, Table, delete, exists, insert, or_, select, update
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from sureloop.database.statements import DatabaseClock
 from sureloop.protocol.values import FILE_ID
-from sureloop_platform.db.tables import entries, files, folders, objects
+from sureloop_platform.db.tables import accounts, entries, files, folders, objects
 from sureloop_platform.http.problems import Problem
+from sureloop_platform.users.ids import account_key
 
 # Far longer than a write can take, so that none completes after a sweep has removed its row.
 WRITE_SECONDS = 900
@@ -34,6 +35,10 @@ class File:
     # These two are its object's.
     sha256: str
     folder: str | None
+
+
+class Moved(Exception):
+    """A file went into a folder, or was deleted, after it was read."""
 
 
 class Rows:
@@ -82,6 +87,31 @@ class Rows:
         await self._execute(update(objects).where(inside, objects.c.state == "kept").values(_DELETE_NOW))
         await self._execute(delete(files).where(files.c.path.in_(select(objects.c.path).where(inside))))
         return await self._paths(inside, objects.c.state == "writing")
+
+    async def remove(self, file: File) -> bool:
+        """Whether its object is now marked for deletion, which it is unless another file shares it."""
+        if file.folder:
+            await self._lock(file.folder)
+        if (await self.find([file.id], file.user_id, lock=True)).get(file.id) != file:
+            raise Moved
+        await self._execute(delete(files).where(files.c.id == file.id))
+        unshared = objects.c.path == file.path, ~exists().where(files.c.path == file.path)
+        return bool((await self._execute(update(objects).where(*unshared).values(_DELETE_NOW))).rowcount)
+
+    async def erase_user(self, user_id: str) -> None:
+        """Mark their objects for deletion, if they are being erased."""
+        erasing = select(accounts.c.key).filter_by(key=account_key(user_id), erasing=user_id)
+        # The lock keeps their erasure from ending, and so the user from returning, until this is done.
+        if (await self._execute(erasing.with_for_update(read=True))).first():
+            theirs = objects.c.path.in_(select(files.c.path).filter_by(user_id=user_id))
+            await self._execute(update(objects).where(theirs).values(_DELETE_NOW))
+            await self._execute(delete(files).filter_by(user_id=user_id))
+
+    async def admits(self, user_id: str, erasures: int | None) -> bool:
+        """False if they are being erased, or have been more often than this."""
+        query = select(accounts.c.erasing, accounts.c.erasures).filter_by(key=account_key(user_id))
+        row = (await self._execute(query)).first()
+        return row is None or not (row.erasing or (erasures is not None and row.erasures > erasures))
 
     async def path_in(self, folder: str, sha256: str) -> str | None:
         same = await self._paths(

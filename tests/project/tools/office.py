@@ -39,3 +39,14 @@ def screen(text: str) -> str | None:
     if "forbidden" in text:
         raise ToolError("We do not discuss that.")
     return re.sub(r"\d{16}", "[card]", text) if re.search(r"\d{16}", text) else None
+
+
+@office.on_erase
+def forget(ctx: ToolContext) -> None:
+    """A test makes it fail by making the file."""
+    folder = Path(os.environ["PROBE_FOLDER"])
+    is_broken = (folder / f"{ctx.user_id}.broken").exists()
+    with (folder / f"{ctx.user_id}.erased").open("a") as file:
+        file.write("failed\n" if is_broken else f"in {ctx.tenant}\n")
+    if is_broken:
+        raise RuntimeError("The archive is locked.")

@@ -65,6 +65,8 @@ class StartRun(Event):
     caller: Caller
     # By the database's clock. After this the request is dropped, so a 503 is final.
     accept_by: float
+    # How often the user had been erased when this was admitted. After another time it is dropped.
+    erasures: int | None = None
     # The log's head when the request was made. A message cannot deny what was asked after it was sent.
     seen_head: int = 0
     messages: tuple[UserMessage, ...] = ()
@@ -97,6 +99,7 @@ class DecideApproval(Event):
     scopes: tuple[str, ...]
     # As for `StartRun`.
     accept_by: float
+    erasures: int | None = None
 
 
 class CancelRun(Event):
@@ -123,6 +126,8 @@ class DeleteThread(Event):
     thread: Thread
     # Which of the conversations that have had this id is meant.
     epoch: int
+    # If set, a thread whose log has grown past this is kept.
+    head: int | None = None
 
 
 class CallDirectly(Event):
@@ -181,6 +186,8 @@ class RunCall(Event):
     run_id: str | None = None
     storage: StorageAccess | None = None
     shared_state: dict[str, Any] = {}
+    # Calls that were given up on. While any of them is still running, this one is ignored.
+    after: tuple[str, ...] = ()
 
     @property
     def approvals(self) -> int:
@@ -253,6 +260,8 @@ class ToolsAnnounced(Event):
     tools: tuple[ToolSpec, ...]
     # Instead of `tools`, if they are too large for an event: their JSON, through zlib and then base64.
     packed_tools: str = ""
+    # The hooks that may be called as well, such as `sureloop:on_erase`.
+    hooks: tuple[str, ...] = ()
     # False while the runner cannot reach the server behind its tools. That is no sign of life.
     available: bool = True
     # Whole sentences, which any user may read.

@@ -26,6 +26,9 @@ EVERY_SCOPE = "*"
 EVERY_TOOL = "*"
 # Scopes and user ids that begin with this are the platform's. `EVERY_SCOPE` includes none of them.
 RESERVED = "sureloop:"
+# A toolset's hooks are called as tools are, by names that no tool can have.
+ON_ERASE, ON_EXPORT = f"{RESERVED}on_erase", f"{RESERVED}on_export"
+HOOK_SECONDS = {ON_ERASE: 300, ON_EXPORT: 30}
 
 
 def is_among(names: Container[str], toolset: str, tool: str) -> bool:
@@ -56,6 +59,14 @@ class Thread(Record):
     @property
     def is_direct_call(self) -> bool:
         return self.id.startswith("direct/")
+
+    @classmethod
+    def for_erasure(cls, user_id: str) -> Self:
+        return cls(user_id=user_id, id="erasure/")
+
+    @property
+    def is_erasure(self) -> bool:
+        return self.id == "erasure/"
 
     def throwaway(self, run_id: str) -> "Thread":
         """The hidden thread of a throwaway run. It may hold this one's words, and is erased with it."""

@@ -16,7 +16,18 @@ from sqlalchemy import URL
 from sureloop.bus.memory import MemoryBus
 from sureloop.protocol.events import Approval, CallProgressed, CallReport, RunCall, StorageAccess
 from sureloop.protocol.topics import RESULTS, calls_of
-from sureloop.protocol.values import EVERY_SCOPE, Caller, Cleared, FileRef, Outcome, Question, Reply, Thread
+from sureloop.protocol.values import (
+    EVERY_SCOPE,
+    ON_ERASE,
+    ON_EXPORT,
+    Caller,
+    Cleared,
+    FileRef,
+    Outcome,
+    Question,
+    Reply,
+    Thread,
+)
 from sureloop.runtime import clock
 from sureloop.runtime.errors import SetupError
 from sureloop.settings import CommonSettings
@@ -66,7 +77,7 @@ class ToolBench:
         """Returns when the call has ended, or has a `question`. A `File` may be among the arguments."""
         if self._loop is None:
             raise RuntimeError("The bench is not running. Use `with ToolBench(toolset) as bench:`.")
-        if tool not in self._toolset.tools:
+        if (declared := self._toolset.tool_or_hook(tool)) is None:
             known = ", ".join(self._toolset.tools)
             raise LookupError(f"Toolset {self._toolset.name} has no tool called {tool}. It has: {known}.")
         held = (scopes,) if isinstance(scopes, str) else tuple(scopes)
@@ -74,7 +85,7 @@ class ToolBench:
             thread=Thread(user_id=user, id="test"),
             call_id=f"call_{secrets.token_hex(12)}",
             tool=tool,
-            effect=self._toolset.tools[tool].spec.effect,
+            effect=declared.spec.effect,
             arguments=to_json(self._with_file_ids(arguments or {})).decode(),
             caller=Caller(
                 scopes=held,
@@ -103,6 +114,22 @@ class ToolBench:
         scopes = (asked.approver,) if by and asked.approver else ()
         approval = Approval(number=asked.approvals + 1, question=asked.identity, by=by, scopes=scopes)
         return self._run(self._sent[call.id][0].model_copy(update={"approved": True, "approval": approval}))
+
+    def erase(self, user: str = "tester", *, tenant: str | None = None) -> None:
+        """Call `on_erase`, as the platform does when this user is erased. Raises if it fails."""
+        self._call_hook(ON_ERASE, user, tenant)
+
+    def export(self, user: str = "tester", *, tenant: str | None = None) -> BenchCall:
+        """Call `on_export`. Its `value` and `files` are what an export would hold. Raises if it fails."""
+        return self._call_hook(ON_EXPORT, user, tenant)
+
+    def _call_hook(self, name: str, user: str, tenant: str | None) -> BenchCall:
+        short = name.partition(":")[2]
+        if name not in self._toolset.hooks:
+            raise LookupError(f"Toolset {self._toolset.name} has no {short}.")
+        if (call := self.call(name, user=user, tenant=tenant, scopes=())).error:
+            raise AssertionError(f"{short} ended as {call.error}. See the log for the reason.")
+        return call
 
     def __enter__(self) -> Self:
         started: Future[asyncio.AbstractEventLoop] = Future()
@@ -148,7 +175,8 @@ class ToolBench:
 
     def _run(self, command: RunCall) -> BenchCall:
         assert self._loop is not None
-        seconds = self._toolset.tools[command.tool].spec.timeout + _ALLOWANCE_SECONDS
+        declared = self._toolset.tool_or_hook(command.tool)
+        seconds = (declared.spec.timeout if declared else 0) + _ALLOWANCE_SECONDS
         command = command.model_copy(update={"deadline": clock.now() + seconds})
         call = BenchCall(name=command.tool, arguments=parsed(command.arguments), id=command.call_id)
         self._sent[call.id] = (command, call)

@@ -9,14 +9,23 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypedDict, TypeVar, Unpack, get_args, overload
 
-from sureloop.protocol.values import TOOL_NAME, TOOLSET_NAME, Effect, Policy, ToolSpec
+from sureloop.protocol.values import (
+    HOOK_SECONDS,
+    ON_ERASE,
+    ON_EXPORT,
+    TOOL_NAME,
+    TOOLSET_NAME,
+    Effect,
+    Policy,
+    ToolSpec,
+)
 from sureloop.tools.arguments.parameters import class_docstring, docstrings_of, name_of
 from sureloop.tools.arguments.schemas import SchemaSignature
 from sureloop.tools.arguments.signature import Arguments, Signature
 from sureloop.tools.context import ToolContext
 from sureloop.tools.frameworks import FrameworkTool, ModelSignature, adapt
 from sureloop.tools.lifespan import Lifespan, check_lifespan, run_lifespan
-from sureloop.tools.values import Ask
+from sureloop.tools.values import Ask, ToolError
 
 if TYPE_CHECKING:
     from sqlalchemy.ext.asyncio import AsyncConnection
@@ -25,6 +34,7 @@ if TYPE_CHECKING:
 
 F = TypeVar("F", bound=Callable[..., Any])
 L = TypeVar("L", bound=Lifespan)
+H = TypeVar("H", bound=Callable[[ToolContext], Any])
 AnySignature = Signature | SchemaSignature | ModelSignature
 ApprovalFunction = Callable[[ToolContext, Arguments], Ask | Awaitable[Ask | None] | None]
 
@@ -91,6 +101,7 @@ class Toolset:
         if self.migrations and not self.migrations.is_dir():
             raise ValueError(f"Toolset {name}: there is no migrations folder at {self.migrations}")
         self.tools: dict[str, DeclaredTool] = {}
+        self.hooks: dict[str, DeclaredTool] = {}
         self._lifespan: Lifespan | None = None
         if lifespan is not None:
             self.lifespan(lifespan)
@@ -135,6 +146,24 @@ class Toolset:
             raise ValueError(f"Toolset {self.name} already has a lifespan")
         self._lifespan = hook
         return hook
+
+    def on_erase(self, hook: H, /) -> H:
+        """Declare what deletes the data of `ctx.user_id` at their erasure. It is tried until it returns."""
+        self._add_hook(ON_ERASE, hook)
+        return hook
+
+    def on_export(self, hook: H, /) -> H:
+        """Declare what returns the data of `ctx.user_id`, as a tool would, for their export."""
+        self._add_hook(ON_EXPORT, hook)
+        return hook
+
+    def _add_hook(self, name: str, hook: Callable[[ToolContext], Any]) -> None:
+        check_hook(self.name, name, hook, is_taken=name in self.hooks)
+        self.hooks[name] = hook_as_tool(name, hook)
+
+    def tool_or_hook(self, name: str) -> DeclaredTool | None:
+        """A tool or a hook."""
+        return self.tools.get(name) or self.hooks.get(name)
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[Any]:
@@ -215,6 +244,38 @@ def declare(
         return _declare(function, signature, **options)
     except ValueError as error:
         raise ValueError(f"Tool {toolset}.{options['name']}: {error}") from None
+
+
+def check_hook(toolset: str, name: str, hook: Callable[..., Any], *, is_taken: bool) -> None:
+    short = name.partition(":")[2]
+    if is_taken:
+        raise ValueError(f"Toolset {toolset} already has an {short}")
+    try:
+        inspect.signature(hook).bind(None)
+        fits = not (inspect.isgeneratorfunction(hook) or inspect.isasyncgenfunction(hook))
+    except TypeError:
+        fits = False
+    if not fits:
+        raise TypeError(f"Toolset {toolset}: {short} takes one ToolContext, and cannot yield.")
+
+
+def hook_as_tool(name: str, hook: Callable[[ToolContext], Any]) -> DeclaredTool:
+    async def run(ctx: ToolContext) -> Any:
+        from sureloop.tools.runner.invoke import invoke
+
+        try:
+            returned = await invoke(hook, ctx)
+        except ToolError as refusal:
+            # Nobody would be shown it, so it goes to the log.
+            raise RuntimeError("A hook cannot refuse") from refusal
+        # A ledger would keep what `on_erase` returned.
+        return None if name == ON_ERASE else returned
+
+    options: ToolOptions = (
+        {"effect": "idempotent"} if name == ON_ERASE else {"effect": "read", "direct": True}
+    )
+    options |= {"name": name.partition(":")[2], "approval": "never", "timeout": HOOK_SECONDS[name]}
+    return _declare(run, Signature(run), **options)
 
 
 def _own_options(subject: Any) -> dict[str, Any]:

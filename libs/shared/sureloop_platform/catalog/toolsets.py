@@ -51,6 +51,14 @@ class Catalog:
     def offline(self) -> frozenset[str]:
         return frozenset(name for name, listing in self._listings.items() if not listing.live)
 
+    def with_runners(self) -> frozenset[str]:
+        """Unlike for `offline`, a runner counts even while it cannot reach the server behind its tools."""
+        listings = (*self._listings.items(), *self._outages.items())
+        return frozenset(name for name, listing in listings if listing.live)
+
+    def with_hook(self, hook: str) -> frozenset[str]:
+        return frozenset(name for name, listing in self._listings.items() if hook in listing.manifest.hooks)
+
     def hear(self, toolset: str, body: bytes) -> None:
         if not re.fullmatch(TOOLSET_NAME, toolset):
             return

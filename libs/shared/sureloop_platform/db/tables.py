@@ -18,6 +18,9 @@ from sqlalchemy import (
 
 metadata = MetaData()
 
+# Threads that wait for nothing. A turn's appends do not touch an index of these, except for its last.
+AT_REST = text("due_at IS NULL AND NOT deleted")
+
 
 def _partial_index(name: str, *columns: str, unique: bool) -> Index:
     rows = text(f"{columns[-1]} IS NOT NULL")
@@ -28,6 +31,7 @@ threads = Table(
     "threads",
     metadata,
     Column("key", Text, primary_key=True),
+    # Both are empty in the tombstone of an erased user's thread.
     Column("user_id", Text, nullable=False),
     Column("thread_id", Text, nullable=False),
     Column("head", Integer, nullable=False),
@@ -53,6 +57,7 @@ threads = Table(
     ),
     Index("threads_by_user", "user_id", "updated_at"),
     _partial_index("threads_by_due", "due_at", unique=False),
+    Index("threads_at_rest", "updated_at", "key", postgresql_where=AT_REST, sqlite_where=AT_REST),
 )
 
 entries = Table(
@@ -129,6 +134,7 @@ files = Table(
     Column("width", Integer),
     Column("height", Integer),
     Index("files_by_path", "path"),
+    Index("files_by_user", "user_id", "id"),
 )
 
 # A row for each tool that is switched off. `*` stands for all of a toolset's.
@@ -153,6 +159,30 @@ accounts = Table(
     Column("erased_tokens", BigInteger),
     # Their user id, only for as long as their erasure lasts.
     Column("erasing", Text),
+    # How many have begun. What was admitted under a lower number is never written.
+    Column("erasures", Integer, nullable=False, server_default="0"),
+    # The rest are null unless an erasure is under way. This is the tenant as tools know it.
+    Column("erasing_tenant", Text),
+    Column("erasing_since", Double),
+    # When a loop should take it up again.
+    Column("erasing_due_at", Double),
+    # For operators.
+    Column("erasing_waits_for", Text),
+    _partial_index("accounts_by_due", "erasing_due_at", unique=False),
+)
+
+# The toolsets that have an `on_erase`. An erasure waits for each, even if its runner is not to be heard.
+erasing_toolsets = Table("erasing_toolsets", metadata, Column("toolset", Text, primary_key=True))
+
+# The calls to `on_erase` of the erasures that are under way.
+erasure_calls = Table(
+    "erasure_calls",
+    metadata,
+    Column("account", Text, primary_key=True),
+    Column("toolset", Text, primary_key=True),
+    Column("call_id", Text, nullable=False),
+    Column("done", Boolean, nullable=False),
+    Column("failures", Integer, nullable=False),
 )
 
 # The tables below are written by the statement that appends to a thread's log, as `upserts.py` says.
@@ -200,6 +230,17 @@ approvals = Table(
     Index("approvals_by_user", "user_id", "approver", "waiting", "changed_at", "id"),
     Index("approvals_by_thread", "user_id", "thread_id"),
     _partial_index("approvals_by_decider", "decided_by", unique=False),
+)
+
+# The threads whose logs name an approver. `approvals` lacks one whose edit was refused.
+deciders = Table(
+    "deciders",
+    metadata,
+    Column("user_id", Text, primary_key=True),
+    Column("thread_id", Text, primary_key=True),
+    Column("decider", Text, primary_key=True),
+    Column("at", Double, nullable=False),
+    Index("deciders_by_decider", "decider"),
 )
 
 # A row for each call with effects, and for each command of an administrator's or an operator's.

@@ -69,6 +69,11 @@ def first_invalid(errors: Sequence[Any], within: str = "") -> Problem:
     return invalid(shorten((within + path).lstrip("."), 200) or "body", message.removeprefix("Value error, "))
 
 
+def being_erased() -> Problem:
+    detail = "Your data is being erased. Try again when that is done."
+    return Problem(409, "being_erased", detail, headers={"Retry-After": "2"})
+
+
 def unavailable(detail: str) -> Problem:
     return Problem(503, "unavailable", detail)
 

@@ -29,6 +29,7 @@ from sqlalchemy.dialects import postgresql, sqlite
 from sureloop.database.statements import DatabaseClock, Statement
 from sureloop_platform.db.tables import entries, threads
 from sureloop_platform.db.upserts import upsert
+from sureloop_platform.users.accounts import not_erased_since
 
 ENTRY_COLUMNS = [column for column in entries.c if column.name != "thread"]
 
@@ -45,9 +46,10 @@ def _advance_head(is_sqlite: bool) -> Any:
     old_head = bindparam("old_head", type_=Integer)
     # A worker may remember a thread that a restored database never had.
     follows = (old_head == 0) | exists().where(threads.c.key == values[0])
+    admitted = not_erased_since(bindparam("account", type_=Text), bindparam("erasures", type_=Integer))
     insert = (sqlite if is_sqlite else postgresql).insert(threads)
-    statement = insert.from_select(threads.c.keys(), select(*values).where(in_time, follows))
-    changing = [name for name in threads.c.keys() if name not in ("key", "user_id", "thread_id")]  # noqa: SIM118
+    statement = insert.from_select(threads.c.keys(), select(*values).where(in_time, follows, admitted))
+    changing = [column.name for column in threads.c if not column.primary_key]
     return statement.on_conflict_do_update(
         index_elements=[threads.c.key],
         set_={name: statement.excluded[name] for name in changing},

@@ -18,13 +18,24 @@ from sureloop.database.engine import Database
 from sureloop.database.statements import Statement
 from sureloop.protocol.values import Thread
 from sureloop.runtime import clock
-from sureloop_platform.db.tables import approvals, audit, entries, feedback, threads
+from sureloop_platform.db.tables import approvals, audit, deciders, entries, feedback, threads
 from sureloop_platform.db.upserts import Records
 from sureloop_platform.thread import queries, search
-from sureloop_platform.thread.entries import DELETED, Entry, RunAccepted, RunOpening, RunRefused
+from sureloop_platform.thread.entries import (
+    DELETED,
+    Entry,
+    FilesErased,
+    RunAccepted,
+    RunOpening,
+    RunRefused,
+    ThreadDeleted,
+)
+from sureloop_platform.thread.fold import fold
 from sureloop_platform.thread.formats import read_entry, read_state, rebuilt_state
 from sureloop_platform.thread.state import State, Status
 from sureloop_platform.thread.waits import OnApprover, OnUser, waits
+from sureloop_platform.users.accounts import Admission
+from sureloop_platform.users.ids import account_key
 
 logger = logging.getLogger(__name__)
 
@@ -81,16 +92,19 @@ class ThreadLog:
         not_after: float | None = None,
         is_copy: bool = False,
         records: Records | None = None,
+        admission: Admission | None = None,
     ) -> bool:
         """Add entries, with the state and the rows of other tables that they lead to.
 
-        False if another append came first, or too late.
+        False if another append came first, or too late, or if the user of `admission` has been erased since.
         """
         records = records or {}
         row = {f"new_{name}": value for name, value in _thread_row(thread, state, due_at, new[-1].at).items()}
         row |= {
             "old_head": 0 if is_copy else state.head - len(new),
             "not_after": _NO_DEADLINE if not_after is None else not_after,
+            "account": account_key(admission.user_id) if admission else "",
+            "erasures": admission.erasures if admission else 0,
         }
         rows = [_entry_row(entry) for entry in new]
 
@@ -147,6 +161,26 @@ class ThreadLog:
         async with self._database.transaction() as connection:
             await connection.execute(delete(entries).filter_by(thread=thread.key))
             await connection.execute(delete(threads).filter_by(key=thread.key))
+
+    async def bury(self, thread: Thread, head: int) -> bool:
+        """Leave a tombstone that names nobody. False if the thread has changed.
+
+        With no row at all, a new conversation under this id would get the old one's numbers. Its folder
+        would then be marked as erased, and a stale append of the old one's could succeed.
+        """
+        async with self._database.transaction() as connection:
+            logged = await connection.scalar(select(func.max(entries.c.seq)).filter_by(thread=thread.key))
+            seq = max(head, logged or 0)
+            last: list[Entry] = [ThreadDeleted(seq=seq + 1), FilesErased(seq=seq + 2, epoch=0)]
+            row = _thread_row(thread, fold(last), None, 0) | {"user_id": "", "thread_id": "", "indexed": True}
+            unchanged = update(threads).filter_by(key=thread.key, head=head)
+            if not (await connection.execute(unchanged.values(row))).rowcount:
+                return False
+            await connection.execute(delete(entries).filter_by(thread=thread.key))
+            await connection.execute(entries.insert().values(thread=thread.key), [*map(_entry_row, last)])
+            for statement in (*search.erasure_of(self._database, thread.key), *_erasure_of_records(thread)):
+                await connection.execute(statement)
+        return True
 
     async def reschedule(self, thread: Thread, seen: StoredThread, due_at: float | None) -> bool:
         """Move an unchanged thread's due time. Of several sweepers, one gets True."""
@@ -306,6 +340,7 @@ def _erasure_of_records(thread: Thread) -> list[Executable]:
     return [
         delete(approvals).filter_by(**ours),
         delete(feedback).filter_by(**ours),
+        delete(deciders).filter_by(**ours),
         update(audit).filter_by(**ours).values(thread_id=None, arguments=audit.c.numbers),
     ]
 

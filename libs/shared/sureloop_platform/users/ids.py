@@ -27,6 +27,11 @@ def account_key(user_id: str) -> str:
     return hashlib.sha256(f"account {user_id}".encode()).hexdigest()[:32]
 
 
+def pseudonym(user_id: str) -> str:
+    """What stands for an erased user. It is an id in the same tenant, and the same after each erasure."""
+    return user_id_of(tenant_of(user_id), f"erased-{account_key(user_id)[:12]}")
+
+
 def _parts(user_id: str) -> tuple[str, str]:
     tenant, colon, subject = user_id.removeprefix(RESERVED).partition(":")
     return (unquote(tenant), subject) if colon and user_id.startswith(RESERVED) else ("", user_id)

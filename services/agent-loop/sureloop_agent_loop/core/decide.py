@@ -62,6 +62,8 @@ def decide(state: State, happened: Input, world: World) -> Draft:
             endings.cancel(draft, happened.run_id)
         case ClientMoved():
             presence.take_move(draft, happened)
+        case DeleteThread() if happened.head not in (None, state.head):
+            pass
         case DeleteThread():
             deletion.begin(draft, happened.epoch)
         case LogErased() | FolderErased():

@@ -4,7 +4,7 @@ from collections import OrderedDict
 
 from sureloop.protocol.events import CallAnswered, CallDirectly, RunCall
 from sureloop.protocol.topics import calls_of
-from sureloop.protocol.values import Outcome
+from sureloop.protocol.values import ON_EXPORT, Outcome
 from sureloop.runtime import clock
 from sureloop_agent_loop.core.guards.breaker import ToolBreakers
 from sureloop_agent_loop.core.guards.firewall import NEEDS_APPROVAL, refusal_of_direct
@@ -40,10 +40,11 @@ class DirectCalls:
             breakers=self._breakers,
         )
         resent = request.call_id in self._sent
-        if refusal := refusal_of_direct(request, world, resent=resent):
+        is_export = request.tool == ON_EXPORT and request.toolset in catalog.with_hook(ON_EXPORT)
+        if not is_export and (refusal := refusal_of_direct(request, world, resent=resent)):
             self._ports.live.publish(thread.key, Answered(outcome=refusal))
             return
-        if not resent:
+        if not (resent or is_export):
             self._breakers.tried(request.toolset, request.tool, thread.user_id, now)
             self._sent[request.call_id] = request.toolset, request.tool, now
             if len(self._sent) > _REMEMBERED:

@@ -8,6 +8,7 @@ from sureloop_platform import metrics
 from sureloop_platform.agents.spec import Agent
 from sureloop_platform.agents.tool_matching import conflicts
 from sureloop_platform.ports import Ports
+from sureloop_platform.users.erasures import Erasures
 
 # Sweepers come by four times a second, so a thread that is this late is not being served.
 OVERDUE_SECONDS = 10
@@ -32,8 +33,10 @@ async def read_gauges(
     metrics.CATALOG_PROBLEMS.labels("clash").set(len(list(conflicts(agents, catalog.toolsets))))
     try:
         waiting, overdue = await ports.log.census(now - OVERDUE_SECONDS)
+        oldest = await Erasures(ports.database).under_way(1)
     except BaseException:
         metrics.THREADS.clear()  # No figure is better than a stale one.
         raise
     metrics.THREADS.labels("awaiting_approval").set(waiting)
     metrics.THREADS.labels("overdue").set(overdue)
+    metrics.ERASURE_AGE.set(now - oldest[0].since if oldest else 0)

@@ -27,6 +27,7 @@ from sureloop_cli.serve.storage import embedded_storage
 from sureloop_gateway.service import serve_gateway
 from sureloop_platform.agents.spec import Agent
 from sureloop_platform.ports import open_ports
+from sureloop_platform.users.erasures import Erasures
 
 
 @dataclass(eq=False)
@@ -122,6 +123,10 @@ class Parts:
             # Or its tools would still be offered, and would clash with those of a renamed toolset.
             nothing = ToolsAnnounced(tools=(), started_at=time.time(), at=time.time())
             await wait_out(partial(bus.publish, manifest_of(gone), gone, nothing))
+        if not settings.kafka_servers:
+            # Every runner is in this process, so an erasure would wait for ever for one that is not.
+            erasures = Erasures(self._ports.database)
+            await wait_out(partial(erasures.retire, await wait_out(erasures.toolsets) - names))
         self._announced, self._runners = names, []
         for toolset in generation.toolsets:
             url = self._database_of(toolset, generation)

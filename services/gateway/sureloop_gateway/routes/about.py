@@ -54,7 +54,7 @@ async def change_profile(request: Request, gateway: TheGateway, user: TheUser) -
     """A field that is left out stays as it was. One that is null returns to its default."""
     changes = validated(Profile, await read_json(request))
     async with promptly():
-        await gateway.accounts.change_profile(user.id, changes.model_dump(exclude_unset=True))
+        await gateway.accounts.change_profile(user.admission, changes.model_dump(exclude_unset=True))
         return profile_of(await gateway.accounts.get(user.id), gateway.settings)
 
 

@@ -12,7 +12,7 @@ from sureloop.runtime import clock
 from sureloop_gateway.body import Wire, documented, read_json, validated
 from sureloop_gateway.forks import fork
 from sureloop_gateway.gateway import no_such_message, no_such_thread, promptly, throttle
-from sureloop_gateway.routes.dependencies import Found, OwnThread, TheGateway
+from sureloop_gateway.routes.dependencies import Found, OwnThread, TheGateway, TheUser
 from sureloop_gateway.routes.lists import ThreadSummary
 from sureloop_gateway.runs.run_input import Id, PathId
 from sureloop_platform import metrics
@@ -75,12 +75,16 @@ async def give_feedback(message_id: str, found: OwnThread, request: Request, gat
 
 
 @router.post("/v1/threads/{thread_id}/fork", status_code=201, openapi_extra=documented(Fork))
-async def fork_thread(found: OwnThread, request: Request, gateway: TheGateway) -> ThreadSummary:
+async def fork_thread(
+    found: OwnThread, request: Request, gateway: TheGateway, user: TheUser
+) -> ThreadSummary:
     """A copy, through the turn of `messageId` or else the last that has ended. Nothing runs again."""
     given = validated(Fork, await read_json(request))
     await throttle(gateway, f"runs:{found.thread.user_id}", "start {} runs")
     copy = Thread(user_id=found.thread.user_id, id=given.thread_id)
-    await fork(gateway, found.thread, found.state, copy, given.message_id, allowance_of(request))
+    await fork(
+        gateway, found.thread, found.state, copy, given.message_id, user.admission, allowance_of(request)
+    )
     return ThreadSummary.of(await gateway.ports.log.summary(copy))
 
 

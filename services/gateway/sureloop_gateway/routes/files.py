@@ -32,7 +32,14 @@ async def upload(request: Request, gateway: TheGateway, user: TheUser, links: Th
     kind: Kind = "audio" if (form.mime_type or "").startswith("audio/") and form.data else "file"
     check_size(len(form.data), kind, "file")
     with refusals_as_problems("file"):
-        file = await storage.put(form.data, kind, mime_type=form.mime_type, name=form.name, user_id=user.id)
+        file = await storage.put(
+            form.data,
+            kind,
+            mime_type=form.mime_type,
+            name=form.name,
+            user_id=user.id,
+            erasures=user.admission.erasures,
+        )
     return described(file, (await links.to([file.id], user.id))[file.id])
 
 
@@ -60,7 +67,7 @@ async def download(
     allowance = allowance_of(request)
     allowance.admit(owner or links.holder_of(signature))
     if (storage := gateway.ports.storage) is None:
-        raise Problem(404, "file_not_found", "You have no file with this id.", field="id")
+        raise _no_such_file()
     with refusals_as_problems("id"):
         file = await storage.describe(file_id, user_id=owner)
         await allowance.transfer(file.size)
@@ -81,6 +88,20 @@ async def download(
         return Response(data, 200, headers, media_type)
     headers["Content-Range"] = f"bytes {part.start}-{part.stop - 1}/{len(data)}"
     return Response(data[part], 206, headers, media_type)
+
+
+@router.delete("/v1/files/{file_id}", status_code=204)
+async def delete(file_id: str, gateway: TheGateway, user: TheUser) -> None:
+    """Erase one of your files. A message that held it stays, and its link then gives 404."""
+    if (storage := gateway.ports.storage) is None:
+        raise _no_such_file()
+    await throttle(gateway, f"changes:{user.id}", "make {} changes")
+    with refusals_as_problems("id"):
+        await storage.delete(file_id, user.id)
+
+
+def _no_such_file() -> Problem:
+    return Problem(404, "file_not_found", "You have no file with this id.", field="id")
 
 
 def _part_wanted(request: Request, size: int) -> slice | None:

@@ -36,12 +36,13 @@ def refusals_as_problems(field: str) -> Iterator[None]:
 class Attachments:
     """Those of one request. If its run is refused, they are left to expire."""
 
-    def __init__(self, gateway: Gateway, thread: Thread, epoch: int) -> None:
+    def __init__(self, gateway: Gateway, thread: Thread, epoch: int, erasures: int) -> None:
         # Whether what we keep differs from the client's copy, as a link does from inline data.
         self.altered = False
         self._storage, self._settings = gateway.ports.storage, gateway.settings
         self._hears = gateway.asr is not None
         self._user_id, self._folder = thread.user_id, thread.folder(epoch)
+        self._erasures = erasures
 
     async def messages(
         self, new: Sequence[tuple[int, ClientMessage]], locale: str
@@ -72,7 +73,9 @@ class Attachments:
         if self._storage is None or result.error or len(data) <= self._settings.inline_result_bytes:
             return result
         with refusals_as_problems("messages"):
-            loose = await self._storage.put(data, "result", mime_type="text/plain", user_id=self._user_id)
+            loose = await self._storage.put(
+                data, "result", mime_type="text/plain", user_id=self._user_id, erasures=self._erasures
+            )
         [stored] = await self._attach([loose])
         return replace(result, content=preview_of(result.content), end=end_of(result.content), stored=stored)
 
@@ -95,7 +98,8 @@ class Attachments:
             raise Problem(422, "too_many_files", "A message may hold one recording.", field=voice[1].field)
         language = language_hint(voice[0].language, locale, f"{voice[0].field}.metadata") if voice else None
         stored = [
-            (p.kind, await _stored(require_storage(self._storage, p.field), self._user_id, p)) for p in parts
+            (p.kind, await _stored(require_storage(self._storage, p.field), self._user_id, self._erasures, p))
+            for p in parts
         ]
         files = tuple(file for kind, file in stored if kind != "audio")
         audio = next((Audio(file=file, language=language) for kind, file in stored if kind == "audio"), None)
@@ -106,12 +110,12 @@ def _files_of(message: UserMessage) -> list[FileRef]:
     return [*message.files, *([message.audio.file] if message.audio else [])]
 
 
-async def _stored(storage: Storage, user_id: str, part: FilePart) -> FileRef:
+async def _stored(storage: Storage, user_id: str, erasures: int, part: FilePart) -> FileRef:
     with refusals_as_problems(part.field):
         if part.id is None:
             data = await asyncio.to_thread(part.decoded)
             return await storage.put(
-                data, part.kind, mime_type=part.mime_type, name=part.name, user_id=user_id
+                data, part.kind, mime_type=part.mime_type, name=part.name, user_id=user_id, erasures=erasures
             )
         file = await storage.describe(part.id, user_id=user_id)
     if part.kind == "audio":

@@ -74,6 +74,7 @@ async def _decide_pending(
         ),
         approvals=call.approvals,
         by=user.id,
+        erasures=user.admission.erasures,
         scopes=user.scopes,
         accept_by=head.database_time + seconds,
     )

@@ -90,7 +90,9 @@ async def start_run(
     if opening is None:
         with about(thread, given.run_id, traceparent):
             caller = gateway.caller(user, given.options)
-            request, altered = await _request(gateway, thread, agent, caller, given, head, known)
+            request, altered = await _request(
+                gateway, thread, agent, caller, given, head, known, user.admission.erasures
+            )
             on_disconnect = (
                 given.options.on_disconnect or on_disconnect or gateway.agents[agent].on_disconnect
             )
@@ -125,6 +127,7 @@ async def _request(
     given: RunInput,
     head: StoredThread,
     known: Known,
+    erasures: int,
 ) -> tuple[StartRun, bool]:
     """Also says whether we keep the messages in another form than the client's."""
     state, began = head.state, time.monotonic()
@@ -141,7 +144,7 @@ async def _request(
     new = given.new_messages(known.messages) or (
         [(len(given.messages) - 1, given.messages[-1])] if replaces else []
     )
-    attachments = Attachments(gateway, thread, state.epoch)
+    attachments = Attachments(gateway, thread, state.epoch, erasures)
     messages = await attachments.messages(new, caller.locale)
     kept = [await attachments.result(result) for result in results]
     start = StartRun(
@@ -150,6 +153,7 @@ async def _request(
         agent=agent,
         caller=caller,
         accept_by=head.database_time + (time.monotonic() - began) + gateway.settings.accept_seconds,
+        erasures=erasures,
         seen_head=state.head,
         messages=messages,
         repeats=None if messages else given.repeated_message(known.messages),

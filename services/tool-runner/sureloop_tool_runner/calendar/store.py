@@ -89,6 +89,14 @@ async def remove(ctx: ToolContext, event: Event) -> None:
     await ctx.db.execute(events.delete().where(_is(ctx, event)))
 
 
+async def everything(ctx: ToolContext) -> list[Event]:
+    return [Event(*row) for row in await ctx.db.execute(_select(ctx).order_by(events.c.start_at))]
+
+
+async def erase(ctx: ToolContext) -> None:
+    await ctx.db.execute(events.delete().where(events.c.user_id == ctx.user_id))
+
+
 def _select(ctx: ToolContext) -> sa.Select[*tuple[Any, ...]]:
     return sa.select(*(events.c[field.name] for field in fields(Event))).where(
         events.c.user_id == ctx.user_id

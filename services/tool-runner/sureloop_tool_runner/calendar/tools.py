@@ -20,6 +20,8 @@ Minutes = Annotated[int, Field(ge=1, le=drafts.LONGEST // timedelta(minutes=1))]
 
 # An event's words are its owner's: nobody else can write one, and they approved each change as it was shown.
 calendar = Toolset("calendar", migrations=Path(__file__).parent / "migrations", untrusted=False)
+calendar.on_export(store.everything)
+calendar.on_erase(store.erase)
 
 
 async def ask_to_create(ctx: ToolContext, args: dict[str, Any]) -> Ask:

@@ -77,6 +77,19 @@ async def remove(ctx: ToolContext, name: str) -> Heading:
     return Heading(removed.name, _columns(removed.columns_json), removed.row_count)
 
 
+async def everything(ctx: ToolContext) -> list[dict[str, object]]:
+    found = await ctx.db.execute(saved.select().where(saved.c.user_id == ctx.user_id).order_by(saved.c.name))
+    return [
+        {"name": it.name, "columns": json.loads(it.columns_json), "rows": json.loads(it.rows_json)}
+        for it in found
+    ]
+
+
+async def erase(ctx: ToolContext) -> None:
+    for table in (saved, owners):
+        await ctx.db.execute(table.delete().where(table.c.user_id == ctx.user_id))
+
+
 def _named(ctx: ToolContext, *wanted: str) -> sa.ColumnElement[bool]:
     return (saved.c.user_id == ctx.user_id) & saved.c.name_key.in_([names.key(name) for name in wanted])
 

@@ -17,6 +17,8 @@ Headers = Annotated[list[Name], Field(min_length=1, max_length=drafts.MOST_COLUM
 Sql = Annotated[str, Field(max_length=10_000)]
 
 tables = Toolset("tables", migrations=Path(__file__).parent / "migrations")
+tables.on_export(store.everything)
+tables.on_erase(store.erase)
 
 
 # Like `drop_table`, it says back only the names that the call gave.

@@ -43,6 +43,28 @@ async def delete_run(db: AsyncConnection, run_id: str) -> bool:
     return (await db.execute(runs.delete().where(runs.c.run_id == run_id))).rowcount == 1
 
 
+async def export_runs(ctx: ToolContext) -> dict[str, list[dict[str, Any]]]:
+    """What the user asked for, and what was searched and judged for them."""
+    own = sa.select(runs.c.run_id).where(runs.c.user_id == ctx.user_id)
+    judged = ("run_id", "aweme_id", "caption", "author", "grade", "reason")
+    queries = {
+        "runs": sa.select(runs.c["run_id", "topic", "audience", "status", "created_at"]),
+        "searches": sa.select(pages.c["run_id", "provider", "query", "page_number"]),
+        "candidates": sa.select(candidates.c[judged]),
+    }
+    return {
+        name: [
+            dict(row)
+            for row in (await ctx.db.execute(query.where(query.selected_columns.run_id.in_(own)))).mappings()
+        ]
+        for name, query in queries.items()
+    }
+
+
+async def erase_runs(ctx: ToolContext) -> None:
+    await ctx.db.execute(runs.delete().where(runs.c.user_id == ctx.user_id))
+
+
 class Store:
     """One of the caller's own runs. A call's concurrent tasks may share it."""
 

@@ -56,6 +56,13 @@ class Sessions:
         finally:
             self._give_back(user_id, session)
 
+    async def end(self, user_id: str) -> None:
+        """Returns when the user's session, if they have one, has closed."""
+        if user_id in self._open:
+            self._end(user_id)
+        while user_id in self._closing:
+            await self._changed.wait()
+
     async def close(self) -> None:
         for user_id in list(self._open):
             self._end(user_id)

@@ -12,11 +12,13 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 from sureloop.protocol.manifests import overflow
 from sureloop.protocol.text import clean_text, shorten
+from sureloop.protocol.values import ON_ERASE
 from sureloop.tools.arguments.schemas import CONTEXT, SchemaSignature, usable_name
 from sureloop.tools.arguments.signature import Signature
+from sureloop.tools.context import ToolContext
 from sureloop.tools.mcp.listing import MAX_DESCRIPTION, Listed, by_name
 from sureloop.tools.mcp.server import Server
-from sureloop.tools.toolset import DeclaredTool, ToolOptions, Toolset, declare
+from sureloop.tools.toolset import DeclaredTool, H, ToolOptions, Toolset, check_hook, declare, hook_as_tool
 from sureloop.tools.values import NotRun
 
 if TYPE_CHECKING:
@@ -68,6 +70,7 @@ class McpToolset(Toolset):
         # It lists the tools. It takes calls only if the toolset is shared.
         self._connection: Connection | None = None
         self._sessions: Sessions | None = None
+        self._on_erase: Callable[[ToolContext], Any] | None = None
         self._listed: list[Any] | None = None
         self._problems: list[str] = []
         self._remarks: list[str] = []
@@ -76,6 +79,24 @@ class McpToolset(Toolset):
             self._check_options()
         except ValueError as error:
             raise ValueError(f"Toolset {name}: {error}") from None
+        if not shared:
+            self.hooks[ON_ERASE] = hook_as_tool(ON_ERASE, self._erase)
+
+    def on_erase(self, hook: H, /) -> H:
+        """For what the server keeps of a user. Their session has been closed by then."""
+        if self._shared:
+            return super().on_erase(hook)
+        check_hook(self.name, ON_ERASE, hook, is_taken=self._on_erase is not None)
+        self._on_erase = hook
+        return hook
+
+    async def _erase(self, ctx: ToolContext) -> None:
+        from sureloop.tools.runner.invoke import invoke
+
+        if self._sessions:
+            await self._sessions.end(ctx.user_id)
+        if self._on_erase:
+            await invoke(self._on_erase, ctx)
 
     @property
     def has_effects(self) -> bool:

@@ -156,7 +156,9 @@ class Runner:
                 offer.tools, offer.problems, available=offer.available, started_at=self._started_at
             )
             self._announced = offer
-        manifest = self._manifest.model_copy(update={"at": clock.now()})
+        manifest = self._manifest.model_copy(
+            update={"at": clock.now(), "hooks": tuple(self._resources.toolset.hooks)}
+        )
         await self._bus.publish(manifest_of(self._name), self._name, manifest)
 
     async def _announce_changes(self) -> None:
@@ -174,6 +176,8 @@ class Runner:
     async def _receive(self, command: CallCommand) -> None:
         """Returns at once. If this process dies, the loop sends the call again."""
         if isinstance(command, RunCall):
+            if command.after and (ledger := self._resources.ledger) and await ledger.any_held(command.after):
+                return
             is_read = not self._resources.ledger_for(command)
             deadline = clock.deadline_here(command.deadline, command.sent_at, may_start_late=is_read)
             command = replace(command, deadline=deadline)

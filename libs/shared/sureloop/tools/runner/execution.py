@@ -71,9 +71,9 @@ class Execution:
 
     async def run(self) -> None:
         toolset = self._resources.toolset
-        if not toolset.available:
+        if not (toolset.available or self.call.tool in toolset.hooks):
             await self._enter(_DOWN)
-        elif (tool := toolset.tools.get(self.call.tool)) is None:
+        elif (tool := toolset.tool_or_hook(self.call.tool)) is None:
             message = f"There is no longer a tool called {self.call.tool}."
             await self._enter(Outcome.failure("unknown_tool", message))
         elif not isinstance(vetted := await self._vet(tool), Arguments):

@@ -118,6 +118,12 @@ class Ledger:
         async with self._database.connect() as connection:
             return bool(await connection.scalar(select(ledger.c.starts).filter_by(call_id=call_id)))
 
+    async def any_held(self, call_ids: Collection[str]) -> bool:
+        """A runner renews a call's lease for as long as its tool runs, even after it has been answered."""
+        held = ledger.c.call_id.in_(call_ids), ledger.c.starts > 0, ledger.c.lease_until > DatabaseClock()
+        async with self._database.connect() as connection:
+            return await connection.scalar(select(ledger.c.call_id).where(*held).limit(1)) is not None
+
     async def finish(self, call_id: str, claim: Claim, outcome: Outcome) -> Reply | None:
         """Record the outcome if the claim still holds. Return what may be said of the call."""
         async with self._database.write() as connection:

@@ -14,7 +14,7 @@ from sureloop.tools.toolset import Toolset
 class CallTelemetry:
     def __init__(self, toolset: Toolset, call: RunCall) -> None:
         self._toolset = toolset.name
-        self._tool = call.tool if call.tool in toolset.tools else "other"
+        self._tool = call.tool if toolset.tool_or_hook(call.tool) else "other"
         self._call = call
         self._began = time.monotonic()
         self._span: trace.Span = trace.INVALID_SPAN

@@ -7,6 +7,7 @@ from sureloop import Toolset
 
 from ..providers import open_providers
 from ..providers.allowance import TOOL_SECONDS
+from ..store import erase_runs, export_runs
 from . import details, portraits, runs, searches
 
 # Results quote captions, tags and names, which are other people's text.
@@ -42,3 +43,6 @@ for storing in (
 toolset.add(portraits.normalize_age_portraits, effect="read")
 toolset.add(runs.audit_video_discovery_process, effect="read")
 toolset.add(runs.query_video_discovery_state, effect="read", direct=True)
+
+toolset.on_export(export_runs)
+toolset.on_erase(erase_runs)

@@ -1,0 +1,1 @@
+"""Erasing users, and deleting threads for their age."""
