@@ -78,7 +78,9 @@ def test_an_unknown_path_is_a_problem(chat, path):
     assert problem(chat.request("GET", path)) == (404, "not_found", None)
 
 
-@pytest.mark.parametrize(("path", "allowed"), [("/v1/agents/probe/run", "POST"), ("/v1/me", "GET, PUT, DELETE")])
+@pytest.mark.parametrize(
+    ("path", "allowed"), [("/v1/agents/probe/run", "POST"), ("/v1/me", "GET, PUT, DELETE")]
+)
 def test_a_wrong_method_is_a_problem_that_lists_the_right_ones(chat, path, allowed):
     response = chat.request("PATCH", path)
     assert (problem(response), response.headers["Allow"]) == ((405, "method_not_allowed", None), allowed)
