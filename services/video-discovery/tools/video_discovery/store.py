@@ -48,9 +48,9 @@ async def export_runs(ctx: ToolContext) -> dict[str, list[dict[str, Any]]]:
     own = sa.select(runs.c.run_id).where(runs.c.user_id == ctx.user_id)
     judged = ("run_id", "aweme_id", "caption", "author", "grade", "reason")
     queries = {
-        "runs": sa.select(runs.c["run_id", "topic", "audience", "status", "created_at"]),
-        "searches": sa.select(pages.c["run_id", "provider", "query", "page_number"]),
-        "candidates": sa.select(candidates.c[judged]),
+        "runs": sa.select(*runs.c["run_id", "topic", "audience", "status", "created_at"]),
+        "searches": sa.select(*pages.c["run_id", "provider", "query", "page_number"]),
+        "candidates": sa.select(*candidates.c[judged]),
     }
     return {
         name: [
