@@ -7,7 +7,7 @@ from dataclasses import replace
 import sqlalchemy as sa
 
 from sureloop import ToolContext
-from sureloop.tools.runner.invoke import invoke
+from sureloop.tools.invoke import invoke
 from sureloop.tools.runner.results import outcome_of
 from tests.harness import ROOT
 from tests.harness.ports import unique

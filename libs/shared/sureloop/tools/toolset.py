@@ -24,6 +24,7 @@ from sureloop.tools.arguments.schemas import SchemaSignature
 from sureloop.tools.arguments.signature import Arguments, Signature
 from sureloop.tools.context import ToolContext
 from sureloop.tools.frameworks import FrameworkTool, ModelSignature, adapt
+from sureloop.tools.invoke import invoke
 from sureloop.tools.lifespan import Lifespan, check_lifespan, run_lifespan
 from sureloop.tools.values import Ask, ToolError
 
@@ -261,8 +262,6 @@ def check_hook(toolset: str, name: str, hook: Callable[..., Any], *, is_taken: b
 
 def hook_as_tool(name: str, hook: Callable[[ToolContext], Any]) -> DeclaredTool:
     async def run(ctx: ToolContext) -> Any:
-        from sureloop.tools.runner.invoke import invoke
-
         try:
             returned = await invoke(hook, ctx)
         except ToolError as refusal:

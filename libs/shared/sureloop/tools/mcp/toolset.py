@@ -16,6 +16,7 @@ from sureloop.protocol.values import ON_ERASE
 from sureloop.tools.arguments.schemas import CONTEXT, SchemaSignature, usable_name
 from sureloop.tools.arguments.signature import Signature
 from sureloop.tools.context import ToolContext
+from sureloop.tools.invoke import invoke
 from sureloop.tools.mcp.listing import MAX_DESCRIPTION, Listed, by_name
 from sureloop.tools.mcp.server import Server
 from sureloop.tools.toolset import DeclaredTool, H, ToolOptions, Toolset, check_hook, declare, hook_as_tool
@@ -91,8 +92,6 @@ class McpToolset(Toolset):
         return hook
 
     async def _erase(self, ctx: ToolContext) -> None:
-        from sureloop.tools.runner.invoke import invoke
-
         if self._sessions:
             await self._sessions.end(ctx.user_id)
         if self._on_erase:

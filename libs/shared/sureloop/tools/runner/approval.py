@@ -10,7 +10,7 @@ from sureloop.protocol.values import Outcome, Question, Reply, ToolSpec, holds
 from sureloop.runtime.errors import Outage
 from sureloop.tools.arguments.signature import Arguments
 from sureloop.tools.context import ToolContext
-from sureloop.tools.runner.invoke import invoke
+from sureloop.tools.invoke import invoke
 from sureloop.tools.runner.results import question_of, refusal_of
 from sureloop.tools.toolset import ApprovalFunction
 from sureloop.tools.values import Ask, ToolError

@@ -21,8 +21,8 @@ from sureloop.runtime.errors import Outage, wait_out
 from sureloop.runtime.tasks import ends_within
 from sureloop.tools.arguments.signature import Arguments, InvalidArguments
 from sureloop.tools.context import ToolContext
+from sureloop.tools.invoke import invoke
 from sureloop.tools.runner.approval import NO_VERDICT, objection, verdict_of, without_ending_an_edit
-from sureloop.tools.runner.invoke import invoke
 from sureloop.tools.runner.ledger import Claim, OnCrash
 from sureloop.tools.runner.progress import Progress, Report
 from sureloop.tools.runner.resources import Resources, Slots
