@@ -31,6 +31,9 @@ x-service-secret: &service-secret
   SURELOOP_SERVICE_SECRET: ${STACK_SERVICE_SECRET:?run python3 deploy/compose/make_secrets.py}
 x-storage: &storage
   SURELOOP_STORAGE_URL: http://storage:8000
+x-quotas: &quotas
+  SURELOOP_USER_TOKENS_PER_DAY:
+  SURELOOP_TENANT_TOKENS_PER_DAY:
 
 x-project: &project
   type: bind
@@ -80,13 +83,16 @@ services:
     ports: ["127.0.0.1:${STACK_PORT:-8000}:8000"]
     volumes: [*project, *video-project]
     environment:
-      <<: [*common, *kafka, *database, *redis, *service-secret, *storage]
+      <<: [*common, *kafka, *database, *redis, *service-secret, *storage, *quotas]
       SURELOOP_ASR_URL: http://asr:8000
       SURELOOP_JWT_SECRET: ${STACK_JWT_SECRET:?run python3 deploy/compose/make_secrets.py}
       SURELOOP_JWKS_URL:
       SURELOOP_JWT_AUDIENCE:
       SURELOOP_JWT_ISSUER:
       SURELOOP_JWT_SCOPES_CLAIM:
+      SURELOOP_JWT_CLAIMS:
+      SURELOOP_JWT_TENANT_CLAIM:
+      SURELOOP_DEFAULT_TENANT:
       SURELOOP_DEFAULT_SCOPES:
       SURELOOP_DEFAULT_TIMEZONE:
       SURELOOP_DEFAULT_LOCALE:
@@ -103,7 +109,7 @@ services:
     command: sureloop serve agent-loop --host=0.0.0.0 --port=8000 ${TIKHUB_API_KEY:+--dir=/project --dir=/video-discovery}
     volumes: [*project, *video-project, "models:/cache"]
     environment:
-      <<: [*common, *kafka, *database, *redis, *service-secret, *storage]
+      <<: [*common, *kafka, *database, *redis, *service-secret, *storage, *quotas]
       SURELOOP_MODEL: ${SURELOOP_MODEL:-local/gguf}
       SURELOOP_MODEL_BASE_URL:
       SURELOOP_MODEL_API_KEY:

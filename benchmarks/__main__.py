@@ -17,7 +17,7 @@ from typing import Any
 
 import uvloop
 
-from benchmarks import chart, comparison, endurance, long_thread, scaling, search
+from benchmarks import chart, comparison, endurance, long_thread, pages, scaling, search
 from benchmarks.figures import Report
 from benchmarks.load import drive
 from benchmarks.options import read_options
@@ -31,6 +31,7 @@ ON_ONE_CLUSTER = {
     "waiting": endurance.waiting,
     "long": long_thread.measure,
     "search": search.measure,
+    "pages": pages.measure,
     "soak": endurance.soak,
     "streams": endurance.streams,
     "scale": scaling.measure,

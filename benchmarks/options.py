@@ -26,6 +26,7 @@ SIZES: dict[str, list[tuple[str, float, float, str]]] = {
         ("padding", 90, 0, "extra words in a message, so that the window is full by the early turn"),
     ],
     "search": [("searched", 5000, 200, "threads of the user who has many")],
+    "pages": [("rows", 100_000, 3000, "rows in the inbox and in the audit")],
     "streams": [("streams", 1000, 1, "streams at once"), ("waves", 2, 1, "runs for each stream")],
     "waiting": [
         ("threads", 10_000, 1, "threads left awaiting approval"),

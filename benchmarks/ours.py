@@ -20,9 +20,13 @@ USERS = 1000
 _SECRET = secrets.token_urlsafe(48)
 
 
+def token(user: str, scope: str = "") -> str:
+    claims = {"sub": user, "exp": int(time.time()) + 7 * 86400}
+    return jwt.encode(claims | {"scope": scope} if scope else claims, _SECRET)
+
+
 def endpoint(port: int, agent: str = "adder") -> Endpoint:
-    expiry = int(time.time()) + 7 * 86400
-    tokens = [jwt.encode({"sub": f"user{number}", "exp": expiry}, _SECRET) for number in range(USERS)]
+    tokens = [token(f"user{number}") for number in range(USERS)]
     return Endpoint(port, f"/v1/agents/{agent}/run", tokens)
 
 
@@ -38,7 +42,7 @@ class Cluster:
     def __init__(self, rig: Rig, name: str, **settings: str) -> None:
         self._rig, self._name = rig, name
         self._ports = {service: free_port() for service in SERVICES}
-        self._database = rig.postgres.create_database(name)
+        self.database_url = rig.postgres.create_database(name)
         self._env = _settings(rig) | {
             "SURELOOP_SERVICE_SECRET": secrets.token_urlsafe(32),
             "SURELOOP_STORAGE_URL": f"http://127.0.0.1:{self._ports['storage']}",
@@ -48,7 +52,7 @@ class Cluster:
             "SURELOOP_S3_SECRET_KEY": rig.minio.secret_key,
             "SURELOOP_KAFKA_SERVERS": rig.kafka.servers,
             "SURELOOP_KAFKA_PREFIX": f"{name}.",
-            "SURELOOP_DATABASE_URL": self._database,
+            "SURELOOP_DATABASE_URL": self.database_url,
             "SURELOOP_TOOLS_DATABASE_URL": rig.postgres.create_database(f"{name}-tools"),
             "SURELOOP_REDIS_URL": rig.redis.url,
             **rig.settings,
@@ -87,7 +91,7 @@ class Cluster:
         return Contestant(self.endpoint, self.own, self.servers)
 
     async def query(self, sql: str, *arguments: object) -> Any:
-        connection = await asyncpg.connect(self._database)
+        connection = await asyncpg.connect(self.database_url)
         try:
             return await connection.fetchval(sql, *arguments)
         finally:

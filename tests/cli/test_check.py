@@ -77,6 +77,38 @@ def test_every_mistake_is_reported_at_once(check):
     ] == expected
 
 
+HOOKS = """
+@tools.tool(effect="read")
+def screen(text: str, strict: bool = True) -> None: ...
+@tools.tool(effect="read")
+def find(id: int) -> str: ...
+@tools.tool
+def pay() -> str: ...
+"""
+
+
+@pytest.mark.parametrize(
+    ("keys", "said"),
+    [
+        ("context: [shop.audit], checks: {input: screen, output: shop.screen}, claims: [tier]", []),
+        ("context: [shop.audi, audit]", ["error: has no tool `audi`"]),
+        ("context: [audit], checks: {output: [safety.redact]}", ["warning: nothing here serves"]),
+        ("context: [pay]", ["error: in `context`, pay must be a `read` tool"]),
+        ("context: [screen]", ["error: screen requires `text`"]),
+        (
+            "checks: {input: [find]}",
+            ["error: find requires `id`", "error: find must take the argument `text`"],
+        ),
+        ("context: [audit], claims: [tier, plan]", ["warning: `claims` names plan,"]),
+    ],
+)
+def test_context_tools_checks_and_claims_must_be_usable(check, keys, said):
+    files = {".env": "SURELOOP_JWT_CLAIMS=tier", "tools/shop.py": toolset("shop", "audit") + HOOKS}
+    _, lines = check(files | {"agents/a.yaml": f"{{instructions: Help., {keys}}}"})
+    for line, (severity, words) in zip(lines, (it.split(": ") for it in said), strict=True):
+        assert (line.startswith(severity), words in line) == (True, True), line
+
+
 STAGES = (
     "stages: [{name: first, tools: [%s]}, {name: last, tools: [%s], finish: {requires: [{tool: audit}]}}]"
 )

@@ -8,6 +8,8 @@ from contextlib import closing
 import jwt
 import pytest
 
+from sureloop_gateway.auth import Authenticator
+from sureloop_platform.settings import Settings
 from tests.cli.support import write
 from tests.harness.sites import SECRET
 
@@ -28,6 +30,26 @@ def test_a_token_holds_what_the_gateway_is_set_to_check(cli):
     claims = jwt.decode(result.stdout.strip(), SECRET, ["HS256"], audience="app", issuer="us")
     assert (claims["sub"], claims["realm"]) == ("sam", {"roles": "a b"})
     assert round((claims["exp"] - time.time()) / 3600) == 2
+
+
+async def test_a_token_holds_a_tenant_and_claims_where_the_gateway_reads_them(cli):
+    given = {
+        "jwt_secret": SECRET,
+        "jwt_tenant_claim": "o.id",
+        "jwt_scopes_claim": "o.rol",
+        "jwt_claims": "o.name,seats",
+    }
+    claims = ("--claim", "o.name=A=1", "--claim", "seats=[5]", "--claim", "sub=eve")
+    token = cli("token", "sam", "--tenant", "acme", "--scope", "a", *claims, **given).stdout.strip()
+    user = await Authenticator(Settings(**given)).user(token)
+    assert (user.id, user.scopes, user.claims) == (
+        "sureloop:acme:sam",
+        ("a",),
+        {"o.name": "A=1", "seats": [5]},
+    )
+    assert "--tenant" in cli("token", "sam", **given).output
+    assert "NAME=VALUE" in cli("token", "sam", "--claim", "tier", jwt_secret=SECRET).output
+    assert "SURELOOP_JWT_TENANT_CLAIM" in cli("token", "sam", "--tenant", "acme", jwt_secret=SECRET).output
 
 
 def test_a_token_needs_a_secret_and_a_user(cli):

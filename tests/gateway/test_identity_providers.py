@@ -7,6 +7,7 @@ import pytest
 from sureloop_gateway.auth import Authenticator
 from sureloop_platform.http.problems import Problem
 from sureloop_platform.settings import Settings
+from sureloop_platform.users.ids import subject_of, tenant_of
 from tests.gateway.identity_provider import Key, Provider
 
 COGNITO = "https://cognito-idp.eu-west-1.amazonaws.com/eu-west-1_Ab1"
@@ -86,9 +87,9 @@ def provider(key):
 def user_of(key, provider, monkeypatch):
     monkeypatch.setenv("no_proxy", "127.0.0.1")
 
-    async def user_of(set_up, claims):
+    async def user_of(set_up, claims, **more):
         named = zip(("jwt_audience", "jwt_issuer", "jwt_scopes_claim"), set_up, strict=True)
-        settings = Settings(jwks_url=provider.url, **{name: value for name, value in named if value})
+        settings = Settings(jwks_url=provider.url, **{name: value for name, value in named if value}, **more)
         assert settings.unsafe() == []
         return await Authenticator(settings).user(key.sign(**{"aud": None} | claims))
 
@@ -123,3 +124,36 @@ async def test_an_issuers_clock_may_be_a_minute_ahead_but_an_expired_token_gains
     for changes, why in (({"nbf": now + 600}, "not yet valid"), ({"exp": now - 1}, "has expired")):
         with pytest.raises(Problem, match=why):
             await user_of(set_up, claims | changes)
+
+
+ZITADEL_OWNER = "urn:zitadel:iam:user:resourceowner:id"
+# The tenant's claim as it is set; the token's claims; the tenant that they name, if they name one.
+TENANTS = {
+    "auth0": ("org_id", {"org_id": "org_9yb"}, "org_9yb"),
+    "auth0's own claim": ("https://shop.example/org", {"https://shop.example/org": 7}, "7"),
+    "clerk": ("o.id", {"o": {"id": "org_2x", "rol": "admin"}}, "org_2x"),
+    "clerk, with no active organisation": ("o.id", {}, None),
+    "clerk's whole object": ("o", {"o": {"id": "org_2x"}}, None),
+    "cognito": ("custom:tenant", {"custom:tenant": "a:b/c d"}, "a:b/c d"),
+    "entra": ("tid", {"tid": "t-1"}, "t-1"),
+    "keycloak's list": ("organization", {"organization": ["acme"]}, "acme"),
+    "keycloak's map": ("organization", {"organization": {"acme": {"id": "42"}}}, "acme"),
+    "keycloak's list of two": ("organization", {"organization": ["acme", "beta"]}, None),
+    "keycloak's map of two": ("organization", {"organization": {"acme": {}, "beta": {}}}, None),
+    "zitadel": (ZITADEL_OWNER, {ZITADEL_OWNER: "163"}, "163"),
+    **{
+        repr(odd)[:20]: ("org", {"org": odd}, None)
+        for odd in ("", [], True, 1.5, "a\0", "sureloop:operators")
+    },
+}
+
+
+@pytest.mark.parametrize(("path", "claims", "tenant"), TENANTS.values(), ids=TENANTS)
+async def test_a_token_must_name_one_tenant(user_of, path, claims, tenant):
+    reading = user_of(("app", "us", None), {"iss": "us", "aud": "app"} | claims, jwt_tenant_claim=path)
+    if tenant is None:
+        with pytest.raises(Problem, match="must name one tenant"):
+            await reading
+    else:
+        user = await reading
+        assert (user.tenant, tenant_of(user.id), subject_of(user.id)) == (tenant, tenant, "ann")

@@ -97,7 +97,8 @@ agents:
     - stat: Runs that failed
       unit: percentunit
       red_from: 0.1
-      query: sum(increase(sureloop_runs_total{agent=~"$agent", agent!="", ending!~"completed|waiting|cancelled"}[$__range])) / sum(increase(sureloop_runs_total{agent=~"$agent", agent!=""}[$__range]))
+      about: A quota or a refusal of content is no failure.
+      query: sum(increase(sureloop_runs_total{agent=~"$agent", agent!="", ending!~"completed|waiting|cancelled|quota_exceeded|content_refused"}[$__range])) / sum(increase(sureloop_runs_total{agent=~"$agent", agent!=""}[$__range]))
     - stat: First word, p95
       unit: s
       query: histogram_quantile(0.95, sum by (le) (rate(sureloop_first_token_seconds_bucket{agent=~"$agent"}[$__range])))
@@ -123,6 +124,21 @@ agents:
       unit: ops
       lines:
         '{{guard}} {{decision}}': sum by (guard, decision) (rate(sureloop_guard_decisions_total{agent=~"$agent"}[$__rate_interval]))
+  - - graph: Approvers' decisions
+      unit: ops
+      about: '`cancelled` is a request that was withdrawn.'
+      lines:
+        '{{decision}}': sum by (decision) (rate(sureloop_guard_decisions_total{agent=~"$agent", guard="approver"}[$__rate_interval]))
+    - graph: Checks
+      unit: ops
+      about: '`broke` means that a check gave no verdict, which refuses the text too.'
+      lines:
+        '{{guard}} {{decision}}': sum by (guard, decision) (rate(sureloop_guard_decisions_total{agent=~"$agent", guard=~".+_check"}[$__rate_interval]))
+    - graph: Stopped by a quota
+      unit: ops
+      lines:
+        new runs, of every agent: sum(rate(sureloop_http_refusals_total{code="quota_exceeded"}[$__rate_interval]))
+        running turns: sum(rate(sureloop_runs_total{agent=~"$agent", ending="quota_exceeded"}[$__rate_interval]))
   - - graph: Time to the first word
       unit: s
       about: From a run's acceptance, so it includes any tools that were called first.

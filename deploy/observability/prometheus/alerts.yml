@@ -127,17 +127,25 @@ groups:
           runbook_url: docs/operations/runbook.md#surelooprunsstuck
 
       - alert: SureloopRunsFailing
-        # A silent or broken recording is its sender's mistake.
+        # A quota, a refusal of content and a bad recording are no fault of ours.
         expr: |
-          sum by (agent) (increase(sureloop_runs_total{agent!="", ending!~"completed|waiting|cancelled|no_speech|audio_.+"}[5m])) >= 5
+          sum by (agent) (increase(sureloop_runs_total{agent!="", ending!~"completed|waiting|cancelled|quota_exceeded|content_refused|no_speech|audio_.+"}[5m])) >= 5
           and
-          sum by (agent) (rate(sureloop_runs_total{agent!="", ending!~"completed|waiting|cancelled|no_speech|audio_.+"}[5m]))
+          sum by (agent) (rate(sureloop_runs_total{agent!="", ending!~"completed|waiting|cancelled|quota_exceeded|content_refused|no_speech|audio_.+"}[5m]))
             / sum by (agent) (rate(sureloop_runs_total[5m])) > 0.1
         for: 5m
         labels: {severity: critical}
         annotations:
           summary: Over 10% of runs of {{ $labels.agent }} end in an error.
           runbook_url: docs/operations/runbook.md#surelooprunsfailing
+
+      - alert: SureloopChecksFailing
+        expr: sum by (agent) (increase(sureloop_guard_decisions_total{guard=~".+_check", decision="broke"}[5m])) >= 5
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: The checks of {{ $labels.agent }} give no verdict, so its runs are refused.
+          runbook_url: docs/operations/runbook.md#sureloopchecksfailing
 
       - alert: SureloopStepLimits
         expr: |

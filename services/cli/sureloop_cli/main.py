@@ -28,6 +28,8 @@ app.add_typer(dead_letters, name="dead-letters")
 app.add_typer(on_call.threads, name="threads")
 app.add_typer(on_call.calls, name="calls")
 app.add_typer(on_call.tools, name="tools")
+app.command()(on_call.audit)
+app.command()(on_call.accept_tenants)
 
 Folders = Annotated[
     list[Path] | None,
@@ -153,12 +155,16 @@ def token(
     user: str,
     scope: Annotated[list[str] | None, typer.Option(help="A permission. Repeat it for more.")] = None,
     hours: Annotated[float, typer.Option(min=0, max=10**6, help="How long it is valid.")] = 24,
+    tenant: Annotated[str | None, typer.Option(help="By default SURELOOP_DEFAULT_TENANT.")] = None,
+    claim: Annotated[
+        list[str] | None, typer.Option(metavar="NAME=VALUE", help="Text or JSON. Repeat it for more.")
+    ] = None,
 ) -> None:
     """Print a token for a user, signed with SURELOOP_JWT_SECRET."""
     from sureloop_cli.ops.tokens import mint
 
     with checked_settings() as settings:
-        print(mint(settings, user, scope or [], hours))
+        print(mint(settings, user, scope or [], hours, tenant, claim or []))
 
 
 @app.command()
@@ -213,11 +219,11 @@ def list_dead_letters() -> None:
 def replay_dead_letters(
     ids: Annotated[list[str] | None, typer.Argument(help="Ids from `list`.")] = None,
     everything: Annotated[bool, typer.Option("--all", help="Replay every one.")] = False,
+    data: on_call.Data = DEFAULT_DATA,
 ) -> None:
     """Send them to their topics again. Safe to repeat."""
     from sureloop_cli.ops.dead_letters import replay_letters
 
     if bool(ids) == everything:
         raise typer.BadParameter("give ids from `sureloop dead-letters list`, or --all")
-    with checked_settings() as settings:
-        asyncio.run(replay_letters(settings, ids))
+    on_call.with_records(data, lambda records, settings: replay_letters(records, settings, ids))

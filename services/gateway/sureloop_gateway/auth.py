@@ -17,11 +17,11 @@ import jwt
 from sureloop.protocol.text import dump_json, wire_size
 from sureloop.protocol.values import EVERY_SCOPE, RESERVED
 from sureloop.runtime.tls import https_trust
-from sureloop_gateway.claims import audiences_in, claims_at, is_name, scopes_in, tenant_in
+from sureloop_gateway.claims import audiences_in, claims_at, scopes_in, tenant_in
 from sureloop_platform.http.problems import Problem, unavailable
 from sureloop_platform.settings import Settings
 from sureloop_platform.users.accounts import Account, Admission
-from sureloop_platform.users.ids import user_id_of
+from sureloop_platform.users.ids import is_name, user_id_of
 
 logger = logging.getLogger(__name__)
 
@@ -167,7 +167,7 @@ class _KeySet:
 
 def _user_in(claims: dict[str, Any], settings: Settings) -> User:
     subject, tenant = claims["sub"], None
-    if not is_name(subject) or subject.startswith(RESERVED):
+    if not is_name(subject):
         rule = f"1 to 255 ordinary characters, and not begin with {RESERVED}"
         raise _refusal("invalid_token", f"The token's `sub` must be {rule}")
     if path := settings.jwt_tenant_claim:

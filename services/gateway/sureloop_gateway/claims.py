@@ -7,6 +7,7 @@ from itertools import islice
 from typing import Any
 
 from sureloop.protocol.text import clean_json, clean_text, parse_json
+from sureloop_platform.users.ids import is_name
 
 
 def audiences_in(claims: dict[str, Any]) -> list[str]:
@@ -34,11 +35,6 @@ def tenant_in(claims: dict[str, Any], path: str) -> str | None:
             return name if isinstance(details, dict) and is_name(name) else None
         case _:
             return None
-
-
-def is_name(text: str) -> bool:
-    """Of a user or a tenant. Cleaning it could make two of them one."""
-    return 0 < len(text) <= 255 and text == clean_text(text)
 
 
 def _values_at(value: Any, path: str) -> Iterator[Any]:

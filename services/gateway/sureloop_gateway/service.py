@@ -3,10 +3,12 @@
 import socket
 from collections.abc import AsyncIterator, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager
+from functools import partial
 
 from starlette.middleware.cors import CORSMiddleware
 from starlette.types import ASGIApp
 
+from sureloop.runtime.errors import wait_out
 from sureloop_gateway.asr import Asr
 from sureloop_gateway.auth import Authenticator, verifies_tokens
 from sureloop_gateway.gateway import Gateway, ModelStatus
@@ -29,6 +31,7 @@ from sureloop_gateway.routes import (
     usage,
     watching,
 )
+from sureloop_platform import metrics
 from sureloop_platform.agents.spec import Agent
 from sureloop_platform.http.allowance import MIB, Shares
 from sureloop_platform.http.problems import MEDIA_TYPE, ProblemDocument
@@ -36,6 +39,7 @@ from sureloop_platform.http.serving import new_app, serve_app
 from sureloop_platform.ports import Ports
 from sureloop_platform.settings import Settings
 from sureloop_platform.users.accounts import Accounts
+from sureloop_platform.users.tenancy import Tenancy, adopt_tenancy
 
 _ROUTES = (
     *(runs, control, lists, watching, threads, changes, approvals, files, speech, tools, about),
@@ -56,6 +60,8 @@ def create_app(gateway: Gateway) -> ASGIApp:
         "gateway", *routers, shares=shares, title="Sureloop", version="1", responses={"default": _PROBLEM}
     )
     api.state.gateway = gateway
+    # Prometheus sees no increase in a counter that is born at 1.
+    metrics.HTTP_REFUSALS.labels("gateway", "quota_exceeded")
     origins = [origin.rstrip("/") for origin in settings.cors_origins]
     # Around the whole app, so that a page can read even a 500.
     app = CORSMiddleware(
@@ -76,6 +82,9 @@ async def serve_gateway(
     listener: socket.socket,
     model_status: ModelStatus | None = None,
 ) -> AsyncIterator[None]:
+    # Without tokens, these settings have no effect.
+    if verifies_tokens(settings):
+        await wait_out(partial(adopt_tenancy, ports.database, Tenancy.of(settings)))
     async with AsyncExitStack() as stack:
         asr = Asr(settings.asr_url, settings) if settings.asr_url else None
         if asr:

@@ -9,6 +9,7 @@ from sureloop.bus import kafka_consumer
 from sureloop.bus.kafka import KafkaBus
 from sureloop.protocol.topics import DEAD_LETTERS, REQUESTS
 from sureloop.runtime.errors import Outage
+from sureloop_cli.serve.migrate import embedded_database, migrate_platform
 from sureloop_cli.servers import free_port
 from tests.harness.ports import Inbox, event, until
 from tests.harness.sites import sureloop
@@ -78,6 +79,7 @@ async def test_the_command_lists_dead_letters_and_replays_them(bus, keep, kafka,
             raise KeyError("a bug")
         await handled.put(received)
 
+    await migrate_platform(embedded_database(tmp_path / ".sureloop", "sureloop"))
     assert await bus.read_all(DEAD_LETTERS) == []
     await keep(bus.subscribe(REQUESTS, "loop", handle))
     await bus.publish(REQUESTS, "k", event("unlucky"))
@@ -92,6 +94,7 @@ async def test_the_command_lists_dead_letters_and_replays_them(bus, keep, kafka,
 
     assert (await command("replay", letter_id)).stdout == f"Replayed {letter_id} to requests.\n"
     assert await handled.get() == event("unlucky")
+    assert letter_id in (await asyncio.to_thread(sureloop, "audit", cwd=tmp_path)).stdout
 
 
 async def test_a_broker_that_cannot_be_reached_is_an_outage():

@@ -70,6 +70,8 @@ def test_cost_is_at_list_prices_with_cached_tokens_cheaper():
     )
     claude = "anthropic/claude-sonnet-5"
     assert dollars(claude, 1000, cache_write_input_tokens=1000) == pytest.approx(1.25 * dollars(claude, 1000))
+    gemini = "gemini/gemini-2.5-pro"
+    assert dollars(gemini, 300_000) == pytest.approx(2 * 300 * dollars(gemini, 1000))
     assert dollars("openai/unheard-of", 100) is None
     assert dollars("dashscope/qwen3.5-plus", 500_000) > 500 * dollars("dashscope/qwen3.5-plus", 1000) * 1.01
 

@@ -34,6 +34,8 @@ tests:
       - {series: 'sureloop_runs_total{agent="support", ending="model_failed"}', values: 0+30x30}
       - {series: 'sureloop_runs_total{agent="support", ending="completed"}', values: 0+60x30}
       - {series: 'sureloop_runs_total{agent="", ending="busy"}', values: 0+30x30}
+      # SureloopChecksFailing fires when checks keep breaking.
+      - {series: 'sureloop_guard_decisions_total{agent="support", guard="input_check", decision="broke"}', values: 0+2x30}
       # SureloopModelErrors fires when a third of calls fail.
       - {series: 'sureloop_model_call_seconds_count{model="openai/a", outcome="rate_limited"}', values: 0+30x30}
       - {series: 'sureloop_model_call_seconds_count{model="openai/a", outcome="ok"}', values: 0+60x30}
@@ -102,6 +104,13 @@ tests:
             exp_annotations:
               summary: Threads are overdue, and no agent loop is moving them.
               runbook_url: docs/operations/runbook.md#surelooprunsstuck
+      - alertname: SureloopChecksFailing
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: critical, agent: support}
+            exp_annotations:
+              summary: The checks of support give no verdict, so its runs are refused.
+              runbook_url: docs/operations/runbook.md#sureloopchecksfailing
       - alertname: SureloopRunsFailing
         eval_time: 20m
         exp_alerts:
@@ -251,7 +260,12 @@ tests:
       # SureloopRunsStuck is quiet when threads wait for people, or are late once.
       - {series: 'sureloop_threads{state="overdue"}', values: 0x19 2 0x10}
       - {series: 'sureloop_threads{state="awaiting_approval"}', values: 9x30}
-      # SureloopRunsFailing is quiet when 3% of runs fail, and others are silent or refused as busy.
+      # SureloopChecksFailing is quiet when checks refuse much, and seldom break.
+      - {series: 'sureloop_guard_decisions_total{agent="support", guard="input_check", decision="refused"}', values: 0+30x30}
+      - {series: 'sureloop_guard_decisions_total{agent="support", guard="output_check", decision="broke"}', values: 0x17 1x12}
+      # SureloopRunsFailing is quiet when few runs fail, and others are silent, over a quota, or refused.
+      - {series: 'sureloop_runs_total{agent="support", ending="quota_exceeded"}', values: 0+30x30}
+      - {series: 'sureloop_runs_total{agent="support", ending="content_refused"}', values: 0+30x30}
       - {series: 'sureloop_runs_total{agent="support", ending="no_speech"}', values: 0+30x30}
       - {series: 'sureloop_runs_total{agent="support", ending="model_failed"}', values: 0+2x30}
       - {series: 'sureloop_runs_total{agent="support", ending="completed"}', values: 0+60x30}
@@ -282,6 +296,7 @@ tests:
       - {alertname: SureloopWorkersLost, eval_time: 20m, exp_alerts: []}
       - {alertname: SureloopSpeechBusy, eval_time: 20m, exp_alerts: []}
       - {alertname: SureloopRunsStuck, eval_time: 20m, exp_alerts: []}
+      - {alertname: SureloopChecksFailing, eval_time: 20m, exp_alerts: []}
       - {alertname: SureloopRunsFailing, eval_time: 20m, exp_alerts: []}
       - {alertname: SureloopModelErrors, eval_time: 20m, exp_alerts: []}
       - {alertname: SureloopModelSlow, eval_time: 20m, exp_alerts: []}

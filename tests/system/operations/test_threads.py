@@ -100,6 +100,9 @@ def test_cancel_stops_a_run_and_its_queue(secured, model):
 
     assert "has stopped" in cli("threads", "cancel", stuck["key"], "--wait", 120, env=secured.env).stdout
     assert [run.finish().outcome for run in (running, queued)] == ["cancelled", "cancelled"]
+    admin = Chat(secured, "probe", scope="sureloop:admin")
+    [audited] = admin.request("GET", "/v1/admin/audit?tool=sureloop:threads.cancel").json()["calls"]
+    assert (audited["arguments"], audited["outcome"]) == ({"user": chat.user, "thread": key_of(chat)}, "ok")
     assert "nothing to cancel" in cli("threads", "cancel", stuck["key"], env=secured.env).stdout
 
 
@@ -131,6 +134,9 @@ def test_an_unknown_call_is_listed_until_its_result_comes(secured, model, broker
     assert (call["tool"], call["user"], call["trace"]) == ("probe.ship", chat.user, TRACE)
     assert "arguments" not in call
     assert listing("calls", "unknown", "--content", env=secured.env) == [call | {"arguments": "{}"}]
+    admin = Chat(secured, "probe", scope="sureloop:admin")
+    [audited] = admin.request("GET", "/v1/admin/audit?tool=sureloop:calls.unknown").json()["calls"]
+    assert audited["arguments"]["call"] == call["call_id"]
     assert call["call_id"] in cli("calls", "unknown", env=secured.env).stdout
 
     async def answer_late():

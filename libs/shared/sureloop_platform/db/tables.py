@@ -185,6 +185,9 @@ erasure_calls = Table(
     Column("failures", Integer, nullable=False),
 )
 
+# The tenants' settings that the data was stored under. Without a row, there were no tenants.
+tenancy = Table("tenancy", metadata, Column("claim", Text), Column("default_tenant", Text))
+
 # The tables below are written by the statement that appends to a thread's log, as `upserts.py` says.
 # In each, `tenant` is empty for the default tenant.
 

@@ -6,7 +6,13 @@ The default tenant's users, and all users where there are no tenants, go by thei
 import hashlib
 from urllib.parse import quote, unquote
 
+from sureloop.protocol.text import clean_text
 from sureloop.protocol.values import RESERVED
+
+
+def is_name(text: str) -> bool:
+    """Of a user or a tenant. Cleaning it could make two of them one, and a reserved one is another's id."""
+    return 0 < len(text) <= 255 and text == clean_text(text) and not text.startswith(RESERVED)
 
 
 def user_id_of(tenant: str, subject: str) -> str:

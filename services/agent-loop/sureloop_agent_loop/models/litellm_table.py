@@ -36,7 +36,7 @@ def row_of(model_name: str) -> Row:
 def dollars(usage: Usage) -> float | None:
     row, read = row_of(usage.model), usage.input_tokens or 0
     tiers = [tier for tier in row.get("tiered_pricing", ()) if tier.get("range", [0])[0] <= read]
-    prices = tiers[-1] if tiers else row
+    prices = tiers[-1] if tiers else row | _long_prompt_prices(row, read)
     if (input_price := prices.get("input_cost_per_token")) is None:
         return None
     cached = min(usage.cached_input_tokens or 0, read)
@@ -47,6 +47,12 @@ def dollars(usage: Usage) -> float | None:
         + written * (prices.get("cache_creation_input_token_cost") or input_price)
         + (usage.output_tokens or 0) * (prices.get("output_cost_per_token") or 0)
     )
+
+
+def _long_prompt_prices(row: Row, read: int) -> Row:
+    """Beyond a size, many models charge more for the whole call."""
+    found = filter(None, (re.fullmatch(r"(.+)_above_(\d+)k_tokens", key) for key in row if "_above_" in key))
+    return {it[1]: row[it[0]] for it in sorted(found, key=lambda it: int(it[2])) if read > 1000 * int(it[2])}
 
 
 def _read_table() -> dict[str, Row]:

@@ -27,6 +27,12 @@ class Observer:
         for agent in agent_names:
             for ending in ("completed", "waiting", "cancelled", *get_args(StopCode)):
                 metrics.RUNS.labels(agent, ending)
+            for guard, decision in (
+                ("approver", "asked"),
+                ("input_check", "broke"),
+                ("output_check", "broke"),
+            ):
+                metrics.GUARD_DECISIONS.labels(agent, guard, decision)
         for kind in ("worker_lost", "handed_over", "late_result"):
             metrics.RECOVERIES.labels(kind)
 

@@ -10,7 +10,10 @@ from sureloop.bus.kafka import KafkaBus
 from sureloop.protocol.events import EventAbandoned
 from sureloop.protocol.topics import DEAD_LETTERS
 from sureloop.runtime.errors import SetupError
+from sureloop_cli.ops.on_call.audit import audited
 from sureloop_cli.ops.on_call.output import say
+from sureloop_cli.ops.on_call.records import Records
+from sureloop_platform.db.tables import threads
 from sureloop_platform.locales import iso_time
 from sureloop_platform.settings import Settings
 
@@ -23,7 +26,7 @@ async def print_letters(settings: Settings) -> None:
             print("There are no dead letters.")
 
 
-async def replay_letters(settings: Settings, ids: Sequence[str] | None) -> None:
+async def replay_letters(records: Records, settings: Settings, ids: Sequence[str] | None) -> None:
     async with _letters(settings) as (bus, letters):
         if unknown := [id_ for id_ in ids or () if id_ not in letters]:
             raise SetupError(f"There is no dead letter {unknown[0]}. Nothing was replayed.")
@@ -31,7 +34,9 @@ async def replay_letters(settings: Settings, ids: Sequence[str] | None) -> None:
             if letter.truncated:
                 print(f"Skipped {letter.id}: it was too large to keep whole.")
             else:
-                await bus.send(letter.topic, letter.key, base64.b64decode(letter.body_base64))
+                found = [it.thread async for it in records.threads(threads.c.key == letter.key)]
+                async with audited(records, "dead-letters.replay", next(iter(found), None), letter=letter.id):
+                    await bus.send(letter.topic, letter.key, base64.b64decode(letter.body_base64))
                 print(f"Replayed {letter.id} to {letter.topic}.")
 
 

@@ -22,6 +22,9 @@ _MEANINGS = {
         "skills": "The skills that it may load, each from skills/NAME/SKILL.md. By default, all.",
         "trusted": "What of the frontend's holds no outside text: context, state, or its tools' names.",
         "scopes": "What a user must hold to use this agent.",
+        "claims": "The user's claims that the model is given. Each must be in SURELOOP_JWT_CLAIMS.",
+        "context": "Read tools without required arguments. They run as each turn begins, for the model.",
+        "checks": "Read tools that pass, replace or refuse what is said.",
         "input": "A JSON Schema for a run's forwardedProps.input, which tools get as ctx.input.",
         "on_busy": "What a message does while a run is active.",
         "on_disconnect": "What a run does once its client has left: ask before a write, continue, or cancel.",
@@ -50,6 +53,11 @@ _MEANINGS = {
         "context_tokens": "How much one prompt may hold.",
         "approval_seconds": "How long a call waits for approval.",
         "images": "How many of the latest images the model sees.",
+        "unattended_runs": "How many runs in a row the platform may open, until the user writes again.",
+    },
+    "Checks": {
+        "input": "Each gets a user's message as `text`, before any model does.",
+        "output": "Each gets a reply as `text`, before the user does. Replies are then not streamed.",
     },
     "Guards": {
         "retries": "How often a failed model call is tried again.",

@@ -92,7 +92,7 @@ def mismatches(agents: Mapping[str, Agent], toolsets: Sequence[Toolset]) -> Iter
 
 
 def _patterns(agent: Agent) -> set[str]:
-    return {pattern for stage in agent.plan for pattern in stage.tools or ()}
+    return {pattern for stage in agent.plan for pattern in stage.tools or ()} | set(agent.hooks)
 
 
 def _names(toolset: Toolset) -> set[str]:

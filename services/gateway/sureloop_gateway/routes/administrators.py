@@ -8,12 +8,11 @@ from fastapi.routing import APIRoute
 from starlette.routing import Match
 from starlette.types import Scope
 
-from sureloop.protocol.values import RESERVED, holds
+from sureloop.protocol.values import holds
 from sureloop_gateway.auth import ADMIN, User
-from sureloop_gateway.claims import is_name
 from sureloop_gateway.routes.dependencies import TheUser
 from sureloop_platform.http.problems import Problem
-from sureloop_platform.users.ids import tenant_of, user_id_of
+from sureloop_platform.users.ids import is_name, tenant_of, user_id_of
 
 
 async def _admin(user: TheUser) -> User:
@@ -27,8 +26,7 @@ TheAdmin = Annotated[User, Depends(_admin)]
 
 async def _named_user(admin: TheAdmin, sub: Annotated[str, Path(description="Percent-encoded.")]) -> str:
     subject = unquote(sub, errors="surrogateescape")
-    # In the default tenant a name is its own id, so a reserved one would be another tenant's user.
-    if not is_name(subject) or subject.startswith(RESERVED):
+    if not is_name(subject):
         raise Problem(404, "user_not_found", "No user can have this name.", field="sub")
     return user_id_of(tenant_of(admin.id), subject)
 

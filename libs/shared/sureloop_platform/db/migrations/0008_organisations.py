@@ -1,4 +1,4 @@
-"""Create the tables of accounts, usage, approvals, the audit and feedback."""
+"""Create the tables of accounts, tenants' settings, usage, approvals, the audit and feedback."""
 
 from typing import Any
 
@@ -19,6 +19,7 @@ def upgrade() -> None:
         sa.Column("erased_tokens", sa.BigInteger),
         sa.Column("erasing", sa.Text),
     )
+    op.create_table("tenancy", *_optional("claim", "default_tenant"))
     op.create_table(
         "usage",
         *_keys("tenant", "user_id", "day", "agent", "model"),

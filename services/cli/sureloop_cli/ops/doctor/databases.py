@@ -15,6 +15,8 @@ from sureloop.tools.runner.tables import toolset_is_behind
 from sureloop.tools.toolset import Toolset
 from sureloop_cli.ops.doctor.findings import Finding, Findings, failed, first_cause, ok, unreachable, warning
 from sureloop_platform.db.migrate import require_platform
+from sureloop_platform.settings import Settings
+from sureloop_platform.users.tenancy import Tenancy, require_tenancy
 
 # Leases keep to the database's clock, but tokens and signed requests to the bucket go by the host's.
 _SKEW_WARNING_SECONDS = 0.5
@@ -28,7 +30,7 @@ _BY_SQLSTATE = {
 }
 
 
-async def platform_tables(database: Database) -> Findings:
+async def platform_tables(settings: Settings, database: Database) -> Findings:
     try:
         await require_platform(database)
     except SetupError:
@@ -37,6 +39,12 @@ async def platform_tables(database: Database) -> Findings:
         yield report("Its tables are missing or out of date.", "Run: sureloop migrate")
     else:
         yield ok("Its tables are up to date.")
+        # Only the gateway's settings have these.
+        if settings.jwt_secret or settings.jwks_url:
+            try:
+                await require_tenancy(database, Tenancy.of(settings))
+            except SetupError as mistake:
+                yield Finding("failed", f"A gateway would not start. {mistake}")
 
 
 async def toolset_tables(toolsets: Sequence[Toolset], database: Database) -> Findings:

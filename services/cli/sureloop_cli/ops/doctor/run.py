@@ -77,7 +77,8 @@ def _checks(
         yield "data folder", "--data", stores.check_data_folder(data)
     if url and not is_team:
         setting = "SURELOOP_DATABASE_URL" if settings.database_url else "--data"
-        yield "database", setting, databases.check_database(url, setting, databases.platform_tables)
+        tables = partial(databases.platform_tables, settings)
+        yield "database", setting, databases.check_database(url, setting, tables)
     if url := settings.tools_database_url:
         setting, tables = "SURELOOP_TOOLS_DATABASE_URL", partial(databases.toolset_tables, toolsets)
         yield "tools database", setting, databases.check_database(url, setting, tables)

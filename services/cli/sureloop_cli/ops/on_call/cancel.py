@@ -12,16 +12,20 @@ from sureloop.protocol.topics import REQUESTS
 from sureloop.protocol.values import Thread
 from sureloop.runtime.errors import SetupError
 from sureloop_cli.commands import DEFAULT_URL, command
+from sureloop_cli.ops.on_call.audit import audited
 from sureloop_cli.ops.on_call.output import say, visible
 from sureloop_cli.ops.on_call.records import Records, unreadable
 from sureloop_platform.settings import Settings
 from sureloop_platform.thread.state import State
+from sureloop_platform.users.ids import subject_of, tenant_of
 
 _POLL_SECONDS = 0.2
 
 
-async def cancel_thread(records: Records, settings: Settings, name: Sequence[str], *, wait: float) -> None:
-    stored = await records.find(name)
+async def cancel_thread(
+    records: Records, settings: Settings, name: Sequence[str], tenant: str | None, *, wait: float
+) -> None:
+    stored = await records.find(name, tenant)
     if stored.state is None:
         raise unreadable(stored.thread)
     thread, runs = stored.thread, _active(stored.state)
@@ -33,13 +37,14 @@ async def cancel_thread(records: Records, settings: Settings, name: Sequence[str
     bus = create_bus(settings)
     await bus.start()
     try:
-        for run_id in runs:
-            await bus.publish(REQUESTS, thread.key, CancelRun(thread=thread, run_id=run_id))
+        async with audited(records, "threads.cancel", thread):
+            for run_id in runs:
+                await bus.publish(REQUESTS, thread.key, CancelRun(thread=thread, run_id=run_id))
     finally:
         await bus.close()
     with suppress(TimeoutError):
         async with asyncio.timeout(wait):
-            while (state := (await records.find(name)).state) and set(runs) & set(_active(state)):  # noqa: ASYNC110
+            while (state := (await records.find([thread.key])).state) and set(runs) & set(_active(state)):  # noqa: ASYNC110
                 await asyncio.sleep(_POLL_SECONDS)
             say(f"Thread {thread.key} has stopped. Its runs that ended: {', '.join(runs)}")
             return
@@ -57,7 +62,9 @@ def _active(state: State) -> list[str]:
 def _through_the_api(thread: Thread, runs: Sequence[str], settings: Settings) -> str:
     token = ""
     if settings.jwt_secret:
-        token = f' -H "Authorization: Bearer $({command()} token -- {shlex.quote(thread.user_id)})"'
+        tenant = [f"--tenant={name}"] if (name := tenant_of(thread.user_id)) else []
+        whose = shlex.join([*tenant, "--", subject_of(thread.user_id)])
+        token = f' -H "Authorization: Bearer $({command()} token {whose})"'
     elif settings.jwks_url:
         token = ' -H "Authorization: Bearer $THAT_USERS_TOKEN"'
     route = f"{DEFAULT_URL}/v1/threads/{quote(thread.id, safe='')}/cancel"

@@ -27,10 +27,11 @@ Content = Annotated[bool, typer.Option("--content", help="Also show what users, 
 ThreadName = Annotated[
     list[str], typer.Argument(metavar="KEY | USER ID", help="The key is as logs carry it.")
 ]
+Tenant = Annotated[str | None, typer.Option(help="The tenant of USER, who is then named by their `sub`.")]
 ToolName = Annotated[str, typer.Argument(metavar="TOOLSET[.TOOL]")]
 
 
-def _run(data: Path, work: Callable[["Records", "Settings"], Awaitable[None]]) -> None:
+def with_records(data: Path, work: Callable[["Records", "Settings"], Awaitable[None]]) -> None:
     from sureloop.process import exit_on_mistakes
     from sureloop_cli.ops.on_call.records import open_records
     from sureloop_platform.settings import load_settings
@@ -55,12 +56,13 @@ def stuck(
     """List the threads that are overdue, or have run for far too long."""
     from sureloop_cli.ops.on_call.stuck import print_stuck
 
-    _run(data, lambda records, _: print_stuck(records, grace=grace, running=running, as_json=as_json))
+    with_records(data, lambda records, _: print_stuck(records, grace=grace, running=running, as_json=as_json))
 
 
 @threads.command()
 def show(
     name: ThreadName,
+    tenant: Tenant = None,
     last: Annotated[int, typer.Option(min=1, max=10**9, help="How many entries to show.")] = 200,
     content: Content = False,
     data: Data = _DATA,
@@ -69,19 +71,23 @@ def show(
     """Show a thread's state and timeline, with trace ids."""
     from sureloop_cli.ops.on_call.timeline import print_thread
 
-    _run(data, lambda records, _: print_thread(records, name, last=last, content=content, as_json=as_json))
+    with_records(
+        data,
+        lambda records, _: print_thread(records, name, tenant, last=last, content=content, as_json=as_json),
+    )
 
 
 @threads.command()
 def cancel(
     name: ThreadName,
+    tenant: Tenant = None,
     wait: Annotated[float, typer.Option(min=0, help="Seconds to wait for it to stop.")] = 30,
     data: Data = _DATA,
 ) -> None:
     """Cancel a thread's current run, and those that are queued."""
     from sureloop_cli.ops.on_call.cancel import cancel_thread
 
-    _run(data, lambda records, settings: cancel_thread(records, settings, name, wait=wait))
+    with_records(data, lambda records, settings: cancel_thread(records, settings, name, tenant, wait=wait))
 
 
 @calls.command()
@@ -94,7 +100,9 @@ def unknown(
     """List the calls that ended as `outcome_unknown`, and that no late result has settled."""
     from sureloop_cli.ops.on_call.unknown_calls import print_unknown_calls
 
-    _run(data, lambda records, _: print_unknown_calls(records, hours=hours, content=content, as_json=as_json))
+    with_records(
+        data, lambda records, _: print_unknown_calls(records, hours=hours, content=content, as_json=as_json)
+    )
 
 
 @tools.command("list")
@@ -102,7 +110,9 @@ def list_tools(folders: Folders = None, data: Data = _DATA, as_json: AsJson = Fa
     """List each tool, whether its runner is up, and whether it is switched off."""
     from sureloop_cli.ops.on_call.tools import print_tools
 
-    _run(data, lambda records, settings: print_tools(records, settings, folders or [], as_json=as_json))
+    with_records(
+        data, lambda records, settings: print_tools(records, settings, folders or [], as_json=as_json)
+    )
 
 
 @tools.command()
@@ -116,7 +126,7 @@ def off(
     """Refuse every new call to a tool or a toolset, until it is switched on."""
     from sureloop_cli.ops.on_call.tools import switch_off
 
-    _run(
+    with_records(
         data,
         lambda records, settings: switch_off(records, settings, folders or [], name, reason, force=force),
     )
@@ -127,4 +137,22 @@ def on(name: ToolName, data: Data = _DATA) -> None:
     """Undo `off`."""
     from sureloop_cli.ops.on_call.tools import switch_on
 
-    _run(data, lambda records, _: switch_on(records, name))
+    with_records(data, lambda records, _: switch_on(records, name))
+
+
+def audit(
+    last: Annotated[int, typer.Option(min=1, max=10**6, help="How many to show.")] = 50,
+    data: Data = _DATA,
+    as_json: AsJson = False,
+) -> None:
+    """List the operators' commands that concerned no one tenant, the newest first."""
+    from sureloop_cli.ops.on_call.audit import print_commands
+
+    with_records(data, lambda records, _: print_commands(records, last=last, as_json=as_json))
+
+
+def accept_tenants(data: Data = _DATA) -> None:
+    """Let gateways start with the tenants' settings as they are now. It moves no data."""
+    from sureloop_cli.ops.on_call import tenants
+
+    with_records(data, tenants.accept_tenants)

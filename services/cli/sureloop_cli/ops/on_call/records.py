@@ -22,6 +22,8 @@ from sureloop_platform.thread.entries import Entry, RunAccepted
 from sureloop_platform.thread.formats import Unreadable, read_entry, read_state
 from sureloop_platform.thread.state import State
 from sureloop_platform.thread.store import ThreadLog
+from sureloop_platform.users.ids import user_id_of
+from sureloop_platform.users.tenancy import stored_tenancy
 
 _PAGE = 500
 
@@ -67,10 +69,11 @@ class Records:
         except Unreadable:
             return None
 
-    async def find(self, name: Sequence[str]) -> Stored:
+    async def find(self, name: Sequence[str], tenant: str | None = None) -> Stored:
         """By its key, or by its user and its id."""
         if len(name) == 2:
-            key = Thread(user_id=name[0], id=name[1]).key
+            is_default = tenant == (await stored_tenancy(self.database)).default_tenant
+            key = Thread(user_id=user_id_of("" if is_default else tenant or "", name[0]), id=name[1]).key
         elif len(name) == 1 and re.fullmatch(r"[0-9a-fA-F]{32}", name[0]):
             key = name[0].lower()
         else:
@@ -78,7 +81,8 @@ class Records:
         if found := [stored async for stored in self.threads(threads.c.key == key)]:
             return found[0]
         raise SetupError(
-            f"There is no thread {visible(' '.join(name))}. If you gave the client's id, put its user first."
+            f"There is no thread {visible(' '.join(name))}. If you gave the client's id, put its user first. "
+            "Where there are tenants, add --tenant."
         )
 
     async def entries(self, thread: Thread, *conditions: ColumnElement[bool]) -> list[Entry]:

@@ -1,10 +1,12 @@
 """`sureloop threads show`."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 from typing import Any
 
 from sureloop.protocol.text import dump_json
 from sureloop.telemetry.tracing import trace_id
+from sureloop_cli.ops.on_call.audit import audited
 from sureloop_cli.ops.on_call.output import Row, print_fields, print_json, print_table, say
 from sureloop_cli.ops.on_call.records import Records, unreadable
 from sureloop_cli.ops.on_call.stuck import waiting_for
@@ -15,19 +17,20 @@ from sureloop_platform.thread import entries as e
 # Fields are shown only if they are named here, so one that an entry gains is private until it is added.
 _PLAIN = (
     *("purpose", "agent", "agent_version", "code", "error", "stage", "stage_name", "model", "fault"),
-    *("call_id", "toolset", "tool", "effect", "guard", "status", "tokens"),
+    *("call_id", "toolset", "tool", "effect", "guard", "status", "tokens", "verdict"),
 )
 _CONTENT = ("text", "reasoning", "message", "missing", "edited_arguments", "context")
 _TIMES = ("deadline", "expires_at")
 
 
 async def print_thread(
-    records: Records, name: Sequence[str], *, last: int, content: bool, as_json: bool
+    records: Records, name: Sequence[str], tenant: str | None, *, last: int, content: bool, as_json: bool
 ) -> None:
-    stored = await records.find(name)
+    stored = await records.find(name, tenant)
     if (state := stored.state) is None:
         raise unreadable(stored.thread)
-    found = await records.entries(stored.thread, entries.c.seq.between(state.head - last + 1, state.head))
+    async with audited(records, "threads.show", stored.thread) if content else nullcontext():
+        found = await records.entries(stored.thread, entries.c.seq.between(state.head - last + 1, state.head))
     traces = {run: await records.trace_of(stored.thread, run) for run in {entry.run_id for entry in found}}
     summary = stored.names | {
         "status": state.status if state.exists else "deleted",
@@ -71,9 +74,9 @@ def _details(entry: e.Entry, content: bool) -> Row:
             details |= {"model": entry.usage.model, "calls": [call.name for call in entry.calls]}
             said = {"arguments": [call.arguments for call in entry.calls]}
         case e.ApprovalAsked():
-            details["why"] = entry.question.why
+            details |= {"why": entry.question.why, "approver": entry.question.approver}
             said = {"question": entry.question.message}
-        case e.CallFinished() | e.ResultCameLate():
+        case e.CallFinished() | e.CallSettled() | e.ContextRead() | e.ResultCameLate():
             details["outcome"] = entry.outcome.error or "ok"
             said = {"result": entry.outcome.content}
         case e.StopDecided() | e.RunEnded() if entry.stop:
@@ -81,6 +84,8 @@ def _details(entry: e.Entry, content: bool) -> Row:
             said = {"message": entry.stop.message}
         case _:
             pass
+    if isinstance(entry, e.CallApproved | e.CallSettled) and entry.by:
+        details["by"] = entry.by.user_id
     details |= said if content else {}
     return {name: value for name, value in details.items() if value not in (None, "", [])}
 

@@ -13,6 +13,7 @@ from sureloop.bus import create_bus
 from sureloop.protocol.text import clean_text
 from sureloop.protocol.values import EVERY_TOOL, TOOL_NAME, TOOLSET_NAME, ToolSpec
 from sureloop.runtime.errors import Outage, SetupError
+from sureloop_cli.ops.on_call.audit import audited
 from sureloop_cli.ops.on_call.output import Row, print_json, print_table, say, visible
 from sureloop_cli.ops.on_call.records import Records
 from sureloop_cli.project.folders import bundled_toolsets, project_folders, project_toolsets
@@ -85,14 +86,16 @@ async def switch_off(
             + ("" if settings.kafka_servers else "Name its project with --dir. ")
             + "--force switches it off all the same."
         )
-    await Switches(records.database).off(toolset, tool, clean_text(reason))
+    async with audited(records, "tools.off", tool=full, reason=reason):
+        await Switches(records.database).off(toolset, tool, clean_text(reason))
     say(f"{full} is off. New calls are refused within {POLL_SECONDS} s. Calls that were sent already go on.")
 
 
 async def switch_on(records: Records, name: str) -> None:
     toolset, tool = _parse(name)
     switches, full = Switches(records.database), f"{toolset}.{tool}"
-    was_off = await switches.on(toolset, tool)
+    async with audited(records, "tools.on", tool=full):
+        was_off = await switches.on(toolset, tool)
     left = [switch.name for switch in await switches.all()]
     if f"{toolset}.{EVERY_TOOL}" in left:
         raise SetupError(f"{full} is still off, with its whole toolset. Run: sureloop tools on {toolset}")

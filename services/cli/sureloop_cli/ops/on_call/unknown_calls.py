@@ -1,7 +1,9 @@
 """`sureloop calls unknown`."""
 
 import sys
+from contextlib import nullcontext
 
+from sureloop_cli.ops.on_call.audit import audited
 from sureloop_cli.ops.on_call.output import Row, print_fields, print_json, say
 from sureloop_cli.ops.on_call.records import Records, Stored, unreadable
 from sureloop_platform.db.tables import threads
@@ -42,7 +44,10 @@ async def _describe(
     # Without its entries, the thread is being erased.
     if finished is None or finished.at < since:
         return None
-    turn = await records.log.turns(stored.thread, finished.turn, finished.turn)
+    async with (
+        audited(records, "calls.unknown", stored.thread, call=doubt.call_id) if content else nullcontext()
+    ):
+        turn = await records.log.turns(stored.thread, finished.turn, finished.turn)
     own = [entry for entry in turn if getattr(entry, "call_id", None) == doubt.call_id]
     sent = [entry for entry in own if isinstance(entry, CallSent)][-1]
     written = {

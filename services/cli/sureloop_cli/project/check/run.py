@@ -15,7 +15,7 @@ from sureloop_platform.agents.files import agent_files, claim_name, read_agent, 
 from sureloop_platform.agents.skills import load_skill, skill_files
 from sureloop_platform.agents.spec import Agent
 from sureloop_platform.catalog.vetting import vetted
-from sureloop_platform.settings import load_settings
+from sureloop_platform.settings import Settings, load_settings
 
 
 def run_check(given: Sequence[Path], *, strict: bool, connect: bool = True) -> int:
@@ -44,6 +44,8 @@ def run_check(given: Sequence[Path], *, strict: bool, connect: bool = True) -> i
     wiring = Wiring(toolsets, undiscovered, findings, all_loaded=all_loaded)
     for path, agent in agents.items():
         wiring.check_agent(path, agent)
+        if settings:
+            _check_claims(path, agent, settings, findings)
     for toolset, path in own.items():
         check_migrations(toolset, findings)
         for fault in vetted(toolset.specs)[1]:
@@ -61,6 +63,16 @@ def run_check(given: Sequence[Path], *, strict: bool, connect: bool = True) -> i
     read = f"{_count(len(agents), 'agent')}, {_count(len(own), 'toolset')} and {_count(skills, 'skill')}"
     print(f"Loaded {read}: {_count(errors, 'error')}, {_count(warnings, 'warning')}.")
     return 1 if errors or (strict and warnings) else 0
+
+
+def _check_claims(path: Path, agent: Agent, settings: Settings, findings: Findings) -> None:
+    """Only a warning, since the gateway's settings need not be these."""
+    if lacking := [claim for claim in agent.claims if claim not in settings.jwt_claims]:
+        findings.add(
+            "warning",
+            f"{path}: `claims` names {', '.join(lacking)}, which the model will not get. "
+            "Add each to SURELOOP_JWT_CLAIMS.",
+        )
 
 
 def _note_unsaid(path: Path, toolset: Toolset, findings: Findings) -> None:

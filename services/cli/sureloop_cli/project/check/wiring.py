@@ -10,7 +10,7 @@ from sureloop_cli.project.check.findings import Findings
 from sureloop_cli.project.folders import bundled_toolsets, platform_tools
 from sureloop_platform.agents.skills import skill_files
 from sureloop_platform.agents.spec import Agent, Requirement, Stage
-from sureloop_platform.agents.tool_matching import conflicts, matching
+from sureloop_platform.agents.tool_matching import conflicts, hook_tool, matching
 
 
 class Wiring:
@@ -32,12 +32,19 @@ class Wiring:
         for conflict in conflicts({path.stem: agent}, self._known):
             self._findings.add("error", f"{path}: {conflict}")
         self._check_timeouts(path, agent)
+        for name in dict.fromkeys(agent.context):
+            self._check_hook(path, "context", name, set())
+        for name in dict.fromkeys((*agent.checks.input, *agent.checks.output)):
+            self._check_hook(path, "checks", name, {"text"})
         for index, stage in enumerate(agent.plan):
             for requirement in stage.finish.requires if stage.finish else ():
                 self._check_requirement(path, agent, index, requirement)
 
     def check_used(self, path: Path, toolset: Toolset, agents: Iterable[Agent]) -> None:
-        name, patterns = toolset.name, [pattern for agent in agents for pattern in _patterns(agent.plan)]
+        name, patterns = (
+            toolset.name,
+            [it for agent in agents for it in (*_patterns(agent.plan), *agent.hooks)],
+        )
         by_name = any(pattern.startswith(f"{name}.") for pattern in patterns)
         if not (by_name or name in self._undiscovered or matching(patterns, {name: toolset.specs})):
             advice = f"Add `{name}.*` to an agent's `tools`."
@@ -65,6 +72,20 @@ class Wiring:
             self._findings.add(
                 "warning", f"{path}: nothing here serves `{pattern}`, so another team's runner must.{hint}"
             )
+
+    def _check_hook(self, path: Path, key: str, name: str, given: set[str]) -> None:
+        """`given` are the arguments that the platform calls it with."""
+        if not matching([name], self._known):
+            self._check_pattern(path, name)
+        elif isinstance(tool := hook_tool(name, self._known), str):
+            self._findings.add("error", f"{path}: in `{key}`, {tool}")
+        else:
+            schema, start = tool.spec.parameters, f"{path}: in `{key}`, {name}"
+            if unmet := [it for it in schema.get("required", ()) if it not in given]:
+                advice = "The platform passes no such argument, so give each a default."
+                self._findings.add("error", f"{start} requires `{'`, `'.join(unmet)}`. {advice}")
+            if given - schema.get("properties", {}).keys():
+                self._findings.add("error", f"{start} must take the argument `text`.")
 
     def _check_timeouts(self, path: Path, agent: Agent) -> None:
         slow = {

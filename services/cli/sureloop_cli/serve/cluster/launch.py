@@ -103,7 +103,8 @@ def run_cluster(settings: Settings, given: Sequence[Path], data: Path, port: int
         stack.callback(finish, [service for service in services if "tool" in service.name])
 
         url = f"http://127.0.0.1:{port}"
-        token = mint(settings, "me", [EVERY_SCOPE], hours=24 * 7)
+        tenant = (settings.default_tenant or "mine") if settings.jwt_tenant_claim else None
+        token = mint(settings, "me", [EVERY_SCOPE], 24 * 7, tenant)
         say(f"The cluster is ready at {url}, with the agents: {', '.join(agents)}. Ctrl-C stops it.")
         say(f"Talk to it from another terminal: {chat_command(url)} --token {token}")
         if console.is_built():
