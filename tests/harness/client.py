@@ -189,6 +189,16 @@ class Chat:
             lambda: (page := self.history())["status"] == status and page, 90, f"the thread to be {status}"
         )
 
+    def wait_for_answer(self, text):
+        """The history, once it ends with this answer, as from a run that the platform has opened."""
+
+        def history():
+            found = self.request("GET", f"/v1/threads/{self.thread}/history")
+            page = found.json() if found.status_code == 200 else {"status": "running"}
+            return page["status"] != "running" and page["messages"][-1].get("content") == text and page
+
+        return until(history, 90, repr(text))
+
     def guards(self):
         steps = [step for run in self.get("timeline")["runs"] for step in run["steps"]]
         return [(step["guard"], step["decision"]) for step in steps if step["type"] == "guard"]

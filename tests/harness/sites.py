@@ -216,7 +216,8 @@ class Cluster(Site):
             ]
 
         self.gateways = serve("gateway", replicas, self.env)
-        self.loops = serve("agent-loop", replicas, self.env)
+        # For tools' callbacks. A gateway's links keep to the address that it was asked at.
+        self.loops = serve("agent-loop", replicas, {"SURELOOP_PUBLIC_URL": self.gateways[0].url} | self.env)
         self.runners = serve("tool-runner", runners, team_env)
         bundled = (
             [Service("calendar-runner", ["serve", "tool-runner"], team_env, folder)]

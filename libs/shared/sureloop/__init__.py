@@ -4,12 +4,13 @@ from sureloop.tools.arguments.signature import Arguments
 from sureloop.tools.context import ToolContext
 from sureloop.tools.mcp.toolset import McpToolset
 from sureloop.tools.toolset import Tool, Toolset
-from sureloop.tools.values import Ask, Card, File, Link, Message, Result, ToolError
+from sureloop.tools.values import Ask, Card, Deferred, File, Link, Message, Result, ToolError
 
 __all__ = [
     "Arguments",
     "Ask",
     "Card",
+    "Deferred",
     "File",
     "Link",
     "McpToolset",

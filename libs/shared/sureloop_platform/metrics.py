@@ -21,6 +21,8 @@ THREADS = gauge(
     "threads", "Threads that are awaiting_approval or overdue. Every replica counts all.", "state"
 )
 ERASURE_AGE = gauge("oldest_erasure_seconds", "How long the oldest unfinished erasure of a user has taken.")
+FIRINGS = counter("schedule_firings", "Firings that were opened, skipped or refused.", "result")
+FIRING_LATE_SECONDS = seconds("schedule_late", "From a schedule's time to its run's acceptance.")
 # The gateway, storage and asr.
 HTTP_SECONDS = seconds("http_request", "From a request to its headers.", "app", "method", "route", "status")
 HTTP_IN_FLIGHT = gauge("http_in_flight", "Open requests, streams and sockets.", "app")

@@ -65,6 +65,8 @@ class Settings(CommonSettings):
     user_tokens_per_day: int | None = Field(default=None, ge=1)
     tenant_tokens_per_day: int | None = Field(default=None, ge=1)
     retention_days: float | None = Field(default=None, gt=0, allow_inf_nan=False)
+    schedules_per_user: int = Field(default=100, ge=0)
+    schedule_interval_seconds: Seconds = 60
 
     accept_seconds: Seconds = 10
     keep_alive_seconds: Seconds = 15

@@ -78,7 +78,7 @@ def _approval(thread: Thread, before: State, entry: _AboutCall, after: State) ->
         status, decided_by = "approved", entry.by.user_id if entry.by else thread.user_id
     elif isinstance(entry, e.CallFinished | e.CallSettled):
         status, decided_by = _STATUSES.get(entry.outcome.error or "", "withdrawn"), _refuser(thread, entry)
-    if call and isinstance(asked := call.phase, Asked):
+    if call and isinstance(asked := call.phase, Asked) and not asked.question.inquiry:
         yield _whose(thread) | {
             "id": call.question_id,
             "approver": asked.question.approver or "",
@@ -128,7 +128,9 @@ def _audited_outcome(before: State, call: OpenCall | None, entry: _AboutCall) ->
             pending = before.pending_call(entry.pending or "")
             if pending is None or pending.effect == "read":
                 return None
-            return "waiting" if entry.pending == entry.call_id else "repeated_call"
+            if entry.pending != entry.call_id:
+                return "repeated_call"
+            return "waiting" if isinstance(pending.call.phase, Asked) else "running"
         case e.CallFinished() | e.CallSettled() if entry.effect_key:
             return entry.outcome.error or "ok"
         case e.ResultCameLate():

@@ -27,6 +27,7 @@ from sureloop_agent_loop.models.port import Model
 from sureloop_agent_loop.models.traits import traits_of
 from sureloop_agent_loop.privacy.erasing import UserEraser
 from sureloop_agent_loop.privacy.retention import ROUND_SECONDS, expire_threads
+from sureloop_agent_loop.scheduler import POLL_SECONDS, Scheduler
 from sureloop_agent_loop.sweeper import Sweeper
 from sureloop_agent_loop.telemetry.gauges import read_gauges
 from sureloop_agent_loop.worker import Worker
@@ -125,6 +126,8 @@ async def serve_loop(
             chores.repeat(
                 min(ROUND_SECONDS, seconds), partial(expire_threads, ports, worker.handle, seconds), first=1
             )
+        stack.push_async_callback((firings := Tasks()).close)
+        firings.repeat(POLL_SECONDS, Scheduler(ports, agents, worker.handle, settings).fire_due)
         await consume(RESULTS, on_result)
         await consume(TRANSCRIPTS, on_result)
         await consume(REQUESTS, on_request)

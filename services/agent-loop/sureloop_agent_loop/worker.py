@@ -5,7 +5,7 @@ import logging
 from collections.abc import Mapping
 from weakref import WeakValueDictionary
 
-from sureloop.protocol.events import DecideApproval, StartRun
+from sureloop.protocol.events import DecideApproval, OpenRun, StartRun
 from sureloop.protocol.values import Thread
 from sureloop.runtime import clock
 from sureloop.telemetry.logs import about
@@ -13,7 +13,7 @@ from sureloop.telemetry.tracing import run_traceparent
 from sureloop_agent_loop.core.admission import first_turn_to_redo, mentioned_ids
 from sureloop_agent_loop.core.decide import decide
 from sureloop_agent_loop.core.draft import Draft
-from sureloop_agent_loop.core.inputs import Arrival, Input, Requested, Tick
+from sureloop_agent_loop.core.inputs import Arrival, Input, Opened, Requested, Tick
 from sureloop_agent_loop.effects.attempts import Attempts
 from sureloop_agent_loop.effects.providers import Providers
 from sureloop_agent_loop.effects.sender import Sender
@@ -43,7 +43,7 @@ class Worker:
     ) -> None:
         files, self._cache = ThreadFiles(ports, settings), ThreadCache(ports.log)
         self.attempts = Attempts(ports, self._cache, providers, self.handle, settings)
-        self.sender = Sender(ports, files, self.handle)
+        self.sender = Sender(ports, files, self.handle, settings)
         self.worlds = WorldBuilder(ports, self.attempts, files, settings)
         self._observer = Observer(agents)
         self._ports = ports
@@ -78,7 +78,7 @@ class Worker:
     ) -> bool:
         """False if it must be tried again on a fresh read. Only an append proves that a guess was right."""
         log = self._ports.log
-        not_after = arrival.accept_by if isinstance(arrival, StartRun | DecideApproval) else None
+        not_after = arrival.accept_by if isinstance(arrival, StartRun | OpenRun | DecideApproval) else None
         if not_after and head.database_time >= not_after:
             logger.warning("Dropped a request that came too late. Its client was told so.")
             return True
@@ -115,6 +115,9 @@ class Worker:
     async def _as_input(self, thread: Thread, head: StoredThread, arrival: Arrival) -> Input:
         if isinstance(arrival, StartRun):
             return await self._looked_up(thread, head.state, arrival)
+        if isinstance(arrival, OpenRun):
+            is_known = head.state.head > 0 and (await self._ports.log.known(thread, arrival.run_id, ())).run
+            return Opened(arrival, self._agents.get(arrival.agent), is_known)
         if isinstance(arrival, Tick):
             return Tick(lease_lapsed=_is_due(head) and not self.attempts.holds(head.state))
         return arrival

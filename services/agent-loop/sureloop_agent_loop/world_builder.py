@@ -9,7 +9,7 @@ from sureloop.runtime import clock
 from sureloop_agent_loop.core.draft import Draft
 from sureloop_agent_loop.core.guards.breaker import ToolBreakers
 from sureloop_agent_loop.core.guards.finish import conditions_on
-from sureloop_agent_loop.core.inputs import Input, ModelFailed, PartialReply, Requested, Tick, World
+from sureloop_agent_loop.core.inputs import Input, ModelFailed, Opened, PartialReply, Requested, Tick, World
 from sureloop_agent_loop.effects.attempts import Attempts
 from sureloop_agent_loop.effects.storage import ThreadFiles
 from sureloop_agent_loop.outage_grace import OutageGrace
@@ -36,7 +36,7 @@ class WorldBuilder:
 
     async def world(self, thread: Thread, state: State, happened: Input) -> World:
         agents = {version: await self.versions.get(version) for version in state.agent_versions}
-        if isinstance(happened, Requested) and happened.agent:
+        if isinstance(happened, Requested | Opened) and happened.agent:
             agents[happened.agent.version] = happened.agent
         progress = PartialReply()
         may_end_attempt = isinstance(happened, Requested | CancelRun | ClientMoved | Tick | ModelFailed)
@@ -59,6 +59,7 @@ class WorldBuilder:
             in_outage_grace=self.grace.lasts(),
             storage_in_outage_grace=self._ports.storage is not None and self.storage_grace.lasts(),
             vision=self.vision,
+            public_url=self._settings.public_url,
         )
 
     def learn(self, thread: Thread, happened: Input, draft: Draft) -> None:

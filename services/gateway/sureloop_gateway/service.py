@@ -17,6 +17,7 @@ from sureloop_gateway.routes import (
     about,
     accounts,
     approvals,
+    callbacks,
     changes,
     console,
     control,
@@ -25,6 +26,7 @@ from sureloop_gateway.routes import (
     privacy,
     records,
     runs,
+    schedules,
     speech,
     threads,
     tools,
@@ -43,7 +45,7 @@ from sureloop_platform.users.tenancy import Tenancy, adopt_tenancy
 
 _ROUTES = (
     *(runs, control, lists, watching, threads, changes, approvals, files, speech, tools, about),
-    *(usage, accounts, records, console),
+    *(schedules, callbacks, usage, accounts, records, console),
 )
 _PROBLEM = {
     "description": "An error",

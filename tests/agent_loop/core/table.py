@@ -143,7 +143,11 @@ class Table:
         return self.take(Tick())
 
     def owed(self):
-        return [message for wait in waits(self.state) if (message := owed(THREAD, self.state, wait))]
+        return [
+            message
+            for wait in waits(self.state)
+            if (message := owed(THREAD, self.state, wait, self.world.public_url))
+        ]
 
     @property
     def due_in(self):

@@ -131,8 +131,7 @@ def test_the_platforms_run_waits_for_the_users_and_never_turns_them_away(on_busy
     table.reply("Here you are.")
     assert (table.ending, table.state.turn.origin) == ("completed", "approval")
     table.say("And?")
-    if on_busy != "interrupt":
-        table.reply("Done.")
+    table.reply("Done.")
     assert (table.state.turn.origin, table.of(e.RunRefused)) == ("user", [])
     assert "Repaid." in json.dumps(table.prompt().messages)
 

@@ -2,11 +2,17 @@
 
 import os
 import re
+import time
 from pathlib import Path
 
-from sureloop import Ask, Card, ToolContext, ToolError, Toolset
+from sureloop import Ask, Card, Deferred, ToolContext, ToolError, Toolset
 
 office = Toolset("office", untrusted=False)
+
+
+def record(ctx, effect):
+    with Path(os.environ["PROBE_FOLDER"], f"{ctx.user_id}.effects").open("a") as file:
+        file.write(f"{effect}\n")
 
 
 def by_amount(ctx, arguments):
@@ -19,8 +25,7 @@ def by_amount(ctx, arguments):
 
 @office.tool(approval=by_amount)
 def pay_back(ctx: ToolContext, amount: int, note: str = "") -> str:
-    with Path(os.environ["PROBE_FOLDER"], f"{ctx.user_id}.effects").open("a") as file:
-        file.write(f"pay_back {amount} approved by {ctx.approved_by}\n")
+    record(ctx, f"pay_back {amount} approved by {ctx.approved_by}")
     return f"Paid back {amount}."
 
 
@@ -50,3 +55,11 @@ def forget(ctx: ToolContext) -> None:
         file.write("failed\n" if is_broken else f"in {ctx.tenant}\n")
     if is_broken:
         raise RuntimeError("The archive is locked.")
+
+
+@office.tool
+def render(ctx: ToolContext, seconds: float = 3600, hold: bool = False) -> Deferred:
+    record(ctx, ctx.callback_url)
+    while hold and not Path(os.environ["PROBE_FOLDER"], f"{ctx.user_id}.gate").exists():
+        time.sleep(0.02)
+    return Deferred("Rendering", seconds=seconds)

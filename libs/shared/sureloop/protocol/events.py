@@ -18,8 +18,10 @@ from sureloop.protocol.values import (
     FileRef,
     FrontendTool,
     OnDisconnect,
+    Outcome,
     Thread,
     ToolSpec,
+    UserAnswer,
 )
 
 MAX_EVENT_BYTES = 512 * 1024
@@ -46,6 +48,8 @@ class Decision(Record):
     reason: str | None = None
     # The person wants to see what their edit would do before it runs.
     review: bool = False
+    # For a question that is an `Inquiry`.
+    answer: str | None = None
 
 
 class FrontendResult(Record):
@@ -83,6 +87,37 @@ class StartRun(Event):
     @property
     def answers(self) -> tuple[Decision | FrontendResult, ...]:
         return (*self.decisions, *self.results)
+
+
+class OpenRun(Event):
+    """A run that no client has asked for. Its id follows from its cause, so a repeat starts nothing."""
+
+    kind: Literal["open_run"] = "open_run"
+    thread: Thread
+    run_id: str
+    origin: Literal["schedule", "trigger"]
+    agent: str
+    caller: Caller
+    text: str
+    # Outside content, which follows the text.
+    payload: str | None = None
+    # As for `StartRun`.
+    accept_by: float
+    # Which of the conversations that have had this id is meant. None means whichever it is now.
+    epoch: int | None = None
+    # What the ids of its like begin with, if it comes again and again, and so may be skipped.
+    series: str | None = None
+    # It is the model that began it.
+    chained: bool = False
+
+
+class CallBack(Event):
+    """The result of a deferred call, as it came to the call's own address."""
+
+    kind: Literal["call_back"] = "call_back"
+    thread: Thread
+    call_id: str
+    outcome: Outcome
 
 
 class DecideApproval(Event):
@@ -188,10 +223,14 @@ class RunCall(Event):
     shared_state: dict[str, Any] = {}
     # Calls that were given up on. While any of them is still running, this one is ignored.
     after: tuple[str, ...] = ()
+    callback_url: str | None = Field(default=None, repr=False)
+    # To the inquiries that its runner has made, in their order.
+    answers: tuple[UserAnswer, ...] = ()
 
     @property
     def approvals(self) -> int:
-        return self.approval.number if self.approval else int(self.approved)
+        """With its answers, since each too makes it a new copy of the call."""
+        return (self.approval.number if self.approval else int(self.approved)) + len(self.answers)
 
     @property
     def approved_by(self) -> str | None:
@@ -301,7 +340,7 @@ class EventAbandoned(Event):
 
 
 Request = Annotated[
-    StartRun | DecideApproval | CancelRun | ClientMoved | DeleteThread | CallDirectly,
+    StartRun | OpenRun | CallBack | DecideApproval | CancelRun | ClientMoved | DeleteThread | CallDirectly,
     Field(discriminator="kind"),
 ]
 Lifecycle = Annotated[RunOver | ThreadGone, Field(discriminator="kind")]

@@ -22,6 +22,7 @@ TOOL_NAME = r"^[A-Za-z_][A-Za-z0-9_-]{0,63}$"
 TOOLSET_NAME = r"^[a-z][a-z0-9_-]{0,39}$"
 FILE_ID = r"^file_[0-9a-f]{24}$"
 MAX_SHARED_STATE_BYTES = 32 * 1024
+MAX_DEFERRED_SECONDS = 366 * 86400
 EVERY_SCOPE = "*"
 EVERY_TOOL = "*"
 # Scopes and user ids that begin with this are the platform's. `EVERY_SCOPE` includes none of them.
@@ -180,6 +181,13 @@ class Undelivered(Record):
     message: CleanText
 
 
+class Deferral(Record):
+    """The tool has begun work whose result will come to its callback."""
+
+    message: CleanText = Field(max_length=4000)
+    seconds: float = Field(gt=0, le=MAX_DEFERRED_SECONDS)
+
+
 class Outcome(Record):
     """How a call ended. `content` is what the client gets."""
 
@@ -202,6 +210,7 @@ class Outcome(Record):
     undelivered: tuple[Undelivered, ...] = ()
     # A JSON merge patch on the thread's shared state.
     state_patch: dict[str, Any] | None = None
+    deferred: Deferral | None = None
 
     @property
     def rest(self) -> FileRef | None:
@@ -223,8 +232,22 @@ class Outcome(Record):
         return cls(content=content, error=code, fault=fault, trusted=True)
 
 
+class Inquiry(Record):
+    """Makes a question one that takes an answer in words, and not a decision."""
+
+    choices: tuple[CleanText, ...] = Field(default=(), max_length=50)
+    # Its runner's own, which gets it back with the answer.
+    state: CleanText = Field(default="", max_length=32_000)
+
+
+class UserAnswer(Record):
+    state: str = ""
+    # None if the user declined.
+    text: str | None = None
+
+
 class Question(Record):
-    """What a person is shown before a call may run."""
+    """What a person is shown before a call may run, or go on."""
 
     kind: Literal["question"] = "question"
     message: CleanText | None = None
@@ -232,7 +255,8 @@ class Question(Record):
     why: Why = "policy"
     # Someone else, who holds this scope, must decide.
     approver: CleanText | None = Field(default=None, min_length=1, max_length=200)
-    # How often the call had been approved when this was asked. It tells a new question from an echo.
+    inquiry: Inquiry | None = None
+    # How often the call had been approved or answered when this was asked. An echo has a lower number.
     approvals: int = 0
     # Why the tool refuses the person's edit.
     refusal: CleanText | None = None

@@ -18,7 +18,7 @@ class ToolCall:
     error: str | None = None
     # What a person is shown, while the call waits for their approval.
     question: Ask | None = None
-    # Whether it has outlived its turn, and waits for an approver.
+    # Whether it has outlived its turn, and waits for an approver or a callback.
     pending: bool = False
     id: str = field(repr=False)
 

@@ -91,12 +91,14 @@ class Conversation:
 
         The turn is the one in which the model tells of the outcome.
         """
-        if not (pending := self._history()["pending"]):
+        if not (pending := [it for it in self._history()["pending"] if it["on"] == "approval"]):
             raise AssertionError("No call is pending.")
         verdict = {"approved": approved, "editedArgs": edit and dict(edit), "reason": reason}
         self._ask(f"/v1/approvals/{pending[0]['id']}", verdict, self._token_of(approver))
         give_up_at = time.monotonic() + _SILENCE_SECONDS
-        while any(it["id"] == pending[0]["id"] for it in self._history()["pending"]):
+        while any(
+            it["id"] == pending[0]["id"] and it["on"] == "approval" for it in self._history()["pending"]
+        ):
             if time.monotonic() > give_up_at:
                 raise TimeoutError(f"The call to {pending[0]['tool']} has not ended.")
             time.sleep(0.02)

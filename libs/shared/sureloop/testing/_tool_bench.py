@@ -73,6 +73,7 @@ class ToolBench:
         shared_state: Mapping[str, Any] | None = None,
         tainted: bool = False,
         token: str = "test-token",
+        callback_url: str = "https://sureloop.invalid/callback",
     ) -> BenchCall:
         """Returns when the call has ended, or has a `question`. A `File` may be among the arguments."""
         if self._loop is None:
@@ -98,6 +99,7 @@ class ToolBench:
             requested_at=requested_at.timestamp() if requested_at else clock.now(),
             deadline=0,
             tainted=tainted,
+            callback_url=callback_url,
             shared_state=dict(shared_state or {}),
             storage=StorageAccess(url=self._store_url, token=token, inline_bytes=MAX_RESULT_BYTES),
         )
@@ -189,7 +191,7 @@ class ToolBench:
             raise TimeoutError(f"Tool {call.name} gave no answer. See the log for the reason.") from None
         if isinstance(reply, Outcome):
             self._fill(call, reply)
-            call.state = reply.state_patch
+            call.state, call.pending = reply.state_patch, reply.deferred is not None
         else:
             self._questions[call.id] = reply
             call.question = Ask(reply.message or "", card_from(reply.card), reply.approver)

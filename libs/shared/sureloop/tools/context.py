@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any
 
 from sureloop.protocol.text import clean_text, shorten
+from sureloop.tools.values import ToolError
 
 if TYPE_CHECKING:
     from sqlalchemy.ext.asyncio import AsyncConnection
@@ -38,6 +39,7 @@ class ToolContext:
     input: dict[str, Any] | None = field(default=None, repr=False)
     # What tools have set with `Result(state=…)`, as it was when this call was sent. It is a copy.
     shared_state: dict[str, Any] = field(default_factory=dict, repr=False)
+    callback: str | None = field(default=None, repr=False)
     connection: "AsyncConnection | None" = field(default=None, repr=False)
     # What the toolset's lifespan yielded.
     state: Any = field(default=None, repr=False)
@@ -47,6 +49,15 @@ class ToolContext:
         """Tell whoever is watching how far the call is, from 0 to 1. It never waits, in any thread."""
         if self.on_progress:
             self.on_progress(*_tidy(message, fraction))
+
+    @property
+    def callback_url(self) -> str:
+        """Where the result of a `Deferred` is to be posted. It is the only credential, so keep it secret."""
+        if self.callback is None:
+            raise ToolError(
+                "This call can take no callback. One in a run needs SURELOOP_PUBLIC_URL on the loop."
+            )
+        return self.callback
 
     @property
     def db(self) -> "AsyncConnection":

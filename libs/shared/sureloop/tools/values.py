@@ -74,6 +74,14 @@ class Result:
     state: Mapping[str, Any] | None = None
 
 
+@dataclass(frozen=True)
+class Deferred:
+    """Return this once the work is begun. Its result is what comes to `ctx.callback_url` within `seconds`."""
+
+    message: str
+    seconds: float = 3600
+
+
 @dataclass
 class File:
     """Return one, anywhere in a result, to give the user a file. The model is shown it if it is an image.

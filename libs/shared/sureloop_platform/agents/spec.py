@@ -180,7 +180,7 @@ class Agent(Section):
     checks: Checks = Checks()
     # A JSON Schema for a run's `forwardedProps.input`.
     input: dict[str, Any] | None = None
-    on_busy: Literal["queue", "interrupt", "reject"] = "queue"
+    on_busy: Literal["queue", "interrupt", "reject", "steer"] = "queue"
     on_disconnect: OnDisconnect = "ask"
     # Its own words for an ending: a text, or one for each locale.
     notices: dict[NoticeCode, Words | dict[Locale, Words]] = {}

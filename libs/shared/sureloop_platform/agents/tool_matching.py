@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
 from sureloop.protocol.values import ToolSpec
+from sureloop_platform.agents.own_tools import PLATFORM, SCHEDULE_TOOLS, SCHEDULES
 from sureloop_platform.agents.spec import Agent
 
 Toolsets = Mapping[str, tuple[ToolSpec, ...]]
@@ -23,13 +24,16 @@ def matching(patterns: Iterable[str], toolsets: Toolsets) -> dict[str, list[Serv
         for spec in toolsets[toolset]:
             if not wanted.isdisjoint((f"{toolset}.*", f"{toolset}.{spec.name}", spec.name)):
                 found.setdefault(spec.name, []).append(ServerTool(toolset, spec))
+    for spec in () if SCHEDULES in toolsets else SCHEDULE_TOOLS:
+        if not wanted.isdisjoint((f"{SCHEDULES}.*", f"{SCHEDULES}.{spec.name}")):
+            found.setdefault(spec.name, []).append(ServerTool(PLATFORM, spec))
     return found
 
 
 def named_toolsets(agents: Mapping[str, Agent]) -> set[str]:
     patterns = [pattern for agent in agents.values() for stage in agent.plan for pattern in stage.tools or ()]
     patterns += [name for agent in agents.values() for name in agent.hooks]
-    return {pattern.partition(".")[0] for pattern in patterns if "." in pattern}
+    return {pattern.partition(".")[0] for pattern in patterns if "." in pattern} - {SCHEDULES}
 
 
 def conflicts(agents: Mapping[str, Agent], toolsets: Toolsets) -> Iterator[str]:

@@ -290,3 +290,27 @@ feedback = Table(
     Index("feedback_by_time", "tenant", "at", "message_id"),
     Index("feedback_by_rating", "tenant", "rating", "at", "message_id"),
 )
+
+schedules = Table(
+    "schedules",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("user_id", Text, nullable=False),
+    # Null if each firing gets a new thread.
+    Column("thread_id", Text),
+    Column("epoch", Integer),
+    Column("agent", Text, nullable=False),
+    Column("message", Text, nullable=False),
+    # Its owner's authority when they made it, or last resumed it.
+    Column("caller", Text, nullable=False),
+    Column("by_model", Boolean, nullable=False),
+    # Null for one that fires once.
+    Column("cron", Text),
+    Column("timezone", Text, nullable=False),
+    Column("next_at", Double, nullable=False),
+    # `next_at`, or the end of a replica's claim on that firing. Null while it is paused.
+    Column("due_at", Double),
+    Column("created_at", Double, nullable=False),
+    Index("schedules_by_user", "user_id", "created_at", "id"),
+    _partial_index("schedules_by_due", "due_at", unique=False),
+)

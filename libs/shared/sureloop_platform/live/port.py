@@ -39,6 +39,8 @@ class Progress(Record):
     call_id: str
     message: str
     fraction: float | None
+    # Set for a callback's, which those who follow the user's `list_key` hear of too.
+    thread_id: str | None = None
 
 
 class Answered(Record):
@@ -106,6 +108,7 @@ class Live(ABC):
         self.publish(thread.key, Appended(entries=tuple(entries)))
         listed = [(s.exists, s.status, s.title, s.archived) for s in (before, after)]
         has_news = listed[0] != listed[1] or any(isinstance(it, RunAccepted | RunEnded) for it in entries)
+        has_news |= before.pending != after.pending
         if has_news and not thread.is_throwaway:
             status = after.status if after.exists else "deleted"
             self.publish(

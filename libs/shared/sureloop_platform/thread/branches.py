@@ -1,6 +1,6 @@
 """The conversation as it now stands. What was edited away or answered again stays only in the log."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 
 from sureloop.protocol.record import replace
@@ -20,7 +20,7 @@ def current(entries: Iterable[e.Entry]) -> list[e.Entry]:
         turn = list(group)
         for edit in message_edits_in(turn):
             kept = [entry for entry in kept if survives(entry, edit)]
-        kept += _latest_answer(as_released(turn))
+        kept += _latest_answer(as_released(list(_as_the_model_met_them(turn))))
     return kept
 
 
@@ -70,8 +70,11 @@ def effects_in(entries: Sequence[e.Entry]) -> tuple[e.Effected, ...]:
                 note(entry.call_id, certain=False)
             case e.FrontendAsked():
                 note(entry.call_id, certain=False)
-            case e.ApprovalAsked() | e.CallFinished(pending=str()):
+            case e.ApprovalAsked():
                 found.pop(entry.call_id, None)
+            case e.CallFinished(pending=str()):
+                if entry.pending != entry.call_id:
+                    found.pop(entry.call_id, None)
             case e.CallFinished() | e.ResultCameLate() | e.CallSettled() if (
                 entry.call_id in found and entry.call_id in calls
             ):
@@ -82,6 +85,22 @@ def effects_in(entries: Sequence[e.Entry]) -> tuple[e.Effected, ...]:
             case _:
                 pass
     return tuple(found.values())[-_MOST_EFFECTS:]
+
+
+def _as_the_model_met_them(turn: list[e.Entry]) -> Iterator[e.Entry]:
+    """A message that came during a model call follows that call's reply, which knew nothing of it."""
+    during: list[e.Entry] | None = None
+    for entry in turn:
+        if during is not None and isinstance(entry, e.UserSaid):
+            during.append(entry)
+            continue
+        yield entry
+        if isinstance(entry, e.AttemptStarted):
+            during = []
+        elif isinstance(entry, e.ModelReplied | e.AttemptFailed):
+            yield from during or ()
+            during = None
+    yield from during or ()
 
 
 def _latest_answer(turn: list[e.Entry]) -> list[e.Entry]:

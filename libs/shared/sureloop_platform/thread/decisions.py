@@ -23,6 +23,12 @@ def decisions_in(entry: e.Entry) -> Iterator[GuardDecision]:
             yield from (
                 GuardDecision("arguments", "repaired", c.repair, c.id) for c in entry.calls if c.repair
             )
+        case e.ApprovalAsked() if entry.question.inquiry:
+            yield GuardDecision("question", "asked", call_id=entry.call_id)
+        case e.CallbackAwaited():
+            yield GuardDecision("callback", "awaited", call_id=entry.call_id)
+        case e.UserSaid(steers=True):
+            yield GuardDecision("busy", "steered")
         case e.ApprovalAsked():
             decision = "asked" if entry.restored is None else "edit_refused"
             guard = "approver" if entry.question.approver else "approval"

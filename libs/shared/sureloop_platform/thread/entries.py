@@ -26,7 +26,7 @@ Ending = Literal["completed", "failed", "cancelled"]
 # Whether an attempt's text reaches the user. `unless_brief`: unless it is a note for the next stage.
 Showing = Literal["shown", "hidden", "unless_brief"]
 # What opened a run.
-Origin = Literal["user", "approval"]
+Origin = Literal["user", "approval", "callback", "schedule", "trigger"]
 # What a text is that waits for its agent's checks. A `remark` is the words beside a reply's calls.
 Held = Literal["input", "remark", "answer", "giving_up"]
 Guard = Literal["known_tool", "stage", "scopes", "arguments", "repeat", "budget", "circuit", "approval"]
@@ -146,6 +146,8 @@ class RunAccepted(_Logged):
     # Of what an edit, a new answer or a fork has left behind. None is repeated unasked.
     earlier_effects: tuple[Effected, ...] = ()
     origin: Origin = "user"
+    # The platform opened it because of something that the model began.
+    chained: bool = False
     sequel: Sequel | None = None
 
 
@@ -169,6 +171,12 @@ class UserSaid(_Logged):
     audio: Audio | None = None
     # No model is given it until it has passed its agent's checks.
     held: bool = False
+    # Unless it is `user`, a schedule or a trigger said it in their place.
+    origin: Origin = "user"
+    # A trigger's. It is outside content, and no client is shown it.
+    payload: str | None = None
+    # It joins a turn that is running.
+    steers: bool = False
 
 
 class SpeechSent(_Logged):
@@ -279,6 +287,8 @@ class CallSent(_Logged):
     deadline: float
     # Added to the turn's time, so that what a person approved is not cut off as soon as it starts.
     extra_seconds: float = 0
+    # The secret in the call's callback address. No client is ever shown it.
+    secret: str | None = None
 
 
 class ApprovalAsked(_Logged):
@@ -297,6 +307,28 @@ class CallApproved(_Logged):
     review: bool = False
     # None if it was the thread's own user.
     by: Decider | None = None
+
+
+class InquiryAnswered(_Logged):
+    kind: Literal["inquiry_answered"] = "inquiry_answered"
+    call_id: str
+    # None if the user declined.
+    text: str | None
+
+
+class CallbackAwaited(_Logged):
+    kind: Literal["callback_awaited"] = "callback_awaited"
+    call_id: str
+    message: str
+    expires_at: float
+
+
+class CalledBackEarly(_Logged):
+    """Its tool has not returned yet."""
+
+    kind: Literal["called_back_early"] = "called_back_early"
+    call_id: str
+    outcome: Outcome
 
 
 class FrontendAsked(_Logged):
@@ -523,6 +555,9 @@ Entry = Annotated[
     | CallSent
     | ApprovalAsked
     | CallApproved
+    | InquiryAnswered
+    | CallbackAwaited
+    | CalledBackEarly
     | FrontendAsked
     | CallDeferred
     | CallSettled

@@ -49,7 +49,7 @@ def apply(state: State, entry: e.Entry) -> State:
         case e.StageBegan():
             return replace(state, turn=replace(state.current, stage=entry.stage, refusals=0, past_calls=()))
         case e.AttemptStarted():
-            return replace(state, turn=replace(state.current, attempt=_attempt(entry)))
+            return replace(state, turn=replace(state.current, attempt=_attempt(entry), steered=False))
         case e.AttemptFailed():
             retry, tokens = entry.retry or e.Retry(), state.current.tokens + entry.tokens
             return replace(state, turn=replace(state.current, attempt=None, retry=retry, tokens=tokens))
@@ -64,6 +64,8 @@ def apply(state: State, entry: e.Entry) -> State:
         case e.AnswerWithheld():
             return replace(state, turn=replace(state.current, refusals=state.current.refusals + 1))
         case e.CallQueued() | e.CallSent() | e.ApprovalAsked() | e.CallApproved() | e.FrontendAsked():
+            return fold_calls.move(state, entry)
+        case e.InquiryAnswered() | e.CallbackAwaited() | e.CalledBackEarly():
             return fold_calls.move(state, entry)
         case e.CallDeferred():
             return fold_calls.defer(state, entry)
@@ -183,9 +185,7 @@ def _enqueue(state: State, entry: e.RunAccepted) -> State:
     if entry.sequel:
         turn = replace(turn, stage=entry.sequel.stage, since=entry.sequel.since)
     unchecked = fold_hooks.still_to_check(state.unchecked, entry)
-    state = replace(
-        state, unchecked=unchecked, unattended=0 if entry.origin == "user" else state.unattended + 1
-    )
+    state = replace(state, unchecked=unchecked, unattended=state.unattended + 1 if entry.chained else 0)
     turns, queue = max(state.turns, entry.turn), (*state.queue, turn)
     return replace(state, turns=turns, queue=queue, unheard=None, effects_before_fork=())
 
@@ -210,8 +210,12 @@ def _take_words(state: State, said: e.UserSaid) -> State:
     def taken(turn: Turn) -> Turn:
         clips = (*turn.speech.clips, *([Clip(seq=said.seq, audio=said.audio)] if said.audio else []))
         has_words = turn.speech.has_words or bool(said.text.strip() or said.files)
-        return replace(turn, speech=Speech(clips=clips, has_words=has_words))
+        return replace(
+            turn, speech=replace(turn.speech, clips=clips, has_words=has_words), steered=said.steers
+        )
 
+    if said.origin == "user":
+        state = replace(state, unattended=0)
     return _change_turn(state, said.turn, taken)
 
 

@@ -1,6 +1,7 @@
 """The part of the fold that follows calls, from one phase to the next and to their results."""
 
 from sureloop.protocol.record import replace
+from sureloop.protocol.values import UserAnswer
 from sureloop_platform.thread import entries as e
 from sureloop_platform.thread import state as s
 from sureloop_platform.thread.summaries import gist, past_call
@@ -14,7 +15,16 @@ _FOUND_TOOLS = 128
 # The user knows that these did not run, or an identical call has run, or it is reported as unknown.
 _NOT_FAILURES = ("denied", "cancelled", "approval_expired", "repeated_call", "outcome_unknown")
 
-_Move = e.CallQueued | e.CallSent | e.ApprovalAsked | e.CallApproved | e.FrontendAsked
+_Move = (
+    e.CallQueued
+    | e.CallSent
+    | e.ApprovalAsked
+    | e.CallApproved
+    | e.InquiryAnswered
+    | e.CallbackAwaited
+    | e.CalledBackEarly
+    | e.FrontendAsked
+)
 
 
 def move(state: s.State, entry: _Move) -> s.State:
@@ -117,6 +127,15 @@ def _moved(call: s.OpenCall, entry: _Move) -> s.OpenCall:
             return _asked(call, entry)
         case e.CallApproved():
             return _approved(call, entry)
+        case e.InquiryAnswered():
+            assert isinstance(call.phase, s.Asked)
+            inquiry = call.phase.question.inquiry
+            answer = UserAnswer(state=inquiry.state if inquiry else "", text=entry.text)
+            return replace(call, phase=s.Written(), answers=(*call.answers, answer))
+        case e.CallbackAwaited():
+            return replace(call, phase=s.AwaitsCallback(message=entry.message, expires_at=entry.expires_at))
+        case e.CalledBackEarly():
+            return replace(call, early=entry.outcome)
         case e.FrontendAsked():
             return replace(call, phase=s.WithFrontend(expires_at=entry.expires_at))
 
@@ -130,15 +149,18 @@ def _sent(entry: e.CallSent) -> s.Sent:
         check_only=entry.check_only,
         sent_at=entry.at,
         deadline=entry.deadline,
+        callback=entry.secret and f"{entry.seq}.{entry.secret}",
     )
 
 
 def _asked(call: s.OpenCall, entry: e.ApprovalAsked) -> s.OpenCall:
     number = call.shown.number if call.shown else 0
-    # After a refused edit it is the same question. After any other approval it is a new one.
-    number += 1 if call.shown and entry.restored is None else 0
+    # After a refused edit it is the same question. After any other approval, or an answer, it is a new one.
+    if entry.restored is None:
+        number += bool(call.shown) + len(call.answers)
     asked = s.Asked(question=entry.question, expires_at=entry.expires_at, number=number)
-    return replace(call, phase=asked, approved=False, arguments=entry.restored or call.arguments)
+    approved = call.approved and entry.question.inquiry is not None
+    return replace(call, phase=asked, approved=approved, arguments=entry.restored or call.arguments)
 
 
 def _approved(call: s.OpenCall, entry: e.CallApproved) -> s.OpenCall:
@@ -183,8 +205,9 @@ def _remember(state: s.State, call: s.OpenCall, entry: e.CallFinished | e.CallSe
             holds=entry.holds,
         )
         state = replace(state, evidence=(*state.evidence, evidence)[-_EVIDENCE:])
-    if error == "outcome_unknown" and isinstance(call.phase, s.Sent):
-        unknown = s.UnknownOutcome(call_id=call.id, tool=call.name, untrusted=call.phase.untrusted)
+    if error == "outcome_unknown" and isinstance(call.phase, s.Sent | s.AwaitsCallback):
+        untrusted = isinstance(call.phase, s.AwaitsCallback) or call.phase.untrusted
+        unknown = s.UnknownOutcome(call_id=call.id, tool=call.name, untrusted=untrusted)
         state = replace(state, doubts=(*state.doubts, unknown)[-_UNKNOWN_OUTCOMES:])
     if entry.effect_key and error in (None, "outcome_unknown"):
         effect = e.Effected(call_id=call.id, tool=call.name, gist=gist(call.arguments), certain=error is None)

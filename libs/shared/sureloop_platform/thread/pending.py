@@ -3,17 +3,19 @@
 from typing import Any
 
 from sureloop_platform.locales import iso_time
-from sureloop_platform.thread.state import Asked, Pending, Sent
+from sureloop_platform.thread.state import Asked, AwaitsCallback, Pending, Sent
 
 
 def described(pending: Pending) -> dict[str, Any]:
     call = pending.call
-    if isinstance(call.phase, Asked):
-        question, expires_at = call.phase.question, call.phase.expires_at
+    phase, on = call.phase, "approval"
+    if isinstance(phase, AwaitsCallback):
+        on, message, expires_at = "callback", phase.message, phase.expires_at
+    elif isinstance(phase, Asked):
+        message, expires_at = phase.question.message or phase.question.text or "", phase.expires_at
     else:
         # It has been approved, and is with its runner.
         assert call.shown is not None
-        assert isinstance(call.phase, Sent)
-        question, expires_at = call.shown.question, call.phase.deadline
-    message = question.message or question.text
-    return {"id": call.question_id, "on": "approval", "message": message, "expiresAt": iso_time(expires_at)}
+        assert isinstance(phase, Sent)
+        message, expires_at = call.shown.question.message or call.shown.question.text or "", phase.deadline
+    return {"id": call.question_id, "on": on, "message": message, "expiresAt": iso_time(expires_at)}

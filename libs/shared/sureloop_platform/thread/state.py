@@ -5,7 +5,7 @@ from typing import Annotated, Any, Final, Literal
 from pydantic import Field
 
 from sureloop.protocol.record import Record
-from sureloop.protocol.values import Audio, Caller, Effect, OnDisconnect, Question
+from sureloop.protocol.values import Audio, Caller, Effect, OnDisconnect, Outcome, Question, UserAnswer
 from sureloop_platform.thread.entries import (
     Decider,
     Effected,
@@ -21,6 +21,8 @@ from sureloop_platform.thread.entries import (
 
 # A release that stores anything new raises this, and `State.v` with it.
 FORMAT: Final = 2
+# A thread with so many turns in its queue takes no more from triggers.
+MAX_TRIGGERED = 100
 
 Status = Ending | Literal["running", "waiting"]
 
@@ -46,6 +48,14 @@ class Sent(Record):
     check_only: bool = False
     sent_at: float
     deadline: float
+    # The end of its callback's address: its entry's number, and the secret there.
+    callback: str | None = None
+
+
+class AwaitsCallback(Record):
+    kind: Literal["awaits_callback"] = "awaits_callback"
+    message: str
+    expires_at: float
 
 
 class Asked(Record):
@@ -85,7 +95,12 @@ class OpenCall(Record):
     approved: bool = False
     approvals: int = 0
     shown: Shown | None = None
-    phase: Annotated[Written | Queued | Sent | Asked | WithFrontend, Field(discriminator="kind")] = Written()
+    answers: tuple[UserAnswer, ...] = ()
+    # What came to its callback before its tool had returned.
+    early: Outcome | None = None
+    phase: Annotated[
+        Written | Queued | Sent | Asked | AwaitsCallback | WithFrontend, Field(discriminator="kind")
+    ] = Written()
 
     @property
     def question_id(self) -> str:
@@ -234,6 +249,8 @@ class Turn(Record):
     unmet: tuple[Unmet, ...] = ()
     # Whether its latest run has shown the user any words.
     has_spoken: bool = False
+    # A message has joined it that no model call has had yet.
+    steered: bool = False
     # `unseen` once the user has been told that the model cannot see them.
     images: Literal["none", "new", "unseen"] = "none"
     speech: Speech = Speech()
@@ -303,7 +320,7 @@ class State(Record):
     # Messages whose turns ended before they had been checked. The next turn takes them over.
     unchecked: tuple[Unchecked, ...] = ()
     pending: tuple[Pending, ...] = ()
-    # How many runs the platform has opened since the user last wrote.
+    # How many runs in a row the platform has opened because of what the model began.
     unattended: int = 0
     tainted: bool = False
     window: Window = Window()

@@ -18,7 +18,7 @@ from sureloop.database.engine import Database
 from sureloop.database.statements import Statement
 from sureloop.protocol.values import Thread
 from sureloop.runtime import clock
-from sureloop_platform.db.tables import approvals, audit, deciders, entries, feedback, threads
+from sureloop_platform.db.tables import approvals, audit, deciders, entries, feedback, schedules, threads
 from sureloop_platform.db.upserts import Records
 from sureloop_platform.thread import queries, search
 from sureloop_platform.thread.entries import (
@@ -251,6 +251,10 @@ class ThreadLog:
         """A message has several if an edit kept its id. These are the newest."""
         return await self._entries(thread, queries.MESSAGE, id=message_id, limit=_MOST_VERSIONS)
 
+    async def named(self, key: str) -> Thread | None:
+        rows = await self._rows(select(threads.c.user_id, threads.c.thread_id).filter_by(key=key))
+        return next((Thread(user_id=user_id, id=thread_id) for user_id, thread_id in rows), None)
+
     async def throwaways_of(self, thread: Thread) -> list[Thread]:
         ours = threads.c.user_id == thread.user_id, threads.c.thread_id.startswith(f"throwaway/{thread.key}/")
         rows = await self._rows(select(threads.c.thread_id).where(*ours))
@@ -341,6 +345,7 @@ def _erasure_of_records(thread: Thread) -> list[Executable]:
         delete(approvals).filter_by(**ours),
         delete(feedback).filter_by(**ours),
         delete(deciders).filter_by(**ours),
+        delete(schedules).filter_by(**ours),
         update(audit).filter_by(**ours).values(thread_id=None, arguments=audit.c.numbers),
     ]
 

@@ -59,6 +59,11 @@ class OnApprover(_Wait):
 
 
 @dataclass(frozen=True)
+class OnCallback(_Wait):
+    call: s.OpenCall
+
+
+@dataclass(frozen=True)
 class OnSpeech(_Wait):
     clip: s.Clip
     resend_seconds = RESEND_SECONDS
@@ -79,7 +84,7 @@ class OnDiscard(_Wait):
     """A throwaway thread is kept just long enough for its stream to be read."""
 
 
-Wait = OnRunner | OnUser | OnFrontend | OnApprover | OnSpeech | OnErasure | OnDiscard
+Wait = OnRunner | OnUser | OnFrontend | OnApprover | OnCallback | OnSpeech | OnErasure | OnDiscard
 
 
 def waits(state: s.State) -> list[Wait]:
@@ -103,10 +108,11 @@ def waits_of_turn(turn: s.Turn) -> Iterator[Wait]:
                 deadline = min(phase.deadline, turn.stop_at + CANCEL_SECONDS) if turn.stop else phase.deadline
                 yield OnRunner(f"tool {phase.toolset}.{call.name}", deadline, call, phase, bool(turn.stop))
             case s.Asked():
-                yield OnUser(f"approval of {call.name}", phase.expires_at, call)
+                what = "answer for" if phase.question.inquiry else "approval of"
+                yield OnUser(f"{what} {call.name}", phase.expires_at, call)
             case s.WithFrontend():
                 yield OnFrontend(f"frontend tool {call.name}", phase.expires_at, call)
-            case s.Written() | s.Queued():
+            case s.Written() | s.Queued() | s.AwaitsCallback():
                 pass
 
 
@@ -116,6 +122,8 @@ def waits_of_pending(state: s.State) -> Iterator[Wait]:
             yield OnRunner(f"tool {phase.toolset}.{call.name}", phase.deadline, call, phase, state.deleting)
         elif isinstance(phase, s.Asked):
             yield OnApprover(f"approval of {call.name} by {phase.question.approver}", phase.expires_at, call)
+        elif isinstance(phase, s.AwaitsCallback):
+            yield OnCallback(f"callback of {call.name}", phase.expires_at, call)
 
 
 def holds_run(turn: s.Turn) -> bool:
@@ -139,7 +147,7 @@ def due_at(state: s.State, now: float, lease_until: float) -> float | None:
 
 
 def _next_look(wait: Wait, now: float) -> float:
-    if wait.resend_seconds is None:
-        return wait.expires_at
     # A deadline is not enforced just after an outage. It is looked at again soon, but not in a tight loop.
-    return now + 1 if wait.expires_at <= now else min(now + wait.resend_seconds, wait.expires_at)
+    if wait.expires_at <= now and not wait.on_client:
+        return now + 1
+    return min(now + (wait.resend_seconds or math.inf), wait.expires_at)

@@ -8,10 +8,11 @@ from sureloop.protocol.events import Decision, StartRun, UserMessage
 from sureloop.protocol.failures import RefusalCode
 from sureloop.protocol.record import replace
 from sureloop_agent_loop.core import endings, pending, speech
-from sureloop_agent_loop.core.answers import Answers, move_on, open_answers, settle
+from sureloop_agent_loop.core.answers import Answers, by_message, move_on, open_answers, settle
 from sureloop_agent_loop.core.draft import Draft
 from sureloop_agent_loop.core.guards import taint
 from sureloop_agent_loop.core.inputs import Requested
+from sureloop_platform.agents.own_tools import ASK_USER
 from sureloop_platform.agents.spec import Agent
 from sureloop_platform.thread import branches
 from sureloop_platform.thread import entries as e
@@ -48,15 +49,29 @@ def admit(draft: Draft, requested: Requested) -> None:
     taken = requested.known_messages.keys() - {request.replaces}
     messages = [message for message in request.messages if message.id not in taken]
     answers = open_answers(draft, request)
+    if not request.replaces:
+        answers |= by_message(draft, request, messages, answers)
     approves = any(isinstance(answer, Decision) and answer.approved for answer in answers.values())
     if request.replaces and messages:
         _edit(draft, requested, agent, messages)
     elif approves or (answers and not messages):
         _resume(draft, request, answers, messages)
+    elif messages and _can_steer(draft, request, agent):
+        draft.add(e.RunJoined(), run_id=request.run_id)
+        _say(draft, agent, messages, draft.turn.number, draft.turn.run_id, steers=True)
     elif messages:
         _ask(draft, request, agent, answers, messages)
     else:
         _repeat(draft, requested, agent)
+
+
+def _can_steer(draft: Draft, request: StartRun, agent: Agent) -> bool:
+    """The turn goes on with its own agent and authority, so the message must have come with no less."""
+    turn = draft.state.turn
+    if agent.on_busy != "steer" or turn is None or turn.waiting or turn.stop or draft.state.queue:
+        return False
+    is_alike = (turn.origin, turn.agent_version) == ("user", agent.version)
+    return is_alike and not (request.caller.lacks(turn.caller.scopes) or turn.speech.clips)
 
 
 def _edit(draft: Draft, requested: Requested, agent: Agent, messages: list[UserMessage]) -> None:
@@ -84,6 +99,15 @@ def _resume(draft: Draft, request: StartRun, answers: Answers, messages: list[Us
     # An input holds for its whole turn.
     caller = replace(request.caller, input=turn.caller.input)
     request = replace(request, caller=caller)
+    if draft.agent.checks.input and not messages:
+        # Only as a message is an answer checked, and so given to the model.
+        messages = [
+            UserMessage(id=draft.new_id("msg"), text=answer.answer)
+            for call in turn.calls
+            if call.name == ASK_USER.name
+            and isinstance(answer := answers.get(call.id), Decision)
+            and answer.answer
+        ]
     _add(
         draft,
         request,
@@ -103,13 +127,14 @@ def _ask(
     moves_on = turn is not None and turn.waiting and (bool(answers) or request.seen_head >= turn.paused_seq)
     if turn and not moves_on:
         if agent.on_busy == "interrupt" or (agent.on_busy == "reject" and turn.client_left):
-            has_room = len(draft.state.queue) < MAX_QUEUE
-            for earlier in (*draft.state.queue, turn):
+            has_room = _queued_by_user(draft.state) < MAX_QUEUE
+            # A reminder or an event that has yet to be answered would be lost.
+            for earlier in (it for it in (*draft.state.queue, turn) if it.origin == "user"):
                 if not (has_room and speech.is_unheard(earlier)):
                     endings.cancel(draft, earlier.run_id)
         # The user could not know that the platform would open a run, so that is no reason to refuse them.
-        elif (agent.on_busy == "reject" and _user_awaits_answer(draft.state)) or len(
-            draft.state.queue
+        elif (agent.on_busy == "reject" and _user_awaits_answer(draft.state)) or _queued_by_user(
+            draft.state
         ) >= MAX_QUEUE:
             _refuse(draft, request, "busy", "This thread is busy. Wait for its answer, or cancel it.")
             return
@@ -117,6 +142,10 @@ def _ask(
     _add(draft, request, run, draft.state.turns + 1, messages)
     if moves_on:
         move_on(draft, request.run_id, answers)
+
+
+def _queued_by_user(state: State) -> int:
+    return sum(turn.origin == "user" for turn in state.queue)
 
 
 def _user_awaits_answer(state: State) -> bool:
@@ -186,16 +215,22 @@ def _accepted(
 
 def _add(draft: Draft, request: StartRun, run: e.RunAccepted, turn: int, messages: list[UserMessage]) -> None:
     draft.add(run, turn=turn, run_id=request.run_id)
-    has_checks = bool(draft.world.agents[run.agent_version].checks.input)
+    _say(draft, draft.world.agents[run.agent_version], messages, turn, request.run_id)
+
+
+def _say(
+    draft: Draft, agent: Agent, messages: list[UserMessage], turn: int, run_id: str, *, steers: bool = False
+) -> None:
     for message in messages:
         said = e.UserSaid(
             message_id=message.id,
             text=message.text,
             files=message.files,
             audio=message.audio,
-            held=has_checks and bool(message.text or message.audio),
+            held=bool(agent.checks.input and (message.text or message.audio)),
+            steers=steers,
         )
-        draft.add(said, turn=turn, run_id=request.run_id)
+        draft.add(said, turn=turn, run_id=run_id)
 
 
 def _refuse(draft: Draft, request: StartRun, code: RefusalCode, message: str) -> None:

@@ -1,15 +1,25 @@
-"""A client's answers to a paused turn: decisions on approvals, and the results of its own tools."""
+"""A client's answers to a paused turn: decisions, answers in words, and the results of its own tools."""
 
-from sureloop.protocol.events import Decision, FrontendResult, StartRun
+from collections.abc import Sequence
+
+from sureloop.protocol.events import Decision, FrontendResult, StartRun, UserMessage
 from sureloop.protocol.text import dump_json
 from sureloop.protocol.values import Outcome
 from sureloop_agent_loop.core import calls
 from sureloop_agent_loop.core.draft import Draft
 from sureloop_agent_loop.core.guards import firewall, taint
+from sureloop_agent_loop.core.toolbox import tool_of
 from sureloop_platform.thread import entries as e
 from sureloop_platform.thread.state import Asked, OpenCall, Queued, WithFrontend
 
 Answers = dict[str, Decision | FrontendResult]
+
+_UNANSWERED = Outcome.failure("denied", "The user did not answer the question.")
+_FOLLOWS = "The user's answer follows, as their message."
+
+
+def is_inquiry(call: OpenCall) -> bool:
+    return isinstance(call.phase, Asked) and call.phase.question.inquiry is not None
 
 
 def open_answers(draft: Draft, request: StartRun) -> Answers:
@@ -28,6 +38,20 @@ def open_answers(draft: Draft, request: StartRun) -> Answers:
     return answers
 
 
+def by_message(draft: Draft, request: StartRun, messages: Sequence[UserMessage], given: Answers) -> Answers:
+    """A plain message answers the first open question, also where its client cancels that to send it."""
+    turn = draft.state.turn
+    call = next(filter(is_inquiry, turn.calls), None) if turn and turn.waiting else None
+    if not (messages and turn and call):
+        return {}
+    decided = given.get(call.id)
+    has_seen_it = bool(given) or request.seen_head >= turn.paused_seq
+    if not has_seen_it or (isinstance(decided, Decision) and decided.approved):
+        return {}
+    text = "\n".join(message.text for message in messages)
+    return {call.id: Decision(call_id=call.id, approved=True, answer=text)}
+
+
 def move_on(draft: Draft, run_id: str, answers: Answers) -> None:
     """The user has written again, so the paused turn's questions are closed."""
     for call in draft.turn.calls:
@@ -37,6 +61,9 @@ def move_on(draft: Draft, run_id: str, answers: Answers) -> None:
 
 def settle(draft: Draft, run_id: str, call: OpenCall, answer: Decision | FrontendResult | None) -> None:
     match answer:
+        case Decision() if is_inquiry(call):
+            _take_words(draft, run_id, call, answer.answer)
+            return
         case Decision(approved=True):
             edited = None if answer.edited_arguments is None else dump_json(answer.edited_arguments)
             draft.add(e.CallApproved(call_id=call.id, edited_arguments=edited, review=answer.review))
@@ -56,12 +83,28 @@ def settle(draft: Draft, run_id: str, call: OpenCall, answer: Decision | Fronten
                 draft, call, outcome, run_id=run_id, client_message_id=answer.message_id, taints=taints
             )
             return
-        case None if isinstance(call.phase, Asked):
+        case None if isinstance(call.phase, Asked) and not is_inquiry(call):
             outcome = Outcome.failure(
                 "denied", "The user wrote again instead of approving, so this was not run."
             )
         case None if isinstance(call.phase, Queued):
             outcome = calls.NEVER_REACHED
+        case None if is_inquiry(call):
+            outcome = _UNANSWERED
         case None:
             outcome = Outcome.failure("cancelled", "The user wrote again before the app answered this call.")
     calls.close(draft, call, outcome, run_id=run_id)
+
+
+def _take_words(draft: Draft, run_id: str, call: OpenCall, text: str | None) -> None:
+    """Even a refusal goes back to a runner, whose server may be waiting for it."""
+    if tool_of(draft, call):
+        draft.add(e.InquiryAnswered(call_id=call.id, text=text), run_id=run_id)
+        firewall.check_again(draft, [call.id])
+    elif text is None:
+        calls.close(draft, call, _UNANSWERED, run_id=run_id)
+    else:
+        # The model must not get it before the agent's checks have, and a recording has no text yet.
+        follows = bool(draft.agent.checks.input) or not text
+        outcome = Outcome(content=dump_json({"answer": text}), for_model=_FOLLOWS if follows else None)
+        calls.close(draft, call, outcome, run_id=run_id)

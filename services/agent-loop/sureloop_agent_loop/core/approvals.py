@@ -8,7 +8,7 @@ from sureloop_agent_loop.core.guards.addresses import Sources
 from sureloop_agent_loop.core.guards.image_links import with_images_as_links
 from sureloop_agent_loop.core.guards.writes import effect_key
 from sureloop_platform.thread.entries import ApprovalAsked
-from sureloop_platform.thread.state import Asked, OpenCall, Pending, Turn, WithFrontend, Written
+from sureloop_platform.thread.state import OpenCall, Pending, Queued, Sent, Turn
 
 
 def reason_to_ask(draft: Draft, spec: ToolSpec, call: OpenCall) -> Why | None:
@@ -25,9 +25,7 @@ def reason_to_ask(draft: Draft, spec: ToolSpec, call: OpenCall) -> Why | None:
 
 def was_tainted(draft: Draft, call: OpenCall) -> bool:
     """As of when the model wrote the call. What arrived since cannot have steered it."""
-    return (
-        draft.state.tainted if isinstance(call.phase, Written | Asked | WithFrontend) else call.phase.tainted
-    )
+    return call.phase.tainted if isinstance(call.phase, Queued | Sent) else draft.state.tainted
 
 
 def asked(
@@ -40,7 +38,7 @@ def asked(
         restored = shown.unedited_arguments
         call = replace(call, arguments=restored, shown=None)
         question = replace(shown.question, refusal=question.refusal)
-    elif isinstance(asker, Turn):
+    elif isinstance(asker, Turn) and not question.inquiry:
         question = replace(question, why=(spec and _concern(draft, spec, call)) or question.why)
     if question.approver and question.why == "policy" and was_tainted(draft, call):
         # The user is not asked, so the approver must know that the model may have been steered.

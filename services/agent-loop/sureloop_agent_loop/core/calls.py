@@ -5,10 +5,11 @@ from sureloop_agent_loop.core import shared_state
 from sureloop_agent_loop.core.draft import Draft
 from sureloop_agent_loop.core.guards import finish, taint
 from sureloop_agent_loop.core.guards.writes import effect_key
-from sureloop_agent_loop.core.toolbox import PLATFORM, tool_of
+from sureloop_agent_loop.core.toolbox import tool_of
+from sureloop_platform.agents.own_tools import PLATFORM
 from sureloop_platform.agents.spec import Agent
 from sureloop_platform.thread.entries import CallFinished, Guard, ResultCameLate
-from sureloop_platform.thread.state import OpenCall, Sent, WithFrontend
+from sureloop_platform.thread.state import AwaitsCallback, OpenCall, Sent, WithFrontend
 
 CANCELLED = Outcome.failure("cancelled", "The run was stopped before this call finished.")
 NEVER_REACHED = Outcome.failure("cancelled", "A call before this one was not approved, so this was not run.")
@@ -18,7 +19,7 @@ def is_echo(reply: Question | Cleared, call: OpenCall, sent: Sent) -> bool:
     """Whether it answers an earlier copy: one from before an approval, or one that was only to be checked."""
     if isinstance(reply, Cleared):
         return not sent.check_only
-    return reply.approvals < max(call.approvals, call.approved)
+    return reply.approvals < max(call.approvals, call.approved) + len(call.answers)
 
 
 def close(
@@ -38,7 +39,8 @@ def close(
     if isinstance(sent := call.phase, Sent):
         effect = sent.effect
         # The built-in tools give the author's words, or what the thread already holds.
-        taints = sent.toolset != PLATFORM and taint.by_result(outcome, always=sent.untrusted)
+        is_built_in = sent.toolset == PLATFORM and spec is None
+        taints = not is_built_in and taint.by_result(outcome, always=sent.untrusted)
     outcome, shared = shared_state.after(draft.state.shared, outcome)
     finished = CallFinished(
         call_id=call.id,
@@ -57,11 +59,12 @@ def close(
 
 def evidence(draft: Draft, agent: Agent, call: OpenCall, outcome: Outcome) -> tuple[str, ...] | None:
     """Only a runner's word is evidence, never a frontend's."""
-    if not isinstance(call.phase, Sent):
+    if not isinstance(call.phase, Sent | AwaitsCallback):
         return None
+    is_read = isinstance(call.phase, Sent) and call.phase.effect == "read"
     holds = finish.conditions_met(agent, call.name, outcome, draft.world.whole_result)
     # Even a write that no rule of this agent names is recorded, since it may void earlier evidence.
-    return () if holds is None and draft.state.evidence and call.phase.effect != "read" else holds
+    return () if holds is None and draft.state.evidence and not is_read else holds
 
 
 def note_if_late(draft: Draft, call_id: str, reply: Answer) -> None:
@@ -73,6 +76,8 @@ def note_if_late(draft: Draft, call_id: str, reply: Answer) -> None:
         and not draft.state.deleting
         and isinstance(reply, Outcome)
         and reply.error != "outcome_unknown"
+        # That is no result yet. Its callback may still bring one.
+        and not reply.deferred
     ):
         taints = taint.by_result(reply, always=doubt.untrusted)
         outcome, shared = shared_state.after(draft.state.shared, reply)

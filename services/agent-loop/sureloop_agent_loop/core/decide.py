@@ -5,6 +5,7 @@ Any input may come twice, late or never. One that no longer applies decides noth
 
 from sureloop.protocol.events import (
     CallAnswered,
+    CallBack,
     CancelRun,
     ClientMoved,
     DecideApproval,
@@ -14,10 +15,12 @@ from sureloop.protocol.events import (
 from sureloop_agent_loop.core import (
     admission,
     answers,
+    callbacks,
     deletion,
     endings,
     expiry,
     hooks,
+    openings,
     pending,
     presence,
     replies,
@@ -35,6 +38,7 @@ from sureloop_agent_loop.core.inputs import (
     LogErased,
     ModelAnswered,
     ModelFailed,
+    Opened,
     Requested,
     Tick,
     World,
@@ -54,6 +58,10 @@ def decide(state: State, happened: Input, world: World) -> Draft:
     match happened:
         case Requested():
             admission.admit(draft, happened)
+        case Opened():
+            openings.admit(draft, happened)
+        case CallBack():
+            callbacks.take(draft, happened)
         case DecideApproval():
             pending.take_decision(draft, happened)
         case CancelRun(gently=True) if _cancel_would_lose_work(draft.state, happened.run_id):

@@ -3,7 +3,7 @@
 Each step is recorded before the next is taken, so a sweeper finishes what a crash interrupts.
 """
 
-from sureloop_agent_loop.core import endings, pending
+from sureloop_agent_loop.core import callbacks, endings, pending
 from sureloop_agent_loop.core.draft import Draft
 from sureloop_agent_loop.core.inputs import FolderErased, LogErased
 from sureloop_platform.thread.entries import DeletionAsked, FilesErased, ThreadDeleted
@@ -18,6 +18,8 @@ def begin(draft: Draft, epoch: int) -> None:
     for turn in reversed(state.unfinished):
         endings.cancel(draft, turn.run_id)
     pending.withdraw(draft, from_turn=0)
+    for waiting in draft.state.pending:
+        callbacks.settle(draft, waiting.call.id, callbacks.NEVER_CAME)
 
 
 def take_progress(draft: Draft, erased: LogErased | FolderErased) -> None:

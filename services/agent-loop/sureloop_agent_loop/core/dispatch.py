@@ -7,14 +7,15 @@ import json
 from typing import Literal
 
 from sureloop.protocol.record import replace
-from sureloop.protocol.values import Answer, Cleared, Outcome, Question
+from sureloop.protocol.values import Answer, Cleared, Inquiry, Outcome, Question
 from sureloop_agent_loop.core import approvals, calls, pending
 from sureloop_agent_loop.core.builtins.load_skill import LOAD_SKILL, load_skill
 from sureloop_agent_loop.core.builtins.search_tools import SEARCH_TOOLS
 from sureloop_agent_loop.core.draft import Draft
 from sureloop_agent_loop.core.guards.arguments import check_by, schema_problem
 from sureloop_agent_loop.core.prompt.offer import Offer
-from sureloop_agent_loop.core.toolbox import PLATFORM, Toolbox, tool_of
+from sureloop_agent_loop.core.toolbox import Toolbox, tool_of
+from sureloop_platform.agents.own_tools import ASK_USER, PLATFORM
 from sureloop_platform.agents.tool_matching import ServerTool
 from sureloop_platform.thread.entries import CallQueued, CallSent, FrontendAsked
 from sureloop_platform.thread.state import Asked, OpenCall, Queued, Sent
@@ -53,6 +54,8 @@ def take_answer(draft: Draft, call: OpenCall, reply: Answer) -> None:
     """From the call's runner. It counts only if we sent the call."""
     if not isinstance(call.phase, Sent):
         pass
+    elif isinstance(reply, Outcome) and call.early and reply.error == "outcome_unknown":
+        calls.close(draft, call, call.early)
     elif isinstance(reply, Outcome):
         calls.close(draft, call, reply, guard="arguments" if reply.error == "invalid_arguments" else None)
     elif calls.is_echo(reply, call, call.phase):
@@ -68,7 +71,8 @@ def take_answer(draft: Draft, call: OpenCall, reply: Answer) -> None:
 def ask(draft: Draft, call: OpenCall, question: Question) -> None:
     tool = tool_of(draft, call)
     # A refused edit goes back to the user who made it.
-    approver = None if question.refusal else question.approver or (tool and tool.spec.approver)
+    is_for_user = question.refusal or question.inquiry
+    approver = None if is_for_user else question.approver or (tool and tool.spec.approver)
     if not approver:
         draft.add(approvals.asked(draft, draft.turn, call, tool.spec if tool else None, question))
     elif tool:
@@ -83,9 +87,14 @@ def to_frontend(draft: Draft, call: OpenCall) -> None:
 
 
 def to_built_in(draft: Draft, toolbox: Toolbox, call: OpenCall, budget: int) -> None:
-    """All but `read_result`, which needs the log and storage, are answered at once."""
+    """`read_result` needs the log and storage, and `ask_user` a person. The others are answered at once."""
+    arguments = json.loads(call.arguments)
+    if call.name == ASK_USER.name:
+        inquiry = Inquiry(choices=tuple(arguments.get("choices", ())))
+        ask(draft, call, Question(message=arguments["question"], inquiry=inquiry))
+        return
     _send(draft, ServerTool(PLATFORM, toolbox.built_in[call.name]), call)
-    sent, arguments = draft.turn.call(call.id), json.loads(call.arguments)
+    sent = draft.turn.call(call.id)
     assert sent is not None
     if call.name == LOAD_SKILL.name:
         calls.close(draft, sent, load_skill(toolbox.skills, **arguments))
@@ -107,6 +116,7 @@ def _send(draft: Draft, tool: ServerTool, call: OpenCall, *, check_only: bool = 
         check_only=check_only,
         extra_seconds=lacking if call.approved else 0,
         deadline=world.now + spec.timeout + world.call_allowance,
+        secret=draft.new_secret(),
     )
     draft.add(sent)
 

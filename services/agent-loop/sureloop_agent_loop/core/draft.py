@@ -46,6 +46,10 @@ class Draft:
         """Each entry, between the states before and after it."""
         return zip(self.states, self.entries, [*self.states[1:], self.state], strict=False)
 
+    def new_secret(self) -> str | None:
+        """For a call's callback, where one could reach us."""
+        return self.new_id("key") if self.world.public_url else None
+
     def new_id(self, prefix: str) -> str:
         self._ids += 1
         return f"{prefix}_{hashlib.sha256(f'{self.world.seed}:{self._ids}'.encode()).hexdigest()[:24]}"

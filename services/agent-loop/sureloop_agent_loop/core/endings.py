@@ -10,6 +10,8 @@ from sureloop_platform.thread.state import Asked, Queued, Sent
 
 
 def complete(draft: Draft) -> None:
+    if draft.turn.steered:
+        return  # The user has written since the model began that answer, so it is asked again.
     if shortfall := notices.shortfall(draft.state):
         draft.add(e.NoticeGiven(message_id=draft.new_id("msg"), text=shortfall))
     draft.add(e.RunEnded(status="completed"))
@@ -62,7 +64,9 @@ def give_up_waiting(draft: Draft) -> None:
     """Nobody is there to read an answer, so no model is asked for one."""
     turn = draft.turn
     for call in turn.calls:
-        if isinstance(call.phase, Asked):
+        if isinstance(call.phase, Asked) and call.phase.question.inquiry:
+            outcome = Outcome.failure("timeout", "The user never answered the question.")
+        elif isinstance(call.phase, Asked):
             outcome = Outcome.failure(
                 "approval_expired", "Nobody approved this call in time, so it was not run."
             )

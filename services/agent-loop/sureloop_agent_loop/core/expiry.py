@@ -1,11 +1,12 @@
 """What it means for each kind of wait that its answer has not come."""
 
 from sureloop.protocol.values import Outcome
-from sureloop_agent_loop.core import calls, deletion, endings, pending, runner_answers, speech
+from sureloop_agent_loop.core import callbacks, calls, deletion, endings, pending, runner_answers, speech
 from sureloop_agent_loop.core.draft import Draft
 from sureloop_agent_loop.core.inputs import World
 from sureloop_platform.thread.waits import (
     OnApprover,
+    OnCallback,
     OnDiscard,
     OnErasure,
     OnFrontend,
@@ -48,6 +49,9 @@ def _expire(draft: Draft, wait: Wait, is_overdue: bool) -> None:
         case OnApprover():
             if is_overdue and (waiting := draft.state.pending_call(wait.call.id)):
                 pending.settle(draft, waiting, pending.EXPIRED)
+        case OnCallback():
+            if is_overdue:
+                callbacks.settle(draft, wait.call.id, callbacks.NEVER_CAME)
         case OnSpeech():
             if is_overdue:
                 speech.close(draft, wait.clip, "", "speech_failed")

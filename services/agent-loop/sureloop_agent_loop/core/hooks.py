@@ -15,7 +15,9 @@ from sureloop_platform.thread.state import OpenCall, Sent, Unchecked
 
 # What an event has room for.
 _MOST_CHECKED_BYTES = 400 * 1024
-_ASKS = Outcome.failure("not_allowed", "The tool asked for an approval, which nobody can give here.")
+_ASKS = Outcome.failure(
+    "not_allowed", "The tool would wait for a person or a callback, which it cannot here."
+)
 _TOO_LONG = Outcome.failure("invalid_arguments", "The text is too long to check.")
 
 
@@ -38,7 +40,7 @@ def send_next(draft: Draft) -> bool:
 
 
 def take_answer(draft: Draft, call: OpenCall, reply: Answer) -> None:
-    outcome = reply if isinstance(reply, Outcome) else _ASKS
+    outcome = reply if isinstance(reply, Outcome) and not reply.deferred else _ASKS
     if call == draft.turn.check:
         _take_verdict(draft, call, outcome)
         return

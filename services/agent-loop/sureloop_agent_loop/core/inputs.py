@@ -6,10 +6,12 @@ from typing import Any
 
 from sureloop.protocol.events import (
     CallAnswered,
+    CallBack,
     CancelRun,
     ClientMoved,
     DecideApproval,
     DeleteThread,
+    OpenRun,
     StartRun,
     Transcribed,
 )
@@ -66,6 +68,7 @@ class World:
     progress: PartialReply = PartialReply()
     # By an operator: `shop.refund`, or `shop.*`.
     switched_off: frozenset[str] = frozenset()
+    public_url: str | None = None
 
 
 @dataclass(frozen=True)
@@ -77,6 +80,13 @@ class Requested:
     known_messages: Mapping[str, int] = field(default_factory=dict)
     # For an edit or a repeat: the turns from that of its message to the latest.
     later_turns: Sequence[Entry] = ()
+
+
+@dataclass(frozen=True)
+class Opened:
+    request: OpenRun
+    agent: Agent | None
+    run_is_known: bool = False
 
 
 @dataclass(frozen=True)
@@ -144,6 +154,7 @@ class FolderErased:
 
 _Other = (
     DecideApproval
+    | CallBack
     | CancelRun
     | ClientMoved
     | DeleteThread
@@ -156,6 +167,6 @@ _Other = (
     | LogErased
     | FolderErased
 )
-Input = Requested | _Other
+Input = Requested | Opened | _Other
 # As it reaches the worker, which looks up in the log what a request refers to.
-Arrival = StartRun | _Other
+Arrival = StartRun | OpenRun | _Other

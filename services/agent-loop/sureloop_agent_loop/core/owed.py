@@ -8,6 +8,7 @@ from sureloop.protocol.values import Thread
 from sureloop_platform.thread.state import OpenCall, State, Turn
 from sureloop_platform.thread.waits import (
     OnApprover,
+    OnCallback,
     OnDiscard,
     OnErasure,
     OnFrontend,
@@ -30,17 +31,17 @@ class ToRunner:
 Owed = ToRunner | Transcribe | OnErasure
 
 
-def owed(thread: Thread, state: State, wait: Wait) -> Owed | None:
+def owed(thread: Thread, state: State, wait: Wait, public_url: str | None = None) -> Owed | None:
     match wait:
         case OnRunner():
-            return ToRunner(wait.sent.toolset, _command(thread, state, wait))
+            return ToRunner(wait.sent.toolset, _command(thread, state, wait, public_url))
         case OnSpeech():
             return _transcribe(thread, state.current, wait)
         case OnErasure():
             return wait
         case OnUser() | OnFrontend() | OnApprover():
             return None  # The gateway reads their questions from the log.
-        case OnDiscard():
+        case OnCallback() | OnDiscard():
             return None
 
 
@@ -61,7 +62,7 @@ def _transcribe(thread: Thread, turn: Turn, wait: OnSpeech) -> Transcribe:
     )
 
 
-def _command(thread: Thread, state: State, wait: OnRunner) -> CallCommand:
+def _command(thread: Thread, state: State, wait: OnRunner, public_url: str | None) -> CallCommand:
     turn, call, sent = state.pending_call(wait.call.id) or state.current, wait.call, wait.sent
     if wait.cancelled:
         return CancelCall(
@@ -81,6 +82,10 @@ def _command(thread: Thread, state: State, wait: OnRunner) -> CallCommand:
         tainted=sent.tainted,
         check_only=sent.check_only,
         shared_state=state.shared,
+        callback_url=public_url
+        and sent.callback
+        and f"{public_url}/v1/callbacks/{thread.key}.{sent.callback}",
+        answers=call.answers,
         run_id=turn.run_id,
         traceparent=turn.traceparent,
     )

@@ -1,4 +1,4 @@
-"""Calls that outlive their turn: they wait for an approver while the chat goes on.
+"""Calls that outlive their turn: they wait for an approver or a callback while the chat goes on.
 
 When one settles, the platform opens a run in which the model is told of it.
 """
@@ -15,20 +15,26 @@ from sureloop_agent_loop.core.toolbox import announced
 from sureloop_platform.agents.tool_matching import ServerTool
 from sureloop_platform.thread import entries as e
 from sureloop_platform.thread.pending import described
-from sureloop_platform.thread.state import Asked, OpenCall, Pending, Sent
+from sureloop_platform.thread.state import Asked, AwaitsCallback, OpenCall, Pending, Sent
 
 MAX_PENDING = 20
 
 EXPIRED = Outcome.failure("approval_expired", "No approver decided in time, so this call was not run.")
 _WITHDRAWN = Outcome.failure("cancelled", "The user withdrew this request, so it was not run.")
-_TOO_MANY = Outcome.failure(
-    "unavailable", f"{MAX_PENDING} calls are waiting for approval already, so this one was not made."
+TOO_MANY = Outcome.failure(
+    "unavailable", f"{MAX_PENDING} calls are pending already, so this one was not made."
 )
 GONE = Outcome.failure("unknown_tool", "The tool no longer exists.")
 # In the place of the tool's own message, which may quote outside content.
-_FOR_MODEL = (
+_NOT_RUN = (
     "This call has NOT run. It waits for someone else's approval, and you will be told the outcome. "
     "Tell the user so, and do not make the call again."
+)
+_BEGUN = (
+    "This has been begun, and you will be told its result. Tell the user so, and do not make the call again."
+)
+_ASKS_USER = Outcome.failure(
+    "outcome_unknown", "The tool asked a question half way, which nobody could answer."
 )
 
 
@@ -36,20 +42,26 @@ def ask(draft: Draft, call: OpenCall, tool: ServerTool, question: Question) -> N
     """`question` names an approver."""
     if joins_identical(draft, call, tool):
         return
-    if len(draft.state.pending) >= MAX_PENDING:
-        calls.close(draft, call, _TOO_MANY, guard="approval")
+    if has_too_many(draft, call):
+        calls.close(draft, call, TOO_MANY, guard="budget")
         return
     draft.add(approvals.asked(draft, draft.turn, call, tool.spec, question))
     key = effect_key(call, tool.spec)
     draft.add(e.CallDeferred(call_id=call.id, toolset=tool.toolset, effect=tool.spec.effect, key=key))
-    _answer_as_pending(draft, call, draft.state.pending[-1])
+    answer_as_pending(draft, call, draft.state.pending[-1])
+
+
+def has_too_many(draft: Draft, call: OpenCall) -> bool:
+    """A deferred call cannot be refused once it has begun, so we go by what its tool has done before."""
+    pending = draft.state.pending
+    return len(pending) >= MAX_PENDING and any(it.call.name == call.name for it in pending)
 
 
 def joins_identical(draft: Draft, call: OpenCall, tool: ServerTool) -> bool:
     """If the same call is pending, this one gets the same result, and starts nothing."""
     for pending in draft.state.pending:
         if pending.toolset == tool.toolset and pending.key == effect_key(call, tool.spec):
-            _answer_as_pending(draft, call, pending)
+            answer_as_pending(draft, call, pending)
             return True
     return False
 
@@ -70,7 +82,7 @@ def take_decision(draft: Draft, decided: DecideApproval) -> None:
     elif decision.approved:
         edited = None if decision.edited_arguments is None else dump_json(decision.edited_arguments)
         by = replace(by, scopes=decided.scopes)
-        _add(draft, pending, e.CallApproved(call_id=pending.call.id, edited_arguments=edited, by=by))
+        add(draft, pending, e.CallApproved(call_id=pending.call.id, edited_arguments=edited, by=by))
         # An edit is checked first, so that the approver hears at once if it is refused.
         _send(draft, pending.call.id, check_only=edited is not None)
     else:
@@ -84,19 +96,21 @@ def take_answer(draft: Draft, pending: Pending, reply: Answer) -> None:
     if not isinstance(call.phase, Sent):
         pass
     elif isinstance(reply, Outcome):
-        settle(draft, pending, reply)
+        settle(draft, pending, (reply.error == "outcome_unknown" and call.early) or reply)
     elif calls.is_echo(reply, call, call.phase):
         pass
     elif draft.state.deleting:
         settle(draft, pending, _WITHDRAWN)
     elif isinstance(reply, Cleared):
         _send(draft, call.id)
+    elif reply.inquiry:
+        settle(draft, pending, _ASKS_USER)
     else:
         assert call.shown is not None
         # The requester has no turn to answer in, so whatever the tool asks now is an approver's to decide.
         question = replace(reply, approver=reply.approver or call.shown.question.approver)
         spec = announced(draft.world.toolsets, pending.toolset, call.name)
-        _add(draft, pending, approvals.asked(draft, pending, call, spec, question))
+        add(draft, pending, approvals.asked(draft, pending, call, spec, question))
 
 
 def withdraw(draft: Draft, from_turn: int) -> None:
@@ -112,7 +126,9 @@ def settle(
     call, agent = pending.call, draft.world.agents[pending.agent_version]
     spec = announced(draft.world.toolsets, pending.toolset, call.name)
     key = None if pending.effect == "read" else effect_key(call, spec)
-    taints = isinstance(call.phase, Sent) and taint.by_result(outcome, always=call.phase.untrusted)
+    is_callback = isinstance(call.phase, AwaitsCallback)
+    always = is_callback or (isinstance(call.phase, Sent) and call.phase.untrusted)
+    taints = taint.by_result(outcome, always=always)
     outcome, shared = shared_state.after(draft.state.shared, outcome)
     settled = e.CallSettled(
         call_id=call.id,
@@ -125,13 +141,15 @@ def settle(
         shared_state=shared,
     )
     if not tells or draft.state.deleting:
-        _add(draft, pending, settled)
+        add(draft, pending, settled)
         return
     # Its id follows from its cause, as it can have only one.
-    turn, run_id = draft.state.turns + 1, f"approval-{call.id}"
+    origin: e.Origin = "callback" if is_callback else "approval"
+    turn, run_id = draft.state.turns + 1, f"{origin}-{call.id}"
     run = e.RunAccepted(
         purpose="ask",
-        origin="approval",
+        origin=origin,
+        chained=True,
         agent=pending.agent,
         agent_version=pending.agent_version,
         caller=pending.caller,
@@ -139,7 +157,7 @@ def settle(
         sequel=pending.sequel,
     )
     draft.add(run, turn=turn, run_id=run_id)
-    _add(draft, pending, settled)
+    add(draft, pending, settled)
     is_edited = call.approved and call.shown and call.shown.unedited_arguments
     told = e.OutcomeTold(
         call_id=call.id,
@@ -167,19 +185,26 @@ def _send(draft: Draft, call_id: str, *, check_only: bool = False) -> None:
             tainted=draft.state.tainted,
             check_only=check_only and spec.runner_checks,
             deadline=world.now + spec.timeout + world.call_allowance,
+            secret=draft.new_secret(),
         )
-        _add(draft, pending, sent)
+        add(draft, pending, sent)
 
 
-def _answer_as_pending(draft: Draft, call: OpenCall, pending: Pending) -> None:
+def answer_as_pending(draft: Draft, call: OpenCall, pending: Pending, *, taints: bool = False) -> None:
     shown = described(pending)
+    # Only that message has been judged for outside content.
+    says_tools_words = shown["on"] == "callback" and pending.call.id == call.id
+    message = _NOT_RUN if shown["on"] == "approval" else _BEGUN
+    for_model = shown | ({"note": message} if says_tools_words else {"message": message})
     outcome = Outcome(
-        content=dump_json({"pending": shown}),
-        for_model=dump_json({"pending": shown | {"message": _FOR_MODEL}}),
-        trusted=True,
+        content=dump_json({"pending": shown}), for_model=dump_json({"pending": for_model}), trusted=True
     )
-    draft.add(e.CallFinished(call_id=call.id, tool=call.name, outcome=outcome, pending=pending.call.id))
+    draft.add(
+        e.CallFinished(
+            call_id=call.id, tool=call.name, outcome=outcome, pending=pending.call.id, taints=taints
+        )
+    )
 
 
-def _add(draft: Draft, pending: Pending, entry: e.Entry) -> None:
+def add(draft: Draft, pending: Pending, entry: e.Entry) -> None:
     draft.add(entry, turn=pending.turn, run_id=pending.run_id)

@@ -53,6 +53,8 @@ _WHY_FOR_APPROVER = _WHY | {
 
 
 def text_of(question: Question, call: OpenCall, spec: ToolSpec | None, locale: str) -> str:
+    if question.inquiry:
+        return question.message or ""
     was_approved = call.shown and not call.shown.review and bool(call.shown.by) == bool(question.approver)
     reasons = _WHY_FOR_APPROVER if question.approver else _WHY
     lines = [

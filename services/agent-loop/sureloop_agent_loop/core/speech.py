@@ -39,7 +39,7 @@ def is_interrupted(draft: Draft) -> bool:
     agents = (
         draft.world.agents[queued.agent_version] for queued in draft.state.queue if queued.origin == "user"
     )
-    return any(agent.on_busy == "interrupt" for agent in agents)
+    return draft.turn.origin == "user" and any(agent.on_busy == "interrupt" for agent in agents)
 
 
 def close(draft: Draft, clip: Clip, text: str, error: SpeechCode | None) -> None:

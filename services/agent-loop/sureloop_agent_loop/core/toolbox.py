@@ -12,12 +12,10 @@ from sureloop_agent_loop.core.builtins.search_tools import SEARCH_TOOLS
 from sureloop_agent_loop.core.draft import Draft
 from sureloop_agent_loop.core.guards.arguments import Check, check_by
 from sureloop_agent_loop.core.guards.client_schemas import ClientSchemas
+from sureloop_platform.agents.own_tools import ASK_USER, PLATFORM, SCHEDULE_TOOLS
 from sureloop_platform.agents.spec import Agent
 from sureloop_platform.agents.tool_matching import ServerTool, Toolsets, matching
 from sureloop_platform.thread.state import OpenCall, Sent, State
-
-# The toolset of the built-in tools. No team's can have this name.
-PLATFORM = "_platform"
 
 Tool = ToolSpec | FrontendTool
 
@@ -38,7 +36,7 @@ class Toolbox:
         taken = in_stage.keys() | matching(elsewhere, toolsets).keys() if elsewhere else set(in_stage)
         declared = _by_alias([tool for tool in frontend if tool.name not in taken], taken)
         taken |= declared.keys()
-        built_in = {spec.name: spec for spec in _built_in_tools(agent) if spec.name not in taken}
+        built_in = {spec.name: spec for spec in _built_in_tools(agent, turn.stage) if spec.name not in taken}
         self.known = taken | built_in.keys()
 
         without_tools = bool(agent.stages) and agent.stages[turn.stage].tools == ()
@@ -69,7 +67,8 @@ def tool_of(draft: Draft, call: OpenCall) -> ServerTool | None:
 
 
 def announced(toolsets: Toolsets, toolset: str, name: str) -> ToolSpec | None:
-    return next((spec for spec in toolsets.get(toolset, ()) if spec.name == name), None)
+    specs = SCHEDULE_TOOLS if toolset == PLATFORM else toolsets.get(toolset, ())
+    return next((spec for spec in specs if spec.name == name), None)
 
 
 def acceptable_name(name: str) -> str:
@@ -78,9 +77,10 @@ def acceptable_name(name: str) -> str:
     return cleaned if re.match(TOOL_NAME, cleaned) else f"_{cleaned}"[:64]
 
 
-def _built_in_tools(agent: Agent) -> list[ToolSpec]:
+def _built_in_tools(agent: Agent, stage: int) -> list[ToolSpec]:
+    asks = [ASK_USER] if ASK_USER.name in (agent.plan[stage].tools or ()) else []
     skills = [LOAD_SKILL] if agent.loaded_skills else []
-    return [*skills, READ_RESULT, *([] if agent.tool_search is False else [SEARCH_TOOLS])]
+    return [*skills, *asks, READ_RESULT, *([] if agent.tool_search is False else [SEARCH_TOOLS])]
 
 
 def _by_alias(tools: list[FrontendTool], taken: Container[str]) -> dict[str, FrontendTool]:

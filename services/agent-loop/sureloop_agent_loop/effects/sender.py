@@ -25,10 +25,13 @@ from sureloop_agent_loop.core.calls import CANCELLED
 from sureloop_agent_loop.core.draft import Draft
 from sureloop_agent_loop.core.inputs import Arrival
 from sureloop_agent_loop.core.owed import Owed, ToRunner, owed
-from sureloop_agent_loop.core.toolbox import PLATFORM
+from sureloop_agent_loop.effects import schedule_tools
 from sureloop_agent_loop.effects.eraser import erase
 from sureloop_agent_loop.effects.storage import ThreadFiles
+from sureloop_platform.agents.own_tools import PLATFORM
 from sureloop_platform.ports import Ports
+from sureloop_platform.schedules.store import Schedules
+from sureloop_platform.settings import Settings
 from sureloop_platform.thread.entries import RunEnded, ThreadDeleted
 from sureloop_platform.thread.state import State
 from sureloop_platform.thread.waits import OnErasure, waits, waits_of_pending
@@ -36,12 +39,18 @@ from sureloop_platform.thread.waits import OnErasure, waits, waits_of_pending
 
 class Sender:
     def __init__(
-        self, ports: Ports, files: ThreadFiles, report: Callable[[Thread, Arrival], Awaitable[None]]
+        self,
+        ports: Ports,
+        files: ThreadFiles,
+        report: Callable[[Thread, Arrival], Awaitable[None]],
+        settings: Settings,
     ) -> None:
         self.tasks = Tasks()
         self._ports = ports
         self._files = files
         self._report = report
+        self._public_url = settings.public_url and settings.public_url.rstrip("/")
+        self._schedules = Schedules(ports.database, settings)
 
     def send_owed(self, thread: Thread, before: State, after: State, *, again: bool) -> None:
         """Only for the waits that are new or have changed, unless it is time to send all `again`."""
@@ -50,7 +59,7 @@ class Sender:
             # A busy thread's due time keeps moving on, so no sweeper might come for its pending calls.
             sent = [wait for wait in sent if wait not in waits_of_pending(before)]
         for wait in waits(after):
-            if wait not in sent and (message := owed(thread, after, wait)):
+            if wait not in sent and (message := owed(thread, after, wait, self._public_url)):
                 self._spawn(partial(self._send, thread, after, message))
 
     def announce(self, thread: Thread, before: State, draft: Draft) -> None:
@@ -75,7 +84,7 @@ class Sender:
     async def _send(self, thread: Thread, state: State, message: Owed) -> None:
         match message:
             case ToRunner() if message.toolset == PLATFORM:
-                await self._report(thread, await self._run_built_in(message.command))
+                await self._report(thread, await self._run_built_in(message.command, state))
             case ToRunner():
                 command = self._files.with_access(
                     message.toolset, message.command, thread.folder(state.epoch)
@@ -93,9 +102,11 @@ class Sender:
                     await self._ports.log.drop(copy)
                 await self._report(thread, await erase(self._ports, thread, message, through=state.head))
 
-    async def _run_built_in(self, command: CallCommand) -> CallAnswered:
+    async def _run_built_in(self, command: CallCommand, state: State) -> CallAnswered:
         outcome = CANCELLED
-        if isinstance(command, RunCall) and command.tool == READ_RESULT.name:
+        if command.tool != READ_RESULT.name:
+            outcome = await schedule_tools.run(self._schedules, command, state)
+        elif isinstance(command, RunCall):
             outcome = await self._files.read_result(command.thread, **json.loads(command.arguments))
         return CallAnswered(thread=command.thread, call_id=command.call_id, reply=outcome, at=clock.now())
 

@@ -134,9 +134,12 @@ class Parts:
             self._runners.append(runner)
 
     async def _start_loop(self, stack: AsyncExitStack, generation: Generation) -> None:
-        await stack.enter_async_context(
-            serve_loop(self._ports, generation.agents, self._model, self._settings)
-        )
+        host, port = self._listener.getsockname()[:2]
+        host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+        # For tools' callbacks, which can then come at least from this machine.
+        here = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+        settings = self._settings.model_copy(update={"public_url": self._settings.public_url or here})
+        await stack.enter_async_context(serve_loop(self._ports, generation.agents, self._model, settings))
         self._agents.clear()
         self._agents.update(generation.agents)
 

@@ -16,6 +16,7 @@ from sureloop_gateway.runs.suspension import stop_all_of
 from sureloop_gateway.usage import Usage
 from sureloop_platform.db.tables import threads
 from sureloop_platform.http.problems import Problem
+from sureloop_platform.schedules.store import Schedules
 from sureloop_platform.users.commands import recorded
 from sureloop_platform.users.ids import subject_of
 
@@ -63,6 +64,8 @@ async def change_account(
         ):
             await gateway.accounts.change(user_id, given.model_dump(exclude_unset=True))
     if given.suspended:
+        async with promptly():
+            await Schedules(gateway.ports.database, gateway.settings).pause(user_id)
         await stop_all_of(gateway.ports, user_id)
     return await _summary(gateway, user_id)
 

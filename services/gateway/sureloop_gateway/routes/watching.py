@@ -17,7 +17,7 @@ from sureloop_gateway.gateway import Gateway, promptly
 from sureloop_gateway.inbox import Inbox
 from sureloop_gateway.routes.dependencies import TheGateway, TheUser
 from sureloop_gateway.stream.sse import UNBUFFERED, EventStream
-from sureloop_platform.live.port import ApprovalChanged, Changed, Item, inbox_key, list_key
+from sureloop_platform.live.port import ApprovalChanged, Changed, Item, Progress, inbox_key, list_key
 from sureloop_platform.ports import Ports
 from sureloop_platform.users.ids import tenant_of
 
@@ -27,7 +27,7 @@ router = APIRouter(tags=["threads"])
 _WATCH_SECONDS = 600
 # For replicas' clocks, and for an append that took a while to commit.
 _OVERLAP_SECONDS = 5
-_EVENTS = "`thread.changed`, `approval.requested` and `approval.decided` events"
+_EVENTS = "`thread.changed`, `approval.requested`, `approval.decided` and `call.progressed` events"
 
 
 @router.get(
@@ -87,6 +87,11 @@ class _Watcher:
         if isinstance(item, Changed):
             self._threads[item.thread_id] = item.at, item.status
             yield self._frame(item.at, type="thread.changed", threadId=item.thread_id, status=item.status)
+        elif isinstance(item, Progress):
+            call = {"threadId": item.thread_id, "toolCallId": item.call_id}
+            yield self._frame(
+                self.asked_at, type="call.progressed", **call, message=item.message, fraction=item.fraction
+            )
         elif isinstance(item, ApprovalChanged) and self._inbox.may_decide(item.user_id, item.approver):
             self._approvals[item.id] = item.changed_at
             if item.status == "waiting":
@@ -108,5 +113,5 @@ class _Watcher:
                 news.append(Changed(thread_id=row.thread_id, status=status, at=row.updated_at))
         return [frame for item in news for frame in self.hear(item)]
 
-    def _frame(self, at: float, **event: str) -> str:
+    def _frame(self, at: float, **event: object) -> str:
         return f"id: {min(self.asked_at, at)}\ndata: {json.dumps(event)}\n\n"

@@ -12,6 +12,7 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, Field, StrictBool
 
 from sureloop.protocol.events import Decision, FrontendResult
+from sureloop.protocol.record import replace
 from sureloop.protocol.text import dump_json, wire_size
 from sureloop.protocol.values import FrontendTool, OnDisconnect
 from sureloop_gateway.body import Wire, validated
@@ -77,6 +78,10 @@ class Verdict(Wire):
 
 class Approval(Verdict):
     review: StrictBool = False
+
+
+class Answer(Wire):
+    answer: str = Field(min_length=1, max_length=10_000)
 
 
 class Region(Wire):
@@ -192,20 +197,26 @@ class RunInput(Wire):
         """Clients resend answers that are long settled, so only open questions' must be well formed."""
         found = []
         for index, entry in enumerate(self.resume or ()):
-            approval = Approval(approved=False)
             call_id, number = read_interrupt_id(entry.interrupt_id)
-            if entry.status == "resolved" and _question(state, entry.interrupt_id):
-                approval = validated(Approval, entry.payload, f"resume[{index}].payload")
-            found.append(
-                Decision(
-                    call_id=call_id,
-                    question=number,
+            asked = _question(state, entry.interrupt_id) if entry.status == "resolved" else None
+            decision, field = (
+                Decision(call_id=call_id, question=number, approved=False),
+                f"resume[{index}].payload",
+            )
+            if asked and asked.question.inquiry:
+                decision = replace(
+                    decision, approved=True, answer=validated(Answer, entry.payload, field).answer
+                )
+            elif asked:
+                approval = validated(Approval, entry.payload, field)
+                decision = replace(
+                    decision,
                     approved=approval.approved,
                     edited_arguments=approval.edited_args,
                     reason=approval.reason,
                     review=approval.review and approval.edited_args is not None,
                 )
-            )
+            found.append(decision)
         return tuple(found)
 
     def answers_too_late(self, state: State, now: float) -> bool:

@@ -90,6 +90,9 @@ class Projection:
                 yield from self.snapshot(entry.seq)
             case e.ApprovalAsked() if entry.restored is not None:
                 yield from self.snapshot(entry.seq)
+            case e.UserSaid(steers=True):
+                # Its place among the messages is known only once the model has met it.
+                self.drifted = self._needs_wipe = True
             case e.SpeechHeard() if entry.text:
                 yield from self.snapshot(entry.seq)
             case e.CallFinished() if entry.client_message_id is None:

@@ -13,7 +13,7 @@ from sureloop_platform.locales import iso_time
 from sureloop_platform.thread import branches
 from sureloop_platform.thread import entries as e
 from sureloop_platform.thread.pending import described
-from sureloop_platform.thread.state import Asked, OpenCall, State
+from sureloop_platform.thread.state import Asked, OpenCall, Sent, State
 
 # Keys in a message's metadata that hold file references. `Presenter` replaces them for each reader.
 STORED, FILES, AUDIO = REFERENCES = "_stored", "_files", "_audio"
@@ -37,6 +37,7 @@ _APPROVAL_SCHEMA = {
     },
     "required": ["approved"],
 }
+_ANSWER_SCHEMA = {"type": "object", "properties": {"answer": {"type": "string"}}, "required": ["answer"]}
 
 
 def reasoning_id(message_id: str) -> str:
@@ -98,10 +99,10 @@ def interrupts_of(state: State) -> list[ag.Interrupt]:
     return [
         ag.Interrupt(
             id=call.question_id,
-            reason="tool_call",
+            reason="input_required" if asked.question.inquiry else "tool_call",
             message=asked.question.text or asked.question.message,
             tool_call_id=call.id,
-            response_schema=_APPROVAL_SCHEMA,
+            response_schema=_ANSWER_SCHEMA if asked.question.inquiry else _APPROVAL_SCHEMA,
             expires_at=iso_time(asked.expires_at),
             metadata=_about(call, asked),
         )
@@ -116,7 +117,7 @@ def pending_of(state: State) -> list[dict[str, Any]]:
         | {
             "toolCallId": it.call.id,
             "tool": it.call.name,
-            "status": "waiting" if isinstance(it.call.phase, Asked) else "running",
+            "status": "running" if isinstance(it.call.phase, Sent) else "waiting",
         }
         for it in state.pending
     ]
@@ -171,6 +172,8 @@ def plain(models: Iterable[ag.Message | ag.Interrupt | ag.TokenUsage]) -> list[d
 def _about(call: OpenCall, asked: Asked) -> dict[str, Any]:
     """The parts of the question, for a frontend that lays it out by itself."""
     question = asked.question
+    if question.inquiry:
+        return {"toolName": call.name, "choices": list(question.inquiry.choices)}
     parts = {
         "toolMessage": question.message,
         "card": question.card,

@@ -70,11 +70,16 @@ class _Steps:
                 yield self._begin(entry.call_id, entry, "tool", **self._call(entry.call_id))
             case e.CallQueued(checked=True) | e.ApprovalAsked():
                 self._end(entry.call_id, entry, "ok" if isinstance(entry, e.CallQueued) else "asked")
-            case e.CallFinished(pending=str()):
+            case e.CallbackAwaited() | e.CallFinished(pending=str()):
                 self._end(entry.call_id, entry, "pending")
+                if isinstance(entry, e.CallbackAwaited):
+                    yield self._begin(
+                        f"{entry.call_id} callback", entry, "callback", **self._call(entry.call_id)
+                    )
             case e.CallFinished() | e.CallSettled():
                 details = _taint(entry) | _present(message=_error_in(entry.outcome))
-                self._end(entry.call_id, entry, entry.outcome.error or "ok", **details)
+                for key in (entry.call_id, f"{entry.call_id} callback"):
+                    self._end(key, entry, entry.outcome.error or "ok", **details)
             case e.HookSent():
                 self._tools[entry.call_id] = entry.tool
                 yield self._begin(

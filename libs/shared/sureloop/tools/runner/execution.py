@@ -336,6 +336,7 @@ class Execution:
             token=call.storage.token if call.storage else None,
             input=json.loads(call.caller.input) if call.caller.input else None,
             shared_state=deepcopy(call.shared_state),
+            callback=call.callback_url,
             connection=connection,
             state=self._resources.state,
             # An approval function has nothing to report: the call has not started.

@@ -16,11 +16,19 @@ from pydantic_core import to_jsonable_python
 
 from sureloop.protocol.free_text import data_in, holds_free_text
 from sureloop.protocol.text import MAX_JSON_DEPTH, clean_text, dump_json, shorten
-from sureloop.protocol.values import MAX_SHARED_STATE_BYTES, Attachment, Outcome, Question, Undelivered
+from sureloop.protocol.values import (
+    MAX_DEFERRED_SECONDS,
+    MAX_SHARED_STATE_BYTES,
+    Attachment,
+    Deferral,
+    Outcome,
+    Question,
+    Undelivered,
+)
 from sureloop.storage import MAX_RESULT_BYTES, MAX_UPLOAD_BYTES
 from sureloop.tools.arguments.declared import declared_in_class
 from sureloop.tools.runner.files import cut
-from sureloop.tools.values import Ask, Card, File, Result, ToolError
+from sureloop.tools.values import Ask, Card, Deferred, File, Result, ToolError
 
 MAX_QUESTION_BYTES = 64 * 1024
 logger = logging.getLogger(__name__)
@@ -47,6 +55,8 @@ class _Walk:
 
 def outcome_of(returned: object, declared: Set[str] = frozenset()) -> Outcome:
     """`declared` are the words of the tool's return type."""
+    if isinstance(returned, Deferred):
+        return _deferred(returned)
     result = returned if isinstance(returned, Result) else Result(returned)
     walk = _Walk()
     content, whole = _fit(result.value, walk)
@@ -73,6 +83,16 @@ def outcome_of(returned: object, declared: Set[str] = frozenset()) -> Outcome:
         ),
         undelivered=tuple(walk.undelivered[:MAX_FILES]),
     )
+
+
+def _deferred(deferred: Deferred) -> Outcome:
+    """The work is under way, so an unusable `seconds` gives the longest wait, and no error."""
+    message, seconds = shorten(clean_text(str(deferred.message)), 4000), jsonable(deferred.seconds)
+    if not (isinstance(seconds, int | float) and 0 < seconds <= MAX_DEFERRED_SECONDS):
+        logger.error("The `seconds` of a Deferred must be a number above 0, and a year at most")
+        seconds = MAX_DEFERRED_SECONDS
+    deferral = Deferral(message=message, seconds=seconds)
+    return Outcome(content=message, deferred=deferral, trusted=not holds_free_text(message))
 
 
 def refusal_of(error: ToolError) -> Outcome:

@@ -127,7 +127,9 @@ def _dispatch_to_server(draft: Draft, toolbox: Toolbox, call: OpenCall) -> None:
     tool, move = toolbox.server[call.name], dispatch.next_move(draft, toolbox, call)
     if pending.joins_identical(draft, call, tool) or (move == "wait" and isinstance(call.phase, Queued)):
         return
-    if block := _check_circuit(draft.world, tool, draft.agent.guards):
+    if pending.has_too_many(draft, call):
+        calls.close(draft, call, pending.TOO_MANY, guard="budget")
+    elif block := _check_circuit(draft.world, tool, draft.agent.guards):
         _refuse(draft, call, block)
     else:
         dispatch.to_server_tool(draft, tool, call, move)

@@ -13,6 +13,7 @@ from sureloop_agent_loop.core.builtins.search_tools import SEARCH_TOOLS, listing
 from sureloop_agent_loop.core.prompt.conversation import Json
 from sureloop_agent_loop.core.prompt.tokens import estimate_tokens
 from sureloop_agent_loop.core.toolbox import Tool, Toolbox
+from sureloop_platform.agents.own_tools import ASK_USER, PLATFORM, SCHEDULES
 
 # OpenAI, Groq and others take 128 tools. Three places are kept for the built-in ones.
 MOST_LISTED = 125
@@ -27,6 +28,7 @@ class Offer:
     ) -> None:
         self._toolbox = toolbox
         self._budget = budget
+        self._most = MOST_LISTED - (ASK_USER.name in toolbox.built_in)
         server = [name for name in toolbox.allowed if name not in toolbox.frontend]
         self._listed = [*server, *toolbox.frontend]
         if SEARCH_TOOLS.name in toolbox.built_in and (search is True or self._too_many(self._listed)):
@@ -41,7 +43,11 @@ class Offer:
     def tools(self, *, reads_back: bool) -> list[Json]:
         """What is found comes last, so that the rest is a prefix which providers have cached."""
         built_in = self._toolbox.built_in
-        wanted = {LOAD_SKILL.name: True, READ_RESULT.name: reads_back or bool(self._unlisted)}
+        wanted = {
+            LOAD_SKILL.name: True,
+            ASK_USER.name: True,
+            READ_RESULT.name: reads_back or bool(self._unlisted),
+        }
         tools = [self._declared(name) for name in self._listed]
         tools += [_function(name, built_in[name]) for name in wanted if wanted[name] and name in built_in]
         if self._unlisted:
@@ -70,7 +76,7 @@ class Offer:
         """Searching among as few tools as one search finds saves nothing, and small models cannot do it."""
         limit = self._budget // (5 if len(names) > _FOUND_AT_ONCE else 2)
         sizes = (_size(_function(name, self._toolbox.allowed[name])) for name in names)
-        return len(names) > MOST_LISTED or any(total > limit for total in accumulate(sizes))
+        return len(names) > self._most or any(total > limit for total in accumulate(sizes))
 
     def _that_fit(self, names: Sequence[str]) -> list[str]:
         """The first of these, up to two fifths of the budget together with those that are always listed."""
@@ -79,7 +85,7 @@ class Offer:
         room = self._budget * 2 // 5 - sum(map(_size, map(self._declared, self._listed)))
         totals = accumulate(0 if name in self._listed else _size(self._declared(name)) for name in names)
         fitting = sum(1 for _ in takewhile(lambda total: total <= room, totals))
-        return list(names[: max(1, min(fitting, MOST_LISTED - len(self._listed)))])
+        return list(names[: max(1, min(fitting, self._most - len(self._listed)))])
 
     def _declared(self, name: str) -> Json:
         tool = self._toolbox.allowed[name]
@@ -99,7 +105,8 @@ class Offer:
         return _size(_function(name, self._toolbox.allowed[name])) > self._budget // 5
 
     def _toolset_of(self, name: str) -> str:
-        return _FRONTEND if name in self._toolbox.frontend else self._toolbox.server[name].toolset
+        toolset = _FRONTEND if name in self._toolbox.frontend else self._toolbox.server[name].toolset
+        return SCHEDULES if toolset == PLATFORM else toolset
 
 
 def size_of_tools(tools: Iterable[Json]) -> int:

@@ -1,0 +1,62 @@
+"""When a schedule fires."""
+
+from collections.abc import Iterator
+from datetime import datetime
+from itertools import islice, pairwise
+from zoneinfo import ZoneInfo
+
+from cronsim import CronSim, CronSimError
+
+# A little in the past is "now", as with a slow request or a client's clock.
+_PAST_SECONDS = 60
+_AHEAD_SECONDS = 10 * 366 * 86400
+_FIRINGS_COMPARED = 100
+
+
+class BadSchedule(ValueError):
+    def __init__(self, field: str, detail: str) -> None:
+        super().__init__(detail)
+        self.field = field
+
+
+def first_firing(at: str | None, cron: str | None, timezone: str, now: float, shortest: float) -> float:
+    if at and not cron:
+        return _moment(at, timezone, now)
+    if at or not cron:
+        raise BadSchedule("at", "Give either `at` or `cron`.")
+    try:
+        times = list(islice(_firings(cron, timezone, now), _FIRINGS_COMPARED))
+    except (CronSimError, ValueError) as error:
+        raise BadSchedule("cron", f"{error}. Every Friday at nine is: 0 9 * * 5") from None
+    if not times:
+        raise BadSchedule("cron", "That time never comes.")
+    if any(later - earlier < shortest for earlier, later in pairwise(times)):
+        raise BadSchedule("cron", f"Firings must be {shortest:g} seconds apart at least.")
+    return times[0]
+
+
+def next_firing(cron: str, timezone: str, after: float) -> float | None:
+    return next(_firings(cron, timezone, after), None)
+
+
+def _firings(cron: str, timezone: str, after: float) -> Iterator[float]:
+    """A fixed time that the clocks skip comes just after the change, and one that they repeat comes once."""
+    times = (it.timestamp() for it in CronSim(cron, datetime.fromtimestamp(after, ZoneInfo(timezone))))
+    # From within a repeated hour, the library gives that hour's first pass.
+    return (time for time in times if time > after)
+
+
+def _moment(at: str, timezone: str, now: float) -> float:
+    try:
+        given = datetime.fromisoformat(at.strip())
+        seconds = given.replace(tzinfo=given.tzinfo or ZoneInfo(timezone)).timestamp()
+    except (ValueError, OverflowError):
+        raise BadSchedule("at", "Write a date and a time, as 2027-01-31T09:00.") from None
+    if ":" not in at:
+        raise BadSchedule("at", "Give the time of day too, as 2027-01-31T09:00.")
+    if seconds < now - _PAST_SECONDS:
+        local = datetime.fromtimestamp(now, ZoneInfo(timezone))
+        raise BadSchedule("at", f"That time has passed. It is now {local:%Y-%m-%dT%H:%M} in {timezone}.")
+    if seconds > now + _AHEAD_SECONDS:
+        raise BadSchedule("at", "That is more than ten years away.")
+    return max(seconds, now)
