@@ -123,5 +123,7 @@ def test_openapi_and_the_manual_list_the_same_routes(described):
 def test_every_route_but_health_needs_a_token(url, described):
     for (method, path), operation in operations(described).items():
         is_open = path in ("/healthz", "/readyz", "/.well-known/jwks.json")
-        assert HTTP.request(method, url + path).status_code == (200 if is_open else 401)
-        assert ("security" in operation) != is_open
+        has_own_credential = path.startswith("/v1/callbacks/")
+        expected = 200 if is_open else 404 if has_own_credential else 401
+        assert HTTP.request(method, url + path).status_code == expected
+        assert ("security" in operation) == (expected == 401)

@@ -55,12 +55,14 @@ class Scheduler:
             await self._fire(schedule)
 
     async def _fire(self, schedule: Schedule) -> None:
-        request = self._request(schedule)
         account = await Accounts(self._ports.database).get(schedule.user_id)
         if account.suspended or account.erasing:
             await self._schedules.pause(schedule.user_id)
             return
-        agent = self._agents.get(schedule.agent)
+        # After the account, so that an erasure either has removed it or refuses its run.
+        if not (stored := await self._schedules.get(schedule.user_id, schedule.id)) or stored.due_at is None:
+            return
+        request, agent = self._request(schedule, account.erasures or 0), self._agents.get(schedule.agent)
         if agent is None or request.caller.lacks(agent.scopes):
             await self._give_up_if_late(schedule)
             return
@@ -81,7 +83,7 @@ class Scheduler:
             logger.warning("Schedule %s is paused, as its agent is gone or needs another scope", schedule.id)
             await self._schedules.pause(schedule.user_id, schedule.id)
 
-    def _request(self, schedule: Schedule) -> OpenRun:
+    def _request(self, schedule: Schedule, erasures: int) -> OpenRun:
         series = f"schedule-{schedule.id}-"
         run_id = f"{series}{schedule.next_at:.0f}"
         return OpenRun(
@@ -92,6 +94,7 @@ class Scheduler:
             caller=Caller.model_validate_json(schedule.caller),
             text=schedule.message,
             accept_by=clock.now() + self._accept_seconds,
+            erasures=erasures,
             epoch=schedule.epoch,
             series=series if schedule.cron else None,
             chained=schedule.by_model,

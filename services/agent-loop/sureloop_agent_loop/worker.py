@@ -150,10 +150,10 @@ class Worker:
 
 
 def _admission(arrival: Arrival) -> Admission | None:
-    if not isinstance(arrival, StartRun | DecideApproval) or arrival.erasures is None:
+    if not isinstance(arrival, StartRun | OpenRun | DecideApproval) or arrival.erasures is None:
         return None
     return Admission(
-        arrival.thread.user_id if isinstance(arrival, StartRun) else arrival.by, arrival.erasures
+        arrival.by if isinstance(arrival, DecideApproval) else arrival.thread.user_id, arrival.erasures
     )
 
 

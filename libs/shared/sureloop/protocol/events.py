@@ -101,8 +101,9 @@ class OpenRun(Event):
     text: str
     # Outside content, which follows the text.
     payload: str | None = None
-    # As for `StartRun`.
+    # These two are as for `StartRun`.
     accept_by: float
+    erasures: int | None = None
     # Which of the conversations that have had this id is meant. None means whichever it is now.
     epoch: int | None = None
     # What the ids of its like begin with, if it comes again and again, and so may be skipped.

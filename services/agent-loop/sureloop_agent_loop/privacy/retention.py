@@ -4,12 +4,12 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
-from sqlalchemy import select, tuple_
+from sqlalchemy import exists, select, tuple_
 
 from sureloop.protocol.events import DeleteThread
 from sureloop.protocol.values import Thread
 from sureloop.runtime import clock
-from sureloop_platform.db.tables import AT_REST, threads
+from sureloop_platform.db.tables import AT_REST, schedules, threads
 from sureloop_platform.ports import Ports
 from sureloop_platform.thread.formats import Unreadable
 
@@ -25,6 +25,9 @@ async def expire_threads(
     """Replicas may meet the same thread. It is deleted once, and only if its log is still as it was found."""
     order = threads.c.updated_at, threads.c.key
     query = select(*order, threads.c.user_id, threads.c.thread_id, threads.c.head)
+    # A reminder may be set for later than that.
+    ours = schedules.c.user_id == threads.c.user_id, schedules.c.thread_id == threads.c.thread_id
+    query = query.where(~exists().where(*ours, schedules.c.due_at.is_not(None)))
     query = query.where(AT_REST, threads.c.updated_at < clock.now() - seconds).order_by(*order).limit(_BATCH)
     page = query
     while True:
