@@ -25,7 +25,7 @@ async def test_once_there_is_data_the_only_change_is_to_turn_tenants_on_and_name
             await adopt_tenancy(database, tenancy)
             assert await stored_tenancy(database) == tenancy
 
-        await Accounts(database).change_profile("ada", {"name": "Ada"})
+        await Accounts(database).change("ada", {"suspended": True})
         for tenancy in (NONE, HOME, HOME):
             await adopt_tenancy(database, tenancy)
             assert await stored_tenancy(database) == tenancy

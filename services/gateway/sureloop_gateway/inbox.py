@@ -52,9 +52,12 @@ class Inbox:
     async def changes(self, since: float) -> list[ApprovalChanged]:
         """The oldest first."""
         columns = [approvals.c[name] for name in ApprovalChanged.model_fields if name != "kind"]
-        # Naming both values lets the index be searched by time.
-        query = select(*columns).where(approvals.c.waiting.in_([True, False]), approvals.c.changed_at > since)
-        rows = await self._newest(query, await self._queues(), _MOST_CHANGES)
+        query = select(*columns).where(approvals.c.changed_at > since)
+        # The indexes are in order of time only within each value of `waiting`.
+        queues = [
+            it & (approvals.c.waiting == value) for it in await self._queues() for value in (True, False)
+        ]
+        rows = await self._newest(query, queues, _MOST_CHANGES)
         return [ApprovalChanged(**row._mapping) for row in reversed(rows)]
 
     async def _newest(
