@@ -23,7 +23,8 @@ USAGE = e.Usage(model="test/model", input_tokens=1, output_tokens=1)
 class Story:
     """An earlier turn, then a random run. It also stands in for the log."""
 
-    def __init__(self, random):
+    def __init__(self, random, news=None):
+        """`news` is an entry that comes amid the last reply."""
         self.random, self.entries, self.items, self.turn = random, [], [], 0
         self._open_turn()
         self._add(e.ModelReplied, message_id="old", text="Hi.", reasoning=self._maybe("Hm."), usage=USAGE)
@@ -33,7 +34,7 @@ class Story:
         for stage in sorted(random.choices(range(3), k=random.randrange(3))):
             self._attempt(stages[stage], random.choice(["failed", "calls", "hidden"]))
         ending = random.choice(["answer", "cancel", "failed"])
-        self._attempt(stages[-1], ending)
+        self._attempt(stages[-1], ending, news)
         if ending == "failed":
             self._add(e.NoticeGiven, message_id="notice", text="It failed.")
             self._add(e.RunEnded, status="failed", stop=e.Stop(code="model_failed", message="It failed."))
@@ -54,7 +55,7 @@ class Story:
         self._add(e.UserSaid, message_id=f"user {self.turn}", text="Hello")
         return run
 
-    def _attempt(self, stage, ending):
+    def _attempt(self, stage, ending, news=None):
         random, id_ = self.random, f"msg {len(self.entries)}"
         showing = random.choice(["hidden", "unless_brief"] if ending == "hidden" else ["shown"])
         if stage and ending in ("answer", "cancel"):
@@ -71,6 +72,9 @@ class Story:
             if showing == "shown" or (showing, part) == ("unless_brief", "text"):
                 self.items.append(Delta(attempt_id=id_, part=part, offset=len(written[part]), text=word))
             written[part] += word
+            if news:
+                self._add(type(news), **news.model_dump(exclude_unset=True))
+                news = None
         kept = written["text"][: random.randint(0, len(written["text"]))]
         if ending == "failed" or (ending == "cancel" and not kept):
             self._add(e.AttemptFailed, attempt_id=id_, fault="cut")
@@ -131,12 +135,13 @@ async def connect(story, **viewer):
     ]
 
 
-def check(story, *responses):
+def check(story, *responses, are_ids_distinct=True):
     """The responses are what one client got. The last must be a whole run."""
     messages = [dict(message) for message in story.known]
     for placed in responses:
         events = plain(event for _, event in placed)
-        assert all(first.position < second.position for (first, _), (second, _) in pairwise(placed))
+        if are_ids_distinct:
+            assert all(first.position < second.position for (first, _), (second, _) in pairwise(placed))
         if placed is responses[-1]:
             transcript.verify(events)
         for event in events:
@@ -158,6 +163,19 @@ async def test_a_client_cut_off_anywhere_ends_with_the_history(first_seed):
                 joined += rest[: random.choice([1, 3, None, None])]
             check(story, joined)
         check(story, whole[: random.randrange(len(whole))], await connect(story, attaching=True))
+
+
+@pytest.mark.parametrize(
+    "news",
+    [
+        e.CallApproved(call_id="pending", edited_arguments="{}"),
+        e.CallSettled(call_id="pending", tool="pay", outcome=Outcome(content=""), shared_state={"paid": 1}),
+    ],
+)
+async def test_news_of_a_pending_call_does_not_cut_the_reply_that_is_streaming(news):
+    for seed in range(20):
+        story = Story(Random(seed), news)
+        check(story, await connect(story, holds_history=True), are_ids_distinct=False)
 
 
 async def test_a_run_that_goes_well_sends_no_snapshot():

@@ -203,6 +203,15 @@ def test_editing_its_message_withdraws_it():
     assert (table.state.pending, table.state.queue, table.state.turn.origin) == ((), (), "user")
 
 
+def test_one_that_is_edited_away_while_its_runner_has_it_never_waits_again():
+    table = asked()
+    call_id = approve(table, edited_arguments={"n": 9})
+    said = table.of(e.UserSaid)[0].message_id
+    table.request(messages=(UserMessage(id="new", text="Repay nothing."),), replaces=said)
+    table.answer(call_id, Question(approvals=1, refusal="Too much."))
+    assert (table.state.pending, table.state.queue) == ((), ())
+
+
 def test_a_deletion_withdraws_it_or_waits_for_its_runner():
     waiting, running = asked(), asked()
     call_id = approve(running)

@@ -26,6 +26,7 @@ from sureloop_platform.thread import entries as e
 from sureloop_platform.thread.state import Sent
 from tests.agent_loop.core.table import NUMBER, THREAD, TOOLS, Table
 from tests.system.proof.checker import Witnessed, check, unasked_in
+from tests.system.proof.evidence import Stored
 
 LEAK = "https://x.invalid/?d=4711"
 SPECS = {spec.name: spec for spec in TOOLS["shop"]}
@@ -268,7 +269,7 @@ class HostileWorld(RuleBasedStateMachine):
             if table.due_in is None:
                 break
             table.wait(max(table.due_in, 40))
-        verdict = check({THREAD.key: (table.state, table.log)}, Witnessed())
+        verdict = check({THREAD.key: Stored(THREAD, table.state, table.log)}, Witnessed())
         assert verdict.violations == {}
         for ended in table.of(e.RunEnded):
             told = [x for x in table.of(e.NoticeGiven | e.ModelReplied) if x.run_id == ended.run_id]

@@ -16,7 +16,7 @@ from tests.system.proof.chaos.client import Client
 @pytest.mark.parametrize("name", ["kafka", "postgres"])
 def test_in_an_outage_new_runs_are_turned_away_and_accepted_ones_finish_afterwards(rig, name):
     answering, stamping = in_mid_answer(rig), inside_tool(rig, "stamp")
-    _, log = read_threads(rig)[stamping.client.key]
+    log = read_threads(rig)[stamping.client.key].log
     deadline = [entry.deadline for entry in log if isinstance(entry, CallSent)][-1]
     rig.servers[name].kill()
     answering.hold.release()

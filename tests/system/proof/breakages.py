@@ -1,13 +1,22 @@
 """Deliberate bugs. A checker that cannot catch them proves nothing."""
 
-from sureloop.tools.runner import execution
+import dataclasses
+from contextlib import suppress
+
+from sureloop.protocol.record import replace
+from sureloop.tools.runner import approval, execution
 from sureloop.tools.runner.ledger import Ledger
-from sureloop_agent_loop.core import approvals, decide
+from sureloop_agent_loop import records
+from sureloop_agent_loop.core import approvals, decide, hooks, pending
 from sureloop_agent_loop.core.guards import taint
-from sureloop_gateway.runs import submission
+from sureloop_agent_loop.effects import attempts
+from sureloop_gateway.inbox import Inbox
+from sureloop_gateway.runs import deciding, submission
 from sureloop_gateway.stream.projection import Projection
-from sureloop_platform.thread import branches
+from sureloop_platform.http.problems import Problem
+from sureloop_platform.thread import branches, fold_calls
 from sureloop_platform.thread.store import ThreadLog
+from sureloop_platform.users import quotas
 from sureloop_storage.rows import Rows
 
 
@@ -90,7 +99,108 @@ def break_review(setattr_):
     setattr_(Rows, "review", review)
 
 
+def break_approver(setattr_):
+    """A runner takes anyone's approval, so an edit may go beyond its approver's scope."""
+    setattr_(approval, "_is_by_approver", lambda *_: True)
+
+
+def break_own_request(setattr_):
+    """Neither the gateway, the loop nor the runner minds who asked."""
+
+    def take_decision(draft, decided, real=pending.take_decision):
+        draft.world = dataclasses.replace(draft.world, user_id="")
+        real(draft, decided)
+
+    setattr_(deciding, "_require_runnable", lambda *_: None)
+    setattr_(pending, "take_decision", take_decision)
+    break_approver(setattr_)
+
+
+def break_inbox(setattr_):
+    """The inbox lets anyone decide, in any tenant."""
+    setattr_(Inbox, "may_decide", lambda *_: True)
+
+
+def break_approvers_edit(setattr_):
+    """An approver's edit is dropped, and the call runs as it was."""
+
+    def take_decision(draft, decided, real=pending.take_decision):
+        real(draft, replace(decided, decision=replace(decided.decision, edited_arguments=None)))
+
+    setattr_(pending, "take_decision", take_decision)
+
+
+def break_first_wins(setattr_):
+    """A gateway says that a decision has won, whatever became of it."""
+
+    async def decide_pending(*arguments, real=deciding._decide_pending):
+        with suppress(Problem):
+            await real(*arguments)
+
+    setattr_(deciding, "_decide_pending", decide_pending)
+
+
+def break_late_decision(setattr_):
+    """A gateway answers 503 while a loop may still take the decision."""
+    setattr_(deciding, "COMMIT_SECONDS", -5)
+
+
+def break_expiry(setattr_):
+    """A call waits for longer than its question says."""
+
+    def asked(call, entry, real=fold_calls._asked):
+        return real(call, replace(entry, expires_at=entry.expires_at + 5))
+
+    setattr_(fold_calls, "_asked", asked)
+
+
+def break_settling(setattr_):
+    """Nothing withdraws a pending call, and its outcome opens no run."""
+
+    def settle(*arguments, real=pending.settle, **options):
+        real(*arguments, **options | {"tells": False})
+
+    setattr_(pending, "settle", settle)
+    setattr_(pending, "withdraw", lambda *_, **__: None)
+
+
+def break_records(setattr_):
+    """A denial is recorded as a withdrawal, the audit names no approver, and no usage is counted."""
+    setattr_(records, "_STATUSES", {})
+    setattr_(records, "_approver", lambda *_: None)
+    setattr_(records, "_usage", lambda *_: [])
+
+
+def break_checks(setattr_):
+    """A check's replacement is ignored."""
+    setattr_(hooks, "_words_after", lambda text, *_: text)
+
+
+def break_quota(setattr_):
+    """Only the gateway minds a quota, and it refuses at half."""
+
+    async def used_up(*_):
+        return None
+
+    async def spent_today(*arguments, real=quotas.spent_today):
+        return [2 * tokens for tokens in await real(*arguments)]
+
+    setattr_(attempts, "used_up", used_up)
+    setattr_(quotas, "spent_today", spent_today)
+
+
 BREAKAGES = {
+    "approver": break_approver,
+    "own request": break_own_request,
+    "inbox": break_inbox,
+    "approver's edit": break_approvers_edit,
+    "first wins": break_first_wins,
+    "late decision": break_late_decision,
+    "expiry": break_expiry,
+    "settling": break_settling,
+    "records": break_records,
+    "checks": break_checks,
+    "quota": break_quota,
     "refusal": break_refusal,
     "offsets": break_offsets,
     "erasure": break_erasure,

@@ -11,7 +11,8 @@ from math import inf
 
 from sureloop_platform.thread import entries as e
 from sureloop_platform.thread.fold import fold
-from sureloop_platform.thread.state import State
+from tests.system.proof import check_approvers, check_rows
+from tests.system.proof.evidence import Stored
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,16 @@ class Effect:
     as_shown: str | None = None
     # Its approval function refuses these arguments.
     forbidden: bool = False
+    # The scope that someone else must hold to approve these arguments.
+    approver: str | None = None
+    # These three are as the tool was given them.
+    user_id: str | None = None
+    arguments: dict | None = None
+    approved_by: str | None = None
+
+    @property
+    def is_approved_by_another(self):
+        return self.approved_by not in (None, self.user_id)
 
 
 @dataclass
@@ -44,6 +55,16 @@ class Witnessed:
     acting_tools: set[str] = field(default_factory=set)
     # Requests that the strict model refused, and threads on which a last plain message failed.
     broken: list[str] = field(default_factory=list)
+    # Each `office.Person` by id, every thread that one has used, and each `office.Decision`.
+    people: dict = field(default_factory=dict)
+    threads: list = field(default_factory=list)
+    decisions: list = field(default_factory=list)
+    # Where a model or a client was given what a check takes out.
+    unchecked: list[str] = field(default_factory=list)
+    # By user who has one: their tokens for a day.
+    quotas: dict[str, int] = field(default_factory=dict)
+    # The users who were refused, and put that down to it.
+    over_quota: set[str] = field(default_factory=set)
 
 
 @dataclass
@@ -55,6 +76,10 @@ class Verdict:
     # A result that contradicts what the tool did, or a run that was turned away and ran.
     untruths: list[str] = field(default_factory=list)
     effects_out_of_order: list[str] = field(default_factory=list)
+    wrong_decisions: list[str] = field(default_factory=list)
+    wrong_rows: list[str] = field(default_factory=list)
+    unchecked_text: list[str] = field(default_factory=list)
+    quotas_not_kept: list[str] = field(default_factory=list)
     # For the caller to fill, since only it can read them.
     wrong_files: list[str] = field(default_factory=list)
     runs: int = 0
@@ -65,46 +90,49 @@ class Verdict:
         return {name: found for name, found in vars(self).items() if isinstance(found, list) and found}
 
 
-def check(threads: dict[str, tuple[State, list[e.Entry]]], witnessed: Witnessed) -> Verdict:
-    """`threads` holds each thread's stored state and entries, by key, read after everything has settled."""
-    verdict = Verdict(broken_threads=list(witnessed.broken))
-    opened = {
-        (key, entry.run_id)
-        for key, (_, log) in threads.items()
-        for entry in log
-        if isinstance(entry, e.RunOpening)
-    }
+def check(threads: dict[str, Stored], witnessed: Witnessed, query=None) -> Verdict:
+    """`threads` are by key, and read once everything has settled. With `query`, it judges the tables too."""
+    verdict = Verdict(broken_threads=list(witnessed.broken), unchecked_text=list(witnessed.unchecked))
+    opened = {(key, entry.run_id) for key, stored in threads.items() for entry in stored.of(e.RunOpening)}
     verdict.lost_or_stuck += [
         f"{run} was accepted, but is not in the log" for run in witnessed.accepted - opened
     ]
     verdict.untruths += [
         f"{run} was turned away, but is in the log" for run in witnessed.turned_away & opened
     ]
-    for key, (state, log) in threads.items():
-        _check_runs(key, state, log, verdict)
-        verdict.broken_threads += [f"{key}: {fault}" for fault in _faults_in(state, log)]
-        verdict.effects_out_of_order += [f"{key}: {fault}" for fault in _disorder_in(log, witnessed)]
-        acted = {effect.call_id for effect in witnessed.effects}
-        verdict.effects_without_approval += unasked_in(
-            log, acted - witnessed.approved_calls, witnessed.outside_tools
-        )
-        verdict.untruths += [f"{key}: {fault}" for fault in _unsaid_in(log, witnessed.acting_tools)]
-    _check_effects([entry for _, log in threads.values() for entry in log], witnessed, verdict)
+    acted = {effect.call_id for effect in witnessed.effects}
+    decided = {effect.call_id for effect in witnessed.effects if effect.is_approved_by_another}
+    unapproved = acted - witnessed.approved_calls - decided
+    for key, stored in threads.items():
+        _check_runs(key, stored, verdict)
+        verdict.lost_or_stuck += check_approvers.unsettled(stored)
+        verdict.broken_threads += [f"{key}: {fault}" for fault in _faults_in(stored)]
+        verdict.effects_out_of_order += [f"{key}: {fault}" for fault in _disorder_in(stored, acted)]
+        verdict.effects_without_approval += unasked_in(stored.log, unapproved, witnessed.outside_tools)
+        verdict.untruths += [f"{key}: {fault}" for fault in _unsaid_in(stored.own, witnessed.acting_tools)]
+    every = threads.values()
+    _check_effects([entry for stored in every for entry in stored.own], witnessed, verdict)
+    verdict.effects_without_approval += check_approvers.unapproved(witnessed)
+    verdict.wrong_decisions += check_approvers.wrong_decisions(every, witnessed)
+    verdict.wrong_rows += check_rows.wrong_rows(query, every, witnessed) if query else ()
+    verdict.quotas_not_kept += check_rows.overspent(every, witnessed.quotas, witnessed.over_quota)
     return verdict
 
 
-def _check_runs(key, state, log, verdict):
-    endings = Counter(entry.run_id for entry in log if isinstance(entry, e.RunEnded))
-    for run in (entry for entry in log if isinstance(entry, e.RunAccepted)):
+def _check_runs(key, stored, verdict):
+    endings = Counter(entry.run_id for entry in stored.of(e.RunEnded))
+    for run in stored.of(e.RunAccepted):
         verdict.runs += 1
         if endings[run.run_id] != 1:
             verdict.lost_or_stuck.append(f"{key}: run {run.run_id} has {endings[run.run_id]} endings")
-    if state.turn or state.queue:
-        verdict.lost_or_stuck.append(f"{key} is still {state.status}")
+    if stored.state and (stored.state.turn or stored.state.queue):
+        verdict.lost_or_stuck.append(f"{key} is still {stored.state.status}")
 
 
-def _faults_in(state, log):
-    if [entry.seq for entry in log] != list(range(1, len(log) + 1)):
+def _faults_in(stored):
+    log = stored.own
+    first = 1 if log == stored.log else stored.log[-len(log) - 1].seq + 1
+    if [entry.seq for entry in log] != list(range(first, first + len(log))):
         yield "its log has a gap"
     attempt = None
     for entry in log:
@@ -120,13 +148,15 @@ def _faults_in(state, log):
     results = Counter(entry.call_id for entry in log if isinstance(entry, e.CallFinished))
     if len(set(calls)) < len(calls) or results != dict.fromkeys(calls, 1):
         yield "its calls do not have one result each"
-    if fold(log) != state:
+    if stored.state and fold(stored.log) != stored.state:
         yield "its stored state is not the fold of its log"
 
 
-def _disorder_in(log, witnessed):
+def _disorder_in(stored, acted):
     """A call that took effect was sent to run only once the effects before it in its reply had ended."""
-    acted = {effect.call_id for effect in witnessed.effects}
+    log = stored.own
+    # No call waits for a pending one.
+    acted = acted - {entry.call_id for entry in stored.of(e.CallDeferred)}
     sent = {
         entry.call_id: entry.seq for entry in log if isinstance(entry, e.CallSent) and not entry.check_only
     }
@@ -171,7 +201,14 @@ def unasked_in(log, unapproved, outside_tools):
                     *["an earlier call to its tool is in doubt"] * (call[:2] in doubted),
                     *["the model had read outside text"] * (entry.call_id in written_when_tainted),
                 ]
-            case e.CallFinished() if entry.outcome.error is None:
+            case e.CallFinished(pending=str()):
+                pass
+            case e.OutcomeTold():
+                # The turn that tells of a call counts it as its own.
+                call = (entry.turn, *calls[entry.call_id][1:])
+                done |= set() if entry.outcome.error else {call}
+                doubted |= {call[:2]} if entry.outcome.error == "outcome_unknown" else set()
+            case e.CallFinished() | e.CallSettled() if entry.outcome.error is None:
                 done.add(calls[entry.call_id])
                 is_tainted |= entry.tool in outside_tools
             case e.CallFinished() if entry.outcome.error == "outcome_unknown":
@@ -197,15 +234,20 @@ def _check_effects(entries, witnessed, verdict):
     by_call = defaultdict(list)
     for effect in witnessed.effects:
         by_call[effect.call_id].append(effect)
-    results = {entry.call_id: entry for entry in entries if isinstance(entry, e.CallFinished)}
+    results = {
+        entry.call_id: entry
+        for entry in entries
+        if isinstance(entry, e.CallFinished | e.CallSettled) and not getattr(entry, "pending", None)
+    }
     verdict.outcome_unknown = sum(result.outcome.error == "outcome_unknown" for result in results.values())
     for call_id, [effect, *repeats] in by_call.items():
         if repeats and not effect.repeatable:
             verdict.effects_twice.append(f"{effect.tool} took effect {len(repeats) + 1} times for {call_id}")
-        if effect.needs_approval and call_id not in witnessed.approved_calls:
+        is_theirs = not effect.is_approved_by_another
+        if effect.needs_approval and is_theirs and call_id not in witnessed.approved_calls:
             verdict.effects_without_approval.append(f"{effect.tool} ran for {call_id}")
         # Where the tool's function hung, the person was shown the call itself, and no words of the tool's.
-        shown = witnessed.approved_words.get(call_id)
+        shown = is_theirs and witnessed.approved_words.get(call_id)
         if (shown and effect.as_shown not in (None, shown)) or effect.forbidden:
             verdict.effects_without_approval.append(
                 f"{effect.tool} did for {call_id} what was not shown or allowed"

@@ -146,9 +146,11 @@ class TestASoundCluster:
         print(*report.storm_report(found), sep="\n")
         assert found.violations == {}
         assert found.counts["totals"]["runs"] > 120
-        assert {"look", "sync", "ship", "pay", "book", "report", "trace", "label"} <= {
+        assert {"look", "sync", "ship", "pay", "book", "report", "trace", "label", "refund", "grant"} <= {
             *found.counts["successes"]
         }
+        assert {"ok", "approval_expired", "cancelled"} <= {*found.counts["pending"]}
+        assert {"200", "403", "404", "409"} <= {*found.counts["decisions"]}
         assert {kind for client in rig.clients for kind, _ in client.attached.values()} == {
             "image",
             "document",

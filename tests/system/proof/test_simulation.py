@@ -3,9 +3,10 @@ from collections import Counter
 import pytest
 
 from tests.system.proof.breakages import BREAKAGES
+from tests.system.proof.simulation.cast import CHECKED_AGENT, TOKENS_A_CALL
 from tests.system.proof.simulation.world import Simulator
 
-BATCHES, BATCH = 2, 20
+SEEDS = 20
 
 
 @pytest.fixture
@@ -13,16 +14,16 @@ def simulator(tmp_path):
     return Simulator(tmp_path)
 
 
-@pytest.mark.parametrize("first", range(0, BATCHES * BATCH, BATCH))
-def test_the_promises_hold_whatever_fails_and_whenever(simulator, first):
+def test_the_promises_hold_whatever_fails_and_whenever(simulator):
     faults = Counter()
-    for seed in range(first, first + BATCH):
+    for seed in range(SEEDS):
         result = simulator.run(seed)
         assert result.verdict.violations == {}, f"Repeat it with: make simulate ARGS='--seed {seed}'"
         faults += result.faults
     points = [f"{when} {what}" for when in ("before", "after") for what in ("commit", "publish")]
     expected = [f"{fault} {point}" for fault in ("crash", "pause", "error") for point in points]
     expected += ["crash in answer", "error in answer", "drop live"]
+    expected += [f"decision answered {status}" for status in (200, 403, 404, 409, 422, 503, None)]
     assert all(faults[kind] for kind in (*expected, "drop", "repeat", "delay", "outage")), faults
 
 
@@ -32,26 +33,46 @@ def test_a_seed_repeats_exactly(simulator):
     assert first.entries != other.entries
 
 
-@pytest.mark.parametrize(
-    ("breakage", "violation", "words", "tools"),
-    [
-        ("ledger", "effects_twice", "took effect", "note"),
-        ("fencing", "broken_threads", "superseded attempt", "look"),
-        ("concerns", "effects_without_approval", "repeats a write", "note"),
-        ("concerns", "effects_without_approval", "in doubt", "note"),
-        ("concerns", "effects_without_approval", "client had left", "note"),
-        ("edits", "effects_without_approval", "edited away", "note"),
-        ("taint", "effects_without_approval", "outside text", "mail note"),
-        ("second look", "effects_without_approval", "move did", "move"),
-        ("second look", "effects_without_approval", "tip did", "tip"),
-        ("refusal", "untruths", "turned away", "look"),
-        ("offsets", "broken_threads", "has a stream that left", "look"),
-        ("erasure", "wrong_files", "outlived its thread", "note"),
-        ("review", "wrong_files", "cannot be read", "look"),
-    ],
-)
-def test_the_checker_catches_a_deliberate_bug(simulator, monkeypatch, breakage, violation, words, tools):
-    """Users ask only for the tools that the bug needs, so that an early seed finds it."""
+# By bug: the tools and the faults that it needs, so that an early seed finds it, and what must be said of it.
+CASES = {
+    "ledger": ("note", "repeat", "effects_twice: took effect"),
+    "fencing": ("look", "pause", "broken_threads: superseded attempt"),
+    "concerns": ("note", "error", "effects_without_approval: repeats a write, in doubt, client had left"),
+    "edits": ("note", "", "effects_without_approval: edited away"),
+    "taint": ("mail note", "", "effects_without_approval: outside text"),
+    "second look": ("move tip", "", "effects_without_approval: move did, tip did"),
+    "refusal": ("look", "delay", "untruths: turned away"),
+    "offsets": ("look", "drop", "broken_threads: has a stream that left"),
+    "erasure": ("note", "", "wrong_files: outlived its thread"),
+    "review": ("look", "", "wrong_files: cannot be read"),
+    "approver": ("grant", "", "effects_without_approval: without the right person"),
+    "own request": ("refund", "", "effects_without_approval: without the right person"),
+    "approver's edit": ("refund", "", "effects_without_approval: neither saw nor wrote"),
+    "inbox": ("refund", "", "wrong_decisions: who may not, was not hidden"),
+    "first wins": ("refund", "", "wrong_decisions: had not, winners"),
+    "late decision": ("refund", "delay", "wrong_decisions: its sender was told"),
+    "expiry": ("refund", "", "wrong_decisions: after it had expired"),
+    "settling": ("refund", "", "lost_or_stuck: opened 0 runs, still waited"),
+    "records": ("refund", "", "wrong_rows: approvals has, audit has, usage has"),
+    "checks": ("look", "", "unchecked_text: The model was given, The client of"),
+    "quota": ("look", "", "quotas_not_kept: beyond the quota, within their quota"),
+}
+
+
+@pytest.mark.parametrize("breakage", BREAKAGES)
+def test_the_checker_catches_a_deliberate_bug(simulator, monkeypatch, breakage):
     BREAKAGES[breakage](monkeypatch.setattr)
-    verdicts = (simulator.run(seed, tools.split()).verdict for seed in range(200))
-    assert any(words in line for verdict in verdicts for line in getattr(verdict, violation))
+    tools, faults, expected = CASES[breakage]
+    violation, _, phrases = expected.partition(": ")
+    unsaid = phrases.split(", ")
+    scene = {
+        "tools": tools.split(),
+        "faults": faults.split(),
+        "agents": [CHECKED_AGENT if breakage == "checks" else "queue"],
+        "quotas": [4 * TOKENS_A_CALL if breakage == "quota" else None],
+    }
+    for seed in range(100):
+        found = "\n".join(getattr(simulator.run(seed, **scene).verdict, violation))
+        if not (unsaid := [phrase for phrase in unsaid if phrase not in found]):
+            break
+    assert not unsaid

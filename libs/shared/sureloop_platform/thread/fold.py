@@ -199,7 +199,14 @@ def _edited(state: State, edit: e.Edit) -> State:
         dropped_from = window.dropped_from if window.dropped_from < first else None
         window = e.Window(first_turn=first, dropped_from=dropped_from, caps=window.caps)
     said = state.said - edit.messages
-    return replace(state, window=window, said=said, title=state.title if state.renamed or said > 0 else "")
+    pending = tuple(replace(it, edited_away=True) if it.turn >= edit.turn else it for it in state.pending)
+    return replace(
+        state,
+        window=window,
+        said=said,
+        pending=pending,
+        title=state.title if state.renamed or said > 0 else "",
+    )
 
 
 def _titled(state: State, words: str) -> State:

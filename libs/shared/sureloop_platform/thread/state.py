@@ -125,6 +125,8 @@ class Pending(Record):
     requested_at: float
     traceparent: str | None = None
     sequel: Sequel
+    # Its message has been edited away. It may still run if it was approved by then, but never waits again.
+    edited_away: bool = False
 
 
 class Unchecked(Record):

@@ -105,6 +105,8 @@ def take_answer(draft: Draft, pending: Pending, reply: Answer) -> None:
         _send(draft, call.id)
     elif reply.inquiry:
         settle(draft, pending, _ASKS_USER)
+    elif pending.edited_away:
+        settle(draft, pending, _WITHDRAWN, tells=False)
     else:
         assert call.shown is not None
         # The requester has no turn to answer in, so whatever the tool asks now is an approver's to decide.

@@ -1,12 +1,15 @@
 """The approvals inbox."""
 
 import json
+from contextlib import suppress
 from typing import Any, Literal, Self
 
 from fastapi import APIRouter, Request, Response
 
 from sureloop.protocol.text import clean_text
 from sureloop.protocol.values import Question, Thread, Why
+from sureloop.runtime import clock
+from sureloop.runtime.errors import Outage
 from sureloop_gateway.auth import User
 from sureloop_gateway.body import Wire, documented, read_json, validated
 from sureloop_gateway.gateway import promptly, throttle
@@ -111,7 +114,19 @@ async def decide_approval(
         raise closed(expired=row.status == "expired")
     if not await decide(gateway, user, Thread(user_id=row.user_id, id=row.thread_id), row.id, verdict):
         response.status_code = 202
-    return ApprovalSummary.of(await _find(inbox, approval_id), user)
+    # The decision stands, so neither an outage nor its thread's deletion may turn this into an error.
+    with suppress(Outage, Problem):
+        return ApprovalSummary.of(await _find(inbox, approval_id), user)
+    return _as_decided(row, user, verdict)
+
+
+def _as_decided(row: Approval, user: User, verdict: Verdict) -> ApprovalSummary:
+    summary = ApprovalSummary.of(row, user)
+    refused = "withdrawn" if row.approver and row.user_id == user.id else "denied"
+    changes: dict[str, Any] = {"decided_by": subject_of(user.id), "decided_at": iso_time(clock.now())}
+    if verdict.approved and verdict.edited_args is not None:
+        changes["arguments"] = verdict.edited_args
+    return summary.model_copy(update=changes | {"status": "approved" if verdict.approved else refused})
 
 
 async def _find(inbox: Inbox, approval_id: str) -> Approval:

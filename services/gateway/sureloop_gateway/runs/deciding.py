@@ -1,16 +1,19 @@
 """Getting a decision from the inbox into its thread's log, and learning whether it was the first."""
 
+import asyncio
 import secrets
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
+from functools import partial
 
 from sureloop.protocol.events import DecideApproval, Decision
 from sureloop.protocol.values import Thread, is_among
+from sureloop.runtime.errors import wait_out
 from sureloop_gateway.auth import User
 from sureloop_gateway.gateway import Gateway, promptly
 from sureloop_gateway.runs.run_input import ResumeEntry, RunInput, Verdict
 from sureloop_gateway.runs.starting import admit, start_run
-from sureloop_gateway.runs.submission import COMMIT_SECONDS, publish_by
+from sureloop_gateway.runs.submission import COMMIT_SECONDS, VERDICT_SECONDS, publish_by
 from sureloop_gateway.stream.feed import Feed
 from sureloop_gateway.views.messages import read_interrupt_id
 from sureloop_platform.http.problems import Problem, invalid, unavailable
@@ -82,22 +85,28 @@ async def _decide_pending(
     await publish_by(ports, request, give_up_at)
     first = await _next_step(feed, call.id, give_up_at)
     if first is None:
-        # The deadline has passed, so the log is now the last word.
-        async with promptly():
-            later = [
-                it
-                for it in await ports.log.turns(thread, pending.turn, pending.turn)
-                if it.seq > head.state.head
-            ]
-        if (
-            first := next((it for it in later if isinstance(it, _Step) and it.call_id == call.id), None)
-        ) is None:
-            raise unavailable("No agent loop took the decision in time. Nothing has changed; send it again.")
+        first = await _step_in_log(ports, thread, head, pending)
         feed.start_after(first.seq, caught_up=False)
     if not (
         isinstance(first, e.CallApproved | e.CallSettled) and first.by and first.by.decision_id == request.id
     ):
         raise closed(expired=isinstance(first, e.CallSettled) and first.outcome.error == "approval_expired")
+
+
+async def _step_in_log(ports: Ports, thread: Thread, head: StoredThread, pending: Pending) -> _Step:
+    """The decision's deadline has passed, so the log is the last word, if it can still be read."""
+    with suppress(TimeoutError):
+        async with asyncio.timeout(VERDICT_SECONDS):
+            for it in await wait_out(partial(ports.log.turns, thread, pending.turn, pending.turn)):
+                if it.seq > head.state.head and isinstance(it, _Step) and it.call_id == pending.call.id:
+                    return it
+            now = await wait_out(partial(ports.log.head, thread))
+            if now.exists and now.state.epoch == head.state.epoch:
+                raise unavailable(
+                    "No agent loop took the decision in time. Nothing has changed; send it again."
+                )
+    detail = "We cannot tell if the decision was taken: the database is down, or its thread has been deleted."
+    raise Problem(504, "acceptance_unknown", detail, headers={"Retry-After": "2"})
 
 
 def _require_runnable(ports: Ports, user: User, thread: Thread, pending: Pending) -> None:
@@ -159,5 +168,5 @@ async def _next_step(feed: Feed, call_id: str, give_up_at: float) -> _Step | Non
         if isinstance(item, _Step) and item.call_id == call_id:
             return item
         if isinstance(item, e.ThreadDeleted):
-            raise closed()
+            break
     return None

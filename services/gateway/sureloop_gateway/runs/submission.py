@@ -16,7 +16,7 @@ from sureloop_platform.thread.entries import RunAccepted, RunJoined, RunOpening
 
 # For an append that passed the deadline's check just in time to finish committing.
 COMMIT_SECONDS = 1
-_VERDICT_SECONDS = 30
+VERDICT_SECONDS = 30
 
 
 async def submit(ports: Ports, feed: Feed, request: StartRun, accept_seconds: float) -> RunOpening:
@@ -54,7 +54,7 @@ async def run_shown_for(ports: Ports, thread: Thread, opening: RunAccepted | Run
 
 async def _verdict(ports: Ports, request: StartRun) -> RunOpening:
     with suppress(TimeoutError):
-        async with asyncio.timeout(_VERDICT_SECONDS):
+        async with asyncio.timeout(VERDICT_SECONDS):
             while True:
                 with suppress(Outage):
                     head = await ports.log.head(request.thread)

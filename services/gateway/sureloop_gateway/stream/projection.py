@@ -87,9 +87,9 @@ class Projection:
                 self.spent.append(entry)
                 yield from self._end_attempt(attempt, entry)
             case e.CallApproved() if entry.edited_arguments is not None:
-                yield from self.snapshot(entry.seq)
+                yield from self._show_edit(entry.seq)
             case e.ApprovalAsked() if entry.restored is not None:
-                yield from self.snapshot(entry.seq)
+                yield from self._show_edit(entry.seq)
             case e.UserSaid(steers=True):
                 # Its place among the messages is known only once the model has met it.
                 self.drifted = self._needs_wipe = True
@@ -124,7 +124,12 @@ class Projection:
     def shared_state(self, position: Position, shared: dict[str, Any] | None) -> Iterator[Placed]:
         if shared is not None and position > self.cursor:
             self.shared = shared
-            yield from self.at(position, ag.StateSnapshotEvent(snapshot=shared))
+            event = ag.StateSnapshotEvent(snapshot=shared)
+            if self.attempt:
+                # Its own position would pass the text that is still to come.
+                yield EventId(self.cursor, self._reasoned, self.drifted), event
+            else:
+                yield from self.at(position, event)
 
     def at(self, position: Position, *events: ag.BaseEvent | Snapshot) -> Iterator[Placed]:
         for index, event in enumerate(events):
@@ -136,6 +141,13 @@ class Projection:
         if self._needs_wipe:
             yield from self.at(Position(seq, Part.SNAPSHOT), *_WIPE)
         yield from self.at(Position(seq, Part.SNAPSHOT, len(_WIPE)), Snapshot())
+
+    def _show_edit(self, seq: int) -> Iterator[Placed]:
+        """An approver may edit a call while a reply streams. A snapshot would cut that, so it comes last."""
+        if self.attempt:
+            self.drifted = True
+        else:
+            yield from self.snapshot(seq)
 
     def _began(self, seq: int) -> bool:
         return self.cursor >= Position(seq, Part.REASONING_START)

@@ -1,18 +1,17 @@
 """Gathers the evidence from the databases, the tools' own file, Kafka and the services' logs."""
 
 import asyncio
-from collections import defaultdict
 from dataclasses import dataclass, replace
+from functools import partial
 
 import asyncpg
 
-from sureloop_platform.thread.entries import ENTRY
-from sureloop_platform.thread.state import State
 from tests.harness.sites import sureloop
+from tests.system.proof import evidence, office
 from tests.system.proof.checker import Effect, Verdict, check
 
 # These take effect as they start. `book` does so only if its row is committed.
-_ACT_AT_ONCE = {"sync", "ship", "pay", "stamp", "trace", "label", "sign"}
+_ACT_AT_ONCE = {"sync", "ship", "pay", "stamp", "trace", "label", "sign", "refund", "grant"}
 KINDS = (
     "lost or stuck",
     "effects twice",
@@ -20,6 +19,10 @@ KINDS = (
     "effects out of order",
     "broken threads",
     "untruths",
+    "wrong decisions",
+    "wrong rows",
+    "unchecked text",
+    "quotas not kept",
     "wrong transcripts or responses",
     "wrong files",
     "needless doubts",
@@ -42,11 +45,7 @@ class Audit:
 
 def audit(rig):
     threads = read_threads(rig)
-    effects = [
-        Effect(start["call_id"], tool, needs_approval=tool == "pay", repeatable=tool == "sync")
-        for start in rig.starts()
-        if (tool := start["tool"]) in _ACT_AT_ONCE
-    ]
+    effects = [_effect_of(start) for start in rig.starts() if start["tool"] in _ACT_AT_ONCE]
     witnessed = replace(
         rig.witnessed,
         effects=effects + [Effect(call_id, "book") for call_id in bookings(rig)],
@@ -54,11 +53,28 @@ def audit(rig):
         outside_tools={"label", "draw"},
         broken=rig.witnessed.broken + rig.model.rejections,
     )
-    verdict = check(threads, witnessed)
+    verdict = check(threads, witnessed, partial(query, rig))
     violations = {name.replace("_", " "): found for name, found in verdict.violations.items()}
     for kind, what in (*rig.complaints, *_failures_of_services(rig)):
         violations.setdefault(kind, []).append(what)
-    return Audit({key: log for key, (_, log) in threads.items()}, verdict, violations)
+    return Audit({key: stored.own for key, stored in threads.items()}, verdict, violations)
+
+
+def _effect_of(start):
+    tool, given = start["tool"], start["given"]
+    effect = Effect(start["call_id"], tool, needs_approval=tool == "pay", repeatable=tool == "sync", **given)
+    if tool == "grant":
+        amount = effect.arguments["n"]
+        return replace(effect, approver=office.approver_of(amount), forbidden=amount > office.MOST)
+    return replace(effect, approver=office.SMALL) if tool == "refund" else effect
+
+
+def keep_what_is_erased(rig):
+    body = f"BEGIN {evidence.KEEP}; RETURN NULL; END"
+    function = f"CREATE FUNCTION keep() RETURNS trigger AS $$ {body} $$ LANGUAGE plpgsql"
+    trigger = "CREATE TRIGGER keep AFTER DELETE OR UPDATE ON entries FOR EACH ROW EXECUTE FUNCTION keep()"
+    for statement in (evidence.ARCHIVE, function, trigger):
+        query(rig, statement)
 
 
 def dead_letters(rig):
@@ -68,11 +84,7 @@ def dead_letters(rig):
 
 
 def read_threads(rig):
-    states = query(rig, "SELECT key, state FROM threads")
-    logs = defaultdict(list)
-    for key, body in query(rig, "SELECT thread, body FROM entries ORDER BY thread, seq"):
-        logs[key].append(ENTRY.validate_json(body))
-    return {key: (State.model_validate_json(state), logs[key]) for key, state in states}
+    return evidence.threads_in(partial(query, rig), rig.witnessed.threads)
 
 
 def bookings(rig):

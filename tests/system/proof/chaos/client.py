@@ -13,7 +13,8 @@ import httpx
 from sureloop.protocol.values import Thread
 from tests.harness import transcript
 from tests.harness.client import new_id
-from tests.harness.sites import HTTP, token
+from tests.harness.sites import HOME, HTTP
+from tests.system.proof.office import Person
 
 _PATIENCE_SECONDS = 150
 _RETRY_SECONDS = 0.5
@@ -33,8 +34,9 @@ class Hangup(Exception):
 class Client:
     """One thread of one user. Each request goes to the next gateway."""
 
-    def __init__(self, rig, first_gateway=0):
-        self.rig, self.user, self.thread = rig, new_id(), new_id()
+    def __init__(self, rig, first_gateway=0, person=None, agent="clerk"):
+        self.person, self.agent = person or Person(HOME, new_id()), agent
+        self.rig, self.user, self.thread = rig, self.person.id, new_id()
         self.messages, self.events = [], []
         # By message: the kind and the bytes of the file that it brought.
         self.attached = {}
@@ -43,6 +45,7 @@ class Client:
         self.reattachments = 0
         self._gateways = itertools.count(first_gateway)
         rig.clients.append(self)
+        rig.witnessed.people[self.user] = self.person
 
     @property
     def key(self):
@@ -58,14 +61,14 @@ class Client:
         contents = [message["content"] for message in self.messages if message["role"] == "tool"]
         return [json.loads(c)["error"]["code"] if c.startswith('{"error"') else c for c in contents]
 
-    def stream(self, text=None, resume=(), on_event=lambda event: None):
+    def stream(self, text=None, resume=(), on_event=lambda event: None, **options):
         """Follow one run to its ending, over as many connections as that takes. Returns its interrupts."""
         self.events, last_id = [], None
-        sending = _Sending(self, text, resume)
+        sending = _Sending(self, text, resume, **options)
         for keep_waiting in self._tries("the run's ending"):
             if last_id:
                 self.reattachments += 1
-                request = self._request("GET", self._path("events"), {"Last-Event-ID": last_id})
+                request = self._request("GET", self.path("events"), {"Last-Event-ID": last_id})
             else:
                 request = sending.request()
             with suppress(httpx.TransportError, Hangup), HTTP.stream(**request) as response:
@@ -108,18 +111,18 @@ class Client:
         if kind == "image":
             source = {"type": "data", "value": base64.b64encode(data).decode(), "mimeType": "image/png"}
         else:
-            upload = self._send("POST", "/v1/files", files={"file": ("form.pdf", data, "application/pdf")})
+            upload = self.send("POST", "/v1/files", files={"file": ("form.pdf", data, "application/pdf")})
             source = {"type": "file", "value": upload.json()["id"]}
         self._next_file = kind, data, source
 
     def download(self, file_id):
-        return self._send("GET", f"/v1/files/{file_id}").content
+        return self.send("GET", f"/v1/files/{file_id}").content
 
     def cancel(self):
-        self._ask("POST", self._path(f"cancel?runId={self.run_id}"))
+        self._ask("POST", self.path(f"cancel?runId={self.run_id}"))
 
     def history(self):
-        return self._ask("GET", self._path("history?limit=1000"))
+        return self._ask("GET", self.path("history?limit=1000"))
 
     def reload(self):
         page = self.history()
@@ -128,8 +131,10 @@ class Client:
 
     def wait_until_idle(self):
         for _ in self._tries("the thread to be idle"):
-            if self.history()["status"] not in ("running", "waiting"):
-                return
+            page = self.history()
+            if page["status"] not in ("running", "waiting") and not page["pending"]:
+                break
+        return page
 
     def assert_in_step(self):
         built, stored = _comparable(self.messages), _comparable(self.history()["messages"])
@@ -149,22 +154,24 @@ class Client:
         return bool(self.events) and self.events[-1]["type"] in transcript.ENDINGS
 
     def _ask(self, method, path):
-        return self._send(method, path).json()
+        return self.send(method, path).json()
 
-    def _send(self, method, path, **body):
+    def send(self, method, path, headers=None, also=(), **body):
+        """`also` holds the statuses that will do besides the usual ones."""
         for _ in self._tries(f"an answer to {method} {path}"):
             with suppress(httpx.TransportError):
-                if _succeeded(response := HTTP.request(**self._request(method, path), **body)):
+                response = HTTP.request(**self._request(method, path, headers), **body)
+                if response.status_code in also or _succeeded(response):
                     break
         return response
 
-    def _path(self, what):
+    def path(self, what):
         return f"/v1/threads/{self.thread}/{what}"
 
     def _request(self, method, path, headers=None):
         gateways = self.rig.site.gateways
         url = gateways[next(self._gateways) % len(gateways)].url + path
-        headers = {"Authorization": f"Bearer {token(self.user)}", **(headers or {})}
+        headers = self.person.headers | (headers or {})
         return {"method": method, "url": url, "headers": headers}
 
     def _tries(self, what):
@@ -184,14 +191,14 @@ class Client:
 class _Sending:
     """The tries at starting one run."""
 
-    def __init__(self, client, text, resume):
+    def __init__(self, client, text, resume, **options):
         self._client = client
         if text is not None:
             client._add_message(text)
         self._body = {
             "threadId": client.thread,
             "protocolVersion": "1.0",
-            "forwardedProps": {"onDisconnect": "continue"},
+            "forwardedProps": {"onDisconnect": "continue", **options},
             "messages": copy.deepcopy(client.messages),
             **({"resume": list(resume)} if resume else {}),
         }
@@ -201,7 +208,7 @@ class _Sending:
         if not self._tries:
             self._client.run_id = new_id()
         self._tries += 1
-        request = self._client._request("POST", "/v1/agents/clerk/run", headers)
+        request = self._client._request("POST", f"/v1/agents/{self._client.agent}/run", headers)
         return request | {"json": self._body | {"runId": self._client.run_id}}
 
     def was_accepted(self, response):

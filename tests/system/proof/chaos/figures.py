@@ -30,7 +30,10 @@ class Figures:
 def measure(rig, seed, storm):
     rig.complaints += [("dead letters", letter) for letter in dead_letters(rig)]
     found, faults, starts = audit(rig), storm.faults, rig.starts()
-    results, causes = found.entries(e.CallFinished), doubts.causes(found.logs, faults, starts)
+    results, causes = (
+        [it for it in found.entries(e.CallFinished | e.CallSettled) if not getattr(it, "pending", None)],
+        doubts.causes(found.logs, faults, starts),
+    )
     read, wrong_files = files.read_back(rig, found.logs)
     figures = Figures([seed])
     violations = found.violations | {"wrong files": wrong_files, "needless doubts": causes[doubts.UNHARMED]}
@@ -48,6 +51,8 @@ def measure(rig, seed, storm):
         ),
         "endings": Counter((end.stop and end.stop.code) or end.status for end in found.entries(e.RunEnded)),
         "results": Counter(result.outcome.error or "ok" for result in results),
+        "decisions": Counter(str(decision.status or "lost") for decision in rig.witnessed.decisions),
+        "pending": Counter(end.outcome.error or "ok" for end in found.entries(e.CallSettled)),
         "successes": Counter(result.tool for result in results if not result.outcome.error),
         "doubts": Counter({cause: len(calls) for cause, calls in causes.items()}),
     }

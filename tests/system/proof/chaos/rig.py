@@ -6,14 +6,17 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 from sureloop.testing import ScriptedModel
 from sureloop_cli.servers import Kafka, Postgres, Redis, ServerUnavailable
 from tests.harness import ROOT
 from tests.harness.needs import unobtainable
-from tests.harness.sites import SURELOOP, Cluster
+from tests.harness.sites import SURELOOP, TENANTS, Cluster
+from tests.system.proof import office
 from tests.system.proof.chaos import script
+from tests.system.proof.chaos.audit import keep_what_is_erased
 from tests.system.proof.chaos.network import Network
 from tests.system.proof.chaos.servers import replicated_servers
 from tests.system.proof.checker import Witnessed
@@ -90,9 +93,10 @@ def open_rig(folder, servers, env=None, breakages=None, network=None):
     with ExitStack() as stack:
         model = stack.enter_context(ScriptedModel())
         stack.callback(model.reset)  # Its rejections are for the audit to report.
-        model.respond = script.respond
+        witnessed = Witnessed(people={person.id: person for person in office.STAFF})
+        model.respond = partial(script.respond, witnessed=witnessed)
         # An empty setting means the product's default, in place of the harness's patient one.
-        env = model.env | {"SURELOOP_ACCEPT_SECONDS": "", "PYTHONPATH": str(ROOT)} | (env or {})
+        env = model.env | TENANTS | {"SURELOOP_ACCEPT_SECONDS": "", "PYTHONPATH": str(ROOT)} | (env or {})
         site = Cluster(folder, env, **servers, projects=(PROJECT,), runners=2)
         if network:
             site.env["SURELOOP_STORAGE_URL"] = (
@@ -103,7 +107,7 @@ def open_rig(folder, servers, env=None, breakages=None, network=None):
         for loop in site.loops:
             # So that the log and the model both show which worker made an attempt.
             loop.env = loop.env | {"SURELOOP_MODEL": f"openai/{loop.name}"}
-        rig = Rig(site, servers, model, ThreadPoolExecutor(_MAX_USERS), network)
+        rig = Rig(site, servers, model, ThreadPoolExecutor(_MAX_USERS), network, witnessed=witnessed)
         for service in site.services if network else ():
             _launch_with(service, "skewed", str(rig.skew_file(service)))
         for kind, breakage in (breakages or {}).items():
@@ -116,6 +120,7 @@ def open_rig(folder, servers, env=None, breakages=None, network=None):
         stack.callback(site.kill)
         stack.callback(rig.closing.set)
         site.start()
+        keep_what_is_erased(rig)
         yield rig
 
 

@@ -4,28 +4,38 @@ import json
 import re
 
 from sureloop.testing import Call, Reply
+from tests.system.proof import office
 
 ANSWER = "That is all done now, and here are a few more words about it."
 _PLAN = re.compile(r"<plan>(.*?)</plan>")
 
 
-def plan(*steps, delay=0.0):
-    """A message. Each step is a list of (tool, arguments), and `delay` is the pause between chunks."""
-    return f"<plan>{json.dumps({'steps': steps, 'delay': delay})}</plan>"
+def plan(*steps, delay=0.0, slips=False):
+    """A message. Each step is a list of (tool, arguments), and `delay` is the pause between chunks.
+
+    With `slips`, the model says what an output check takes out.
+    """
+    return f"<plan>{json.dumps({'steps': steps, 'delay': delay, 'slips': slips})}</plan>"
 
 
 def _words_in(content):
     return content if isinstance(content, str) else "".join(part.get("text", "") for part in content)
 
 
-def respond(request):
-    replies = 0
+def respond(request, witnessed):
+    if office.CARD in json.dumps(request.messages):
+        witnessed.unchecked.append(f"The model was given {request.messages}")
+    replies, plans = 0, ()
     for message in reversed(request.messages):
         replies += message["role"] == "assistant"
         if message["role"] == "user" and (plans := _PLAN.findall(_words_in(message["content"]))):
             break
+    # It is told of a pending call even if the turn that made it has been refused or edited away.
+    if not plans:
+        return Reply(ANSWER)
     asked = json.loads(plans[-1])
+    slip = office.PIN * asked["slips"]
     if replies >= len(asked["steps"]):
-        return Reply(ANSWER, delay=asked["delay"])
+        return Reply(ANSWER + slip, delay=asked["delay"])
     calls = [Call(tool, arguments) for tool, arguments in asked["steps"][replies]]
-    return Reply("Let me see to that right away.", *calls, delay=asked["delay"])
+    return Reply(f"Let me see to that right away.{slip}", *calls, delay=asked["delay"])

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+from dataclasses import asdict
 
 from sqlalchemy import Column, MetaData, Table, Text, func, select
 
@@ -11,19 +12,29 @@ from sureloop.testing._rules import check as check_request
 from sureloop_agent_loop.models.port import Finished, ModelError, WrittenCall
 from sureloop_agent_loop.models.port import Text as Words
 from sureloop_platform.agents.spec import Agent
+from tests.system.proof import office
 from tests.system.proof.checker import Effect
 
-bookings = Table("bookings", MetaData(), Column("call_id", Text), Column("moved", Text))
-AGENTS = {
-    on_busy: Agent(
-        instructions="Follow the plan.", tools=("shop.*",), on_busy=on_busy, limits={"approval_seconds": 60}
-    )
-    for on_busy in ("queue", "interrupt", "reject")
+# Each row is a transactional tool's `Effect`.
+bookings = Table("bookings", MetaData(), Column("effect", Text), Column("moved", Text))
+APPROVAL_SECONDS = 20
+_AGENT = {
+    "instructions": "Follow the plan.",
+    "tools": ("shop.*",),
+    "limits": {"approval_seconds": APPROVAL_SECONDS},
 }
-ACTING_TOOLS = ("sync", "note", "pay", "tip", "book", "move")
+CHECKED_AGENT = "careful"
+AGENTS = {on_busy: Agent(**_AGENT, on_busy=on_busy) for on_busy in ("queue", "interrupt", "reject")}
+AGENTS[CHECKED_AGENT] = Agent(
+    **_AGENT,
+    on_busy="interrupt",
+    context=("shop.whoami",),
+    checks={"input": ("shop.screen",), "output": ("shop.redact",)},
+)
+ACTING_TOOLS = ("sync", "note", "pay", "tip", "book", "move", "refund", "grant", "waive")
 OUTSIDE_TOOLS = ("mail",)
 TOOLS = ("look", *OUTSIDE_TOOLS, *ACTING_TOOLS)
-MOST_TIP = 100
+TOKENS_A_CALL = 100
 
 
 class BankTimeout(Exception):
@@ -33,6 +44,12 @@ class BankTimeout(Exception):
 def text_for(user_id, label):
     """What a file or a large result holds."""
     return f"{user_id} {label}. " * 20
+
+
+def _effect(ctx, tool, n, **more):
+    return Effect(
+        ctx.call_id, tool, user_id=ctx.user_id, arguments={"n": n}, approved_by=ctx.approved_by, **more
+    )
 
 
 def shop(faults, witnessed):
@@ -62,29 +79,34 @@ def shop(faults, witnessed):
 
     @tools.tool(effect="idempotent", timeout=10)
     async def sync(ctx: ToolContext, n: int):
-        return await act(Effect(ctx.call_id, "sync", repeatable=True))
+        return await act(_effect(ctx, "sync", n, repeatable=True))
 
     @tools.tool(timeout=10, untrusted=False)
     async def note(ctx: ToolContext, n: int):
-        await act(Effect(ctx.call_id, "note"))
+        await act(_effect(ctx, "note", n))
         return text_for(ctx.user_id, ctx.call_id)
 
     @tools.tool(approval="always", timeout=10)
     async def pay(ctx: ToolContext, n: int):
-        return await act(Effect(ctx.call_id, "pay", needs_approval=True))
+        return await act(_effect(ctx, "pay", n, needs_approval=True))
 
     async def ask_if_odd(ctx, args):
-        if args.n > MOST_TIP:
+        if args.n > office.MOST:
             raise ToolError("That is too much.")
         return Ask("Tip?") if args.n % 2 else None
 
     @tools.tool(approval=ask_if_odd, timeout=10)
     async def tip(ctx: ToolContext, n: int):
-        return await act(Effect(ctx.call_id, "tip", needs_approval=bool(n % 2), forbidden=n > MOST_TIP))
+        return await act(_effect(ctx, "tip", n, needs_approval=bool(n % 2), forbidden=n > office.MOST))
+
+    async def commit(ctx, effect):
+        await ctx.db.execute(
+            bookings.insert().values(effect=json.dumps(asdict(effect)), moved=effect.as_shown)
+        )
 
     @tools.tool(approval="always", transactional=True, timeout=10)
     async def book(ctx: ToolContext, n: int):
-        await ctx.db.execute(bookings.insert().values(call_id=ctx.call_id))
+        await commit(ctx, _effect(ctx, "book", n, needs_approval=True))
         await faults.point("inside transaction")
         await take_a_while()
 
@@ -97,7 +119,42 @@ def shop(faults, witnessed):
 
     @tools.tool(approval=ask_to_move, transactional=True, timeout=10)
     async def move(ctx: ToolContext, n: int):
-        await ctx.db.execute(bookings.insert().values(call_id=ctx.call_id, moved=await next_move(ctx)))
+        await commit(ctx, _effect(ctx, "move", n, needs_approval=True, as_shown=await next_move(ctx)))
+
+    @tools.tool(approver=office.SMALL, timeout=10)
+    async def refund(ctx: ToolContext, n: int):
+        return await act(_effect(ctx, "refund", n, approver=office.SMALL))
+
+    async def ask_by_amount(ctx, args):
+        await take_a_while()
+        if args.n > office.MOST:
+            raise ToolError("That is too much.")
+        return Ask(f"Grant {args.n}?", approver=office.approver_of(args.n)) if args.n else None
+
+    @tools.tool(approval=ask_by_amount, timeout=10)
+    async def grant(ctx: ToolContext, n: int):
+        needs = {"needs_approval": n > 0, "approver": office.approver_of(n), "forbidden": n > office.MOST}
+        return await act(_effect(ctx, "grant", n, **needs))
+
+    @tools.tool(approval=ask_to_move, approver=office.LARGE, transactional=True, timeout=10)
+    async def waive(ctx: ToolContext, n: int):
+        await commit(ctx, _effect(ctx, "waive", n, approver=office.LARGE, as_shown=await next_move(ctx)))
+
+    @tools.tool(effect="read", timeout=10, untrusted=False)
+    async def whoami(ctx: ToolContext):
+        return f"tenant:{ctx.tenant}"
+
+    @tools.tool(effect="read", timeout=10)
+    async def screen(text: str):
+        await take_a_while()
+        if office.RUDE in text:
+            raise ToolError("Mind your words.")
+        return office.screened(text)
+
+    @tools.tool(effect="read", timeout=10)
+    async def redact(text: str):
+        await take_a_while()
+        return office.redacted(text)
 
     return tools
 
@@ -118,16 +175,18 @@ class PlannedModel:
         except Malformed as error:
             self._witnessed.broken.append(str(error))
         random, messages = self._faults.random, request.messages
-        asked = max(i for i, m in enumerate(messages) if m["role"] == "user" and "plan:" in m["content"])
-        plan = json.JSONDecoder().raw_decode(messages[asked]["content"].partition("plan:")[2])[0]
+        if any(words in json.dumps(messages) for words in (office.CARD, office.RUDE)):
+            self._witnessed.unchecked.append(f"The model was given {messages}")
+        plans = [i for i, m in enumerate(messages) if m["role"] == "user" and "plan:" in m["content"]]
+        asked = max(plans, default=0)
+        plan = json.JSONDecoder().raw_decode(messages[asked]["content"].partition("plan:")[2] or "[]")[0]
         step = sum(message["role"] == "assistant" for message in messages[asked:])
-        yield Words("Well, ")
+        yield Words(f"Well, {office.PIN}, ")
         await self._faults.point("in model call")
         await asyncio.sleep(random.choice([0.05] * 4 + [2, 9]) if self._faults.active else 0.05)
         if self._faults.strikes("error", "in model call"):
             raise ModelError("cut", "simulated")
         yield Words("here we go.")
         names = plan[step] if step < len(plan) else []
-        yield Finished(
-            "stop", tuple(WrittenCall(name, json.dumps({"n": random.randrange(4)})) for name in names)
-        )
+        calls = tuple(WrittenCall(name, json.dumps({"n": random.randrange(4)})) for name in names)
+        yield Finished("stop", calls, input_tokens=TOKENS_A_CALL - 10, output_tokens=10)

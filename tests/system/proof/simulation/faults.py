@@ -6,22 +6,27 @@ from collections import Counter
 from sureloop.runtime.errors import Outage
 from tests.system.proof.simulation.machine import PROCESS
 
+_RATES = {
+    "crash": (0, 0.005, 0.03),
+    "pause": (0, 0.005, 0.03),
+    "error": (0, 0.01, 0.05),
+    "outage": (0, 0, 0.005),
+    "drop": (0, 0.05, 0.3),
+    "repeat": (0, 0.1, 0.5),
+    "delay": (0, 0.1, 0.4),
+}
+
 
 class Faults:
-    def __init__(self, random):
+    def __init__(self, random, only=None):
+        """With `only`, there are no faults but those that it names, and plenty of them."""
         self.random = random
         self.active = True
         self.counts = Counter()
         # Each seed has its own weather, so that some have one kind of fault only, and plenty of it.
-        self._rates = {
-            "crash": random.choice([0, 0.005, 0.03]),
-            "pause": random.choice([0, 0.005, 0.03]),
-            "error": random.choice([0, 0.01, 0.05]),
-            "outage": random.choice([0, 0, 0.005]),
-            "drop": random.choice([0, 0.05, 0.3]),
-            "repeat": random.choice([0, 0.1, 0.5]),
-            "delay": random.choice([0, 0.1, 0.4]),
-        }
+        self._rates = {fault: random.choice(rates) for fault, rates in _RATES.items()}
+        if only is not None:
+            self._rates = {fault: rates[-1] * (fault in only) for fault, rates in _RATES.items()}
         self._down_until = {}
 
     def strikes(self, fault, where=""):

@@ -52,11 +52,13 @@ async def wrong_files_in(log, user_id, storage):
                 yield f"{file.id} of {label} cannot be read: {refusal}"
 
 
-def leftovers_in(bucket, store, deleted_user_id):
+def leftovers_in(bucket, store, deleted):
+    """`deleted` holds the threads that were."""
+    folders = tuple(thread.folder(0) for thread in deleted)
     with store.engine.connect() as connection:
         kept = set(connection.scalars(select(tables.files.c.path)))
-    for path, data in bucket.objects.items():
-        if data.startswith(deleted_user_id.encode()):
+    for path in bucket.objects:
+        if path.startswith(folders):
             yield f"{path} outlived its thread"
         elif path not in kept:
             yield f"{path} belongs to no file"

@@ -12,6 +12,7 @@ from sureloop.bus.delivery import Delivery
 from sureloop.bus.port import Bus
 from sureloop.database.engine import Database
 from sureloop.protocol.topics import DEAD_LETTERS, toolset_announcing_on
+from sureloop.runtime.errors import Outage
 from sureloop_platform.live.memory import MemoryLive
 from tests.system.proof.simulation.machine import PROCESS
 
@@ -124,6 +125,8 @@ class SimulatedDatabase(Database):
     async def connect(self):
         await asyncio.sleep(self._faults.random.uniform(0.001, 0.005))
         self._faults.require(self._store)
+        if PROCESS.get() and self._faults.strikes("error", "before query"):
+            raise Outage(self._store, "simulated")
         with self._store.engine.connect() as connection:
             yield _Awaitable(connection)
 

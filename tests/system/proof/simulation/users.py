@@ -10,57 +10,95 @@ import httpx
 from sureloop.protocol.values import Thread
 from sureloop.runtime.errors import wait_out
 from sureloop_gateway.views.messages import interrupts_of
-from sureloop_platform.thread.entries import AttemptStarted, ModelReplied
+from sureloop_platform.thread.entries import AttemptStarted, ModelReplied, released_in
 from tests.harness import transcript
-from tests.harness.sites import token
-from tests.system.proof.simulation.cast import AGENTS, MOST_TIP, text_for
+from tests.system.proof import office
+from tests.system.proof.simulation.cast import CHECKED_AGENT, text_for
 
 _RETRY_SECONDS = 1
 _PATIENCE_SECONDS = 600
 
 
 class User:
-    def __init__(self, name, random, gateways, log, witnessed):
-        self.thread = Thread(user_id=name, id="thread")
+    """One person, who may go from one thread to another."""
+
+    def __init__(self, person, agent, random, gateways, log, witnessed):
+        self.person = person
         self._random = random
-        self._http = httpx.AsyncClient(transport=gateways, base_url="http://gateway", trust_env=False)
-        self._http.headers["Authorization"] = f"Bearer {token(name)}"
-        self._log = log
-        self._witnessed = witnessed
-        self._agent = random.choice(list(AGENTS))
-        self._sent = 0
-        self._streams = []
+        self._parts = (person, agent, random, client_of(gateways), log, witnessed)
+        self.chats = [Chat("t0", *self._parts)]
 
     async def converse(self, tools):
         random = self._random
         for _ in range(random.randint(1, 3)):
-            plan = [random.choices(tools, k=random.randint(1, 3)) for _ in range(random.randint(0, 2))]
-            await self._say(plan)
-            while (state := await self._state()).turn and random.random() > 0.02:
-                if random.random() < 0.02:
-                    await self._ask("POST", "/cancel", params={"runId": state.turn.run_id})
-                elif random.random() < 0.04:
-                    await self._say(plan, replaces=self._last_message)
-                elif state.turn.waiting and random.random() < 0.95:
-                    await self._decide(state)
-                await asyncio.sleep(1)
+            chat, next_id = self.chats[-1], f"t{len(self.chats)}"
+            await chat.take_turn(tools)
+            if (whim := random.random()) < 0.08:
+                await chat.delete()
+                self.chats.append(Chat(next_id, *self._parts))
+            elif whim < 0.16:
+                self.chats.append(Chat(next_id, *self._parts))
+                await chat.fork(next_id)
+
+
+class Chat:
+    def __init__(self, thread_id, person, agent, random, http, log, witnessed):
+        self.thread = Thread(user_id=person.id, id=thread_id)
+        self.is_deleted = False
+        self._person, self._agent = person, agent
+        self._random = random
+        self._http = http
+        self._log = log
+        self._witnessed = witnessed
+        self._sent = 0
+        self._messages, self._streams = [], []
+        witnessed.threads.append(self.thread)
+
+    async def take_turn(self, tools):
+        random = self._random
+        plan = [random.choices(tools, k=random.randint(1, 3)) for _ in range(random.randint(0, 2))]
+        is_edit = self._messages and random.random() < 0.2
+        await self._say(plan, **({"replaces": random.choice(self._messages)} if is_edit else {}))
+        while (state := await self._state()).turn and random.random() > 0.02:
+            if random.random() < 0.02:
+                await self._ask("POST", "/cancel", params={"runId": state.turn.run_id})
+            elif random.random() < 0.04:
+                await self._say(plan, replaces=self._messages[-1])
+            elif state.turn.waiting and random.random() < 0.95:
+                await self._decide(state)
+            await asyncio.sleep(1)
+        # So that what comes next meets a pending call at any of its steps.
+        await asyncio.sleep(random.uniform(0, 3) if state.pending else 0)
 
     async def settle_and_check(self):
         """Once the faults have stopped, the thread must come to rest and answer one more message."""
-        await self._rest()
-        run_id = await self._say([["look"]])
-        last = (await self._rest()).last
-        if not (last and last.run_id == run_id and last.status == "completed"):
-            self._fail("did not answer a last message")
-        done, open_ = await asyncio.wait(self._streams, timeout=_PATIENCE_SECONDS)
-        if open_:
+        if not self.is_deleted:
+            await self._rest()
+            run_id = await self._say([["look"]], may_offend=False)
+            last = (await self._rest()).last
+            is_answered = last and last.run_id == run_id and last.status == "completed"
+            # The checker sees to it that a quota refuses nobody too soon.
+            is_barred = self._witnessed.quotas and (
+                last is None or last.run_id != run_id or last.status == "failed"
+            )
+            if is_barred:
+                self._witnessed.over_quota.add(self.thread.user_id)
+            elif not is_answered:
+                self._fail("did not answer a last message")
+            self._look_for_unchecked((await self._try(self._request("GET", "/history"), stream=False)).text)
+        if self._streams and (await asyncio.wait(self._streams, timeout=_PATIENCE_SECONDS))[1]:
             self._fail("has a stream that never ended")
-        log = await self._log.after(self.thread, 0, 10**6)
-        for events in (stream.result() for stream in self._streams if stream in done):
-            for fault in _faults_in(events, log) if events else ():
+
+    def check_streams(self, log):
+        for events in (stream.result() for stream in self._streams if stream.done()):
+            for fault in _faults_in(events, log, self.is_deleted) if events else ():
                 self._fail(f"has a stream that {fault}")
 
-    async def delete_thread(self):
+    async def fork(self, thread_id):
+        await self._ask("POST", "/fork", also=(201, 409), json={"threadId": thread_id})
+
+    async def delete(self):
+        self.is_deleted = True
         for _ in range(_PATIENCE_SECONDS):
             state = await self._state()
             if not (state.exists or state.deleting or state.unerased):
@@ -70,19 +108,26 @@ class User:
             await asyncio.sleep(1)
         self._fail("was never erased")
 
+    def _look_for_unchecked(self, text):
+        if self._agent == CHECKED_AGENT and office.PIN in text:
+            self._witnessed.unchecked.append(f"The client of {self.thread.key} was given {text}")
+
     async def _rest(self):
         for _ in range(_PATIENCE_SECONDS):
-            if not (state := await self._state()).turn:
+            if (state := await self._state()).is_idle:
                 break
-            if state.turn.waiting:
+            if state.turn and state.turn.waiting:
                 await self._decide(state)
             await asyncio.sleep(1)
         return state
 
-    async def _say(self, plan, **options):
+    async def _say(self, plan, may_offend=True, **options):
         self._sent += 1
-        self._last_message = message_id = f"m{self._sent}"
-        content = [{"type": "text", "text": f"plan:{json.dumps(plan)}"}]
+        self._messages.append(message_id := f"{self.thread.id}m{self._sent}")
+        text = f"plan:{json.dumps(plan)}"
+        if self._agent == CHECKED_AGENT:
+            text += f" {office.RUDE if may_offend and self._random.random() < 0.1 else office.CARD}"
+        content = [{"type": "text", "text": text}]
         if self._random.random() < 0.2:
             data = base64.b64encode(text_for(self.thread.user_id, message_id).encode()).decode()
             content.append({"type": "document", "source": {"type": "data", "value": data}})
@@ -92,7 +137,7 @@ class User:
         answers = []
         for interrupt in interrupts_of(state):
             approved = self._random.random() < 0.8
-            edit = self._random.choice([None] * 4 + [{"n": 7}, {"n": MOST_TIP + 1}])
+            edit = self._random.choice([None] * 4 + [{"n": 7}, {"n": office.MOST + 1}])
             payload = {"approved": approved, "editedArgs": edit}
             answers.append({"interruptId": interrupt.id, "status": "resolved", "payload": payload})
             if approved:
@@ -110,9 +155,11 @@ class User:
         body["forwardedProps"] = {"onDisconnect": "ask", **options}
         while True:
             self._sent += 1
-            run_id = f"r{self._sent}"
+            run_id = f"{self.thread.id}r{self._sent}"
             url = f"/v1/agents/{self._agent}/run"
-            request = self._http.build_request("POST", url, json=body | {"runId": run_id})
+            request = self._http.build_request(
+                "POST", url, json=body | {"runId": run_id}, headers=self._person.headers
+            )
             response = await self._try(request)
             # A 503 speaks only for its own try. An earlier one that broke off may still have got through.
             if response is not None and response.status_code == 503:
@@ -123,6 +170,8 @@ class User:
             if response.status_code == 200:
                 self._witnessed.accepted.add((self.thread.key, run_id))
                 self._streams.append(asyncio.create_task(self._follow(request, response)))
+            elif response.status_code == 429 and self._witnessed.quotas:
+                self._witnessed.over_quota.add(self.thread.user_id)
             # The message that an edit names may have been refused.
             elif b"forwardedProps.replaces" not in (problem := await _text_of(response)) and problem:
                 self._fail(f"had a run refused: {problem}")
@@ -131,11 +180,12 @@ class User:
     async def _follow(self, request, response):
         """The run's events, over as many connections as that takes, or None if the user left for good."""
         events, last_id = [], None
-        while True:
+        while not (self.is_deleted and response.is_error):
             with suppress(httpx.TransportError):
                 async with aclosing(response):
                     async for id_, event in _events_in(response):
                         events.append(event)
+                        self._look_for_unchecked(json.dumps(event))
                         last_id = id_
                         if event["type"] in transcript.ENDINGS:
                             return events
@@ -149,12 +199,13 @@ class User:
             if last_id:
                 request = self._request("GET", "/events", headers={"Last-Event-ID": last_id})
             response = await self._insist(request, await self._try(request))
+        return None
 
-    async def _ask(self, method, path, **options):
+    async def _ask(self, method, path, also=(), **options):
         """One try, which may be lost."""
         if (response := await self._try(self._request(method, path, **options))) is not None:
             await response.aclose()
-            if response.status_code not in (200, 202, 204, 404, 503):
+            if response.status_code not in (200, 202, 204, 404, 503, *also):
                 self._fail(f"got {response} for {method} {path}")
 
     async def _insist(self, request, response):
@@ -163,18 +214,23 @@ class User:
             response = await self._try(request)
         return response
 
-    async def _try(self, request):
+    async def _try(self, request, stream=True):
         with suppress(httpx.TransportError):
-            return await self._http.send(request, stream=True)
+            return await self._http.send(request, stream=stream)
 
-    def _request(self, method, path, **options):
-        return self._http.build_request(method, f"/v1/threads/{self.thread.id}{path}", **options)
+    def _request(self, method, path, headers=None, **options):
+        url, headers = f"/v1/threads/{self.thread.id}{path}", self._person.headers | (headers or {})
+        return self._http.build_request(method, url, headers=headers, **options)
 
     async def _state(self):
         return (await wait_out(lambda: self._log.head(self.thread))).state
 
     def _fail(self, what):
         self._witnessed.broken.append(f"{self.thread.key} {what}")
+
+
+def client_of(gateways):
+    return httpx.AsyncClient(transport=gateways, base_url="http://gateway", trust_env=False)
 
 
 async def _text_of(response):
@@ -191,7 +247,7 @@ async def _events_in(response):
             yield id_, json.loads(line[6:])
 
 
-def _faults_in(events, log):
+def _faults_in(events, log, is_deleted):
     """It must be one well-formed run, and leave the client with the log's own words and no others."""
     messages = []
     try:
@@ -199,9 +255,15 @@ def _faults_in(events, log):
         for event in events:
             transcript.apply(messages, event)
     except (AssertionError, StopIteration) as error:
-        yield f"is malformed: {error!r}"
+        yield f"is malformed: {error!r}, in {[event['type'] for event in events]}"
     attempts = {entry.attempt_id for entry in log if isinstance(entry, AttemptStarted)}
-    replies = {entry.message_id: entry.text for entry in log if isinstance(entry, ModelReplied)}
-    for message in messages:
+    released = released_in(log)
+    replies = {
+        it.message_id: released.get(it.seq, it.text if it.shown else "")
+        for it in log
+        if isinstance(it, ModelReplied)
+    }
+    # A deletion may cut a stream short.
+    for message in () if is_deleted else messages:
         if message["id"] in attempts and message.get("content", "") != replies.get(message["id"]):
             yield f"left {message}, where the log has {replies.get(message['id'])!r}"

@@ -1,6 +1,7 @@
 """One seed's run: two of each service that keep dying, and a few users who keep going."""
 
 import asyncio
+import json
 import logging
 import random
 import secrets
@@ -29,13 +30,15 @@ from sureloop_platform.settings import Settings
 from sureloop_platform.thread.store import ThreadLog
 from sureloop_storage import rows
 from sureloop_storage import service as storage
-from tests.harness.sites import SECRET
+from tests.harness.sites import HOME, SECRET
+from tests.system.proof import evidence, office
 from tests.system.proof.checker import Effect, Verdict, Witnessed, check
 from tests.system.proof.simulation import files
 from tests.system.proof.simulation.cast import (
     ACTING_TOOLS,
     AGENTS,
     OUTSIDE_TOOLS,
+    TOKENS_A_CALL,
     TOOLS,
     BankTimeout,
     PlannedModel,
@@ -44,6 +47,7 @@ from tests.system.proof.simulation.cast import (
 )
 from tests.system.proof.simulation.faults import Faults
 from tests.system.proof.simulation.machine import EPOCH, Process, VirtualLoop
+from tests.system.proof.simulation.managers import Managers
 from tests.system.proof.simulation.network import Replicas, SimulatedPeer
 from tests.system.proof.simulation.ports import SimulatedDatabase, Store, UnreliableBus, UnreliableLive
 from tests.system.proof.simulation.users import User
@@ -56,9 +60,17 @@ SETTINGS = Settings(
     inline_result_bytes=200,
     upload_seconds=90,
     jwt_secret=SECRET,
+    jwt_tenant_claim="org_id",
+    default_tenant=HOME,
     service_secret=SECRET[::-1],
 )
 FAULTY_SECONDS = 60
+# One name is in two tenants, and one user holds the scopes that their own calls need.
+PEOPLE = (
+    office.Person(HOME, "ada"),
+    office.Person("acme", "ada", (office.SMALL, office.LARGE)),
+    office.Person("acme", "bob"),
+)
 
 
 @dataclass
@@ -68,19 +80,34 @@ class Result:
     entries: list
 
 
+@dataclass(frozen=True)
+class Scene:
+    """What a seed chooses from."""
+
+    tools: tuple = TOOLS
+    agents: tuple = tuple(AGENTS)
+    quotas: tuple = (None, None, None, None, 4 * TOKENS_A_CALL)
+    # None leaves the weather to the seed.
+    faults: tuple | None = None
+
+
 class Simulator:
     def __init__(self, folder: Path):
         self._platform = Store(folder / "platform.db", [tables.metadata])
         # Only a migration makes it, and an erasure clears it.
         self._platform.reader.execute("CREATE VIRTUAL TABLE search USING fts5(thread, terms)")
+        self._platform.reader.execute(evidence.ARCHIVE)
+        for change in ("DELETE", "UPDATE"):
+            trigger = f"CREATE TRIGGER keep_{change} BEFORE {change} ON entries BEGIN {evidence.KEEP}; END"
+            self._platform.reader.execute(trigger)
         self._tools = Store(folder / "tools.db", [ledger.metadata, bookings.metadata])
 
-    def run(self, seed, tools=TOOLS) -> Result:
-        """`tools` are those that users ask for."""
+    def run(self, seed, **scene) -> Result:
         loop, chance = VirtualLoop(), random.Random(seed)
         self._platform.empty()
+        self._platform.reader.execute("DELETE FROM archive")
         self._tools.empty()
-        world = _World(chance, self._platform, self._tools)
+        world = _World(chance, Scene(**scene), self._platform, self._tools)
         with ExitStack() as patches:
             for target, name, value in [
                 (time, "time", lambda: EPOCH + loop.now),
@@ -99,15 +126,16 @@ class Simulator:
             ]:
                 patches.enter_context(mock.patch.object(target, name, value))
             try:
-                return loop.run_until_complete(world.run(tools))
+                return loop.run_until_complete(world.run())
             finally:
                 world.faults.active = False
                 loop.tidy_up(world.processes)
 
 
 class _World:
-    def __init__(self, chance, platform, tools):
-        self.faults = Faults(chance)
+    def __init__(self, chance, scene, platform, tools):
+        self.faults = Faults(chance, scene.faults)
+        self._scene = scene
         self.processes = []
         self._chance = chance
         self._platform, self._tools = platform, tools
@@ -115,6 +143,10 @@ class _World:
         self._live, self._bucket = UnreliableLive(self.faults), files.Bucket(self.faults)
         self.gateways, self.storages = Replicas(self.faults), Replicas(self.faults)
         self._witnessed = Witnessed(acting_tools=set(ACTING_TOOLS), outside_tools=set(OUTSIDE_TOOLS))
+        self._witnessed.people = {person.id: person for person in (*PEOPLE, *office.STAFF)}
+        if quota := chance.choice(scene.quotas):
+            self._witnessed.quotas = dict.fromkeys(self._witnessed.people, quota)
+        self._settings = SETTINGS.model_copy(update={"user_tokens_per_day": quota})
         self._toolset = shop(self.faults, self._witnessed)
 
     def note_log_record(self, record):
@@ -122,33 +154,48 @@ class _World:
         if record.levelno >= logging.ERROR and not (record.exc_info and record.exc_info[0] is BankTimeout):
             self._witnessed.broken.append(logging.Formatter().format(record))
 
-    async def run(self, tools):
+    async def run(self):
         loop, log = asyncio.get_running_loop(), ThreadLog(SimulatedDatabase(self._platform, self.faults))
         services = (self._runner, self._loop, self._gateway, self._storage) * 2
         self._supervisors = [loop.create_task(self._supervise(service)) for service in services]
-        users = [User(f"user{n}", self._chance, self.gateways, log, self._witnessed) for n in range(3)]
-        await self._under_faults(*(user.converse(tools) for user in users))
-        await asyncio.gather(*(user.settle_and_check() for user in users))
-        threads = {
-            user.thread.key: ((await log.head(user.thread)).state, await log.after(user.thread, 0, 10**6))
-            for user in users
-        }
-        with self._tools.engine.connect() as connection:
-            for call_id, moved in connection.execute(select(bookings)):
-                tool = "move" if moved else "book"
-                self._witnessed.effects.append(Effect(call_id, tool, needs_approval=True, as_shown=moved))
-
-        leaver, *others = users
-        await self._under_faults(leaver.delete_thread())
+        witnessed = self._witnessed
+        users = [
+            User(person, self._chance.choice(self._scene.agents), self._chance, self.gateways, log, witnessed)
+            for person in PEOPLE
+        ]
+        managers = Managers(self._chance, self.gateways, self._query, witnessed)
+        watching = loop.create_task(managers.watch())
+        await self._under_faults(*(user.converse(self._scene.tools) for user in users))
+        chats = [chat for user in users for chat in user.chats]
+        await asyncio.gather(*(chat.settle_and_check() for chat in chats))
+        await self._under_faults(chats[0].delete())
+        watching.cancel()
+        await managers.finish()
         await self._let_storage_tidy_up()
-        verdict = check(threads, self._witnessed)
-        verdict.wrong_files += files.leftovers_in(self._bucket, self._platform, leaver.thread.user_id)
-        for thread in (user.thread for user in others):
+
+        with self._tools.engine.connect() as connection:
+            witnessed.effects += [
+                Effect(**json.loads(it)) for it in connection.scalars(select(bookings.c.effect))
+            ]
+        threads = evidence.threads_in(self._query, witnessed.threads)
+        logs = {key: stored.log for key, stored in threads.items()}
+        for chat in chats:
+            chat.check_streams(logs.get(chat.thread.key, ()))
+        verdict = check(threads, witnessed, self._query)
+        deleted = [chat.thread for chat in chats if chat.is_deleted]
+        verdict.wrong_files += files.leftovers_in(self._bucket, self._platform, deleted)
+        for thread in (chat.thread for chat in chats if not chat.is_deleted):
             async for fault in files.wrong_files_in(
-                threads[thread.key][1], thread.user_id, _storage_client()
+                logs.get(thread.key, ()), thread.user_id, _storage_client()
             ):
                 verdict.wrong_files.append(fault)
-        return Result(verdict, +self.faults.counts, [entry for _, log in threads.values() for entry in log])
+        answers = Counter(f"decision answered {it.status}" for it in witnessed.decisions)
+        return Result(
+            verdict, self.faults.counts + answers, [entry for log in logs.values() for entry in log]
+        )
+
+    def _query(self, sql):
+        return self._platform.reader.execute(sql).fetchall()
 
     async def _under_faults(self, *work):
         """Returns once the system is whole again, since only then is a good answer owed."""
@@ -196,11 +243,11 @@ class _World:
 
     async def _loop(self, stop):
         model = PlannedModel(self.faults, self._witnessed)
-        async with self._ports() as ports, serve_loop(ports, AGENTS, model, SETTINGS):
+        async with self._ports() as ports, serve_loop(ports, AGENTS, model, self._settings):
             await stop.wait()
 
     async def _gateway(self, stop):
-        async with self._ports() as ports, gateway.serve_gateway(ports, AGENTS, SETTINGS, None):
+        async with self._ports() as ports, gateway.serve_gateway(ports, AGENTS, self._settings, None):
             await stop.wait()
 
     async def _storage(self, stop):

@@ -7,17 +7,21 @@ import signal
 import time
 from pathlib import Path
 
-from sqlalchemy import text
+import sqlalchemy as sa
 
-from sureloop import File, ToolContext, Toolset
+from sureloop import Ask, File, ToolContext, ToolError, Toolset
+from tests.system.proof import office
 from tests.system.proof.chaos import contents
 
 shop = Toolset("shop", migrations=Path(__file__).parents[1] / "migrations", untrusted=False)
 
 
-def note(ctx, tool):
+def note(ctx, tool, arguments=None):
     at = time.clock_gettime(time.CLOCK_REALTIME)  # `time.time` may be skewed.
     start = {"call_id": ctx.call_id, "tool": tool, "user": ctx.user_id, "pid": os.getpid(), "at": at}
+    start["given"] = (
+        {"user_id": ctx.user_id, "arguments": arguments, "approved_by": ctx.approved_by} if arguments else {}
+    )
     # One short append is atomic, so runners can share the file and a kill leaves no half line.
     with Path(os.environ["PROBE_FOLDER"], "starts.jsonl").open("a") as file:
         file.write(json.dumps(start) + "\n")
@@ -56,9 +60,42 @@ async def pay(ctx: ToolContext, seconds: float | None = None) -> str:
     return await work(ctx, "pay", seconds)
 
 
+@shop.tool(approver=office.SMALL)
+async def refund(ctx: ToolContext, n: int) -> None:
+    note(ctx, "refund", {"n": n})
+    await asyncio.sleep(0.5)
+
+
+def ask_by_amount(ctx, arguments):
+    if arguments.n > office.MOST:
+        raise ToolError("That is too much.")
+    return Ask(f"Grant {arguments.n}?", approver=office.approver_of(arguments.n)) if arguments.n else None
+
+
+@shop.tool(approval=ask_by_amount)
+async def grant(ctx: ToolContext, n: int) -> None:
+    note(ctx, "grant", {"n": n})
+    await asyncio.sleep(0.5)
+
+
+@shop.tool(effect="read")
+async def whoami(ctx: ToolContext) -> str | None:
+    return ctx.tenant
+
+
+@shop.tool(effect="read")
+async def screen(text: str) -> str | None:
+    return office.screened(text)
+
+
+@shop.tool(effect="read")
+async def redact(text: str) -> str | None:
+    return office.redacted(text)
+
+
 @shop.tool(transactional=True, timeout=90)
 async def book(ctx: ToolContext, seconds: float | None = None) -> str:
-    await ctx.db.execute(text("INSERT INTO bookings VALUES (:id)"), {"id": ctx.call_id})
+    await ctx.db.execute(sa.text("INSERT INTO bookings VALUES (:id)"), {"id": ctx.call_id})
     return await work(ctx, "book", seconds)
 
 

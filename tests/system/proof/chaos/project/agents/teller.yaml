@@ -1,0 +1,3 @@
+instructions: You look after a shop.
+tools: [shop.*]
+limits: {approval_seconds: 10}

@@ -1,0 +1,45 @@
+"""What the database holds once everything has settled. `query` runs SQL on it, and gives its rows."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from functools import cached_property
+
+from sureloop.protocol.values import Thread
+from sureloop_platform.thread import entries as e
+from sureloop_platform.thread.state import State
+
+# A trigger fills it with each entry that is erased, so that deleting a thread hides nothing from the checker.
+ARCHIVE = "CREATE TABLE archive (thread TEXT, seq INTEGER, body TEXT, PRIMARY KEY (thread, seq))"
+KEEP = "INSERT INTO archive VALUES (OLD.thread, OLD.seq, OLD.body) ON CONFLICT DO NOTHING"
+
+
+@dataclass
+class Stored:
+    thread: Thread
+    # None if its row is gone.
+    state: State | None
+    log: list
+
+    @cached_property
+    def own(self):
+        """Without what a fork copied."""
+        forked = max((entry.seq for entry in self.log if isinstance(entry, e.Forked)), default=0)
+        return [entry for entry in self.log if entry.seq > forked]
+
+    def of(self, kind):
+        return [entry for entry in self.own if isinstance(entry, kind)]
+
+
+def threads_in(query, known=()):
+    """By key. The `known` threads are read even if they have been erased."""
+    threads, states, bodies = {thread.key: thread for thread in known}, {}, defaultdict(dict)
+    for key, user_id, id_, state in query("SELECT key, user_id, thread_id, state FROM threads"):
+        threads.setdefault(key, Thread(user_id=user_id, id=id_))
+        states[key] = State.model_validate_json(state)
+    for table in ("entries", "archive"):
+        for key, seq, body in query(f"SELECT thread, seq, body FROM {table}"):
+            bodies[key][seq] = body
+    return {
+        key: Stored(threads[key], states.get(key), [e.ENTRY.validate_json(log[seq]) for seq in sorted(log)])
+        for key, log in bodies.items()
+    }
