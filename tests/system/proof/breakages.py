@@ -142,7 +142,7 @@ def break_first_wins(setattr_):
 
 def break_late_decision(setattr_):
     """A gateway answers 503 while a loop may still take the decision."""
-    setattr_(deciding, "COMMIT_SECONDS", -5)
+    setattr_(deciding, "COMMIT_SECONDS", -4)
 
 
 def break_expiry(setattr_):

@@ -71,7 +71,7 @@ def test_the_checker_catches_a_deliberate_bug(simulator, monkeypatch, breakage):
         "agents": [CHECKED_AGENT if breakage == "checks" else "queue"],
         "quotas": [4 * TOKENS_A_CALL if breakage == "quota" else None],
     }
-    for seed in range(100):
+    for seed in range(40):
         found = "\n".join(getattr(simulator.run(seed, **scene).verdict, violation))
         if not (unsaid := [phrase for phrase in unsaid if phrase not in found]):
             break
