@@ -24,7 +24,7 @@ _TRIES = 50
 _PAGE = 50
 # Row n is of this time plus n seconds.
 _BEGAN = 1_700_000_000
-# Only so many of the oldest rows have the rare user and tool, so a scan would have to pass all the rest.
+# Only so many of the oldest rows have the rare user or tool, so a scan would have to pass all the rest.
 _RARE = 2 * _PAGE
 _DEEP = base64.urlsafe_b64encode(json.dumps([_BEGAN + 5 * _PAGE, ""]).encode()).decode()
 _PAGES: dict[str, tuple[str, dict[str, str]]] = {
@@ -34,7 +34,7 @@ _PAGES: dict[str, tuple[str, dict[str, str]]] = {
     "Audit": ("/v1/admin/audit", {}),
     "Audit, by user": ("/v1/admin/audit", {"user": "rare"}),
     "Audit, by tool": ("/v1/admin/audit", {"tool": "rare"}),
-    "Audit, by both": ("/v1/admin/audit", {"user": "rare", "tool": "rare"}),
+    "Audit, by both": ("/v1/admin/audit", {"user": "rare", "tool": "tool0"}),
     "Audit, since": ("/v1/admin/audit", {"since": iso_time(_BEGAN)}),
     "Audit, deep": ("/v1/admin/audit", {"cursor": _DEEP}),
 }
@@ -80,7 +80,8 @@ async def _fill(database: Database, numbers: range) -> None:
 
 
 def _call(n: int) -> dict[str, Any]:
-    user, tool = ("rare", "rare") if n < _RARE else (f"user{n % 1000}", f"tool{n % 10}")
+    user = "rare" if n < _RARE else f"user{n % 1000}"
+    tool = "rare" if _RARE <= n < 2 * _RARE else f"tool{n % 2}"
     whose = {"tenant": "", "user_id": user, "thread_id": "pages"}
     return whose | {"id": f"call_{n}", "tool": tool, "arguments": json.dumps({"amount": n})}
 

@@ -85,7 +85,8 @@ async def list_audit(
     if user:
         query = query.filter_by(user_id=user_id_of(tenant, clean_text(user)))
     if tool:
-        query = query.filter_by(tool=clean_text(tool))
+        # As an expression, so that the planner starts from the user's rows, which are fewer.
+        query = query.where((audit.c.tool + "" if user else audit.c.tool) == clean_text(tool))
     if (earliest := time_of(since, "since")) is not None:
         query = query.where(audit.c.at >= earliest)
     places = await _rows(gateway, _page(query, (audit.c.at, audit.c.id), cursor, limit))
