@@ -26,7 +26,7 @@ class Recorded(Table):
     def __init__(self, **agent):
         super().__init__(tools=["shop.*", "office.repay"], **agent)
         self.database = create_engine("sqlite://").connect()
-        tables.metadata.create_all(self.database, [tables.usage, tables.approvals, tables.audit])
+        tables.metadata.create_all(self.database)
         self.say()
 
     def take(self, happened):

@@ -19,10 +19,13 @@ from tests.harness.sites import HOME, HTTP, token
 from tests.harness.waiting import until
 
 EVERYTHING = "* sureloop:admin"
+ONCE = {"idempotency-key": "once"}
 # These read and change nothing that a user has stored.
 NOBODYS = {
     *("GET /healthz", "GET /readyz", "GET /.well-known/jwks.json", "GET /v1/status"),
     *("GET /v1/agents", "GET /v1/tools", "POST /v1/files", "POST /v1/transcriptions"),
+    # It takes no token, and so has no tenant. Its address is the credential.
+    "POST /v1/callbacks/{address}",
 }
 
 
@@ -70,6 +73,8 @@ class Tenant:
         [booked] = booking.resume(approve(booking.say("Book.").interrupts[0])).of("TOOL_CALL_RESULT")
         self.event = json.loads(booked["content"])["data"]["id"]
 
+        later = {"agent": "clerk", "message": secret, "cron": "0 0 29 2 *"}
+        self.schedule = user.request("POST", "/v1/schedules", json=later, headers=ONCE).json()["id"]
         self.file = user.request("POST", "/v1/files", files={"file": ("a.txt", secret)}).json()["id"]
         model.add(Call("pay_back", {"amount": 500, "note": secret}), secret, Call("pay_back", {"amount": 5}))
         refund = user.say(f"Refund {secret}.")
@@ -92,6 +97,8 @@ class Tenant:
             "run_id": self.runs,
             "runId": self.runs,
             "file_id": [self.file],
+            "schedule_id": [self.schedule],
+            "idempotency-key": [*ONCE.values()],
             "approval_id": [self.approval],
             "sub": names,
             "user": names,
@@ -125,6 +132,8 @@ class Tenant:
             "POST /v1/threads/{thread_id}/fork": {"threadId": new_id()},
             "POST /v1/approvals/{approval_id}": {"approved": False},
             "POST /v1/tools/{toolset}/{tool}": {"event_id": self.event},
+            "POST /v1/schedules": {"agent": "clerk", "message": "Hello.", "cron": "0 0 29 2 *"},
+            "PATCH /v1/schedules/{schedule_id}": {"paused": True},
             "PUT /v1/me": {"locale": "fr"},
             "PATCH /v1/admin/users/{sub}": {"tokensPerDay": 10**12},
         }
@@ -150,7 +159,7 @@ class Tenant:
 
     def shows_in(self, answer, asked):
         """An id that was in the request may come back."""
-        marks = (self.secret, self.user.thread, self.message, self.file, self.approval)
+        marks = (self.secret, self.user.thread, self.message, self.file, self.approval, self.schedule)
         return any(it in answer and it not in repr(asked) for it in marks) or self.vast_usage.search(answer)
 
     def stored(self):
@@ -158,6 +167,7 @@ class Tenant:
         paths = (
             f"/v1/threads/{self.user.thread}",
             f"/v1/files/{self.file}",
+            f"/v1/schedules/{self.schedule}",
             f"/v1/admin/users/{self.user.user}",
         )
         return [self.user.request("GET", path).text for path in paths]

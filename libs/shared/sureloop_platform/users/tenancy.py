@@ -9,7 +9,7 @@ from sureloop.runtime.errors import SetupError
 from sureloop_platform.db import tables
 from sureloop_platform.settings import Settings
 
-_USERS_DATA = (tables.threads, tables.profiles, tables.files, tables.accounts, tables.usage)
+_USERS_DATA = (tables.threads, tables.profiles, tables.files, tables.schedules, tables.accounts, tables.usage)
 _ACCEPT = "If that is meant, run this with the new settings: sureloop accept-tenants"
 
 
