@@ -126,6 +126,13 @@ groups:
           summary: Threads are overdue, and no agent loop is moving them.
           runbook_url: docs/operations/runbook.md#surelooprunsstuck
 
+      - alert: SureloopErasureStuck
+        expr: max(sureloop_oldest_erasure_seconds) > 900
+        labels: {severity: warning}
+        annotations:
+          summary: A user's erasure has not finished within 15 minutes.
+          runbook_url: docs/operations/runbook.md#surelooperasurestuck
+
       - alert: SureloopRunsFailing
         # A quota, a refusal of content and a bad recording are no fault of ours.
         expr: |

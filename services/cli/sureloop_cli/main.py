@@ -28,6 +28,7 @@ app.add_typer(dead_letters, name="dead-letters")
 app.add_typer(on_call.threads, name="threads")
 app.add_typer(on_call.calls, name="calls")
 app.add_typer(on_call.tools, name="tools")
+app.add_typer(on_call.erasures, name="erasures")
 app.command()(on_call.audit)
 app.command()(on_call.accept_tenants)
 

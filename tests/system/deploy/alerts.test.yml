@@ -218,7 +218,16 @@ tests:
       - {series: 'sureloop_threads{job="sureloop-agent-loop", instance="a", state="overdue"}', values: 0x10 stale}
       # SureloopLoops fires when a run a minute loops.
       - {series: 'sureloop_runs_total{agent="support", ending="loop_detected"}', values: 0+1x30}
+      # SureloopErasureStuck fires when one erasure goes on.
+      - {series: 'sureloop_oldest_erasure_seconds{instance="a"}', values: 0+60x30}
     alert_rule_test:
+      - alertname: SureloopErasureStuck
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: A user's erasure has not finished within 15 minutes.
+              runbook_url: docs/operations/runbook.md#surelooperasurestuck
       - alertname: SureloopDatabaseUnreachable
         eval_time: 20m
         exp_alerts:
@@ -341,7 +350,10 @@ tests:
       - {series: 'sureloop_threads{job="sureloop-agent-loop", instance="a", state="overdue"}', values: 0x30}
       # SureloopLoops is quiet when one run loops.
       - {series: 'sureloop_runs_total{agent="support", ending="loop_detected"}', values: 0x15 1x15}
+      # SureloopErasureStuck is quiet when there is always one, and each ends soon.
+      - {series: 'sureloop_oldest_erasure_seconds{instance="a"}', values: 40x30}
     alert_rule_test:
+      - {alertname: SureloopErasureStuck, eval_time: 20m, exp_alerts: []}
       - {alertname: SureloopDatabaseUnreachable, eval_time: 20m, exp_alerts: []}
       - {alertname: SureloopLoops, eval_time: 20m, exp_alerts: []}
 

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 threads = typer.Typer(help="Find, read and cancel any user's threads.", no_args_is_help=True)
 calls = typer.Typer(help="Tool calls that need a person.", no_args_is_help=True)
 tools = typer.Typer(help="List tools, and switch them off and on.", no_args_is_help=True)
+erasures = typer.Typer(help="Erasures of users that have not finished.", no_args_is_help=True)
 
 _DATA = Path(".sureloop")
 Data = Annotated[Path, typer.Option(file_okay=False, help="The data folder of `sureloop dev`.")]
@@ -156,3 +157,19 @@ def accept_tenants(data: Data = _DATA) -> None:
     from sureloop_cli.ops.on_call import tenants
 
     with_records(data, tenants.accept_tenants)
+
+
+@erasures.command("list")
+def list_erasures(data: Data = _DATA, as_json: AsJson = False) -> None:
+    """List each one, oldest first, with what it waits for."""
+    from sureloop_cli.ops.on_call.erasures import print_erasures
+
+    with_records(data, lambda records, _: print_erasures(records, as_json=as_json))
+
+
+@erasures.command("retire")
+def retire_toolset(toolset: str, data: Data = _DATA) -> None:
+    """Stop waiting for the `on_erase` of a toolset that is gone for good."""
+    from sureloop_cli.ops.on_call.erasures import retire
+
+    with_records(data, lambda records, _: retire(records, toolset))
