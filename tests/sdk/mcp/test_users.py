@@ -8,9 +8,9 @@ from pathlib import Path
 import pytest
 
 from sureloop import McpToolset
-from sureloop.protocol.values import Thread
+from sureloop.protocol.values import ON_ERASE, Thread
 from tests.harness.ports import until
-from tests.sdk.bench import gist, message
+from tests.sdk.bench import gist, make_call, message
 from tests.sdk.mcp.http_server import KEY, HttpServer
 from tests.sdk.mcp.support import lines, odd_toolset
 
@@ -44,6 +44,17 @@ async def test_each_user_has_their_own_process_unless_it_is_shared(lite, tmp_pat
     assert [(await note(lite, replica, user))["notes"] for user in ("ann", "bob", "ann")] == expected
     await replica.stop()
     assert not any(map(is_running, lines(tmp_path / "starts")))
+
+
+async def test_an_erased_users_process_ends_before_the_teams_own_hook(lite, tmp_path):
+    lite.toolset, running = odd_toolset(tmp_path, "ship"), []
+    lite.toolset.on_erase(lambda _: running.extend(map(is_running, lines(tmp_path / "starts"))))
+    replica = await lite.start()
+    for user in ("ann", "bob"):
+        await note(lite, replica, user)
+    assert (await replica.answer(make_call(ON_ERASE, "idempotent"))).error is None
+    assert running == [True, False, True]
+    assert [(await note(lite, replica, user))["notes"] for user in ("ann", "bob")] == [["ann"], ["bob", "bob"]]
 
 
 async def test_each_user_has_their_own_http_session(lite, tmp_path):

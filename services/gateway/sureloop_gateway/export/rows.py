@@ -81,7 +81,7 @@ def uploads_of(user_id: str) -> Listing:
 
 
 def as_json(row: Row[Any]) -> dict[str, Any]:
-    found = {}
+    found: dict[str, Any] = {}
     for name, value in row._asdict().items():
         if name == "question":
             question = json.loads(value)

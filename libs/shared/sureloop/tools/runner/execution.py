@@ -15,7 +15,7 @@ from typing import Any
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from sureloop.protocol.events import RunCall
-from sureloop.protocol.values import Answer, Cleared, Outcome, Reply
+from sureloop.protocol.values import ON_ERASE, Answer, Cleared, Outcome, Reply
 from sureloop.runtime import clock
 from sureloop.runtime.errors import Outage, wait_out
 from sureloop.runtime.tasks import ends_within
@@ -231,6 +231,8 @@ class Execution:
                 context = tool.signature.context_parameter
                 given = {**arguments, context: self._context(connection)} if context else arguments
                 outcome = await _cleaned(tool, await invoke(tool.function, **given))
+                if self.call.tool == ON_ERASE and self._resources.database:
+                    await wait_out(self._resources.database.scrub)
                 if tool.transactional and not await self._record_within(connection, claim, outcome):
                     raise _Abandoned
                 return outcome
