@@ -8,6 +8,7 @@ from alembic.autogenerate import compare_metadata
 from alembic.runtime.migration import MigrationContext
 
 from sureloop import ToolError
+from sureloop.protocol.values import ON_ERASE, ON_EXPORT
 from sureloop.tools.arguments.signature import InvalidArguments
 from tests.harness.ports import until
 from tests.video_discovery.desk import row_counts
@@ -132,3 +133,15 @@ async def test_deleting_a_run_leaves_none_of_its_rows_and_all_of_anothers(desk):
     assert [await command.run(["delete", desk.run_id, "--database", desk.url]) for _ in range(2)] == [0, 1]
     assert await row_counts(desk.db, desk.run_id) == [0, 0, 0]
     assert await row_counts(desk.db, other.run_id) == [1, 1, 6]
+
+
+async def test_a_users_runs_are_exported_and_erased_and_no_one_elses(desk):
+    await desk.search()
+    counts, bob = await row_counts(desk.db, desk.run_id), await desk.twin(user_id="bob")
+    export, erase = (toolset.hooks[name].function for name in (ON_EXPORT, ON_ERASE))
+    await erase(bob.ctx)
+    assert await export(bob.ctx) == {"runs": [], "searches": [], "candidates": []}
+    exported = (await export(desk.ctx)).values()
+    assert [sum(row["run_id"] == desk.run_id for row in rows) for rows in exported] == counts == [1, 1, 6]
+    await erase(desk.ctx)
+    assert await row_counts(desk.db, desk.run_id) == [0, 0, 0]

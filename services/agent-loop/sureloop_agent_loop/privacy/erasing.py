@@ -4,6 +4,7 @@ No progress is recorded but what tool teams have answered. Each round looks at w
 """
 
 import logging
+import re
 from collections.abc import Awaitable, Callable
 
 from sureloop.protocol.events import CallAnswered, DeleteThread
@@ -23,7 +24,7 @@ _POLL_SECONDS = 0.5
 _AT_ONCE = 20
 # For a write that was admitted just before the erasure began to finish committing.
 _COMMIT_SECONDS = 1
-_LONGEST_PAUSE_SECONDS = 15
+_LONGEST_PAUSE_SECONDS = 10
 
 
 class UserEraser:
@@ -59,7 +60,9 @@ class UserEraser:
     async def _round(self, erasure: Erasure) -> None:
         try:
             if waits_for := await self._try(erasure):
-                pause = min((clock.now() - erasure.since) / 10, _LONGEST_PAUSE_SECONDS)
+                # It slows down only while it waits for the same thing, whatever the counts.
+                is_same = re.sub(r"\d", "", waits_for) == re.sub(r"\d", "", erasure.waits_for or "")
+                pause = min((clock.now() - erasure.since) / 10, _LONGEST_PAUSE_SECONDS) if is_same else 0
                 await self._erasures.put_off(erasure, clock.now() + pause, waits_for)
         except Outage as outage:
             logger.debug("%s", outage)
