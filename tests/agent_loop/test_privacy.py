@@ -37,7 +37,10 @@ class Loop:
     erasures: Erasures
 
     async def add_thread(self, id_, *, user="ann", days_old=0):
-        thread, when = Thread(user_id=user, id=id_), {"at": time.time() - days_old * DAY, "turn": 1, "run_id": "r"}
+        thread, when = (
+            Thread(user_id=user, id=id_),
+            {"at": time.time() - days_old * DAY, "turn": 1, "run_id": "r"},
+        )
         log = [
             e.RunAccepted(seq=1, purpose="ask", agent="a", agent_version="v", caller=Caller(), **when),
             e.UserSaid(seq=2, message_id="m", text="words", **when),
@@ -75,7 +78,10 @@ async def loop(empty_url, monkeypatch):
     monkeypatch.setattr("sureloop_agent_loop.privacy.erasing._LONGEST_PAUSE_SECONDS", 0.05)
     async with Database(empty_url) as database:
         await upgrade_platform(database)
-        ports, settings = Ports(MemoryBus(), database, ThreadLog(database), MemoryLive(), Catalog()), Settings()
+        ports, settings = (
+            Ports(MemoryBus(), database, ThreadLog(database), MemoryLive(), Catalog()),
+            Settings(),
+        )
         worker = Worker(ports, {}, Providers(None, settings), settings)
         eraser = UserEraser(ports, worker.handle, 10)
         eraser.start()
@@ -91,7 +97,9 @@ async def test_what_was_sent_before_an_erasure_changes_nothing_after_it(loop):
 
     async def start(thread, erasures):
         said = (UserMessage(id="m", text="late"),)
-        run = StartRun(thread=thread, run_id="r", agent="a", caller=Caller(), accept_by=time.time() + 600, messages=said)
+        run = StartRun(
+            thread=thread, run_id="r", agent="a", caller=Caller(), accept_by=time.time() + 600, messages=said
+        )
         await loop.worker.handle(thread, replace(run, erasures=erasures))
 
     for thread in (old, fresh):
@@ -145,4 +153,8 @@ async def test_retention_deletes_old_threads_but_not_one_that_is_touched_meanwhi
         await loop.worker.handle(thread, request)
 
     await retention.expire_threads(loop.ports, handle, 30 * DAY)
-    assert await loop.sql(select(threads.c.thread_id).filter_by(deleted=False)) == {"unreadable", "touched", "young"}
+    assert await loop.sql(select(threads.c.thread_id).filter_by(deleted=False)) == {
+        "unreadable",
+        "touched",
+        "young",
+    }

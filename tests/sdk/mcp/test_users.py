@@ -54,7 +54,10 @@ async def test_an_erased_users_process_ends_before_the_teams_own_hook(lite, tmp_
         await note(lite, replica, user)
     assert (await replica.answer(make_call(ON_ERASE, "idempotent"))).error is None
     assert running == [True, False, True]
-    assert [(await note(lite, replica, user))["notes"] for user in ("ann", "bob")] == [["ann"], ["bob", "bob"]]
+    assert [(await note(lite, replica, user))["notes"] for user in ("ann", "bob")] == [
+        ["ann"],
+        ["bob", "bob"],
+    ]
 
 
 async def test_each_user_has_their_own_http_session(lite, tmp_path):

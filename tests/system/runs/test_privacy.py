@@ -5,7 +5,7 @@ import socket
 import subprocess
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 
 import httpx
 
@@ -28,10 +28,15 @@ def upload(chat, word, name=None):
     return chat.request("POST", "/v1/files", files=files).raise_for_status().json()
 
 
+def schedule(word):
+    return {"agent": "probe", "message": word, "cron": "0 9 29 2 *"}
+
+
 def leave_traces(chat, model, word):
     """In every table, and in a tool team's."""
     chat.request("PUT", "/v1/me", json={"name": word}).raise_for_status()
     upload(chat, word)
+    chat.request("POST", "/v1/schedules", json=schedule(word)).raise_for_status()
     model.add(Call("publish", {"text": word}), f"Published {word}.")
     chat.resume(approve(chat.say([words(word), document(word)]).interrupts[0]))
     thread = f"/v1/threads/{chat.thread}"
@@ -81,10 +86,11 @@ def test_an_erasure_leaves_nothing_of_its_user_and_all_of_another(site, model, o
 
     with (
         admitted(gone, "POST", "/v1/files", files={"file": (word, word.encode())}) as late_upload,
+        admitted(gone, "POST", "/v1/schedules", json=schedule(word)) as late_schedule,
         admitted(gone, "PUT", "/v1/me", json={"name": word}),
     ):
         assert gone.request("DELETE", "/v1/me").status_code == 204
-    assert late_upload == {"status": 409}
+    assert late_upload == late_schedule == {"status": 409}
     assert running.finish().outcome == "cancelled"
     until(lambda: not holders_of(site, word), what="the runners to scrub their files")
     assert not holders_of(site, gone.user)
@@ -92,7 +98,9 @@ def test_an_erasure_leaves_nothing_of_its_user_and_all_of_another(site, model, o
     assert run_sql(site, totals) == before
     rows = audit_of(administrator(site), pseudonym(gone.user))
     calls = {(it["tool"], it["outcome"], it["arguments"], it["approvedBy"]) for it in rows if it["agent"]}
-    assert calls == {(tool, "ok", None, pseudonym(gone.user)) for tool in ("publish", "create_calendar_event")}
+    assert calls == {
+        (tool, "ok", None, pseudonym(gone.user)) for tool in ("publish", "create_calendar_event")
+    }
     assert other in str(kept.history())
     assert {name.removesuffix("-wal") for name in holders_of(site, other)} >= {
         name.removesuffix("-wal") for name in holders
@@ -120,7 +128,9 @@ def test_an_erasure_outlasts_a_failing_hook_and_a_kill_and_lifts_no_limit(site, 
     with ThreadPoolExecutor(1) as pool:
         # Under `dev` the kill takes this request too.
         pool.submit(admin.request, "DELETE", path, timeout=3)
-        until(lambda: run_sql(site, "SELECT 1 FROM accounts WHERE erasing_waits_for LIKE '%office (failures%'"))
+        until(
+            lambda: run_sql(site, "SELECT 1 FROM accounts WHERE erasing_waits_for LIKE '%office (failures%'")
+        )
         for service in site.loops:
             service.kill()
     [listed] = json.loads(sureloop("erasures", "list", "--json", env=site.env, cwd=site.folder).stdout)
@@ -154,7 +164,9 @@ def test_an_erased_approver_leaves_other_users_threads(site, model, open_chat):
     wait_until_told("First paid.")
     # A refused edit leaves them in the thread's state, while the call goes on waiting.
     assert decide(manager, ids[1], editedArgs={"amount": 20_000}) == 422
-    customer.request("POST", f"/v1/threads/{customer.thread}/fork", json={"threadId": new_id()}).raise_for_status()
+    customer.request(
+        "POST", f"/v1/threads/{customer.thread}/fork", json={"threadId": new_id()}
+    ).raise_for_status()
 
     assert manager.request("DELETE", "/v1/me").status_code == 204
     # The tool's own record of who approved is its team's, and lies outside these stores.
@@ -163,7 +175,10 @@ def test_an_erased_approver_leaves_other_users_threads(site, model, open_chat):
     assert decide(other := manager.other_device(user=new_id()), ids[1]) == 200
     wait_until_told("Second paid.")
     rows = audit_of(administrator(site), customer.user)
-    assert {it["arguments"]["amount"]: it["approvedBy"] for it in rows} == {500: pseudonym(manager.user), 600: other.user}
+    assert {it["arguments"]["amount"]: it["approvedBy"] for it in rows} == {
+        500: pseudonym(manager.user),
+        600: other.user,
+    }
 
 
 def exported(chat, folder, path="/v1/me/export"):
@@ -194,15 +209,23 @@ def test_an_export_holds_all_that_its_user_may_see(site, model, open_chat, tmp_p
     data = {name: json.loads(text) for name, text in members.items() if name.endswith(".json")}
     assert data["export.json"]["missing"] == []
     assert data["profile.json"]["name"] == data["feedback.json"][0]["comment"] == word
-    assert data["tools/calendar.json"][0]["title"] == word
-    assert sum(day["inputTokens"] for day in data["usage.json"]) == chat.request("GET", "/v1/me/usage").json()["inputTokens"]
+    assert data["tools/calendar.json"][0]["title"] == data["schedules.json"][0]["message"] == word
+    assert (
+        sum(day["inputTokens"] for day in data["usage.json"])
+        == chat.request("GET", "/v1/me/usage").json()["inputTokens"]
+    )
     for name in ("approvals.json", "audit.json"):
         assert {"text": word} in [row["arguments"] for row in data[name]]
     threads = {it["id"]: it for name, it in data.items() if name.startswith("threads/")}
     assert len(threads) == 5
     assert [members[path] for path in threads[chat.thread]["messages"][0]["metadata"]["files"]] == [word * 3]
     first, _, result, *rest = threads[edited.thread]["messages"]
-    assert [it["content"] for it in (first, *rest)] == ["../../first words", "First answer.", "second words", "Second answer."]
+    assert [it["content"] for it in (first, *rest)] == [
+        "../../first words",
+        "First answer.",
+        "second words",
+        "Second answer.",
+    ]
     assert members[result["metadata"]["wholeContent"][0]] == "LARGE " * 10_000
     assert members[f"files/{odd}-C-.-2F-报告-.txt"] == "oddoddodd"
     assert not [name for name in members if ".." in name or "\\" in name or name.count("/") > 1]

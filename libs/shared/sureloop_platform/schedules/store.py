@@ -15,6 +15,7 @@ from sureloop.runtime import clock
 from sureloop_platform.db.tables import schedules
 from sureloop_platform.schedules.timing import BadSchedule, first_firing, next_firing
 from sureloop_platform.settings import Settings
+from sureloop_platform.users.accounts import Admission
 
 MAX_MESSAGE_CHARACTERS = 10_000
 
@@ -69,6 +70,7 @@ class Schedules:
         cron: str | None,
         thread: tuple[str, int] | None,
         by_model: bool = False,
+        admission: Admission | None = None,
     ) -> Schedule:
         """`thread` is an id and its epoch. A repeat gives the first. Raises `BadSchedule` or `TooMany`."""
         if made := await self.get(user_id, id_):
@@ -96,6 +98,7 @@ class Schedules:
         insert = (sqlite if self._database.is_sqlite else postgresql).insert(schedules)
         owned = select(func.count()).where(schedules.c.user_id == user_id).scalar_subquery()
         row = select(*(literal(value, column.type) for value, column in zip(new, _COLUMNS, strict=True)))
+        row = row.where(admission.holds()) if admission else row
         await self._write(
             insert.from_select(_COLUMNS, row.where(owned < self._most)).on_conflict_do_nothing()
         )

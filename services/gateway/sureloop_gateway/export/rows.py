@@ -8,7 +8,7 @@ from pydantic.alias_generators import to_camel
 from sqlalchemy import ColumnElement, Row, Select, func, select, tuple_
 
 from sureloop.database.engine import Database
-from sureloop_platform.db.tables import approvals, audit, feedback, files, objects, threads, usage
+from sureloop_platform.db.tables import approvals, audit, feedback, files, objects, schedules, threads, usage
 from sureloop_platform.locales import iso_time
 from sureloop_platform.users.ids import tenant_of
 
@@ -47,6 +47,13 @@ def listings(user_id: str) -> Iterator[tuple[str, Listing]]:
     )
     rated = rated.where(feedback.c.rating.is_not(None))
     yield "feedback", Listing(rated, tuple(feedback.c["thread_id", "message_id"]), _SMALL_ROWS)
+    planned = select(
+        *schedules.c["id", "thread_id", "agent", "message", "cron", "timezone", "next_at", "created_at"]
+    )
+    yield (
+        "schedules",
+        Listing(planned.filter_by(user_id=user_id), tuple(schedules.c["created_at", "id"]), _LARGE_ROWS),
+    )
     about = approvals.c["id", "tool", "status", "changed_at"]
     asked = select(*about, *approvals.c["thread_id", "arguments", "question", "requested_at"])
     yield (

@@ -14,7 +14,7 @@ from sureloop_gateway.pages import Limit, next_cursor, place_of
 from sureloop_gateway.routes.dependencies import TheGateway, TheUser
 from sureloop_gateway.runs.run_input import PathId, Region
 from sureloop_gateway.runs.starting import require_agent
-from sureloop_platform.http.problems import Problem, invalid
+from sureloop_platform.http.problems import Problem, being_erased, invalid
 from sureloop_platform.locales import iso_time
 from sureloop_platform.schedules.store import Schedule, Schedules, TooMany, schedule_id
 from sureloop_platform.schedules.timing import BadSchedule
@@ -81,11 +81,14 @@ async def create_schedule(
                 user.id,
                 gateway.caller(user, given),
                 thread=thread,
+                admission=user.admission,
                 **given.model_dump(include={"agent", "message", "at", "cron"}),
             )
         except BadSchedule as bad:
             raise invalid(bad.field, str(bad)) from None
         except TooMany as refusal:
+            if not await gateway.accounts.still_admits(user.admission):
+                raise being_erased() from None
             raise Problem(409, "too_many_schedules", str(refusal)) from None
     return ScheduleSummary.of(made)
 
