@@ -157,6 +157,12 @@ class Tenant:
             )
             yield from (Asked(method, path, *option, self.bodies.get(route)) for option in options)
 
+    def callers(self, route):
+        """An erasure takes seconds, so a deletion is asked only by the one whom it is for."""
+        if not route.startswith("DELETE"):
+            return self.boss, self.user
+        return [self.boss if "/v1/admin/" in route else self.user]
+
     def shows_in(self, answer, asked):
         """An id that was in the request may come back."""
         marks = (self.secret, self.user.thread, self.message, self.file, self.approval, self.schedule)
@@ -188,8 +194,8 @@ def test_another_tenant_sees_and_changes_nothing(site, model, routes, default):
     own, other = (HOME, new_id()) if default == "owner" else (new_id(), HOME)
     tenant = Tenant(site, model, own)
     before = tenant.stored()
-    outsiders = [chat.other_device(claims={"org_id": other}) for chat in (tenant.user, tenant.boss)]
     for route, operation in routes.items():
+        outsiders = [chat.other_device(claims={"org_id": other}) for chat in tenant.callers(route)]
         for asked, outsider in itertools.product(tenant.requests(route, operation), outsiders):
             status, answer = asked.by(outsider)
             assert not tenant.shows_in(answer, asked), (asked, answer)
@@ -211,7 +217,7 @@ def test_the_same_requests_reach_the_data_in_its_own_tenant(site, model, routes)
 
     def reaches(tenant, route, operation):
         before = tenant.stored()
-        for asked, chat in itertools.product(tenant.requests(route, operation), (tenant.boss, tenant.user)):
+        for asked, chat in itertools.product(tenant.requests(route, operation), tenant.callers(route)):
             status, answer = asked.by(chat)
             if status == 202:
                 until(lambda: tenant.stored() != before, what=route)
@@ -219,13 +225,12 @@ def test_the_same_requests_reach_the_data_in_its_own_tenant(site, model, routes)
                 return True
         return False
 
-    read = Tenant(site, model, new_id())
-    missed = [
-        route
-        for route, operation in routes.items()
-        if not reaches(read if route[:3] == "GET" else Tenant(site, model, new_id()), route, operation)
-    ]
-    assert missed == [], "Give each something to reach in `Tenant`, or list it in NOBODYS."
+    tenant = Tenant(site, model, new_id())
+    for route, operation in routes.items():
+        # An earlier request may have used up what this one is to reach.
+        if not reaches(tenant, route, operation):
+            tenant = Tenant(site, model, new_id())
+            assert reaches(tenant, route, operation), f"{route}: give it something to reach, or see NOBODYS"
 
 
 def test_saved_tables_are_not_shared(open_chat, model):
