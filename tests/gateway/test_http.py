@@ -123,7 +123,7 @@ def test_openapi_and_the_manual_list_the_same_routes(described):
 def test_every_route_but_health_needs_a_token(url, described):
     for (method, path), operation in operations(described).items():
         is_open = path in ("/healthz", "/readyz", "/.well-known/jwks.json")
-        has_own_credential = path.startswith("/v1/callbacks/")
+        has_own_credential = path.startswith(("/v1/callbacks/", "/v1/triggers/"))
         expected = 200 if is_open else 404 if has_own_credential else 401
         assert HTTP.request(method, url + path).status_code == expected
         assert ("security" in operation) == (expected == 401)

@@ -1,4 +1,4 @@
-"""The rows of usage, approvals and the audit that a decision leads to. They are written with its entries."""
+"""The rows of other tables that a decision leads to. They are written with its entries."""
 
 import json
 from collections.abc import Iterator
@@ -28,6 +28,7 @@ def records_of(thread: Thread, draft: Draft) -> Records:
     approvals: dict[str, Row] = {}
     audit: dict[str, Row] = {}
     deciders: dict[str, Row] = {}
+    triggered: list[Row] = []
     for before, entry, after in draft.steps():
         # A decision ends one attempt at most, so no two of these have the same key.
         if isinstance(entry, e.ModelReplied | e.AttemptFailed) and entry.usage and entry.tokens:
@@ -36,7 +37,10 @@ def records_of(thread: Thread, draft: Draft) -> Records:
             approvals |= {row["id"]: row for row in _approval(thread, before, entry, after)}
             audit |= {row["id"]: row for row in _audit(thread, before, entry)}
             deciders |= {row["decider"]: row for row in _decider(thread, entry)}
+        elif isinstance(entry, e.RunAccepted) and entry.origin == "trigger" and entry.purpose == "ask":
+            triggered.append({"run_id": entry.run_id, "thread": thread.key})
     found = {
+        tables.triggered: triggered,
         tables.usage: usage,
         tables.approvals: approvals.values(),
         tables.audit: audit.values(),

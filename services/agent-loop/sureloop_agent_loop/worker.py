@@ -116,7 +116,9 @@ class Worker:
         if isinstance(arrival, StartRun):
             return await self._looked_up(thread, head.state, arrival)
         if isinstance(arrival, OpenRun):
-            is_known = head.state.head > 0 and (await self._ports.log.known(thread, arrival.run_id, ())).run
+            log, run_id = self._ports.log, arrival.run_id
+            is_known = head.state.head > 0 and (await log.known(thread, run_id, ())).run
+            is_known = is_known or (arrival.origin == "trigger" and bool(await log.triggered_in(run_id)))
             return Opened(arrival, self._agents.get(arrival.agent), is_known)
         if isinstance(arrival, Tick):
             return Tick(lease_lapsed=_is_due(head) and not self.attempts.holds(head.state))

@@ -30,6 +30,7 @@ from sureloop_gateway.routes import (
     speech,
     threads,
     tools,
+    triggers,
     usage,
     watching,
 )
@@ -45,7 +46,7 @@ from sureloop_platform.users.tenancy import Tenancy, adopt_tenancy
 
 _ROUTES = (
     *(runs, control, lists, watching, threads, changes, approvals, files, speech, tools, about),
-    *(schedules, callbacks, usage, accounts, records, console),
+    *(schedules, callbacks, triggers, usage, accounts, records, console),
 )
 _PROBLEM = {
     "description": "An error",

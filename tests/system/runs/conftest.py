@@ -6,12 +6,13 @@ import pytest
 
 from sureloop.testing import ScriptedModel
 from sureloop_cli.project.folders import BUNDLED
+from tests.harness import webhooks
 from tests.harness.client import Chat
 from tests.harness.collector import Collector
 from tests.harness.sites import PROJECT, TENANTS, Cluster, Dev
 
 # Apart, since a folder's skills are offered to all of its agents.
-PROJECTS = (BUNDLED, PROJECT, PROJECT / "skilled")
+PROJECTS = (BUNDLED, PROJECT, PROJECT / "skilled", PROJECT / "triggered")
 
 
 @pytest.fixture(scope="package")
@@ -31,6 +32,7 @@ def collector():
 def site(request, scripted, collector, tmp_path_factory):
     folder = tmp_path_factory.mktemp(request.param)
     env = scripted.env | TENANTS | {"SURELOOP_IMAGE_CONCURRENCY": "2", "SURELOOP_JWT_CLAIMS": "tier,org.name"}
+    env |= {"ORDERS_SECRET": webhooks.SECRET}
     if request.param == "dev":
         site = Dev(folder, env, PROJECTS)
     else:

@@ -21,9 +21,11 @@ _MAX_BYTES = 1024 * 1024
 def load_agents(folders: Iterable[Path]) -> dict[str, Agent]:
     agents: dict[str, Agent] = {}
     sources: dict[str, Path] = {}
+    triggers: dict[str, Path] = {}
     for path in agent_files(folders):
         name = claim_name(path, sources)
         agents[name] = load_agent(path)
+        claim_triggers(agents[name], path, triggers)
     return agents
 
 
@@ -46,6 +48,13 @@ def claim_name(path: Path, sources: dict[str, Path]) -> str:
     if sources.setdefault(path.stem, path) != path:
         raise SetupError(f"{path}: {sources[path.stem]} is also called {path.stem}. Rename one.")
     return path.stem
+
+
+def claim_triggers(agent: Agent, path: Path, sources: dict[str, Path]) -> None:
+    for name in (trigger.name for trigger in agent.triggers):
+        if name in sources:
+            raise SetupError(f"{path}: {sources[name]} has a trigger called {name} already. Rename one.")
+        sources[name] = path
 
 
 def load_agent(path: Path) -> Agent:

@@ -11,7 +11,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 from pydantic.json_schema import SkipJsonSchema
 
 from sureloop.protocol.failures import StopCode
-from sureloop.protocol.values import CleanText, OnDisconnect
+from sureloop.protocol.values import RESERVED, CleanText, OnDisconnect, holds
 from sureloop_platform.locales import Locale
 
 
@@ -62,6 +62,7 @@ def _tool_pattern(pattern: str) -> str:
 Names = Annotated[tuple[str, ...], BeforeValidator(_listed)]
 ToolPatterns = Annotated[tuple[Annotated[str, AfterValidator(_tool_pattern)], ...], BeforeValidator(_listed)]
 ToolNames = Annotated[tuple[Annotated[str, AfterValidator(_one_tool)], ...], BeforeValidator(_listed)]
+Expression = Annotated[str, AfterValidator(_compiles)]
 Count = Annotated[int, Field(ge=1)]
 Seconds = Annotated[float, Field(gt=0, le=366 * 86400)]
 
@@ -121,7 +122,7 @@ class Checks(Section):
 
 class Requirement(Section):
     tool: ToolNames = Field(min_length=1)
-    where: Annotated[str, AfterValidator(_compiles)] | None = None
+    where: Expression | None = None
     voided_by: ToolNames = ()
 
 
@@ -156,6 +157,26 @@ NoticeCode = Literal[StopCode, "approval_expired"]
 Words = Annotated[CleanText, Field(min_length=1, max_length=2000)]
 
 
+class Trigger(Section):
+    name: str = Field(pattern=r"^[A-Za-z0-9_-]{1,64}$")
+    secret_env: str | None = Field(default=None, pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")
+    topic: str | None = Field(default=None, pattern=r"^[A-Za-z0-9._-]{1,249}$")
+    user: Expression
+    tenant: Expression | None = None
+    thread: Expression | None = None
+    id: Expression | None = None
+    scopes: Names = ()
+    message: Words
+
+    @model_validator(mode="after")
+    def _makes_sense(self) -> Self:
+        if (self.secret_env is None) == (self.topic is None):
+            raise ValueError("give either `secret_env`, for a webhook, or `topic`, to read Kafka")
+        if any(scope.startswith(RESERVED) for scope in self.scopes):
+            raise ValueError(f"nothing that runs unattended may have a scope that begins with {RESERVED}")
+        return self
+
+
 class Agent(Section):
     description: CleanText = ""
     instructions: CleanText = ""
@@ -188,6 +209,7 @@ class Agent(Section):
     guards: Guards = Guards()
     stages: tuple[Stage, ...] = ()
     finish: Finish | None = None
+    triggers: tuple[Trigger, ...] = ()
 
     @model_validator(mode="after")
     def _makes_sense(self) -> Self:
@@ -201,6 +223,12 @@ class Agent(Section):
             raise ValueError(
                 f"the stage `{ruled.name}` has its own `finish`, so the agent's would not hold. Keep one"
             )
+        for trigger in self.triggers:
+            if lacking := [scope for scope in self.scopes if not holds(trigger.scopes, scope)]:
+                raise ValueError(
+                    f"add {', '.join(lacking)} to the `scopes` of the trigger `{trigger.name}`, "
+                    "or it could not use this agent"
+                )
         return self
 
     @property

@@ -314,3 +314,22 @@ schedules = Table(
     Index("schedules_by_user", "user_id", "created_at", "id"),
     _partial_index("schedules_by_due", "due_at", unique=False),
 )
+
+# Each event that has had its run. Both columns are hashes, so a row outlasts its thread and its user.
+triggered = Table(
+    "triggered", metadata, Column("run_id", Text, primary_key=True), Column("thread", Text, nullable=False)
+)
+
+# What has yet to be delivered. A row goes once it is, or is given up.
+webhooks = Table(
+    "webhooks",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("body", Text, nullable=False),
+    Column("at", Double, nullable=False),
+    Column("tries", Integer, nullable=False),
+    # Its next try, or the end of a replica's claim on this one.
+    Column("due_at", Double, nullable=False),
+    Index("webhooks_by_due", "due_at"),
+    Index("webhooks_by_age", "at"),
+)

@@ -27,7 +27,7 @@ from sqlalchemy import (
 from sqlalchemy.dialects import postgresql, sqlite
 
 from sureloop.database.statements import DatabaseClock, Statement
-from sureloop_platform.db.tables import entries, threads
+from sureloop_platform.db.tables import entries, threads, triggered
 from sureloop_platform.db.upserts import upsert
 from sureloop_platform.users.accounts import not_erased_since
 
@@ -148,6 +148,7 @@ OVERDUE = Statement(
         .limit(bindparam("limit", type_=Integer))
     )
 )
+TRIGGERED = Statement(lambda _: select(triggered.c.thread).filter_by(run_id=bindparam("run_id")))
 OPENING = _select_entries(entries.c.opens_run == bindparam("id"))
 MESSAGE = _select_entries(entries.c.message_id == bindparam("id"), entries.c.seq.desc(), limited=True)
 AFTER = _select_entries(_IS_AFTER, entries.c.seq, limited=True, app_data=entries.c.app_data)

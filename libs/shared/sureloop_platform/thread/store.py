@@ -13,12 +13,22 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import Column, Executable, Table, bindparam, delete, func, select, true, tuple_, update
 from sqlalchemy.dialects import postgresql, sqlite
+from sqlalchemy.exc import IntegrityError
 
 from sureloop.database.engine import Database
 from sureloop.database.statements import Statement
 from sureloop.protocol.values import Thread
 from sureloop.runtime import clock
-from sureloop_platform.db.tables import approvals, audit, deciders, entries, feedback, schedules, threads
+from sureloop_platform.db.tables import (
+    approvals,
+    audit,
+    deciders,
+    entries,
+    feedback,
+    schedules,
+    threads,
+    triggered,
+)
 from sureloop_platform.db.upserts import Records
 from sureloop_platform.thread import queries, search
 from sureloop_platform.thread.entries import (
@@ -118,12 +128,18 @@ class ThreadLog:
                     connection.execute(*queries.upsert_into(table).bound(True, record))
             return True
 
-        if self._database.is_sqlite:
-            return await self._database.write_sqlite(in_two_steps)
-        row |= _arrays(entries, queries.ENTRY_COLUMNS, rows)
-        for table in records:
-            row |= _arrays(table, table.c, records[table])
-        return bool(await self._database.fetch(queries.append_at_once(tuple(records)), **row))
+        try:
+            if self._database.is_sqlite:
+                return await self._database.write_sqlite(in_two_steps)
+            row |= _arrays(entries, queries.ENTRY_COLUMNS, rows)
+            for table in records:
+                row |= _arrays(table, table.c, records[table])
+            return bool(await self._database.fetch(queries.append_at_once(tuple(records)), **row))
+        except IntegrityError:
+            # The append that came first was to another thread, for the same event.
+            if triggered in records and await self.triggered_in(records[triggered][0]["run_id"]):
+                return False
+            raise
 
     async def erase(self, thread: Thread, through: int) -> None:
         """Leave each run's id, so that a request which comes again starts nothing.
@@ -243,6 +259,11 @@ class ThreadLog:
     async def opening(self, thread: Thread, run_id: str) -> RunOpening | None:
         found = await self._entries(thread, queries.OPENING, id=run_id)
         return found[0] if found and isinstance(found[0], RunOpening) else None
+
+    async def triggered_in(self, run_id: str) -> str | None:
+        """The key of the thread in which a trigger has opened this run, however long ago."""
+        rows = await self._database.fetch(queries.TRIGGERED, run_id=run_id)
+        return rows[0][0] if rows else None
 
     async def message(self, thread: Thread, message_id: str) -> Entry | None:
         return next(iter(await self._entries(thread, queries.MESSAGE, id=message_id, limit=1)), None)

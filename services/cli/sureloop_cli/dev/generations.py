@@ -27,6 +27,7 @@ from sureloop_cli.serve.models import with_a_model
 from sureloop_gateway.auth import verifies_tokens
 from sureloop_platform.agents.spec import Agent, ModelChoice
 from sureloop_platform.settings import Settings, load_settings
+from sureloop_platform.triggers.setup import require_triggers
 
 
 @dataclass(frozen=True)
@@ -61,6 +62,7 @@ class Generations:
             _forget_tools(changed)
         folders = project_folders(self._given)
         agents = project_agents(folders)
+        require_triggers(agents, settings)
         if self._one_model:
             agents = {name: _with_default_model(agent) for name, agent in agents.items()}
         toolsets = toolsets_for(agents, project_toolsets(folders))

@@ -33,6 +33,18 @@ _MEANINGS = {
         "guards": "How faults and repeated calls are handled.",
         "stages": "Steps that run in order. The user sees text only from the last.",
         "finish": "Calls that must succeed before the agent may answer.",
+        "triggers": "Events that open a run: signed webhooks, or the records of a Kafka topic.",
+    },
+    "Trigger": {
+        "name": "Unique among all agents' triggers. A webhook is sent to /v1/triggers/NAME.",
+        "secret_env": "For a webhook: the environment variable that holds its Standard Webhooks secret.",
+        "topic": "In place of secret_env: the Kafka topic to read, by its full name.",
+        "user": "JMESPath over the payload. It gives the `sub` of the user whose run this is.",
+        "tenant": "JMESPath that gives the user's tenant. Needed where there are tenants.",
+        "thread": "JMESPath that gives the thread's id. By default each event gets a new thread.",
+        "id": "JMESPath that gives the event's id. An id that comes again starts nothing.",
+        "scopes": "All the scopes that the run has.",
+        "message": "What the agent is told. The payload follows it, as outside content.",
     },
     "ModelChoice": {
         "name": "A litellm name, such as openai/gpt-5.4-mini. By default SURELOOP_MODEL.",
@@ -122,6 +134,9 @@ def agent_schema() -> dict[str, Any]:
     sections = agent.pop("$defs")
     sections.pop("Skill", None)
     sections["ModelChoice"]["type"] = ["object", "string"]
+    sections["Trigger"]["oneOf"] = [
+        {"required": [key], "properties": {key: {"type": "string"}}} for key in ("secret_env", "topic")
+    ]
     # The loader takes a top-level key with no value as left out.
     for key, value in agent["properties"].items():
         default = {"default": value.pop("default")} if "default" in value else {}

@@ -24,6 +24,7 @@ from sureloop_platform.agents.tool_matching import named_toolsets
 from sureloop_platform.db.migrate import require_platform
 from sureloop_platform.ports import Ports, open_ports
 from sureloop_platform.settings import Settings
+from sureloop_platform.triggers.setup import require_triggers
 
 logger = logging.getLogger(__name__)
 
@@ -56,6 +57,7 @@ async def _gateway(
 
     if not verifies_tokens(settings):
         raise SetupError("The gateway must verify tokens. Set SURELOOP_JWT_SECRET or SURELOOP_JWKS_URL.")
+    require_triggers(agents, settings)
     # Tried now, so that a port in use is not reported only after a wait for the servers.
     listen(host, port).close()
     async with (

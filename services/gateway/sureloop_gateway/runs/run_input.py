@@ -20,6 +20,7 @@ from sureloop_gateway.runs.content import bounded, text_only
 from sureloop_gateway.views.messages import read_interrupt_id
 from sureloop_platform.http.problems import invalid
 from sureloop_platform.locales import Locale, Timezone
+from sureloop_platform.thread.ids import MAX_ID_CHARACTERS, fits_a_path
 from sureloop_platform.thread.state import Asked, State, Tail, WithFrontend
 
 MAX_NEW_MESSAGES = 100
@@ -28,12 +29,12 @@ _OUR_IDS = re.compile(r"(msg|call)_[0-9a-f]{24}(-result|-late|-reasoning)?")
 
 
 def _fits_a_path(value: str) -> str:
-    if re.search(r"[/\x00-\x1f\x7f]", value) or value in (".", ".."):
+    if not fits_a_path(value):
         raise ValueError("an id is part of a URL's path, so it cannot hold / or control characters")
     return value
 
 
-Id = Annotated[str, Field(min_length=1, max_length=200)]
+Id = Annotated[str, Field(min_length=1, max_length=MAX_ID_CHARACTERS)]
 PathId = Annotated[Id, AfterValidator(_fits_a_path)]
 
 

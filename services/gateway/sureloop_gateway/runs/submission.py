@@ -5,7 +5,7 @@ import time
 from contextlib import suppress
 
 from sureloop.bus.port import EventTooLarge
-from sureloop.protocol.events import DecideApproval, StartRun
+from sureloop.protocol.events import DecideApproval, OpenRun, StartRun
 from sureloop.protocol.topics import REQUESTS
 from sureloop.protocol.values import Thread
 from sureloop.runtime.errors import Outage, answering_within
@@ -37,7 +37,7 @@ async def submit(ports: Ports, feed: Feed, request: StartRun, accept_seconds: fl
     return opening
 
 
-async def publish_by(ports: Ports, request: StartRun | DecideApproval, give_up_at: float) -> None:
+async def publish_by(ports: Ports, request: StartRun | OpenRun | DecideApproval, give_up_at: float) -> None:
     """After an outage the request may still arrive, so its sender waits for its deadline all the same."""
     await ports.bus.check()
     with suppress(Outage):

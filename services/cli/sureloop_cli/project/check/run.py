@@ -11,11 +11,12 @@ from sureloop_cli.project.check.findings import Findings, Severity
 from sureloop_cli.project.check.migrations import check_migrations
 from sureloop_cli.project.check.wiring import Wiring
 from sureloop_cli.project.folders import collect_toolsets, project_folders, tool_files, toolsets_for
-from sureloop_platform.agents.files import agent_files, claim_name, read_agent, require_skills
+from sureloop_platform.agents.files import agent_files, claim_name, claim_triggers, read_agent, require_skills
 from sureloop_platform.agents.skills import load_skill, skill_files
 from sureloop_platform.agents.spec import Agent
 from sureloop_platform.catalog.vetting import vetted
 from sureloop_platform.settings import Settings, load_settings
+from sureloop_platform.triggers.setup import faults_of
 
 
 def run_check(given: Sequence[Path], *, strict: bool, connect: bool = True) -> int:
@@ -46,6 +47,8 @@ def run_check(given: Sequence[Path], *, strict: bool, connect: bool = True) -> i
         wiring.check_agent(path, agent)
         if settings:
             _check_claims(path, agent, settings, findings)
+            for fault in faults_of(agent, settings):
+                findings.add("error", f"{path}: {fault}")
     for toolset, path in own.items():
         check_migrations(toolset, findings)
         for fault in vetted(toolset.specs)[1]:
@@ -101,12 +104,14 @@ def _check_skills(folder: Path, findings: Findings) -> int:
 def _load_agents(folders: list[Path], findings: Findings) -> dict[Path, Agent]:
     agents: dict[Path, Agent] = {}
     sources: dict[str, Path] = {}
+    triggers: dict[str, Path] = {}
     for path in agent_files(folders):
         with findings.catching():
             claim_name(path, sources)
         with findings.catching():
             agents[path] = read_agent(path)
             require_skills(agents[path], path, list(skill_files(path.parent.parent)))
+            claim_triggers(agents[path], path, triggers)
     return agents
 
 
