@@ -1,5 +1,5 @@
 import type { ToolCallMessagePartProps } from "@assistant-ui/react";
-import { isCard, readCard, readFailure } from "@sureloop/client";
+import { isCard, readCard, readFailure, readPending } from "@sureloop/client";
 
 /** Asks for approval while a call waits for it, then shows the result. */
 export function ToolCall({ toolName, result, approval, respondToApproval }: ToolCallMessagePartProps) {
@@ -18,6 +18,8 @@ export function ToolCall({ toolName, result, approval, respondToApproval }: Tool
       </fieldset>
     );
   }
+  const pending = readPending(result);
+  if (pending) return <p>Waiting for approval: {pending.message}</p>;
   const card = readCard(result);
   if (!isCard(card, "calendar_card.v1")) return <p>{readFailure(result)?.message ?? toolName}</p>;
   return (

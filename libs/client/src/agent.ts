@@ -13,12 +13,14 @@ import {
   transformHttpEventStream,
   type UserMessage,
 } from "@ag-ui/client";
+import { Approvals, callIdOf, type PendingCall, readPending } from "./approvals.js";
+import { follow } from "./follow.js";
 import { Gateway, type GatewayConfig, Problem } from "./gateway.js";
 import { isThrowaway, outgoing } from "./outgoing.js";
 import { type Patience, Retrier } from "./retry.js";
 import { type Rewind, runFrom, toEdit, toRegenerate } from "./rewind.js";
 import { type Connect, unbroken } from "./stream.js";
-import { type ThreadStatus, Threads } from "./threads.js";
+import { type ThreadStatus, Threads, type WatchOptions } from "./threads.js";
 
 export interface SureloopAgentConfig extends Omit<HttpAgentConfig, "url">, GatewayConfig, Patience {
   /** Default `assistant`. */
@@ -30,6 +32,7 @@ export interface History {
   /** Null for a thread that does not exist yet. */
   status: ThreadStatus | null;
   interrupts: Interrupt[];
+  pending: PendingCall[];
   /** What tools have shared. */
   state: Record<string, unknown>;
   nextCursor: string | null;
@@ -40,8 +43,15 @@ type Events = ReturnType<HttpAgent["run"]>;
 /** Two snapshots with only this message empty a stock client's list, just before the real one. */
 export const CLEARING = "clearing";
 
+function nameOf(callId: string, messages: readonly Readonly<Message>[]): string {
+  const calls = messages.flatMap((message) => (message.role === "assistant" && message.toolCalls) || []);
+  return calls.find(({ id }) => id === callId)?.function.name ?? "";
+}
+
 /** An `HttpAgent` that can cancel and attach, survives a dropped connection, and sends only new messages. */
 export class SureloopAgent extends HttpAgent {
+  /** The calls that have outlived their turn, and have not settled. */
+  pending: readonly PendingCall[] = [];
   // Not `#private`: the stock `clone` makes its copy without calling a constructor.
   private gateway: Gateway;
   private config: SureloopAgentConfig;
@@ -63,13 +73,19 @@ export class SureloopAgent extends HttpAgent {
     return new Threads({ ...this.config, headers: this.headers });
   }
 
+  /** The user's inbox, likewise. */
+  get approvals(): Approvals {
+    return new Approvals({ ...this.config, headers: this.headers });
+  }
+
   /** A page of the thread: the newest, or the one that an earlier page's `nextCursor` names. */
   async history(cursor?: string, limit?: number): Promise<History> {
     const query = String(
       new URLSearchParams({ ...(cursor && { cursor }), ...(limit && { limit: `${limit}` }) }),
     );
     const response = await this.onThread(`/history${query && `?${query}`}`);
-    return response?.json() ?? { messages: [], status: null, interrupts: [], state: {}, nextCursor: null };
+    const empty = { messages: [], status: null, interrupts: [], pending: [], state: {}, nextCursor: null };
+    return { ...empty, ...(await response?.json()) };
   }
 
   /** After a page loads: takes the messages, state and pending approvals, and follows a run that is going on. */
@@ -77,6 +93,33 @@ export class SureloopAgent extends HttpAgent {
     const page = await this.history();
     this.take(page);
     if (page.status === "running") await this.connectAgent();
+  }
+
+  /**
+   * Keeps this agent equal to its thread until the returned function is called, so that a run which began
+   * elsewhere, or which the platform opened, appears as it runs. Subscribers hear of each change.
+   */
+  watch({ onError }: Pick<WatchOptions, "onError"> = {}): () => void {
+    const shown = () =>
+      this.isRunning
+        ? null
+        : { messages: this.messages, interruptIds: this.pendingInterrupts.map(({ id }) => id) };
+    const refresh = async () => {
+      const [threadId, last] = [this.threadId, this.messages.at(-1)];
+      const page = await this.history();
+      // What the user did meanwhile is newer than this page.
+      if (this.isRunning || threadId !== this.threadId || last !== this.messages.at(-1)) return;
+      this.take(page);
+      if (page.status === "running") await this.connectAgent();
+    };
+    const onPage = ({ pending }: History) => {
+      if (JSON.stringify(pending) === JSON.stringify(this.pending)) return;
+      this.pending = pending;
+      this.setMessages(this.messages);
+    };
+    const view = { threadId: () => this.threadId, shown, refresh, clear: refresh, onPage, onError };
+    return follow((threadId) => new SureloopAgent({ ...this.config, headers: this.headers, threadId }), view)
+      .stop;
   }
 
   /** Replaces a message of the user's and all after it, and follows the new answer. Nothing is undone. */
@@ -174,8 +217,8 @@ export class SureloopAgent extends HttpAgent {
   }
 
   override clone(): SureloopAgent {
-    const { gateway, config, runPath, noted } = this;
-    return Object.assign(super.clone() as SureloopAgent, { gateway, config, runPath, noted });
+    const { gateway, config, runPath, noted, pending } = this;
+    return Object.assign(super.clone() as SureloopAgent, { gateway, config, runPath, noted, pending });
   }
 
   /** The gateway settles whatever a request leaves unanswered, so the stock client need not refuse it. */
@@ -198,7 +241,22 @@ export class SureloopAgent extends HttpAgent {
         if (isOwn) this.note(input.messages);
       },
       onMessagesSnapshotEvent: ({ event }) => {
-        if (event.messages[0]?.id !== CLEARING) this.note(event.messages);
+        if (event.messages[0]?.id === CLEARING) return;
+        this.note(event.messages);
+        const settled = event.messages.map(
+          (it) => it.role === "tool" && it.metadata?.settled && it.toolCallId,
+        );
+        this.pending = this.pending.filter(({ toolCallId }) => !settled.includes(toolCallId));
+      },
+      onToolCallResultEvent: ({ event: { toolCallId, content }, messages }) => {
+        // Not when attaching, which may replay a call that has settled since.
+        const pending = isOwn && readPending(content);
+        if (!pending || callIdOf(pending.id) !== toolCallId) return;
+        const others = this.pending.filter((it) => it.toolCallId !== toolCallId);
+        this.pending = [
+          ...others,
+          { ...pending, toolCallId, tool: nameOf(toolCallId, messages), status: "waiting" },
+        ];
       },
     };
     return super.apply(input, events, isThrowaway(input) ? subscribers : [keeper, ...subscribers], options);
@@ -210,7 +268,8 @@ export class SureloopAgent extends HttpAgent {
   }
 
   /** Makes a page of history this agent's copy of the thread. */
-  protected take({ messages, interrupts, state }: History): void {
+  protected take({ messages, interrupts, pending, state }: History): void {
+    this.pending = pending;
     this.pendingInterrupts = interrupts;
     this.note(messages);
     this.setMessages(messages);

@@ -93,7 +93,7 @@ function isAction(action: unknown): action is CardAction {
   return type === "message" && typeof text === "string";
 }
 
-function fieldsOf(value: unknown): Record<string, unknown> {
+export function fieldsOf(value: unknown): Record<string, unknown> {
   try {
     const parsed = typeof value === "string" ? JSON.parse(value) : value;
     return typeof parsed === "object" && parsed !== null ? parsed : {};

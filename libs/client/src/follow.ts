@@ -1,10 +1,8 @@
 /** Keeps a UI kit's copy of one thread equal to the gateway's, whoever changes it. */
 
 import type { Message } from "@ag-ui/client";
-import { type History, SureloopAgent } from "./agent.js";
-import type { GatewayConfig } from "./gateway.js";
+import type { History, SureloopAgent } from "./agent.js";
 import { Retrier } from "./retry.js";
-import { Threads } from "./threads.js";
 
 export interface View {
   threadId(): string;
@@ -14,6 +12,10 @@ export interface View {
   refresh(): Promise<unknown>;
   /** The thread was deleted. */
   clear(): unknown;
+  /** Gets each page that is compared, whether or not it differs. */
+  onPage?(page: History): void;
+  /** The thread is no longer followed, as when the token is refused. */
+  onError?(error: unknown): void;
 }
 
 export interface Follower {
@@ -22,29 +24,36 @@ export interface Follower {
   stop(): void;
 }
 
-// Whatever changes a thread changes its end.
+// Whatever changes a thread changes its end, or its pending calls.
 const PROBED_MESSAGES = 10;
 
 const pause = (ms: number) => new Promise((resolve) => setTimeout(resolve, ms));
 
-export function follow(config: GatewayConfig, view: View): Follower {
+/** `open` gives an agent on a thread, which is used only to read. */
+export function follow(open: (threadId: string) => SureloopAgent, view: View): Follower {
   const stopped = new AbortController();
   const retrier = new Retrier({ patienceSeconds: Number.POSITIVE_INFINITY }, stopped.signal);
   let [stale, checking, deleted] = [false, false, false];
+  let pending: History["pending"] = [];
   let stopWatching = () => {};
 
   /** False if the kit was busy, or moved on while the gateway was asked. */
   async function compare(): Promise<boolean> {
     const [threadId, before] = [view.threadId(), view.shown()];
     if (!before) return false;
-    const reader = new SureloopAgent({ ...config, threadId });
+    const reader = open(threadId);
     const page = await retrier.insist(() => reader.history(undefined, PROBED_MESSAGES));
     const now = view.shown();
     if (stopped.signal.aborted || threadId !== view.threadId()) return false;
     if (!now || now.messages.at(-1)?.id !== before.messages.at(-1)?.id) return false;
     if (deleted && page.status === null) await view.clear();
     deleted = false;
-    if (page.status === "running" || lacks(now.messages, now.interruptIds, page)) await view.refresh();
+    // A call that settles changes an old message, and its run may have to wait behind another.
+    const settled = pending.some(({ id }) => page.pending.every((open) => open.id !== id));
+    pending = page.pending;
+    view.onPage?.(page);
+    if (settled || page.status === "running" || lacks(now.messages, now.interruptIds, page))
+      await view.refresh();
     return true;
   }
 
@@ -68,18 +77,18 @@ export function follow(config: GatewayConfig, view: View): Follower {
   // A browser has few connections for each host, so a hidden tab gives its own up.
   function watchWhileVisible(): void {
     stopWatching();
-    if (document.hidden) return;
-    stopWatching = new Threads(config).watch(
+    if (globalThis.document?.hidden) return;
+    stopWatching = open(view.threadId()).threads.watch(
       ({ threadId, status }) => {
         if (threadId !== view.threadId()) return;
         deleted ||= status === "deleted";
         check();
       },
-      { onReady: check },
+      { onReady: check, onError: view.onError },
     );
   }
 
-  document.addEventListener("visibilitychange", watchWhileVisible, { signal: stopped.signal });
+  globalThis.document?.addEventListener("visibilitychange", watchWhileVisible, { signal: stopped.signal });
   watchWhileVisible();
   return {
     checkSoon: () => void pause(2000).then(check),

@@ -43,6 +43,12 @@ export class Gateway {
     return response;
   }
 
+  /** Leaves null and undefined values out of the query. */
+  get<T>(path: string, query: object = {}): Promise<T> {
+    const given = Object.entries(query).filter(([, value]) => value !== undefined && value !== null);
+    return this.json("GET", given.length ? `${path}?${new URLSearchParams(given)}` : path);
+  }
+
   async json<T>(method: string, path: string, body?: object): Promise<T> {
     const content = body && { body: JSON.stringify(body), headers: { "Content-Type": "application/json" } };
     return (await this.request(path, { method, ...content })).json();

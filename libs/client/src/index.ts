@@ -1,5 +1,17 @@
 export { type History, SureloopAgent, type SureloopAgentConfig } from "./agent.js";
 export {
+  type Approval,
+  type ApprovalChange,
+  type ApprovalPage,
+  type ApprovalStatus,
+  Approvals,
+  type Pending,
+  type PendingCall,
+  readPending,
+  type Settled,
+  type Verdict,
+} from "./approvals.js";
+export {
   type CalendarCard,
   type CalendarEvent,
   type CalendarList,

@@ -4,6 +4,7 @@
  */
 
 import type { Message, RunAgentInput, RunAgentParameters } from "@ag-ui/client";
+import { callIdOf } from "./approvals.js";
 import { asStored } from "./rewind.js";
 
 // More than a throwaway run's model is shown.
@@ -69,7 +70,7 @@ function newMessages({ messages, tools, resume }: RunAgentInput, stored: readonl
       .filter((call) => frontend.has(call.function.name))
       .map((call) => call.id),
     // CopilotKit files an approval as a result. The gateway corrects that only if it sees it.
-    ...(resume ?? []).map(({ interruptId }) => interruptId.replace(/\.\d+$/, "")),
+    ...(resume ?? []).map(({ interruptId }) => callIdOf(interruptId)),
   ]);
   const fresh = tail.filter(
     (message) => isUsers(message) || (message.role === "tool" && answerable.has(message.toolCallId)),

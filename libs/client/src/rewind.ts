@@ -33,6 +33,9 @@ export function toRegenerate(messages: Message[], messageId?: string): Rewind {
   const asked = messages.findLastIndex(({ role }, place) => place <= named && role === "user");
   const question = messages[asked];
   if (!question) throw new Error("There is no such message to answer again.");
+  // It answers no message, and asking the one before it anew would repeat the request that it tells of.
+  if (messages[named]?.metadata?.origin)
+    throw new Error("A run that the platform opened is not answered again.");
   const [kept, later] = [messages.slice(0, asked + 1), messages.slice(asked + 1)];
   if (later.some(({ role }) => role === "user")) {
     return { messages: kept, forwardedProps: { replaces: question.id } };

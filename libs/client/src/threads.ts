@@ -1,6 +1,7 @@
 /** A user's threads: lists, search, titles, feedback, forks and live changes. */
 
 import { randomUUID } from "@ag-ui/client";
+import type { ApprovalChange } from "./approvals.js";
 import { Gateway, type GatewayConfig, Problem } from "./gateway.js";
 import type { Patience } from "./retry.js";
 import { type Connect, eventsOf } from "./stream.js";
@@ -47,6 +48,8 @@ export interface ThreadChange {
 export interface WatchOptions extends Patience {
   /** Called once, when the watch has begun. No later change is missed, so read what you show after it. */
   onReady?: () => void;
+  /** An approval that the user may decide has come, or is decided. */
+  onApproval?: (change: ApprovalChange) => void;
   /** The watch has ended for good, as when the token is refused. */
   onError?: (error: unknown) => void;
 }
@@ -62,8 +65,7 @@ export class Threads {
 
   /** The last changed come first. */
   list(query: ThreadQuery = {}): Promise<ThreadPage> {
-    const given = Object.entries(query).filter(([, value]) => value !== undefined && value !== null);
-    return this.gateway.json("GET", `/v1/threads?${new URLSearchParams(given)}`);
+    return this.gateway.get("/v1/threads", query);
   }
 
   get(threadId: string): Promise<ThreadSummary> {
@@ -118,6 +120,7 @@ export class Threads {
         ready = true;
         const change = data && JSON.parse(data);
         if (change.type === "thread.changed") onChange(change);
+        else if (change.type?.startsWith("approval.")) options.onApproval?.(change);
       }
     };
     read().catch((error) => stopped.signal.aborted || onError(error));

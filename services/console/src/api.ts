@@ -1,8 +1,18 @@
 /** The public API, beyond what the client kit covers. docs/reference/http.md describes each route. */
 
-import { Gateway, type GatewayConfig, Problem, type ThreadStatus, Threads } from "@sureloop/client";
+import {
+  type Approval,
+  type ApprovalPage,
+  Approvals,
+  Gateway,
+  type GatewayConfig,
+  Problem,
+  type ThreadStatus,
+  Threads,
+} from "@sureloop/client";
 import { create } from "zustand";
-import { inBrowser } from "./storage";
+import { parseJson } from "./format";
+import { storedToken } from "./storage";
 
 export interface AgentSummary {
   name: string;
@@ -52,6 +62,55 @@ export interface Status {
   model: Readiness;
   speech: Readiness;
   files: boolean;
+  admin: boolean;
+  /** False where the gateway verifies none. */
+  tokens: boolean;
+}
+
+/** `exact` is false if a number in `arguments` was too long for JavaScript, and is kept as text. */
+export type ListedApproval = Approval & { exact: boolean };
+
+export interface Spent {
+  inputTokens: number;
+  outputTokens: number;
+  /** US dollars. Null if any of the tokens had no price. */
+  cost: number | null;
+  knownCost: number;
+}
+
+export interface UsageReport extends Spent {
+  days: (Spent & { day: string })[];
+  quota: { tokensPerDay: number; usedToday: number } | null;
+}
+
+export interface GivenFeedback {
+  user: string;
+  agent: string;
+  rating: "up" | "down";
+  comment: string | null;
+  at: string;
+}
+
+export interface AuditedCall {
+  tool: string;
+  arguments: unknown;
+  requestedBy: string | null;
+  approvedBy: string | null;
+  deniedBy: string | null;
+  outcome: string;
+  at: string;
+}
+
+export interface UserChanges {
+  suspended?: boolean;
+  tokensPerDay?: number | null;
+}
+
+export interface UserRecord extends UserChanges {
+  name: string | null;
+  erasing: boolean;
+  threads: number;
+  usage: UsageReport;
 }
 
 export interface StoredFile {
@@ -80,6 +139,7 @@ export interface Step {
   reason?: unknown;
   message?: string;
   rating?: "up" | "down" | null;
+  purpose?: string;
   outsideContent?: boolean;
 }
 
@@ -94,12 +154,13 @@ export interface Run {
   steps: Step[];
   traceId?: string;
   purpose?: string;
+  origin?: string;
   outsideContent?: boolean;
 }
 
-/** `refusal` is the code of the last 401. */
+/** `refusal` is why nothing more is asked of the server: a 401's code, `suspended`, `erasing` or `erased`. */
 export const useAccess = create<{ token?: string; refusal?: string }>(() => ({
-  token: inBrowser.get("token"),
+  token: storedToken(),
 }));
 
 export const access: GatewayConfig = {
@@ -107,12 +168,13 @@ export const access: GatewayConfig = {
   async fetch(url, init) {
     const { token } = useAccess.getState();
     const response = await fetch(url, init);
-    if (response.status === 401 && token === useAccess.getState().token) {
+    if ([401, 403].includes(response.status) && token === useAccess.getState().token) {
       const document = await response
         .clone()
         .json()
         .catch(() => null);
-      useAccess.setState({ refusal: document?.code ?? "invalid_token" });
+      if (response.status === 401 || document?.code === "suspended")
+        useAccess.setState({ refusal: document?.code ?? "invalid_token" });
     }
     return response;
   },
@@ -122,7 +184,36 @@ const gateway = new Gateway(access);
 const get = <T>(path: string) => gateway.json<T>("GET", path);
 const thread = (id: string) => `/v1/threads/${encodeURIComponent(id)}`;
 
+const user = (id: string) => `/v1/admin/users/${encodeURIComponent(id)}`;
+const getBlob = async (path: string) => (await gateway.request(path)).blob();
+/** False if it is still going on. */
+const erase = async (path: string) => (await gateway.request(path, { method: "DELETE" })).status !== 202;
+
 export const threads = new Threads(access);
+export const approvals = new Approvals(access);
+
+/** For what holds a call's arguments, whose long numbers `response.json()` would round. */
+async function getText(path: string, query: object): Promise<string> {
+  const given = Object.entries(query).filter(([, value]) => value);
+  return (await gateway.request(`${path}?${new URLSearchParams(given)}`)).text();
+}
+
+async function listApprovals(status: string, cursor: string) {
+  const text = await getText("/v1/approvals", { status, cursor });
+  const page = parseJson(text).value as ApprovalPage;
+  const rounded: ApprovalPage = JSON.parse(text);
+  const isExact = (it: Approval, place: number) =>
+    JSON.stringify(it.arguments) === JSON.stringify(rounded.approvals[place]?.arguments);
+  return { ...page, approvals: page.approvals.map((it, place) => ({ ...it, exact: isExact(it, place) })) };
+}
+
+async function readReport<Item>(name: string, query: object) {
+  const page = parseJson(await getText(`/v1/admin/${name}`, query)).value as Record<string, unknown>;
+  return {
+    items: page[name === "audit" ? "calls" : name] as Item[],
+    nextCursor: page.nextCursor as string | null,
+  };
+}
 
 async function postFile<T>(path: string, file: Blob, signal?: AbortSignal): Promise<T> {
   const body = new FormData();
@@ -140,9 +231,20 @@ export const api = {
   callTool: (toolset: string, tool: string, args: object) =>
     gateway.json<{ content: string }>("POST", `/v1/tools/${toolset}/${tool}`, args),
   /** By id, not by its signed link, which expires and may name another host. */
-  download: async (id: string) => (await gateway.request(`/v1/files/${encodeURIComponent(id)}`)).blob(),
+  download: (id: string) => getBlob(`/v1/files/${encodeURIComponent(id)}`),
   upload: (file: File, signal: AbortSignal) => postFile<StoredFile>("/v1/files", file, signal),
   transcribe: (recording: Blob) => postFile<{ text: string }>("/v1/transcriptions", recording),
+  approvals: listApprovals,
+  usage: () => get<UsageReport>("/v1/me/usage"),
+  exportMine: () => getBlob("/v1/me/export"),
+  eraseMine: () => erase("/v1/me"),
+  admin: {
+    report: readReport,
+    user: (id: string) => get<UserRecord>(user(id)),
+    changeUser: (id: string, changes: UserChanges) => gateway.json("PATCH", user(id), changes),
+    exportUser: (id: string) => getBlob(`${user(id)}/export`),
+    eraseUser: (id: string) => erase(user(id)),
+  },
 };
 
 /** A link of ours ends in the file's id. A bucket's has it after the `#`. */

@@ -1,7 +1,8 @@
-/** Hearing of what this user does in other tabs and on other devices. */
+/** Hearing of what this user does in other tabs and on other devices, and of approvals that they may decide. */
 
 import { threads } from "./api";
 import { threadChanged } from "./chat/conversations";
+import { refreshInbox } from "./inbox/inbox";
 import { useRoute } from "./router";
 import { refreshOffer } from "./session";
 import { refreshList } from "./thread-list";
@@ -11,6 +12,7 @@ export function followChanges(): () => void {
   let stop: (() => void) | undefined;
   const catchUp = () => {
     refreshList();
+    refreshInbox();
     threadChanged(useRoute.getState().id);
   };
   // A browser has six connections for each server, so a tab that is out of view gives its own back.
@@ -24,6 +26,7 @@ export function followChanges(): () => void {
       },
       {
         onReady: catchUp,
+        onApproval: refreshInbox,
         // The server may have come back with other agents and tools.
         onConnection(connected) {
           refreshOffer();

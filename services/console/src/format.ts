@@ -1,5 +1,24 @@
 /** Numbers and times for people. */
 
+import { localeOf, usePreferences } from "./preferences";
+
+const locale = () => localeOf(usePreferences.getState());
+
+export const count = (value: number) => value.toLocaleString(locale());
+
+/** A call may cost far less than a cent. */
+export function dollars(amount: number): string {
+  const digits = amount > 0 && amount < 0.1 ? { maximumSignificantDigits: 2 } : {};
+  return amount.toLocaleString(locale(), { style: "currency", currency: "USD", ...digits });
+}
+
+export const moment = (time: string) =>
+  new Date(time).toLocaleString(locale(), { dateStyle: "medium", timeStyle: "short" });
+
+/** Usage is counted by the day in UTC. */
+export const day = (date: string) =>
+  new Date(date).toLocaleDateString(locale(), { dateStyle: "medium", timeZone: "UTC" });
+
 export function duration(ms: number): string {
   if (ms < 1000) return `${Math.round(ms)} ms`;
   if (ms < 59_950) return `${(ms / 1000).toFixed(1)} s`;

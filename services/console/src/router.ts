@@ -1,9 +1,19 @@
 import { randomUUID } from "@ag-ui/client";
 import { create } from "zustand";
 
-export type Route = { page: "chat"; id: string } | { page: "event"; id: string };
+// Those that end in a slash go on with an id.
+const PATHS = {
+  chat: "/threads/",
+  event: "/calendar/events/",
+  approvals: "/approvals",
+  account: "/account",
+  admin: "/admin",
+};
 
-const PATHS = { chat: "/threads/", event: "/calendar/events/" };
+export interface Route {
+  page: keyof typeof PATHS;
+  id: string;
+}
 
 export const pathOf = ({ page, id }: Route) => PATHS[page] + encodeURIComponent(id);
 
@@ -15,7 +25,9 @@ export const newChatId = () => next;
 
 function routeAt(path: string): Route | null {
   if (path === "/") return { page: "chat", id: next };
-  const page = (["chat", "event"] as const).find((name) => path.startsWith(PATHS[name]));
+  const page = (Object.keys(PATHS) as Route["page"][]).find((name) =>
+    PATHS[name].endsWith("/") ? path.startsWith(PATHS[name]) : path === PATHS[name],
+  );
   try {
     return page ? { page, id: decodeURIComponent(path.slice(PATHS[page].length)) } : null;
   } catch {

@@ -5,7 +5,8 @@ import { useEffect } from "react";
 import { create } from "zustand";
 import { type AgentSummary, api, hasStatus, type Status, type ToolSummary, useAccess } from "./api";
 import { localeOf, usePreferences } from "./preferences";
-import { fileUnder, inBrowser, inTab, userOf } from "./storage";
+import { useRoute } from "./router";
+import { eraseKept, fileUnder, inBrowser, inTab, storedToken, userOf } from "./storage";
 import { explain } from "./words";
 
 interface Session {
@@ -19,6 +20,12 @@ interface Session {
   /** The browser's time zone and locale, as far as the server took them. */
   region: { timezone?: string; locale?: string };
 }
+
+/** The names that a gateway without tokens takes. */
+export const DEV_NAME = /^[\w.@-]{1,64}$/;
+
+// Each tab has a store of its own, which only it can clear.
+const erasures = new BroadcastChannel("sureloop.erasures");
 
 const AGAIN_MS = 2000;
 let retry: number | undefined;
@@ -40,11 +47,15 @@ export function startSession(): void {
   for (const event of ["focus", "online"]) addEventListener(event, refreshOffer);
   addEventListener("storage", ({ key, newValue }) => {
     // Another tab signed in or out.
+    if (inTab.get("token")) return;
     if (key === null || key === "sureloop.token") adopt(JSON.parse(newValue ?? "null") ?? undefined);
+  });
+  erasures.addEventListener("message", ({ data }) => {
+    if (data.user === userOf(useAccess.getState().token)) forgetMe(data.done);
   });
   addEventListener("pageshow", ({ persisted }) => {
     // The Back button can bring a page back whole, after its user has gone.
-    const token = inBrowser.get<string>("token");
+    const token = storedToken();
     if (persisted && token !== useAccess.getState().token) adopt(token);
   });
   usePreferences.subscribe(
@@ -65,13 +76,37 @@ export function useFreshOffer(wanted: boolean): void {
 /** Rejects if the server refuses the token, which then replaces nothing. */
 export async function signIn(token: string): Promise<void> {
   await new Gateway({ token }).request("/v1/me");
+  inTab.set("token", undefined);
   inBrowser.set("token", token);
   // If the storage is full, the last user's token must not stay in it.
   if (inBrowser.get("token") !== token) inBrowser.set("token", undefined);
   adopt(token);
 }
 
+/** Who this tab is, where the gateway takes no tokens. */
+export const devName = () => useAccess.getState().token?.match(/^dev:(.+)/)?.[1] ?? "dev";
+
+export function actAs(name: string): void {
+  inTab.set("token", name === "dev" ? undefined : `dev:${name}`);
+  document.body.hidden = true;
+  // A chat is only its own user's.
+  location.replace(useRoute.getState().id ? "/" : location.pathname);
+}
+
+/** Once the server has taken this on it goes on by itself, so the browser's part need not wait for it. */
+export async function eraseMe(): Promise<void> {
+  const done = await api.eraseMine();
+  erasures.postMessage({ user: userOf(useAccess.getState().token), done });
+  forgetMe(done);
+}
+
+function forgetMe(done: boolean): void {
+  eraseKept();
+  useAccess.setState({ refusal: done ? "erased" : "erasing" });
+}
+
 export function signOut(): void {
+  inTab.set("token", undefined);
   inBrowser.set("token", undefined);
   adopt(undefined);
 }
@@ -103,9 +138,11 @@ export async function refreshOffer(): Promise<void> {
     ]);
     if (turn < applied) return;
     applied = turn;
+    const wanted = new URLSearchParams(location.search).get("as") ?? "";
+    if (status.tokens === false && DEV_NAME.test(wanted)) return actAs(wanted);
     update({ ready: true, trouble: null, status, agents, tools, toolProblems: problems });
   } catch (error) {
-    if (turn < applied || hasStatus(error, 401)) return;
+    if (turn < applied || hasStatus(error, 401) || useAccess.getState().refusal) return;
     update({ trouble: explain(error) });
     clearTimeout(retry);
     retry = setTimeout(refreshOffer, AGAIN_MS);
@@ -133,7 +170,8 @@ async function shareRegion(): Promise<void> {
       await api.setProfile({ [key]: value });
       region[key] = value;
     } catch (error) {
-      if (!hasStatus(error, 422)) throw error;
+      // Someone who is being erased may still read.
+      if (!hasStatus(error, 422) && !hasStatus(error, 409)) throw error;
     }
   }
   update({ region });

@@ -7,6 +7,8 @@
 // The sign-in screen needs these before there is a user.
 const OF_THE_BROWSER = /^(token|preferences)\b/;
 
+let erased = false;
+
 function jsonStore(area: () => Storage) {
   const attempt = <T>(action: (storage: Storage) => T): T | undefined => {
     try {
@@ -19,7 +21,7 @@ function jsonStore(area: () => Storage) {
     OF_THE_BROWSER.test(key) ? `sureloop.${key}` : `sureloop.${JSON.stringify(owner)}.${key}`;
   const set = (key: string, value: unknown) =>
     attempt((storage) =>
-      value === undefined
+      value === undefined || (erased && !OF_THE_BROWSER.test(key))
         ? storage.removeItem(nameOf(key))
         : storage.setItem(nameOf(key), JSON.stringify(value)),
     );
@@ -53,8 +55,12 @@ export const lasting = {
   under: (prefix: string) => [...new Set([...inTab.under(prefix), ...inBrowser.under(prefix)])],
 };
 
+/** A tab has a token of its own only while it acts as another user, under `dev`. */
+export const storedToken = () => inTab.get<string>("token") ?? inBrowser.get<string>("token");
+
 /** The token's `sub`, unverified: nothing is shown until the server has taken the token. */
 export function userOf(token: string | undefined): string {
+  if (token?.startsWith("dev:")) return token;
   try {
     const claims = (token?.split(".")[1] ?? "").replaceAll("-", "+").replaceAll("_", "/");
     const bytes = Uint8Array.from(atob(claims), (byte) => byte.charCodeAt(0));
@@ -65,7 +71,13 @@ export function userOf(token: string | undefined): string {
 }
 
 // It does not follow the stored token, which another tab may replace while this one is still writing.
-let owner = userOf(inBrowser.get("token"));
+let owner = userOf(storedToken());
+
+/** Whatever this page still holds in memory is not stored again. */
+export function eraseKept(): void {
+  erased = true;
+  for (const store of [inTab, inBrowser]) store.clear();
+}
 
 /** Only for a page that has not yet shown anything of another user's. */
 export function fileUnder(user: string): void {

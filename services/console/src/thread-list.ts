@@ -3,6 +3,7 @@
 import type { ThreadSummary } from "@sureloop/client";
 import { create } from "zustand";
 import { threads } from "./api";
+import { oneAtATime } from "./one-at-a-time";
 import { explain } from "./words";
 
 interface View {
@@ -33,29 +34,18 @@ export function changeView(changes: Partial<View>): void {
   refreshList();
 }
 
-let reading = false;
-let stale = false;
-
-/** One read at a time, so that a burst of changes or of keys costs two, and no old answer replaces a newer. */
-export async function refreshList(): Promise<void> {
-  stale = true;
-  if (reading) return;
-  reading = true;
-  while (stale) {
-    stale = false;
-    const { view } = useList.getState();
-    try {
-      // A search looks in the archive too.
-      const shelves = view.query.trim() ? [false, true] : [view.archived];
-      const lists = await Promise.all(shelves.map((archived) => read({ ...view, archived })));
-      const found = lists.flatMap((list) => list.found);
-      useList.setState({ shown: view, found, more: lists.some(({ more }) => more), error: null });
-    } catch (error) {
-      useList.setState({ error: explain(error) });
-    }
+export const refreshList = oneAtATime(async () => {
+  const { view } = useList.getState();
+  try {
+    // A search looks in the archive too.
+    const shelves = view.query.trim() ? [false, true] : [view.archived];
+    const lists = await Promise.all(shelves.map((archived) => read({ ...view, archived })));
+    const found = lists.flatMap((list) => list.found);
+    useList.setState({ shown: view, found, more: lists.some(({ more }) => more), error: null });
+  } catch (error) {
+    useList.setState({ error: explain(error) });
   }
-  reading = false;
-}
+});
 
 async function read({ query, archived, pages }: View) {
   const found = new Map<string, ThreadSummary>();

@@ -6,6 +6,15 @@ import { CLEARING, type History, SureloopAgent } from "../agent.js";
 // As many as a snapshot holds.
 const LOADED_MESSAGES = 1000;
 
+/** assistant-ui gives a tool's view only its result, so a call that has settled gets its outcome as that. */
+export function withOutcomes(messages: Message[]): Message[] {
+  return messages.map((message) =>
+    message.role === "tool" && message.metadata?.settled
+      ? { ...message, content: message.metadata.settled.content }
+      : message,
+  );
+}
+
 export class AssistantUiAgent extends SureloopAgent {
   /** assistant-ui shows only runs that it starts, so with this set its next one attaches instead. */
   attachesNext = false;
@@ -24,8 +33,13 @@ export class AssistantUiAgent extends SureloopAgent {
     const listener: AgentSubscriber = {
       ...subscriber,
       // assistant-ui replaces its whole list with a snapshot, so it needs no clearing.
-      onMessagesSnapshotEvent: (told) =>
-        told.event.messages[0]?.id === CLEARING ? undefined : subscriber?.onMessagesSnapshotEvent?.(told),
+      onMessagesSnapshotEvent: ({ event, ...told }) =>
+        event.messages[0]?.id === CLEARING
+          ? undefined
+          : subscriber?.onMessagesSnapshotEvent?.({
+              ...told,
+              event: { ...event, messages: withOutcomes(event.messages) },
+            }),
     };
     // Should assistant-ui never start that run, the user's next message or decision must still be sent.
     const attaches = this.attachesNext && !parameters?.resume && this.isStored(this.messages.at(-1));

@@ -16,10 +16,10 @@ import {
   useAgUiRuntime,
 } from "@assistant-ui/react-ag-ui";
 import { type ReactNode, useEffect, useLayoutEffect, useState } from "react";
-import type { History, SureloopAgentConfig } from "../agent.js";
+import { type History, SureloopAgent, type SureloopAgentConfig } from "../agent.js";
 import { follow, type View } from "../follow.js";
 import { useAccess } from "../use-access.js";
-import { AssistantUiAgent } from "./agent.js";
+import { AssistantUiAgent, withOutcomes } from "./agent.js";
 
 export interface SureloopRuntimeProviderProps extends SureloopAgentConfig {
   threadId: string;
@@ -55,7 +55,10 @@ function OneThread({ options, children, ...config }: SureloopRuntimeProviderProp
   }, [agent]);
 
   useEffect(() => {
-    const follower = follow(access, viewOf(runtime, agent, showThinking));
+    const follower = follow(
+      (threadId) => new SureloopAgent({ ...access, threadId }),
+      viewOf(runtime, agent, showThinking),
+    );
     const failures = agent.subscribe({ onRunFailed: follower.checkSoon });
     const unsubscribe = runtime.thread.subscribe(() =>
       setWaiting(runtime.unstable_getPendingInterrupts().length > 0),
@@ -120,7 +123,7 @@ function stateOf({ state }: History) {
 function repositoryOf({ messages, interrupts, status }: History, showThinking?: boolean) {
   // Attaching brings the running turn from its start.
   const end = status === "running" ? messages.findLastIndex(({ role }) => role === "user") + 1 : undefined;
-  const marked = messages.slice(0, end).map((message) => {
+  const marked = withOutcomes(messages.slice(0, end)).map((message) => {
     const calls = message.role === "assistant" ? (message.toolCalls ?? []) : [];
     const own = interrupts.filter(({ toolCallId }) => calls.some(({ id }) => id === toolCallId));
     if (!own.length) return message;

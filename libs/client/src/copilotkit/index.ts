@@ -3,7 +3,9 @@
 /** What CopilotKit's chat lacks in the page, whether it reaches the gateway directly or through its runtime. */
 
 import type { AbstractAgent, UserMessage } from "@ag-ui/client";
-import { useEffect, useMemo } from "react";
+import { useEffect, useMemo, useState } from "react";
+import { SureloopAgent } from "../agent.js";
+import type { PendingCall } from "../approvals.js";
 import { follow } from "../follow.js";
 import type { GatewayConfig } from "../gateway.js";
 import { type Rewind, runFrom, toEdit, toRegenerate } from "../rewind.js";
@@ -26,6 +28,8 @@ export interface SureloopChatConfig extends GatewayConfig {
 }
 
 export interface SureloopChat {
+  /** The calls that have outlived their turn, and have not settled. */
+  pending: PendingCall[];
   /** Replaces a message of the user's, and all after it. */
   edit(messageId: string, content: UserMessage["content"]): Promise<void>;
   /** Asks for another answer, in the latest turn or in that of `messageId`. */
@@ -35,9 +39,10 @@ export interface SureloopChat {
 /** Also shows runs that began elsewhere, and lets a message through after any ending. */
 export function useSureloopChat({ agent, copilotkit, ...config }: SureloopChatConfig): SureloopChat {
   const access = useAccess(config);
+  const [pending, setPending] = useState<PendingCall[]>([]);
 
   useEffect(() => {
-    const follower = follow(access, {
+    const follower = follow((threadId) => new SureloopAgent({ ...access, threadId }), {
       threadId: () => agent.threadId,
       shown: () =>
         agent.isRunning
@@ -45,6 +50,10 @@ export function useSureloopChat({ agent, copilotkit, ...config }: SureloopChatCo
           : { messages: agent.messages, interruptIds: agent.pendingInterrupts.map(({ id }) => id) },
       refresh: () => copilotkit.connectAgent({ agent }),
       clear: () => agent.setMessages([]),
+      onPage: (page) =>
+        setPending((known) =>
+          JSON.stringify(known) === JSON.stringify(page.pending) ? known : page.pending,
+        ),
     });
     const failures = agent.subscribe({ onRunFailed: follower.checkSoon });
     // The gateway settles whatever a request leaves unanswered, but the runtime's own agent would refuse it.
@@ -67,8 +76,9 @@ export function useSureloopChat({ agent, copilotkit, ...config }: SureloopChatCo
       );
     };
     return {
+      pending,
       edit: async (messageId, content) => run(toEdit(agent.messages, messageId, content)),
       regenerate: async (messageId) => run(toRegenerate(agent.messages, messageId)),
     };
-  }, [agent, copilotkit]);
+  }, [agent, copilotkit, pending]);
 }

@@ -106,7 +106,9 @@ class Live(ABC):
     def tell_of(self, thread: Thread, before: State, entries: Sequence[Entry], after: State) -> None:
         """After an append: the thread's followers get the entries, and its user's lists any change."""
         self.publish(thread.key, Appended(entries=tuple(entries)))
-        listed = [(s.exists, s.status, s.title, s.archived) for s in (before, after)]
+        listed = [
+            (s.exists, s.status, s.title, s.archived, [it.call.phase for it in s.pending]) for s in (before, after)
+        ]
         has_news = listed[0] != listed[1] or any(isinstance(it, RunAccepted | RunEnded) for it in entries)
         has_news |= before.pending != after.pending
         if has_news and not thread.is_throwaway:

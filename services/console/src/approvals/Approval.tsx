@@ -1,37 +1,56 @@
-import type { Interrupt, ToolCall } from "@ag-ui/client";
 import { readCard } from "@sureloop/client";
 import { Ban, Check, Hand, Info, Pencil, TriangleAlert } from "lucide-react";
-import { useEffect, useRef } from "react";
+import { type ReactNode, useEffect, useRef } from "react";
 import { CardView } from "../cards/CardView";
 import { Fields, Value } from "../cards/Value";
-import { clock, isRecord, parseJson, unmask } from "../format";
+import { isRecord, unmask } from "../format";
 import { useSession } from "../session";
-import { useNow } from "../shell/controls";
-import { named, useWords, type Words } from "../words";
+import { named, useWords } from "../words";
 import { ArgumentForm } from "./ArgumentForm";
 import { type Answer, type Decision, denial } from "./answers";
+import type { Asked } from "./asked";
 import { type Field, fieldsOf } from "./fields";
 import { ReasonForm } from "./ReasonForm";
+import { TimeLeft } from "./TimeLeft";
 
 interface Props {
-  interrupt: Interrupt;
-  /** Among several. */
-  place?: string;
-  call?: ToolCall;
+  asked: Asked;
+  heading: string;
   answer: Answer;
+  /** A form that was open stays in view, but cannot be used. */
+  state?: "open" | "sending" | "closed";
+  byline?: ReactNode;
+  children?: ReactNode;
   onChange: (changes: Answer) => void;
   onDecide: (decision: Decision) => void;
 }
 
-export function Approval({ interrupt, place, call, answer, onChange, onDecide }: Props) {
+export function Approval({
+  asked,
+  heading,
+  answer,
+  state = "open",
+  byline,
+  children,
+  onChange,
+  onDecide,
+}: Props) {
   const t = useWords();
   const frame = useRef<HTMLElement>(null);
   const { decision, form } = answer;
-  const { toolName = call?.function.name ?? "", why = "policy", card: preview } = interrupt.metadata ?? {};
-  const { toolMessage: own, refusal, changed } = interrupt.metadata ?? {};
+  const {
+    tool: toolName,
+    args: proposed,
+    exact,
+    message: own,
+    card: preview,
+    why,
+    refusal,
+    changed,
+    forApprover,
+  } = asked;
   const tool = useSession(({ tools }) => tools.find(({ name }) => name === toolName));
-  const left = Date.parse(interrupt.expiresAt ?? "") - useNow(1000);
-  const { value: proposed, exact } = parseJson(call?.function.arguments ?? "{}");
+  const closed = state === "closed";
   const args = decision?.editedArgs ?? proposed;
   const fields = isRecord(args) ? fieldsOf(args, tool?.parameters, t) : [];
   const given = fields.filter(({ effective, schema }) => (effective ?? schema.default ?? null) !== null);
@@ -39,8 +58,7 @@ export function Approval({ interrupt, place, call, answer, onChange, onDecide }:
   const card = !edited && readCard(preview);
   const name = named(t.toolNames, toolName);
   const [question, ...details] = unmask(own || t.mayI(name)).split("\n");
-  // Only an approval leads to a second question about a call. If nothing else has changed, an edit has.
-  const reviewing = interrupt.id !== interrupt.toolCallId && !changed && !refusal && !edited && !decision;
+  const reviewing = asked.reviewing && !edited && !decision;
   const faulty = fields.find(({ key }) => refusal?.startsWith(`${key}: `));
 
   // Each of these removes the button that had the focus.
@@ -54,24 +72,30 @@ export function Approval({ interrupt, place, call, answer, onChange, onDecide }:
     onChange({ decision: undefined, form: undefined, ...changes });
   };
 
-  const heading = place ? `${t.needsApproval} · ${place}` : t.needsApproval;
   // A form is taller than what it replaces, and would start at the foot of the screen.
   useEffect(() => {
     if (form === "edit") frame.current?.scrollIntoView({ block: "start" });
   }, [form]);
 
   return (
-    <section className="approval" ref={frame} tabIndex={-1} aria-label={`${heading}: ${name}`}>
+    <section
+      className={closed ? "approval closed" : "approval"}
+      ref={frame}
+      tabIndex={-1}
+      aria-label={byline ? undefined : `${heading}: ${name}`}
+      aria-busy={state === "sending"}
+    >
       <header>
         <Hand />
-        <h2>{heading}</h2>
-        {!Number.isNaN(left) && <span role="timer">{timeLeft(left, t)}</span>}
+        <h2>{byline ? `${heading} · ${name}` : heading}</h2>
+        {!closed && <TimeLeft until={asked.expiresAt} />}
       </header>
       <div className="approval-body">
-        {(refusal || changed) && !decision && (
+        {byline}
+        {(refusal || changed) && !decision && !closed && (
           <p className="why warning" role="alert">
             <TriangleAlert />
-            {refusal ? t.editRefused(forPerson(refusal, faulty)) : t.changedSince}
+            {refusal ? t.editRefused(forPerson(refusal, faulty)) : byline ? t.askedBefore : t.changedSince}
           </p>
         )}
         {reviewing && (
@@ -95,61 +119,67 @@ export function Approval({ interrupt, place, call, answer, onChange, onDecide }:
         {(form !== "edit" || why !== "policy") && (
           <p className={why === "policy" ? "why" : "why warning"}>
             {why === "policy" ? <Info /> : <TriangleAlert />}
-            {named(t.why, why)}
+            {named(forApprover ? { ...t.why, ...t.whyForApprover } : t.why, why)}
           </p>
         )}
-        {decision ? (
-          <Decided
-            decision={decision}
-            onUndo={() =>
-              goBack({ form: decision.editedArgs ? "edit" : decision.reason ? "deny" : undefined })
-            }
-          />
-        ) : form === "edit" ? (
-          <ArgumentForm
-            fields={fields}
-            typed={new Map(answer.typed)}
-            faulty={faulty?.key}
-            onType={(typed) => onChange({ typed: [...typed] })}
-            onCancel={() => goBack({ typed: undefined })}
-            onSubmit={(editedArgs) =>
-              settle({ approved: true, ...(editedArgs && { editedArgs, review: true }) })
-            }
-          />
-        ) : form === "deny" ? (
-          <ReasonForm
-            reason={answer.reason ?? ""}
-            onType={(reason) => onChange({ reason })}
-            onCancel={() => goBack({ reason: undefined })}
-            onSubmit={() => settle(denial(answer))}
-          />
-        ) : (
-          <div className="row choices">
-            {/* The second click of a double click was meant for whatever stood here before. */}
-            <button
-              type="button"
-              className="button primary"
-              onClick={({ detail }) => detail < 2 && settle({ approved: true })}
-            >
-              <Check />
-              {t.approve}
-            </button>
-            {/* An edit would send back rounded numbers. */}
-            {fields.length > 0 && exact && (
-              <button type="button" className="button more" onClick={() => onChange({ form: "edit" })}>
-                <Pencil />
-                {t.edit}
-              </button>
+        {(form || !closed) && (
+          <fieldset disabled={state !== "open"}>
+            {decision ? (
+              <Decided
+                decision={decision}
+                onUndo={() =>
+                  goBack({ form: decision.editedArgs ? "edit" : decision.reason ? "deny" : undefined })
+                }
+              />
+            ) : form === "edit" ? (
+              <ArgumentForm
+                fields={fields}
+                typed={new Map(answer.typed)}
+                faulty={faulty?.key}
+                onType={(typed) => onChange({ typed: [...typed] })}
+                onCancel={() => goBack({ typed: undefined })}
+                onSubmit={(editedArgs) =>
+                  settle({ approved: true, ...(editedArgs && { editedArgs, review: true }) })
+                }
+              />
+            ) : form === "deny" ? (
+              <ReasonForm
+                label={forApprover ? t.whyDenyOther : t.whyDeny}
+                reason={answer.reason ?? ""}
+                onType={(reason) => onChange({ reason })}
+                onCancel={() => goBack({ reason: undefined })}
+                onSubmit={() => settle(denial(answer))}
+              />
+            ) : (
+              <div className="row choices">
+                {/* The second click of a double click was meant for whatever stood here before. */}
+                <button
+                  type="button"
+                  className="button primary"
+                  onClick={({ detail }) => detail < 2 && settle({ approved: true })}
+                >
+                  <Check />
+                  {t.approve}
+                </button>
+                {/* An edit would send back rounded numbers. */}
+                {fields.length > 0 && exact && (
+                  <button type="button" className="button more" onClick={() => onChange({ form: "edit" })}>
+                    <Pencil />
+                    {t.edit}
+                  </button>
+                )}
+                <button type="button" className="button" onClick={() => settle({ approved: false })}>
+                  <Ban />
+                  {t.deny}
+                </button>
+                <button type="button" className="button quiet" onClick={() => onChange({ form: "deny" })}>
+                  {t.denyWithReason}
+                </button>
+              </div>
             )}
-            <button type="button" className="button" onClick={() => settle({ approved: false })}>
-              <Ban />
-              {t.deny}
-            </button>
-            <button type="button" className="button quiet" onClick={() => onChange({ form: "deny" })}>
-              {t.denyWithReason}
-            </button>
-          </div>
+          </fieldset>
         )}
+        {children}
       </div>
     </section>
   );
@@ -178,16 +208,4 @@ function Decided({ decision, onUndo }: { decision: Decision; onUndo: () => void 
 function forPerson(refusal: string, field?: Field): string {
   const labelled = field ? field.label + refusal.slice(field.key.length) : refusal;
   return unmask(labelled.replace(/(?<=\.) Ask the user\b.*/s, ""));
-}
-
-/** Only for show. The server's clock decides, so the buttons stay even if this one is wrong. */
-function timeLeft(ms: number, t: Words): string {
-  const minutes = Math.floor(ms / 60_000);
-  if (ms <= 0) return t.expired;
-  if (minutes < 10) return t.timeLeft(clock(ms));
-  const parts = [
-    minutes >= 60 && t.hours(Math.floor(minutes / 60)),
-    minutes % 60 > 0 && t.minutes(minutes % 60),
-  ];
-  return t.timeLeft(parts.filter(Boolean).join(" "));
 }

@@ -6,6 +6,7 @@ import type { ThreadState } from "../chat/thread-state";
 import { useWords } from "../words";
 import { Approval } from "./Approval";
 import { type Answer, answersOf, answerTo, change, type Decision, decidedSoFar, denial } from "./answers";
+import { askedIn } from "./asked";
 
 /** Calls run in the model's order, so the answers go together: the last decision sends them. */
 export function Approvals({ conversation, state }: { conversation: Conversation; state: ThreadState }) {
@@ -43,9 +44,15 @@ export function Approvals({ conversation, state }: { conversation: Conversation;
       {interrupts.map((interrupt, index) => (
         <Approval
           key={interrupt.id}
-          interrupt={interrupt}
-          place={interrupts.length > 1 ? t.place(index + 1, interrupts.length) : undefined}
-          call={calls.find(({ id }) => id === interrupt.toolCallId)}
+          asked={askedIn(
+            interrupt,
+            calls.find(({ id }) => id === interrupt.toolCallId),
+          )}
+          heading={
+            interrupts.length > 1
+              ? `${t.needsApproval} · ${t.place(index + 1, interrupts.length)}`
+              : t.needsApproval
+          }
           answer={answerTo(interrupt, answers)}
           onChange={(changes) => change(conversation, interrupt, changes)}
           onDecide={(decision) => decide([interrupt], () => decision)}

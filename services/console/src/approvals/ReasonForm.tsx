@@ -5,13 +5,14 @@ import { useWords } from "../words";
 const LONGEST = 2000;
 
 interface Props {
+  label: string;
   reason: string;
   onType: (reason: string) => void;
   onSubmit: () => void;
   onCancel: () => void;
 }
 
-export function ReasonForm({ reason, onType, onSubmit, onCancel }: Props) {
+export function ReasonForm({ label, reason, onType, onSubmit, onCancel }: Props) {
   const t = useWords();
   const id = useId();
   const box = useRef<HTMLTextAreaElement>(null);
@@ -25,7 +26,7 @@ export function ReasonForm({ reason, onType, onSubmit, onCancel }: Props) {
       }}
     >
       <div className="field">
-        <label htmlFor={id}>{t.whyDeny}</label>
+        <label htmlFor={id}>{label}</label>
         <textarea
           id={id}
           ref={box}

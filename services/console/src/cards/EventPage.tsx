@@ -4,6 +4,7 @@ import { type ReactNode, useCallback, useEffect, useState } from "react";
 import { api, hasStatus } from "../api";
 import { go } from "../router";
 import { Notice } from "../shell/controls";
+import { Page } from "../shell/Page";
 import { useWords } from "../words";
 import { CardView } from "./CardView";
 
@@ -24,39 +25,28 @@ export function EventPage({ id, menu }: { id: string; menu: ReactNode }) {
     );
   }, [id]);
   useEffect(load, [load]);
-  useEffect(() => {
-    document.title = `${t.event} · Sureloop`;
-  }, [t]);
 
   return (
-    <>
-      <header className="bar">
-        {menu}
-        <h1>{t.event}</h1>
-      </header>
-      <div className="scroller">
-        <div className="event-page column">
-          <button
-            type="button"
-            className="button quiet"
-            onClick={() => (history.state?.inside ? history.back() : go("/"))}
-          >
-            <ArrowLeft />
-            {t.back}
+    <Page title={t.event} menu={menu} className="event-page">
+      <button
+        type="button"
+        className="button quiet"
+        onClick={() => (history.state?.inside ? history.back() : go("/"))}
+      >
+        <ArrowLeft />
+        {t.back}
+      </button>
+      {card && <CardView card={{ ...card, actions: [] }} />}
+      {gone && <Notice tone="bad">{t.eventGone}</Notice>}
+      {failed && (
+        <>
+          <Notice tone="bad">{t.eventFailed}</Notice>
+          <button type="button" className="button" onClick={load}>
+            {t.tryAgain}
           </button>
-          {card && <CardView card={{ ...card, actions: [] }} />}
-          {gone && <Notice tone="bad">{t.eventGone}</Notice>}
-          {failed && (
-            <>
-              <Notice tone="bad">{t.eventFailed}</Notice>
-              <button type="button" className="button" onClick={load}>
-                {t.tryAgain}
-              </button>
-            </>
-          )}
-          {!card && !gone && !failed && <p role="status">{t.loading}</p>}
-        </div>
-      </div>
-    </>
+        </>
+      )}
+      {!card && !gone && !failed && <p role="status">{t.loading}</p>}
+    </Page>
   );
 }

@@ -1,9 +1,9 @@
-import { Download, FileX, X } from "lucide-react";
+import { Download, FileX, LoaderCircle, X } from "lucide-react";
 import { useEffect, useState } from "react";
 import { api, type StoredFile } from "../api";
 import { size, unmask } from "../format";
-import { Dialog, IconButton } from "../shell/controls";
-import { named, useWords } from "../words";
+import { Dialog, IconButton, Notice } from "../shell/controls";
+import { explain, named, useWords } from "../words";
 
 export function Files({ files }: { files: StoredFile[] }) {
   if (!files.length) return null;
@@ -67,32 +67,36 @@ export function DownloadButton({
   read,
   name,
   label,
+  explains = false,
 }: {
   read: () => Promise<Blob>;
   name: string;
   label: string;
+  /** The server's reason for a failure is meant for people. */
+  explains?: boolean;
 }) {
   const t = useWords();
-  const [failed, setFailed] = useState(false);
+  const [{ busy, failure }, setState] = useState<{ busy?: boolean; failure?: string }>({});
   const save = async () => {
-    const href = URL.createObjectURL(await read());
-    Object.assign(document.createElement("a"), { href, download: name }).click();
-    setTimeout(() => URL.revokeObjectURL(href), 60_000);
+    if (busy) return;
+    setState({ busy: true });
+    try {
+      const href = URL.createObjectURL(await read());
+      Object.assign(document.createElement("a"), { href, download: name }).click();
+      setTimeout(() => URL.revokeObjectURL(href), 60_000);
+      setState({});
+    } catch (error) {
+      setState({ failure: explain(error) });
+    }
   };
   return (
-    <button
-      type="button"
-      className="button file"
-      onClick={() =>
-        save().then(
-          () => setFailed(false),
-          () => setFailed(true),
-        )
-      }
-    >
-      <Download />
-      <span>{failed ? t.fileGone : label}</span>
-    </button>
+    <>
+      <button type="button" className="button file" aria-busy={busy} onClick={save}>
+        {busy ? <LoaderCircle className="spin" /> : <Download />}
+        <span>{failure && !explains ? t.fileGone : label}</span>
+      </button>
+      {failure && explains && <Notice tone="bad">{failure}</Notice>}
+    </>
   );
 }
 

@@ -8,13 +8,19 @@ export function Announcer({ conversation }: { conversation: Conversation }) {
   useEffect(
     () =>
       conversation.store.subscribe(({ status, interrupts, messages }, before) => {
-        if (status === before.status || !status) return;
-        const t = words();
         const last = messages.at(-1);
+        // A run that the platform opened may have ended before this tab heard of it.
+        const came =
+          before.loaded &&
+          status !== "running" &&
+          last?.metadata?.origin &&
+          last.id !== before.messages.at(-1)?.id;
+        if ((status === before.status && !came) || !status) return;
+        const t = words();
         if (status === "running") setNews(t.working);
         else if (status === "waiting")
           setNews([t.needsApproval, ...interrupts.map(({ message }) => message)].join(". "));
-        else if (before.status === "running") {
+        else if (before.status === "running" || came) {
           setNews(`${t.statuses[status]}. ${last?.role === "assistant" ? (last.content ?? "") : ""}`);
         }
       }),

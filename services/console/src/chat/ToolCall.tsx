@@ -1,5 +1,5 @@
 import type { ToolMessage } from "@ag-ui/client";
-import { readCard, readFailure } from "@sureloop/client";
+import { type Failure, readCard, readFailure } from "@sureloop/client";
 import { Ban, Check, ChevronRight, Clock, LoaderCircle, TriangleAlert } from "lucide-react";
 import { useMemo, useState } from "react";
 import { api, fileIdOf } from "../api";
@@ -41,7 +41,7 @@ export function ToolCall({ name, args, result, progress, running }: Props) {
   const remark = result ? failure && outcome : running ? progress?.message : outcome;
   // A call that has not run has no card, so nothing else tells it from its neighbours.
   const unrun = tone === "off" || (tone === "pending" && !running);
-  const reason = failure?.code === "denied" && failure.message.match(/ Their reason: (.*)/s)?.[1];
+  const reason = reasonIn(failure);
   const readStored = () => api.download(fileIdOf(metadata.url));
 
   return (
@@ -92,6 +92,9 @@ export function ToolCall({ name, args, result, progress, running }: Props) {
     </div>
   );
 }
+
+export const reasonIn = (failure: Failure | null) =>
+  failure?.code === "denied" && failure.message.match(/ Their reason: (.*)/s)?.[1];
 
 /** A call's arguments on one line. */
 function gist(args: string, t: Words): string {

@@ -1,5 +1,5 @@
 import type { Message, ToolMessage } from "@ag-ui/client";
-import { ArrowDown, Check, ChevronRight, Scissors } from "lucide-react";
+import { ArrowDown, BellRing, Check, ChevronRight, Scissors } from "lucide-react";
 import { Fragment, useDeferredValue, useEffect } from "react";
 import { useStore } from "zustand";
 import { Approvals } from "../approvals/Approvals";
@@ -10,6 +10,8 @@ import { named, useWords } from "../words";
 import type { Conversation } from "./conversation";
 import { HoldPlace } from "./HoldPlace";
 import { Markdown } from "./Markdown";
+import { PendingCall } from "./PendingCall";
+import { fateOf } from "./pending";
 import { ToolCall } from "./ToolCall";
 import { TurnActions } from "./TurnActions";
 import type { ThreadState } from "./thread-state";
@@ -25,9 +27,15 @@ export function Transcript({ conversation }: { conversation: Conversation }) {
     outbox.some((item) => item.replaces === id && !item.refusal),
   );
   const messages = replaced < 0 ? state.messages : state.messages.slice(0, replaced);
+  const opensTurn = (index: number) => {
+    const { role, metadata } = messages[index] ?? {};
+    return (
+      role === "user" || Boolean(metadata?.origin && metadata.runId !== messages[index - 1]?.metadata?.runId)
+    );
+  };
   const turnBefore = (end: number) => {
     let start = end;
-    while (start > 0 && messages[start - 1]?.role !== "user") start--;
+    while (start > 0 && messages[start - 1]?.role !== "user" && (start === end || !opensTurn(start))) start--;
     return messages.slice(start, end);
   };
   const { scroller, content, away, toEnd } = useStickToEnd();
@@ -62,15 +70,20 @@ export function Transcript({ conversation }: { conversation: Conversation }) {
             )}
             {messages.map((message, index) => (
               <Fragment key={message.id}>
+                {message.role !== "user" && opensTurn(index) && (
+                  <p className="origin">
+                    <BellRing />
+                    {named(t.origins, message.metadata?.origin)}
+                  </p>
+                )}
                 <Entry conversation={conversation} message={message} results={results} state={state} />
-                {message.role !== "user" &&
-                  (messages[index + 1]?.role === "user" || (!messages[index + 1] && ending)) && (
-                    <TurnActions
-                      conversation={conversation}
-                      turn={turnBefore(index + 1)}
-                      ending={messages[index + 1] ? undefined : ending}
-                    />
-                  )}
+                {message.role !== "user" && (opensTurn(index + 1) || (!messages[index + 1] && ending)) && (
+                  <TurnActions
+                    conversation={conversation}
+                    turn={turnBefore(index + 1)}
+                    ending={messages[index + 1] ? undefined : ending}
+                  />
+                )}
               </Fragment>
             ))}
             {interrupts.length > 0 && (
@@ -150,19 +163,22 @@ function Entry({
           {t.cutShort}
         </p>
       )}
-      {message.toolCalls?.map(
-        (call) =>
-          !state.interrupts.some(({ toolCallId }) => toolCallId === call.id) && (
-            <ToolCall
-              key={call.id}
-              name={call.function.name}
-              args={call.function.arguments}
-              result={results.get(call.id)}
-              progress={state.progress[call.id]}
-              running={state.status === "running"}
-            />
-          ),
-      )}
+      {message.toolCalls?.map(({ id, function: { name, arguments: args } }) => {
+        if (state.interrupts.some(({ toolCallId }) => toolCallId === id)) return null;
+        const result = results.get(id);
+        const fate = result && fateOf(result, results, state);
+        if (fate) return <PendingCall key={id} conversation={conversation} name={name} fate={fate} />;
+        return (
+          <ToolCall
+            key={id}
+            name={name}
+            args={args}
+            result={result}
+            progress={state.progress[id]}
+            running={state.status === "running"}
+          />
+        );
+      })}
     </>
   );
 }

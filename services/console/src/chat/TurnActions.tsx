@@ -16,7 +16,7 @@ const MAX_COMMENT = 2000;
 
 interface Props {
   conversation: Conversation;
-  /** All that follows the user's message. */
+  /** All that follows the user's message, or all of a turn that the platform opened. */
   turn: Message[];
   /** How it ended, if it is the latest. */
   ending?: ThreadStatus;
@@ -135,12 +135,16 @@ function Retry({
   const t = useWords();
   const tools = useSession((session) => session.tools);
   const whole = ending === "completed";
-  const acted = answers
-    .flatMap(({ toolCalls }) => toolCalls ?? [])
-    .some((call) => tools.some(({ name, effect }) => name === call.function.name && effect !== "read"));
+  // There is no message to answer again.
+  const unasked = Boolean(answers[0]?.metadata?.origin);
+  const acted =
+    unasked ||
+    answers
+      .flatMap(({ toolCalls }) => toolCalls ?? [])
+      .some((call) => tools.some(({ name, effect }) => name === call.function.name && effect !== "read"));
   return (
     <>
-      {(whole || !acted) && (
+      {(whole || !acted) && !unasked && (
         <button type="button" className="button quiet" onClick={() => conversation.answerAgain()}>
           <RotateCw />
           {whole ? t.answerAgain : t.tryAgain}

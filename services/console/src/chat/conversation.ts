@@ -294,13 +294,20 @@ export class Conversation {
     const stream = this.client(agentName);
     stream.messages = [...this.state.messages];
     this.stream = stream;
+    // What history will say of each message, if the platform opened this run.
+    let opened: { origin: string; runId: string } | undefined;
+    const marked = (message: Readonly<Message>) =>
+      opened && !message.metadata?.runId
+        ? { ...message, metadata: { ...message.metadata, ...opened } }
+        : message;
     try {
       await run(stream, {
-        onRunStartedEvent: () => {
+        onRunStartedEvent: ({ event: { runId, metadata } }) => {
+          opened = metadata?.origin && { origin: metadata.origin, runId };
           this.set({ streaming: true, stages: [], connected: true });
           if (!this.watched || this.errands.length) stream.detachActiveRun();
         },
-        onMessagesChanged: ({ messages }) => this.show(messages),
+        onMessagesChanged: ({ messages }) => this.show(messages.map(marked)),
         onStepStartedEvent: ({ event }) => this.set({ stages: [...this.state.stages, event.stepName] }),
         onCustomEvent: ({ event: { name, value } }) => {
           if (name === "tool_progress")

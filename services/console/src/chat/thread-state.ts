@@ -1,7 +1,7 @@
 /** What is known of one thread, and how pages of history fold into it. */
 
 import type { Interrupt, Message, ResumeEntry, UserMessage } from "@ag-ui/client";
-import type { History, ThreadStatus, ThreadSummary } from "@sureloop/client";
+import type { History, PendingCall, ThreadStatus, ThreadSummary } from "@sureloop/client";
 import type { StoredFile } from "../api";
 import { newChatId } from "../router";
 import { lasting } from "../storage";
@@ -49,6 +49,7 @@ export interface ThreadState {
   /** Leads to older messages. */
   cursor: string | null;
   interrupts: Interrupt[];
+  pending: PendingCall[];
   /** Stored, but behind a turn that is running or waits for approval. */
   queued: UserMessage[];
   outbox: Outgoing[];
@@ -82,6 +83,7 @@ export function emptyThread(id: string): ThreadState {
     messages: [],
     cursor: null,
     interrupts: [],
+    pending: [],
     queued: [],
     outbox: lasting.get(`outbox.${id}`) ?? [],
     draft: lasting.get(draftKey(id)) ?? NO_DRAFT,
@@ -121,6 +123,7 @@ export function withPage(state: ThreadState, page: History): Partial<ThreadState
     connected: true,
     status: page.status,
     interrupts: page.interrupts,
+    pending: page.pending,
     messages: waiting ? messages.slice(0, answered + 1) : messages,
     cursor: messages.length > page.messages.length ? state.cursor : page.nextCursor,
     queued: running || waiting ? (messages.slice(answered + 1) as UserMessage[]) : [],

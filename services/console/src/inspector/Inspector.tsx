@@ -1,7 +1,7 @@
 import { X } from "lucide-react";
 import { useState } from "react";
 import type { Conversation } from "../chat/conversation";
-import { IconButton } from "../shell/controls";
+import { IconButton, Segments } from "../shell/controls";
 import { useWords } from "../words";
 import { Catalog } from "./Catalog";
 import { Timeline } from "./Timeline";
@@ -12,13 +12,7 @@ export function Inspector({ conversation, onClose }: { conversation: Conversatio
   return (
     <aside className="inspector" aria-label={t.inspector}>
       <div className="bar">
-        <div className="segments">
-          {(["timeline", "tools"] as const).map((name) => (
-            <button key={name} type="button" aria-pressed={view === name} onClick={() => setView(name)}>
-              {t[name]}
-            </button>
-          ))}
-        </div>
+        <Segments names={{ timeline: t.timeline, tools: t.tools }} chosen={view} onChoose={setView} />
         <IconButton label={t.close} onClick={onClose}>
           <X />
         </IconButton>

@@ -50,7 +50,10 @@ function useTimeline(conversation: Conversation, turns: number) {
   const ratings = useStore(conversation.store, ({ messages }) =>
     messages.map(({ metadata }) => metadata?.feedback?.rating).join(),
   );
-  // biome-ignore lint/correctness/useExhaustiveDependencies: a new rating is a new step
+  const pending = useStore(conversation.store, (state) =>
+    state.pending.map((it) => it.id + it.status).join(),
+  );
+  // biome-ignore lint/correctness/useExhaustiveDependencies: a new rating or decision is a new step
   useEffect(() => {
     let timer: number | undefined;
     let wanted = true;
@@ -68,7 +71,7 @@ function useTimeline(conversation: Conversation, turns: number) {
       wanted = false;
       clearTimeout(timer);
     };
-  }, [conversation, turns, status, count, ratings]);
+  }, [conversation, turns, status, count, ratings, pending]);
   return found;
 }
 
@@ -80,10 +83,13 @@ function Waterfall({ run, title }: { run: Run; title?: string }) {
   const total = Math.max(
     1,
     run.durationMs ?? now - began,
-    // Not feedback or a late result, which may come days after the run.
-    ...run.steps.filter(takesTime).map((step) => offset(step) + (step.durationMs ?? 0)),
+    // Not feedback, a late result or an approved call, which may come days after the run.
+    ...run.steps
+      .filter((step) => takesTime(step) && offset(step) <= (run.durationMs ?? Infinity))
+      .map((step) => offset(step) + (step.durationMs ?? 0)),
   );
-  const length = (step: Step) => step.durationMs ?? (step.outcome === "running" ? total - offset(step) : 0);
+  const length = (step: Step) =>
+    step.durationMs ?? (step.outcome === "running" ? Math.max(0, total - offset(step)) : 0);
   const share = (ms: number) => `${Math.min(100, (100 * ms) / total)}%`;
   const time = new Date(began).toLocaleTimeString(usePreferences(localeOf));
   let stage: Step["stage"];
@@ -105,6 +111,7 @@ function Waterfall({ run, title }: { run: Run; title?: string }) {
         {note(
           title && time,
           named(t.purposes, run.purpose ?? "", ""),
+          run.origin && run.origin !== "user" && named(t.origins, run.origin),
           tokens(run.usage, t),
           run.outsideContent && t.outcomes.untrusted,
         )}
@@ -123,7 +130,7 @@ function Waterfall({ run, title }: { run: Run; title?: string }) {
                   <i
                     style={{
                       left: share(offset(step)),
-                      width: takesTime(step) ? share(length(step)) : undefined,
+                      width: takesTime(step) && offset(step) <= total ? share(length(step)) : undefined,
                     }}
                   />
                 </span>
@@ -159,12 +166,22 @@ function described(
     const reason = typeof step.reason === "string" ? step.reason : "";
     // This guard's reason is no name, but what the model was told.
     if (step.guard === "finish") return { name, remark: decision, message: reason };
-    return { name, remark: note(decision, named(t.outcomes, reason), tool) };
+    return {
+      name,
+      remark: note(
+        step.guard === "approver" ? named(t.approverDecisions, step.decision ?? "", decision) : decision,
+        named(t.outcomes, reason),
+        tool,
+      ),
+    };
   }
   const outcome = step.outcome ?? "ok";
   const ending = outcome !== "ok" && named(t.outcomes, outcome);
   return {
-    name: named({ model: t.modelCall, tool: t.toolCall, speech: t.speechStep }, step.type),
+    name: named(
+      { model: t.modelCall, tool: t.toolCall, speech: t.speechStep, ...t.stepPurposes },
+      step.purpose ?? step.type,
+    ),
     remark: note(
       tool,
       ending,
@@ -172,7 +189,7 @@ function described(
       tokens(step.usage, t),
       step.outsideContent && t.outcomes.untrusted,
     ),
-    failed: !["ok", "running", "asked", "cancelled", "cut_short"].includes(outcome),
+    failed: !["ok", "running", "asked", "pending", "cancelled", "cut_short"].includes(outcome),
   };
 }
 

@@ -1,22 +1,29 @@
 import { Menu } from "lucide-react";
 import { useEffect, useState } from "react";
+import { AccountPage } from "../account/AccountPage";
+import { AdminPage } from "../admin/AdminPage";
 import { useAccess } from "../api";
 import { EventPage } from "../cards/EventPage";
 import { followChanges } from "../changes";
 import { Chat } from "../chat/Chat";
 import { conversationOf, sendLeftovers } from "../chat/conversations";
+import { InboxPage } from "../inbox/InboxPage";
+import { useInbox } from "../inbox/inbox";
 import { Inspector } from "../inspector/Inspector";
 import { useRoute } from "../router";
 import { useSession } from "../session";
 import { inTab } from "../storage";
 import { useWords } from "../words";
 import { Dialog, Fallback, IconButton, Notice, useMedia } from "./controls";
-import { Connecting, SignIn } from "./FirstRun";
+import { Connecting, Shut, SignIn } from "./FirstRun";
 import { Sidebar } from "./Sidebar";
+
+const PAGES = { event: EventPage, approvals: InboxPage, account: AccountPage, admin: AdminPage };
 
 export function App() {
   const refusal = useAccess((access) => access.refusal);
   const ready = useSession((session) => session.ready);
+  if (refusal === "suspended" || refusal === "erasing" || refusal === "erased") return <Shut why={refusal} />;
   if (refusal) return <SignIn refusal={refusal} />;
   return ready ? <Workspace /> : <Connecting />;
 }
@@ -27,6 +34,7 @@ function Workspace() {
   const route = useRoute();
   const roomForList = useMedia("(min-width: 860px)");
   const roomForInspector = useMedia("(min-width: 1180px)");
+  const isNeeded = useInbox(({ waiting }) => waiting.count > 0);
   const [listing, setListing] = useState(false);
   const [inspecting, setInspecting] = useState(() => roomForInspector && inTab.get("inspecting") === true);
   const inspect = (open: boolean) => {
@@ -38,13 +46,15 @@ function Workspace() {
   useEffect(followChanges, []);
 
   const conversation = route.page === "chat" && conversationOf(route.id);
+  const Other = route.page !== "chat" && PAGES[route.page];
   const sidebar = <Sidebar onLeave={() => setListing(false)} />;
   const inspector = conversation && inspecting && (
     <Inspector conversation={conversation} onClose={() => inspect(false)} />
   );
   const menu = !roomForList && (
-    <IconButton label={t.chats} onClick={() => setListing(true)}>
+    <IconButton label={t.chats} className="menu" onClick={() => setListing(true)}>
       <Menu />
+      {isNeeded && <i className="dot waiting" />}
     </IconButton>
   );
 
@@ -72,7 +82,7 @@ function Workspace() {
               onInspect={() => inspect(!inspecting)}
             />
           ) : (
-            <EventPage id={route.id} menu={menu} />
+            Other && <Other id={route.id} menu={menu} />
           )}
         </Fallback>
       </main>

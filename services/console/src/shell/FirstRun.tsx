@@ -2,7 +2,8 @@
 
 import { Problem } from "@sureloop/client";
 import { useState } from "react";
-import { signIn, useFreshOffer, useSession } from "../session";
+import { useAccess } from "../api";
+import { signIn, signOut, useFreshOffer, useSession } from "../session";
 import { explain, useWords } from "../words";
 import { Mark, Notice } from "./controls";
 
@@ -54,6 +55,40 @@ export function SignIn({ refusal }: { refusal: string }) {
     </main>
   );
 }
+
+/** Nothing here asks the server again by itself: that would be refused, or would begin a new profile. */
+export function Shut({ why }: { why: "suspended" | "erasing" | "erased" }) {
+  const t = useWords();
+  const signedIn = useAccess((access) => Boolean(access.token));
+  const [title, advice, action] = t.shut[why];
+  return (
+    <main className="gate">
+      <div>
+        <Mark />
+        <h1 tabIndex={-1} ref={focus}>
+          {title}
+        </h1>
+        <p>{advice}</p>
+        <div className="row">
+          <button
+            type="button"
+            className="button primary"
+            onClick={() => (why === "suspended" ? location.reload() : location.replace("/"))}
+          >
+            {action}
+          </button>
+          {signedIn && (
+            <button type="button" className="button" onClick={signOut}>
+              {t.signOut}
+            </button>
+          )}
+        </div>
+      </div>
+    </main>
+  );
+}
+
+const focus = (element: HTMLElement | null) => element?.focus();
 
 export function Connecting() {
   const t = useWords();

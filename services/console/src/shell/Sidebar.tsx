@@ -1,8 +1,11 @@
-import { Languages, LogOut, Plus, SunMoon } from "lucide-react";
+import { CircleUserRound, Inbox, Languages, LogOut, Plus, ShieldCheck, SunMoon } from "lucide-react";
 import { useAccess } from "../api";
+import { useInbox } from "../inbox/inbox";
 import { type Preferences, usePreferences } from "../preferences";
-import { signOut } from "../session";
+import { pathOf, useRoute } from "../router";
+import { signOut, useSession } from "../session";
 import { useWords } from "../words";
+import { ActAs } from "./ActAs";
 import { IconButton, Mark } from "./controls";
 import { ThreadList } from "./ThreadList";
 
@@ -19,15 +22,48 @@ export function Sidebar({ onLeave }: { onLeave: () => void }) {
         {t.newChat}
       </a>
       <ThreadList onLeave={onLeave} />
+      <Places onLeave={onLeave} />
       <Settings />
     </nav>
+  );
+}
+
+const PLACES = [
+  ["approvals", Inbox],
+  ["account", CircleUserRound],
+  ["admin", ShieldCheck],
+] as const;
+
+function Places({ onLeave }: { onLeave: () => void }) {
+  const t = useWords();
+  const open = useRoute((route) => route.page);
+  const status = useSession((session) => session.status);
+  const { count, more } = useInbox((inbox) => inbox.waiting);
+  return (
+    <div className="places">
+      {PLACES.filter(([page]) => page !== "admin" || status?.admin).map(([page, Icon]) => (
+        <a
+          key={page}
+          href={pathOf({ page, id: "" })}
+          aria-current={page === open ? "page" : undefined}
+          onClick={onLeave}
+        >
+          <Icon />
+          {t.pages[page]}
+          {page === "approvals" && count > 0 && (
+            <span className="tag waiting">{`${count}${more ? "+" : ""}`}</span>
+          )}
+        </a>
+      ))}
+      {status?.tokens === false && <ActAs />}
+    </div>
   );
 }
 
 function Settings() {
   const t = useWords();
   const { language, theme } = usePreferences();
-  const signedIn = useAccess((access) => Boolean(access.token));
+  const signedIn = useAccess((access) => Boolean(access.token && !access.token.startsWith("dev:")));
   const choose = (key: keyof Preferences) => (event: { target: { value: string } }) =>
     usePreferences.setState({ [key]: event.target.value });
   return (

@@ -54,6 +54,45 @@ export function Notice({
   );
 }
 
+/** In the place of what has yet to load, or has failed to. */
+export function Loading({ error, onRetry }: { error?: string; onRetry: () => void }) {
+  const t = useWords();
+  if (!error)
+    return (
+      <p className="blank" role="status">
+        {t.loading}
+      </p>
+    );
+  return (
+    <Notice tone="bad">
+      {error}{" "}
+      <button type="button" className="link" onClick={onRetry}>
+        {t.tryAgain}
+      </button>
+    </Notice>
+  );
+}
+
+export function Segments<Name extends string>({
+  names,
+  chosen,
+  onChoose,
+}: {
+  names: Record<Name, string>;
+  chosen: Name | null;
+  onChoose: (name: Name) => void;
+}) {
+  return (
+    <div className="segments">
+      {(Object.keys(names) as Name[]).map((name) => (
+        <button key={name} type="button" aria-pressed={chosen === name} onClick={() => onChoose(name)}>
+          {names[name]}
+        </button>
+      ))}
+    </div>
+  );
+}
+
 interface DialogProps {
   label: string;
   className: string;

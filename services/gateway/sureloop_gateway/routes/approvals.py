@@ -32,6 +32,9 @@ class ApprovalSummary(Wire):
     message: str | None
     # All that a person should read, with why they are asked.
     text: str | None
+    # Its parts, for a frontend that lays the question out by itself.
+    tool_message: str | None
+    refusal: str | None
     why: Why
     card: dict[str, Any] | None
     # Null for the user's own interrupt.
@@ -54,6 +57,8 @@ class ApprovalSummary(Wire):
             arguments=json.loads(row.arguments),
             message=question.message or question.text,
             text=question.text,
+            tool_message=question.message,
+            refusal=question.refusal,
             why=question.why,
             card=question.card,
             approver=question.approver,

@@ -60,6 +60,9 @@ def is_built() -> bool:
 
 
 @router.get("/")
+@router.get("/approvals")
+@router.get("/account")
+@router.get("/admin")
 @router.get("/threads/{_}")
 @router.get("/calendar/events/{_}")
 def page() -> Response:

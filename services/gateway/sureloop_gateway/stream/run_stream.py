@@ -184,8 +184,9 @@ class RunStream:
         return self._finished(outcome, usage)
 
     def _started(self) -> ag.BaseEvent:
-        viewer = self._viewer
-        return ag.RunStartedEvent(thread_id=viewer.thread_id, run_id=viewer.run_id, protocol_version="1.0")
+        viewer, origin = self._viewer, self._run.origin
+        metadata = None if origin == "user" else {"origin": origin}
+        return ag.RunStartedEvent(thread_id=viewer.thread_id, run_id=viewer.run_id, protocol_version="1.0", metadata=metadata)
 
     def _finished(
         self, outcome: ag.RunFinishedOutcome | None, usage: list[ag.TokenUsage] | None = None
