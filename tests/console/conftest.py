@@ -3,7 +3,6 @@ import subprocess
 import sys
 import uuid
 from contextlib import ExitStack
-from pathlib import Path
 
 import pytest
 
@@ -11,12 +10,11 @@ from benchmarks.speech.stand_in import StandIn
 from sureloop.testing import ScriptedModel
 from sureloop_cli.project.folders import BUNDLED
 from tests.console.browser import chromium
-from tests.console.tab import Tab
+from tests.console.tab import PROJECT, Tab
 from tests.harness import ROOT
 from tests.harness.needs import unobtainable
 from tests.harness.sites import Dev, token
 
-PROJECT = Path(__file__).parent / "project"
 DESK = {"locale": "en-GB", "timezone_id": "Asia/Shanghai", "reduced_motion": "reduce"}
 # A page of the console's origin that runs no script.
 BLANK = "/assets/licences.txt"
@@ -86,10 +84,10 @@ def desk(browser):
 
 @pytest.fixture
 def open_tab(browser, desk, site, model):
-    """Every tab is the same new user's. None may throw, break its policy or reach another host."""
+    """Every tab is the same new user's, unless it names one. None may throw, break its policy or reach another host."""
     user, faults, home = uuid.uuid4().hex, [], site.gateways[0].url
 
-    def open_tab(url=home, *, beside=None, device=None, signed_in=True):
+    def open_tab(url=home, *, beside=None, device=None, signed_in=True, user=user, scope=""):
         origin = "/".join(url.split("/")[:3])
         page = desk
         if beside or device:
@@ -109,7 +107,7 @@ def open_tab(browser, desk, site, model):
         if not beside:
             if page.url != origin + BLANK:
                 page.goto(origin + BLANK)
-            page.evaluate(START_AFRESH, token(user) if signed_in else None)
+            page.evaluate(START_AFRESH, token(user, scope) if signed_in else None)
         for event, listener in listeners.items():
             page.on(event, listener)
             cleanup.callback(page.remove_listener, event, listener)

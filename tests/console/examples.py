@@ -97,10 +97,10 @@ class Chat:
     def history(self):
         return self.api("GET", f"/v1/threads/{self.thread}/history").json()
 
-    def say_elsewhere(self, text):
+    def say_elsewhere(self, text, agent="assistant"):
         message = {"id": uuid.uuid4().hex, "role": "user", "content": text}
         body = {"threadId": self.thread, "runId": uuid.uuid4().hex, "messages": [message]}
-        self.api("POST", "/v1/agents/assistant/run", {"Prefer": "respond-async"}, json=body)
+        self.api("POST", f"/v1/agents/{agent}/run", {"Prefer": "respond-async"}, json=body)
 
 
 class AssistantUi(Chat):

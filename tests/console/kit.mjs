@@ -1,7 +1,17 @@
 // Run by test_client_kit.py, which scripts the model.
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { isCard, Problem, readCard, readFailure, SureloopAgent, safeLink, Threads } from "@sureloop/client";
+import {
+  Approvals,
+  Gateway,
+  isCard,
+  Problem,
+  readCard,
+  readFailure,
+  SureloopAgent,
+  safeLink,
+  Threads,
+} from "@sureloop/client";
 
 const ANSWER = "一二三 four 🙂 five six.";
 const open = (config) =>
@@ -327,4 +337,43 @@ test("threads are found, changed and watched, also across a lost connection", as
 
   const stranger = new Threads({ baseUrl: process.env.GATEWAY, token: "expired" });
   assert.equal((await new Promise((onError) => stranger.watch(() => {}, { onError }))).status, 401);
+});
+
+test("a manager hears of a call and approves it, and the platform's run reaches a watching agent", async () => {
+  const manager = { baseUrl: process.env.GATEWAY, token: process.env.MANAGER_TOKEN };
+  const [agent, inbox] = [open({ agent: "shop" }), new Approvals(manager)];
+  const stops = [];
+  const requested = new Promise((onApproval) => {
+    const onReady = () => stops.push(say(agent, "credit"));
+    stops.push(new Threads(manager).watch(assert.fail, { onApproval, onReady }));
+  });
+  const { type, id } = await requested;
+  await stops.pop();
+  assert.deepEqual([type, (await inbox.list()).approvals[0].id], ["approval.requested", id]);
+  assert.deepEqual(agent.pending, (await agent.history()).pending);
+  await assert.rejects(agent.approvals.decide(id, { approved: true }), { code: "own_request" });
+
+  const told = new Promise((resolve) => {
+    const check = () => void (texts(agent).at(-1) === "Paid." && resolve());
+    agent.subscribe({ onMessagesChanged: check });
+  });
+  stops.push(agent.watch());
+  assert.equal((await inbox.decide(id, { approved: true })).status, "approved");
+  await told;
+  for (const stop of stops) stop();
+  assert.deepEqual([agent.pending, agent.messages[2].metadata.settled.outcome], [[], "ok"]);
+});
+
+test("a used-up quota and a suspension are each asked about once", async (t) => {
+  t.mock.method(console, "error", () => {});
+  const admin = new Gateway({ baseUrl: process.env.GATEWAY, token: process.env.MANAGER_TOKEN });
+  const change = (changes) => admin.json("PATCH", "/v1/admin/users/kit.mjs", changes);
+  let requests = 0;
+  const agent = open({ fetch: (url, init) => ++requests && fetch(url, init) });
+  await change({ tokensPerDay: 0 });
+  await assert.rejects(say(agent, "hi"), { status: 429, code: "quota_exceeded" });
+  await change({ tokensPerDay: null, suspended: true });
+  assert.equal((await new Promise((onError) => agent.watch({ onError }))).code, "suspended");
+  await change({ suspended: false });
+  assert.equal(requests, 2);
 });

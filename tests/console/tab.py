@@ -10,6 +10,7 @@ from sureloop.testing import Call
 from tests.harness import ROOT
 from tests.harness.sites import HTTP, token
 
+PROJECT = ROOT / "tests/console/project"
 BOOK = Call("create_calendar_event", {"title": "Meeting with Sam", "start_at": "2031-03-08T15:00"})
 PHONE = {"viewport": {"width": 390, "height": 844}, "has_touch": True, "is_mobile": True}
 

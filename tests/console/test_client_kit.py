@@ -36,13 +36,17 @@ def code_under(heading):
 @pytest.mark.parametrize("script", ["kit.mjs", "runner.mjs"])
 def test_the_kit_against_a_gateway(site, model, script):
     def respond(request):
+        if "credited" in str(request.last["content"]):
+            return "Paid."
         if request.last["role"] == "tool":
             return HttpError(400) if "fail" in request.last_user_text else "Done."
         steps = {"book": BOOK, "hang": Reply("Well ", Hold(), "now."), "pick": Call("pick_colour")}
+        steps["credit"] = Call("give_credit", {"amount": 5})
         return steps.get(request.last_user_text.partition(",")[0], "一二三 four 🙂 five six.")
 
     model.respond = respond
     env = {"GATEWAY": site.gateways[0].url, "TOKEN": token(script), "OTHER_TOKEN": token("other")}
+    env["MANAGER_TOKEN"] = token("manager", "credits:approve sureloop:admin")
     run("node", Path(__file__).with_name(script), env=env)
 
 

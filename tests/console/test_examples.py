@@ -12,6 +12,7 @@ from tests.console import examples
 from tests.console.examples import ASSISTANT_UI, COPILOTKIT, AssistantUi, CopilotKit, Server, served
 from tests.console.tab import BOOK, Tab
 from tests.harness import ROOT
+from tests.harness.client import Chat
 from tests.harness.waiting import until
 
 FAILED = re.compile("^I am unable to answer just now")
@@ -174,6 +175,24 @@ def test_stop_cancels_but_a_reload_does_not_and_runs_from_elsewhere_appear(chat,
 
     chat.api("DELETE", f"/v1/threads/{chat.thread}")
     chat.settles_on()
+
+
+@in_each_app
+def test_a_pending_call_settles_and_the_platforms_run_appears(chat, model):
+    hold, manager = Hold(), Chat(chat.site, "shop", scope="credits:approve")
+    model.add(Call("give_credit", {"amount": 5}), "It waits.", Reply("It is", hold, " paid."), "Welcome.")
+    chat.open()
+    chat.say_elsewhere("credit", agent="shop")
+    chat.settles_on("credit", "It waits.")
+    expect(chat.page.get_by_text("Waiting for approval: Give a credit of 5?")).to_be_visible()
+    [pending] = chat.history()["pending"]
+    manager.request("POST", f"/v1/approvals/{pending['id']}", json={"approved": True}).raise_for_status()
+    chat.shows("credit", "It waits.", "It is")
+    expect(chat.page.get_by_text("Waiting for approval")).to_have_count(0)
+    hold.release()
+    chat.settles_on("credit", "It waits.", "It is paid.")
+    chat.say("thanks")
+    chat.settles_on("credit", "It waits.", "It is paid.", "thanks", "Welcome.")
 
 
 @pytest.mark.parametrize("chat", ["assistant-ui"], indirect=True)

@@ -7,7 +7,7 @@ import {
   useInterrupt,
   useRenderTool,
 } from "@copilotkit/react-core/v2";
-import { isCard, readCard, readFailure } from "@sureloop/client";
+import { isCard, readCard, readFailure, readPending } from "@sureloop/client";
 import { useSureloopChat } from "@sureloop/client/copilotkit";
 
 const suggests = new URLSearchParams(location.search).has("suggestions");
@@ -34,7 +34,10 @@ export function Chat({ threadId, token }: { threadId: string; token?: string }) 
       </div>
     ),
   });
-  useRenderTool({ name: "*", render: ({ name, result }) => <Result name={name} result={result} /> });
+  useRenderTool({
+    name: "*",
+    render: ({ name, toolCallId, result }) => <Result name={name} callId={toolCallId} given={result} />,
+  });
   useFrontendTool({
     name: "read_page_title",
     description: "The title of the page that the user has open.",
@@ -63,7 +66,12 @@ export function Chat({ threadId, token }: { threadId: string; token?: string }) 
   );
 }
 
-function Result({ name, result }: { name: string; result: unknown }) {
+function Result({ name, callId, given }: { name: string; callId: string; given: unknown }) {
+  const { agent } = useAgent();
+  const stored = agent.messages.find((message) => message.role === "tool" && message.toolCallId === callId);
+  const result = stored?.metadata?.settled?.content ?? given;
+  const pending = readPending(result);
+  if (pending) return <p className="call">Waiting for approval: {pending.message}</p>;
   const card = readCard(result);
   if (!isCard(card, "calendar_card.v1"))
     return <p className="call">{readFailure(result)?.message ?? name}</p>;

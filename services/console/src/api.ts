@@ -65,6 +65,7 @@ export interface Status {
   admin: boolean;
   /** False where the gateway verifies none. */
   tokens: boolean;
+  tenant?: string;
 }
 
 /** `exact` is false if a number in `arguments` was too long for JavaScript, and is kept as text. */

@@ -6,7 +6,7 @@ import { create } from "zustand";
 import { type AgentSummary, api, hasStatus, type Status, type ToolSummary, useAccess } from "./api";
 import { localeOf, usePreferences } from "./preferences";
 import { useRoute } from "./router";
-import { eraseKept, fileUnder, inBrowser, inTab, storedToken, userOf } from "./storage";
+import { currentUser, eraseKept, fileUnder, inBrowser, inTab, storedToken, userOf } from "./storage";
 import { explain } from "./words";
 
 interface Session {
@@ -51,7 +51,7 @@ export function startSession(): void {
     if (key === null || key === "sureloop.token") adopt(JSON.parse(newValue ?? "null") ?? undefined);
   });
   erasures.addEventListener("message", ({ data }) => {
-    if (data.user === userOf(useAccess.getState().token)) forgetMe(data.done);
+    if (data.user === currentUser()) forgetMe(data.done);
   });
   addEventListener("pageshow", ({ persisted }) => {
     // The Back button can bring a page back whole, after its user has gone.
@@ -75,12 +75,13 @@ export function useFreshOffer(wanted: boolean): void {
 
 /** Rejects if the server refuses the token, which then replaces nothing. */
 export async function signIn(token: string): Promise<void> {
-  await new Gateway({ token }).request("/v1/me");
+  const { tenant } = await new Gateway({ token }).get<Status>("/v1/status");
+  inBrowser.set("token.tenant", tenant);
   inTab.set("token", undefined);
   inBrowser.set("token", token);
   // If the storage is full, the last user's token must not stay in it.
   if (inBrowser.get("token") !== token) inBrowser.set("token", undefined);
-  adopt(token);
+  adopt(token, tenant);
 }
 
 /** Who this tab is, where the gateway takes no tokens. */
@@ -96,7 +97,7 @@ export function actAs(name: string): void {
 /** Once the server has taken this on it goes on by itself, so the browser's part need not wait for it. */
 export async function eraseMe(): Promise<void> {
   const done = await api.eraseMine();
-  erasures.postMessage({ user: userOf(useAccess.getState().token), done });
+  erasures.postMessage({ user: currentUser(), done });
   forgetMe(done);
 }
 
@@ -107,12 +108,12 @@ function forgetMe(done: boolean): void {
 
 export function signOut(): void {
   inTab.set("token", undefined);
-  inBrowser.set("token", undefined);
+  for (const key of ["token", "token.tenant"]) inBrowser.set(key, undefined);
   adopt(undefined);
 }
 
-function adopt(token: string | undefined): void {
-  const [before, user] = [userOf(useAccess.getState().token), userOf(token)];
+function adopt(token: string | undefined, tenant?: string): void {
+  const [before, user] = [currentUser(), userOf(token, tenant)];
   if (!token) for (const store of [inTab, inBrowser]) store.clear();
   // A new page is the one sure way to be rid of all that the last user left in memory.
   if (!token || (user !== before && (before || inBrowser.get("token")))) {

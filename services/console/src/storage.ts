@@ -58,13 +58,17 @@ export const lasting = {
 /** A tab has a token of its own only while it acts as another user, under `dev`. */
 export const storedToken = () => inTab.get<string>("token") ?? inBrowser.get<string>("token");
 
-/** The token's `sub`, unverified: nothing is shown until the server has taken the token. */
-export function userOf(token: string | undefined): string {
+/**
+ * The token's `sub`, unverified: nothing is shown until the server has taken the token. One `sub` in two
+ * tenants is two users, and only the server knows which claim names the tenant.
+ */
+export function userOf(token: string | undefined, tenant = inBrowser.get<string>("token.tenant")): string {
   if (token?.startsWith("dev:")) return token;
   try {
     const claims = (token?.split(".")[1] ?? "").replaceAll("-", "+").replaceAll("_", "/");
     const bytes = Uint8Array.from(atob(claims), (byte) => byte.charCodeAt(0));
-    return String(JSON.parse(new TextDecoder().decode(bytes)).sub);
+    const sub = String(JSON.parse(new TextDecoder().decode(bytes)).sub);
+    return tenant ? `sureloop:${encodeURIComponent(tenant)}:${sub}` : sub;
   } catch {
     return "";
   }
@@ -72,6 +76,8 @@ export function userOf(token: string | undefined): string {
 
 // It does not follow the stored token, which another tab may replace while this one is still writing.
 let owner = userOf(storedToken());
+
+export const currentUser = () => owner;
 
 /** Whatever this page still holds in memory is not stored again. */
 export function eraseKept(): void {

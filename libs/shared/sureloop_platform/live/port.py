@@ -107,7 +107,8 @@ class Live(ABC):
         """After an append: the thread's followers get the entries, and its user's lists any change."""
         self.publish(thread.key, Appended(entries=tuple(entries)))
         listed = [
-            (s.exists, s.status, s.title, s.archived, [it.call.phase for it in s.pending]) for s in (before, after)
+            (s.exists, s.status, s.title, s.archived, [it.call.phase for it in s.pending])
+            for s in (before, after)
         ]
         has_news = listed[0] != listed[1] or any(isinstance(it, RunAccepted | RunEnded) for it in entries)
         has_news |= before.pending != after.pending

@@ -42,6 +42,8 @@ class ServerStatus(Wire):
     admin: bool
     # Whether the gateway verifies tokens.
     tokens: bool
+    # The caller's, where there are tenants.
+    tenant: str | None = None
 
 
 @router.get("/v1/me")
@@ -83,6 +85,7 @@ async def read_status(gateway: TheGateway, user: SignedIn) -> ServerStatus:
         files=gateway.ports.storage is not None,
         admin=holds(user.scopes, ADMIN),
         tokens=verifies_tokens(gateway.settings),
+        tenant=user.tenant,
     )
 
 

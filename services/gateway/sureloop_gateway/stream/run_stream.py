@@ -186,7 +186,9 @@ class RunStream:
     def _started(self) -> ag.BaseEvent:
         viewer, origin = self._viewer, self._run.origin
         metadata = None if origin == "user" else {"origin": origin}
-        return ag.RunStartedEvent(thread_id=viewer.thread_id, run_id=viewer.run_id, protocol_version="1.0", metadata=metadata)
+        return ag.RunStartedEvent(
+            thread_id=viewer.thread_id, run_id=viewer.run_id, protocol_version="1.0", metadata=metadata
+        )
 
     def _finished(
         self, outcome: ag.RunFinishedOutcome | None, usage: list[ag.TokenUsage] | None = None

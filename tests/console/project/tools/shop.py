@@ -8,7 +8,7 @@ from typing import Literal
 
 from PIL import Image
 
-from sureloop import Card, File, Link, Message, ToolContext, ToolError, Toolset
+from sureloop import Ask, Card, File, Link, Message, ToolContext, ToolError, Toolset
 
 shop = Toolset("shop", untrusted=False)
 
@@ -95,3 +95,18 @@ async def send_gift(card: str | None = "Thank you", wrap: str = "red", boxes: in
 async def export_orders() -> list:
     """Every order there is."""
     return [{"order": f"order-{n}", "note": "." * 80} for n in range(4000)]
+
+
+def at_most_a_thousand(ctx, arguments):
+    if arguments.amount > 1000:
+        raise ToolError("No credit may exceed 1,000.")
+    preview = Card(type="credit_card.v1", data={"customer": ctx.user_id, "amount": arguments.amount})
+    return Ask(f"Give a credit of {arguments.amount}?", preview)
+
+
+@shop.tool(approval=at_most_a_thousand, approver="credits:approve")
+async def give_credit(ctx: ToolContext, amount: int, order_id: int = 7) -> Card:
+    """Put money on a customer's account."""
+    while amount == 999 and not note(ctx, "gate").exists():
+        await asyncio.sleep(0.05)
+    return Card(type="receipt.v1", data={"credited": amount})
