@@ -31,7 +31,7 @@ def decide(who, pending, **verdict):
 
 
 def test_a_pending_call_settles_and_the_platforms_run_appears(tab, model, colleague, site):
-    model.add(Reply(credit(999), credit(20), credit(30)), "They wait.")
+    model.add(Reply(credit(10), credit(20), credit(30)), "They wait.")
     tab.pick("shop")
     tab.say("Three credits")
     tab.settles_on("They wait.")
@@ -40,13 +40,13 @@ def test_a_pending_call_settles_and_the_platforms_run_appears(tab, model, collea
     expect(link(tab, "Administration")).to_have_count(0)
     approved, denied, _ = tab.history()["pending"]
 
-    decide(colleague, approved, approved=True)
+    decide(colleague, approved, approved=True, editedArgs={"amount": 999})
     expect(headings.first).to_contain_text("Approved, and running")
     model.add(Reply("It is", hold := Hold(), " paid."), "Denied.", "Withdrawn.")
     site.open_gate(tab.user)
     expect(tab.answers).to_have_text(["They wait.", "It is"])
     expect(tab.page.locator(".origin")).to_have_text(["Update on your request"])
-    expect(tab.approvals.first).to_contain_text("Credited999")
+    expect(tab.approvals.first).to_contain_text(re.compile("As it was editedAmount999.*Credited999"))
     hold.release()
     decide(colleague, denied, approved=False, reason="<b>Too late</b>")
     expect(tab.approvals.nth(1)).to_contain_text("Their reason: <b>Too late</b>")
@@ -99,8 +99,11 @@ def test_the_inbox_is_live_and_keeps_a_form_that_was_refused_or_overtaken(open_t
     tab.page.keyboard.type("No receipt")
     tab.button("Deny", denied).click()
     expect(link(tab, "Approvals")).to_have_text("Approvals")
+    tab.page.route("**/v1/approvals?*", lambda route: route.continue_(url=f"{route.request.url}&limit=1"))
     tab.button("Decided").click()
-    expect(tab.approvals.first).to_contain_text(f"Denied by {tab.user}")
+    expect(tab.approvals).to_have_text([re.compile(f"Denied by {tab.user}")])
+    tab.button("Show earlier requests").click()
+    expect(tab.approvals).to_contain_text(["Denied by", "Approved withAmount15"])
     customer.wait_for_status("completed")
     assert "No receipt" in str(customer.history()["messages"])
 

@@ -65,6 +65,8 @@ export interface Settled {
   outcome: string;
   content: string;
   ui_schema?: string;
+  /** A person changed the arguments, so the pending result's `message` may be out of date. */
+  edited?: true;
 }
 
 export class Approvals {

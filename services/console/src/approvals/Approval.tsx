@@ -112,8 +112,11 @@ export function Approval({
           {!own && tool?.description && <p className="details">{tool.description}</p>}
         </div>
         {card && <CardView card={{ ...card, actions: [] }} />}
-        {form !== "edit" && given.length > 0 && (
-          <Fields entries={given.map(({ key, label, effective }) => ({ key, label, item: effective }))} />
+        {(form !== "edit" || closed) && given.length > 0 && (
+          <div>
+            {asked.approved && <p className="eyebrow">{t.approvedWith}</p>}
+            <Fields entries={given.map(({ key, label, effective }) => ({ key, label, item: effective }))} />
+          </div>
         )}
         {!isRecord(args) && <Value value={args} />}
         {(form !== "edit" || why !== "policy") && (

@@ -18,6 +18,8 @@ export interface Asked {
   changed?: boolean;
   /** It shows the result of this person's edit. */
   reviewing?: boolean;
+  /** `args` are then as approved, which after an edit is not what `message` and `card` show. */
+  approved?: boolean;
   /** Someone else asked for it. */
   forApprover?: boolean;
 }

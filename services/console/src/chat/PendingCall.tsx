@@ -5,14 +5,13 @@ import { approvals } from "../api";
 import { TimeLeft } from "../approvals/TimeLeft";
 import { CardView } from "../cards/CardView";
 import { ToolFiles } from "../cards/Files";
-import { Value } from "../cards/Value";
 import { parseJson, unmask } from "../format";
 import { devName, useSession } from "../session";
 import { Notice } from "../shell/controls";
 import { explain, named, useWords } from "../words";
 import type { Conversation } from "./conversation";
 import type { Fate } from "./pending";
-import { reasonIn } from "./ToolCall";
+import { reasonIn, Section } from "./ToolCall";
 
 const SIGNS = { asked: Clock, waiting: Clock, running: LoaderCircle, ok: Check };
 const UNRUN = ["denied", "cancelled", "approval_expired", "elsewhere"];
@@ -20,10 +19,12 @@ const UNRUN = ["denied", "cancelled", "approval_expired", "elsewhere"];
 export function PendingCall({
   conversation,
   name,
+  args,
   fate,
 }: {
   conversation: Conversation;
   name: string;
+  args: string;
   fate: Fate;
 }) {
   const t = useWords();
@@ -66,7 +67,7 @@ export function PendingCall({
   };
 
   return (
-    <section className={`approval pending-call ${tone}`} ref={frame} tabIndex={-1}>
+    <section className={`approval ${tone}`} ref={frame} tabIndex={-1}>
       <header>
         <Icon className={stage === "running" ? "spin" : undefined} />
         <h2 aria-live="polite">
@@ -75,11 +76,12 @@ export function PendingCall({
         {waits && <TimeLeft until={pending.expiresAt} />}
       </header>
       <div className="approval-body">
-        <div>
+        <div className={settled?.edited ? "superseded" : undefined}>
           <p className="question">{question}</p>
           {details.length > 0 && <p className="details">{details.join("\n")}</p>}
           {waits && <p className="details">{t.pendingHelp}</p>}
         </div>
+        {settled?.edited && <Section title={t.asEdited} json={args} labelled />}
         {settled && <Outcome settled={settled} />}
         <ToolFiles files={first?.metadata?.files ?? []} undelivered={first?.metadata?.undelivered ?? []} />
         {error && <Notice tone="bad">{error}</Notice>}
@@ -107,18 +109,12 @@ export function PendingCall({
 
 function Outcome({ settled: { outcome, content, ui_schema } }: { settled: Settled }) {
   const t = useWords();
-  const { value } = parseJson(content);
-  const card = ui_schema && readCard(value);
+  const card = ui_schema && readCard(parseJson(content).value);
   if (card) return <CardView card={card} />;
   const failure = readFailure(content);
   if (UNRUN.includes(outcome)) {
     const reason = reasonIn(failure);
     return reason && <p className="text">{t.theirReason(unmask(reason))}</p>;
   }
-  return (
-    <div>
-      <p className="eyebrow">{t.result}</p>
-      <Value value={failure?.message ?? value} />
-    </div>
-  );
+  return <Section title={t.result} json={failure?.message ?? content} />;
 }

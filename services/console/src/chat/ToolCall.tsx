@@ -107,7 +107,7 @@ function gist(args: string, t: Words): string {
   return line.length > GIST ? `${line.slice(0, GIST)}…` : line;
 }
 
-function Section({ title, json, labelled }: { title: string; json: string; labelled?: boolean }) {
+export function Section({ title, json, labelled }: { title: string; json: string; labelled?: boolean }) {
   const value = useMemo(() => parseJson(json).value, [json]);
   return (
     <div>

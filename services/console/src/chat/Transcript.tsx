@@ -167,7 +167,8 @@ function Entry({
         if (state.interrupts.some(({ toolCallId }) => toolCallId === id)) return null;
         const result = results.get(id);
         const fate = result && fateOf(result, results, state);
-        if (fate) return <PendingCall key={id} conversation={conversation} name={name} fate={fate} />;
+        if (fate)
+          return <PendingCall key={id} conversation={conversation} name={name} args={args} fate={fate} />;
         return (
           <ToolCall
             key={id}

@@ -1,5 +1,5 @@
 import { Ban, Check, Clock } from "lucide-react";
-import { useState } from "react";
+import { useEffect, useState } from "react";
 import { approvals, hasStatus } from "../api";
 import { Approval } from "../approvals/Approval";
 import type { Answer, Decision } from "../approvals/answers";
@@ -44,6 +44,10 @@ export function InboxItem({ item }: { item: Item }) {
   };
 
   const closed = status !== "waiting" && !sending;
+  // The form stays on this page, but need not come back on another.
+  useEffect(() => {
+    if (closed) inTab.set(keyOf(id), undefined);
+  }, [closed, id]);
   const refusal = edited && !closed ? item.refusal : null;
   const Icon = status === "approved" ? Check : status === "expired" ? Clock : Ban;
   return (
@@ -53,6 +57,7 @@ export function InboxItem({ item }: { item: Item }) {
         args: item.arguments,
         message: item.toolMessage,
         refusal,
+        approved: closed && status === "approved",
         changed: /\.\d+$/.test(id),
         forApprover: Boolean(item.approver),
       }}
@@ -91,9 +96,11 @@ export function InboxItem({ item }: { item: Item }) {
   );
 }
 
+const keyOf = (id: string) => `inbox.${id}`;
+
 /** What was typed outlives a reload. Undefined forgets it. */
 function useAnswer(id: string) {
-  const key = `inbox.${id}`;
+  const key = keyOf(id);
   const [answer, setAnswer] = useState<Answer>(() => inTab.get(key) ?? {});
   const change = (changes?: Answer) => {
     const next = changes ? { ...answer, ...changes } : {};

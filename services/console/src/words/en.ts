@@ -245,6 +245,8 @@ export const en = {
     elsewhere: "Asked for in the original chat",
   } as Names,
   pendingHelp: "Someone else decides this. You can go on chatting, and the outcome will appear here.",
+  asEdited: "As it was edited",
+  approvedWith: "Approved with",
   withdraw: "Withdraw",
   theirReason: (reason: string) => `Their reason: ${reason}`,
   origins: { approval: "Update on your request" } as Names,

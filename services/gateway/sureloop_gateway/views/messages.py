@@ -63,8 +63,11 @@ def messages_of(entries: Sequence[e.Entry]) -> list[ag.Message]:
         elif isinstance(entry, e.ModelReplied):
             messages += _reply(entry, edits)
             finished = [results[call.id] for call in entry.calls if call.id in results]
+            edited = {it.id for it in entry.calls if edits.get(it.id, it.arguments) != it.arguments}
             messages += (
-                _result(r, late.get(r.call_id), settled.get(r.call_id), asked.get(r.call_id))
+                _result(
+                    r, late.get(r.call_id), settled.get(r.call_id), asked.get(r.call_id), r.call_id in edited
+                )
                 for r in sorted(finished, key=lambda r: r.seq)
             )
     origins = {
@@ -225,7 +228,7 @@ def _reply(reply: e.ModelReplied, edits: dict[str, str]) -> Iterator[ag.Message]
 
 
 def _result(
-    result: e.CallFinished, late: Outcome | None, settled: Outcome | None, question: str | None
+    result: e.CallFinished, late: Outcome | None, settled: Outcome | None, question: str | None, edited: bool
 ) -> ag.Message:
     metadata = _metadata(result) | result_metadata(result.outcome)
     if question and result.outcome.error:
@@ -236,6 +239,9 @@ def _result(
     if settled:
         card = {"ui_schema": settled.card_type} if settled.card_type and not settled.rest else {}
         metadata["settled"] = {"outcome": settled.error or "ok", "content": settled.content, **card}
+        if edited:
+            # The pending result's `message` may then describe another call than the one that ran.
+            metadata["settled"]["edited"] = True
     if later := late or settled:
         metadata |= _undelivered(later) | _references(FILES, [*filter(None, [later.rest]), *later.files])
     return ag.ToolMessage(

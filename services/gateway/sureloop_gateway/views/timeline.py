@@ -68,6 +68,8 @@ class _Steps:
                 self._tools |= {call.id: call.name for call in entry.calls}
             case e.CallSent() | e.FrontendAsked():
                 yield self._begin(entry.call_id, entry, "tool", **self._call(entry.call_id))
+            case e.ApprovalAsked() if entry.question.approver:
+                self._end(entry.call_id, entry, "pending")
             case e.CallQueued(checked=True) | e.ApprovalAsked():
                 self._end(entry.call_id, entry, "ok" if isinstance(entry, e.CallQueued) else "asked")
             case e.CallbackAwaited() | e.CallFinished(pending=str()):
