@@ -144,7 +144,7 @@ def test_three_proposals_each_get_their_own_answer_and_an_edit_is_shown_before_i
     expect(tab.transcript).to_contain_text("1 more action runs once you approve or deny.")
     tab.page.get_by_label("Starts").fill("1pm")
     tab.button("Approve with changes").click()
-    expect(tab.approvals.get_by_role("status")).to_contain_text("This is the result of your change.")
+    expect(tab.approvals.get_by_role("status")).to_contain_text(["This is the result of your change."])
     expect(tab.page.locator(".question")).to_contain_text("13:00–14:00")
     expect(tab.page.locator(".question")).not_to_contain_text("2031")
     assert [event["title"] for event in tab.events()] == ["Dentist"]
@@ -176,7 +176,7 @@ def test_a_message_takes_along_what_was_decided_and_each_change_names_its_event(
     tab.page.get_by_label("Location").fill("The park")
     tab.button("Approve with changes").click()
     tab.say("Not the gym")
-    expect(tab.approvals.get_by_role("status")).to_contain_text("This is the result of your change.")
+    expect(tab.approvals.get_by_role("status")).to_contain_text(["This is the result of your change."])
     tab.button("Approve").click()
     tab.settles_on("Two.")
     assert model.requests[-1].last_user_text == "Not the gym"
