@@ -48,7 +48,8 @@ export function PendingCall({
         : UNRUN.includes(stage)
           ? "closed"
           : "closed bad";
-  const heading = named(t.pendingStages, stage, named(t.outcomes, stage));
+  const isApproval = pending.on === "approval";
+  const heading = named(isApproval ? t.pendingStages : t.callbackStages, stage, named(t.outcomes, stage));
   const tool = named(t.toolNames, name);
   const [question, ...details] = unmask(pending.message || tool).split("\n");
   const approver = devName() === "manager" ? "director" : "manager";
@@ -79,13 +80,13 @@ export function PendingCall({
         <div className={settled?.edited ? "superseded" : undefined}>
           <p className="question">{question}</p>
           {details.length > 0 && <p className="details">{details.join("\n")}</p>}
-          {waits && <p className="details">{t.pendingHelp}</p>}
+          {waits && isApproval && <p className="details">{t.pendingHelp}</p>}
         </div>
         {settled?.edited && <Section title={t.asEdited} json={args} labelled />}
         {settled && <Outcome settled={settled} />}
         <ToolFiles files={first?.metadata?.files ?? []} undelivered={first?.metadata?.undelivered ?? []} />
         {error && <Notice tone="bad">{error}</Notice>}
-        {stage === "waiting" && (
+        {stage === "waiting" && isApproval && (
           <div className="row choices">
             <button type="button" className="button" disabled={busy} onClick={withdraw}>
               <Ban />

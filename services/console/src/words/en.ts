@@ -244,12 +244,17 @@ export const en = {
     approval_expired: "Nobody decided in time",
     elsewhere: "Asked for in the original chat",
   } as Names,
+  callbackStages: {
+    asked: "Under way",
+    waiting: "Under way",
+    elsewhere: "Begun in the original chat",
+  } as Names,
   pendingHelp: "Someone else decides this. You can go on chatting, and the outcome will appear here.",
   asEdited: "As it was edited",
   approvedWith: "Approved with",
   withdraw: "Withdraw",
   theirReason: (reason: string) => `Their reason: ${reason}`,
-  origins: { approval: "Update on your request" } as Names,
+  origins: { approval: "Update on your request", callback: "Update on a task" } as Names,
   approverDecisions: { asked: "Sent for approval", cancelled: "Withdrawn" } as Names,
   stepPurposes: { context: "Context", check: "Check" },
 

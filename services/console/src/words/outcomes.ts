@@ -6,7 +6,7 @@ export const OUTCOMES: Pairs = {
   ok: ["Done", "完成"],
   running: ["Running", "执行中"],
   waiting: ["Waiting", "等待中"],
-  pending: ["Waiting for approval", "等待审批"],
+  pending: ["Pending", "待定"],
   cut_short: ["Cut short", "被中断"],
 
   // A tool call
