@@ -55,7 +55,7 @@ def test_a_dropped_network_loses_and_repeats_nothing(open_tab, model, site):
         network.plug_in()
         tab.page.go_back()
         until(lambda: len(model.requests) == 3)
-        tab.page.get_by_role("link", name="Count").click()
+        tab.page.get_by_role("link", name="Count", exact=True).click()
         tab.settles_on("One two three four.", "Five.", "Six.")
         expect(tab.said).to_have_text(["Count", "Go on", "And on"])
         expect(tab.page.get_by_text("Reconnecting")).to_have_count(0)

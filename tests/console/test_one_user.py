@@ -67,6 +67,24 @@ def test_what_an_expired_token_left_goes_only_to_its_own_user(tab, model):
     assert "other's" not in tab.page.evaluate("JSON.stringify([sessionStorage, localStorage])")
 
 
+def test_the_same_name_in_another_tenant_gets_nothing_that_was_left(open_tab):
+    tab = open_tab(signed_in=False)
+    # This site has no tenants, so its answer is amended.
+    status = tab.api("GET", "/v1/status").json()
+
+    def sign_in_to(tenant):
+        tab.page.route("**/v1/status", lambda route: route.fulfill(json=status | {"tenant": tenant}))
+        tab.sign_in(tab.user)
+
+    sign_in_to("acme")
+    tab.box.fill("For Acme only")
+    tab.page.evaluate("token => localStorage['sureloop.token'] = `\"${token}\"`", token(tab.user, exp=1))
+    tab.page.reload()
+    sign_in_to("other")
+    expect(tab.box).to_be_empty()
+    assert "For Acme only" in tab.page.evaluate("JSON.stringify(localStorage)")
+
+
 def test_a_duplicated_new_chat_is_a_thread_of_its_own(tab, model):
     model.add("One.", "Two.")
     tab.box.fill("Hello")
