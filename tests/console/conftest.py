@@ -84,7 +84,7 @@ def desk(browser):
 
 @pytest.fixture
 def open_tab(browser, desk, site, model):
-    """Every tab is the same new user's, unless it names one. None may throw, break its policy or reach another host."""
+    """By default, every tab is one new user's. None may throw, break its policy or reach another host."""
     user, faults, home = uuid.uuid4().hex, [], site.gateways[0].url
 
     def open_tab(url=home, *, beside=None, device=None, signed_in=True, user=user, scope=""):

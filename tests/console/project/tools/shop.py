@@ -3,6 +3,7 @@
 import asyncio
 import io
 import os
+import time
 from pathlib import Path
 from typing import Literal
 
@@ -105,8 +106,8 @@ def at_most_a_thousand(ctx, arguments):
 
 
 @shop.tool(approval=at_most_a_thousand, approver="credits:approve")
-async def give_credit(ctx: ToolContext, amount: int, order_id: int = 7) -> Card:
+def give_credit(ctx: ToolContext, amount: int, order_id: int = 7) -> Card:
     """Put money on a customer's account."""
     while amount == 999 and not note(ctx, "gate").exists():
-        await asyncio.sleep(0.05)
+        time.sleep(0.05)
     return Card(type="receipt.v1", data={"credited": amount})
