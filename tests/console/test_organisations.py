@@ -135,7 +135,9 @@ def test_a_user_sees_their_usage_exports_it_all_and_deletes_it(open_tab, model, 
     assert tab.barriers() == []
     tab.page.keyboard.type("delete\n")
     for each in (tab, other):
-        expect(each.page.get_by_role("heading", level=1)).to_have_text(re.compile("Your data is (being )?deleted"))
+        expect(each.page.get_by_role("heading", level=1)).to_have_text(
+            re.compile("Your data is (being )?deleted")
+        )
         kept = each.page.evaluate("Object.keys({...sessionStorage, ...localStorage})")
         assert kept == ["sureloop.token"]
     tab.button("Start afresh").click()
