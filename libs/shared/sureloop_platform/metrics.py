@@ -24,9 +24,7 @@ ERASURE_AGE = gauge("oldest_erasure_seconds", "How long the oldest unfinished er
 FIRINGS = counter("schedule_firings", "Firings that were opened, skipped or refused.", "result")
 FIRING_LATE_SECONDS = seconds("schedule_late", "From a schedule's time to its run's acceptance.")
 # The gateway for webhooks, and the agent loop for topics.
-TRIGGER_EVENTS = counter(
-    "trigger_events", "Events that were opened, repeated or refused.", "trigger", "result"
-)
+TRIGGER_EVENTS = counter("trigger_events", "Events: opened, repeated or refused.", "trigger", "result")
 # The gateway, storage and asr.
 HTTP_SECONDS = seconds("http_request", "From a request to its headers.", "app", "method", "route", "status")
 HTTP_IN_FLIGHT = gauge("http_in_flight", "Open requests, streams and sockets.", "app")

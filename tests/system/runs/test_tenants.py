@@ -26,6 +26,8 @@ NOBODYS = {
     *("GET /v1/agents", "GET /v1/tools", "POST /v1/files", "POST /v1/transcriptions"),
     # It takes no token, and so has no tenant. Its address is the credential.
     "POST /v1/callbacks/{address}",
+    # Likewise its signature. The payload names the tenant, which test_triggers.py covers.
+    "POST /v1/triggers/{name}",
 }
 
 
