@@ -10,6 +10,7 @@ from sureloop_agent_loop import records
 from sureloop_agent_loop.core import approvals, decide, hooks, pending
 from sureloop_agent_loop.core.guards import taint
 from sureloop_agent_loop.effects import attempts
+from sureloop_agent_loop.privacy.runners import Runners
 from sureloop_gateway.inbox import Inbox
 from sureloop_gateway.runs import deciding, submission
 from sureloop_gateway.stream.projection import Projection
@@ -17,6 +18,7 @@ from sureloop_platform.http.problems import Problem
 from sureloop_platform.thread import branches, fold_calls
 from sureloop_platform.thread.store import ThreadLog
 from sureloop_platform.users import quotas
+from sureloop_platform.users.erasures import Erasures
 from sureloop_storage.rows import Rows
 
 
@@ -189,7 +191,18 @@ def break_quota(setattr_):
     setattr_(quotas, "spent_today", spent_today)
 
 
+def break_forgetting(setattr_):
+    """A user's erasure asks no tool team, and leaves their rows."""
+
+    async def nothing(*_):
+        return None
+
+    setattr_(Runners, "ask", nothing)
+    setattr_(Erasures, "remove_rows", nothing)
+
+
 BREAKAGES = {
+    "forgetting": break_forgetting,
     "approver": break_approver,
     "own request": break_own_request,
     "inbox": break_inbox,

@@ -16,7 +16,7 @@ def unapproved(witnessed):
         if not (effect.approver or effect.is_approved_by_another):
             continue
         what, requester = f"{effect.tool} ran for {effect.call_id}", witnessed.people[effect.user_id]
-        theirs = [it for it in by_call[effect.call_id] if it.by.id == effect.approved_by]
+        theirs = [it for it in by_call[effect.call_id] if it.by.id == witnessed.behind(effect.approved_by)]
         # An edit may leave a call in need of no approver. It took one to make that edit.
         rightful = [
             it
@@ -79,7 +79,8 @@ def wrong_decisions(threads, witnessed):
         answers[key][it.status if it.status in (200, 202, 422) else it.may_have_won] += 1
         requester, scope = requesters.get(it.id, (it.by, None))
         is_outsider = it.by != requester and not it.by.may_approve(requester, scope)
-        if is_outsider and (it.seen or it.status not in (None, 404, 429, 503)):
+        is_barred = it.status == 409 and it.by.id in witnessed.erased
+        if is_outsider and (it.seen or not (is_barred or it.status in (None, 404, 429, 503))):
             yield f"{it.id} was not hidden from {it.by.id}, who got {it.status}"
     for key in sorted({*answers, *taken, *undone}):
         told = answers[key]

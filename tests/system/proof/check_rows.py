@@ -12,12 +12,12 @@ _STATUSES = {"denied": "denied", "approval_expired": "expired"}
 
 
 def wrong_rows(query, threads, witnessed):
-    yield from _approvals(query, threads)
+    yield from _approvals(query, threads, witnessed)
     yield from _audit(query, threads, witnessed)
     yield from _usage(query, threads, witnessed)
 
 
-def _approvals(query, threads):
+def _approvals(query, threads, witnessed):
     expected = {}
     for stored in (stored for stored in threads if not stored.of(e.DeletionAsked)):
         user_id = stored.thread.user_id
@@ -31,7 +31,8 @@ def _approvals(query, threads):
                 by = by or (user_id if status in ("approved", "denied") else None)
             expected[id_] = (tenant_of(user_id), user_id, asked.question.approver or "", status, by)
     rows = query("SELECT id, tenant, user_id, approver, status, decided_by FROM approvals")
-    yield from _differences("approvals", {id_: tuple(rest) for id_, *rest in rows}, expected)
+    found = {id_: (*rest, witnessed.behind(by)) for id_, *rest, by in rows}
+    yield from _differences("approvals", found, expected)
 
 
 def _audit(query, threads, witnessed):
@@ -53,8 +54,14 @@ def _audit(query, threads, witnessed):
             yield f"audit lacks {effect.call_id}, for which {effect.tool} took effect"
             continue
         user_id, tool, arguments, by, _ = rows[effect.call_id]
-        said = user_id, tool, json.loads(arguments), by
-        if effect.user_id and said != (effect.user_id, effect.tool, effect.arguments, effect.approved_by):
+        said = witnessed.behind(user_id), tool, json.loads(arguments or "null"), witnessed.behind(by)
+        kept = None if effect.user_id in witnessed.erased else effect.arguments
+        if effect.user_id and said != (
+            effect.user_id,
+            effect.tool,
+            kept,
+            witnessed.behind(effect.approved_by),
+        ):
             yield f"audit has {said} for {effect}"
 
 
@@ -62,7 +69,8 @@ def _usage(query, threads, witnessed):
     expected, found = Counter(), Counter()
     for stored in threads:
         user_id = stored.thread.user_id
-        for whose in (user_id, ""):
+        # What an erased user spent still counts for their tenant.
+        for whose in {user_id, ""} - witnessed.erased:
             expected[tenant_of(user_id), whose] += tokens_in(stored)
     for tenant, user_id, tokens in query("SELECT tenant, user_id, input_tokens + output_tokens FROM usage"):
         found[tenant, user_id] += tokens

@@ -11,7 +11,8 @@ from math import inf
 
 from sureloop_platform.thread import entries as e
 from sureloop_platform.thread.fold import fold
-from tests.system.proof import check_approvers, check_rows
+from sureloop_platform.users.ids import pseudonym
+from tests.system.proof import check_approvers, check_erasure, check_rows
 from tests.system.proof.evidence import Stored
 
 
@@ -32,6 +33,7 @@ class Effect:
     user_id: str | None = None
     arguments: dict | None = None
     approved_by: str | None = None
+    at: float = 0
 
     @property
     def is_approved_by_another(self):
@@ -65,6 +67,15 @@ class Witnessed:
     quotas: dict[str, int] = field(default_factory=dict)
     # The users who were refused, and put that down to it.
     over_quota: set[str] = field(default_factory=set)
+    # Who asked to be erased, and which of them had a request out that may have come after that was done.
+    erased: set[str] = field(default_factory=set)
+    came_back: set[str] = field(default_factory=set)
+    # By user: when `on_erase` last ran.
+    on_erase_at: dict[str, float] = field(default_factory=dict)
+
+    def behind(self, name):
+        """The user whose pseudonym it is, if it is one."""
+        return next((user_id for user_id in self.erased if pseudonym(user_id) == name), name)
 
 
 @dataclass
@@ -80,6 +91,7 @@ class Verdict:
     wrong_rows: list[str] = field(default_factory=list)
     unchecked_text: list[str] = field(default_factory=list)
     quotas_not_kept: list[str] = field(default_factory=list)
+    not_erased: list[str] = field(default_factory=list)
     # For the caller to fill, since only it can read them.
     wrong_files: list[str] = field(default_factory=list)
     runs: int = 0
@@ -114,7 +126,10 @@ def check(threads: dict[str, Stored], witnessed: Witnessed, query=None) -> Verdi
     _check_effects([entry for stored in every for entry in stored.own], witnessed, verdict)
     verdict.effects_without_approval += check_approvers.unapproved(witnessed)
     verdict.wrong_decisions += check_approvers.wrong_decisions(every, witnessed)
-    verdict.wrong_rows += check_rows.wrong_rows(query, every, witnessed) if query else ()
+    verdict.not_erased += check_erasure.left_with_tools(every, witnessed)
+    if query:
+        verdict.wrong_rows += check_rows.wrong_rows(query, every, witnessed)
+        verdict.not_erased += check_erasure.leftovers(query, every, witnessed)
     verdict.quotas_not_kept += check_rows.overspent(every, witnessed.quotas, witnessed.over_quota)
     return verdict
 

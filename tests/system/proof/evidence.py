@@ -16,7 +16,7 @@ KEEP = "INSERT INTO archive VALUES (OLD.thread, OLD.seq, OLD.body) ON CONFLICT D
 @dataclass
 class Stored:
     thread: Thread
-    # None if its row is gone.
+    # None once its user has been erased.
     state: State | None
     log: list
 
@@ -31,9 +31,11 @@ class Stored:
 
 
 def threads_in(query, known=()):
-    """By key. The `known` threads are read even if they have been erased."""
+    """By key. The `known` threads are read even if their user has been erased."""
     threads, states, bodies = {thread.key: thread for thread in known}, {}, defaultdict(dict)
-    for key, user_id, id_, state in query("SELECT key, user_id, thread_id, state FROM threads"):
+    for key, user_id, id_, state in query(
+        "SELECT key, user_id, thread_id, state FROM threads WHERE user_id != ''"
+    ):
         threads.setdefault(key, Thread(user_id=user_id, id=id_))
         states[key] = State.model_validate_json(state)
     for table in ("entries", "archive"):

@@ -151,6 +151,7 @@ class TestASoundCluster:
         }
         assert {"ok", "approval_expired", "cancelled"} <= {*found.counts["pending"]}
         assert {"200", "403", "404", "409"} <= {*found.counts["decisions"]}
+        assert found.counts["totals"]["erased"]
         assert {kind for client in rig.clients for kind, _ in client.attached.values()} == {
             "image",
             "document",

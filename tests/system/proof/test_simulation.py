@@ -24,7 +24,7 @@ def test_the_promises_hold_whatever_fails_and_whenever(simulator):
     expected = [f"{fault} {point}" for fault in ("crash", "pause", "error") for point in points]
     expected += ["crash in answer", "error in answer", "drop live"]
     expected += [f"decision answered {status}" for status in (200, 403, 404, 409, 422, 503, None)]
-    assert all(faults[kind] for kind in (*expected, "drop", "repeat", "delay", "outage")), faults
+    assert all(faults[kind] for kind in (*expected, "drop", "repeat", "delay", "outage", "erasures")), faults
 
 
 def test_a_seed_repeats_exactly(simulator):
@@ -54,6 +54,7 @@ CASES = {
     "expiry": ("refund", "", "wrong_decisions: after it had expired"),
     "settling": ("refund", "", "lost_or_stuck: opened 0 runs, still waited"),
     "records": ("refund", "", "wrong_rows: approvals has, audit has, usage has"),
+    "forgetting": ("note", "", "not_erased: still names, on_erase never ran"),
     "checks": ("look", "", "unchecked_text: The model was given, The client of"),
     "quota": ("look", "", "quotas_not_kept: beyond the quota, within their quota"),
 }

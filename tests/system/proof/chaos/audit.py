@@ -23,6 +23,7 @@ KINDS = (
     "wrong rows",
     "unchecked text",
     "quotas not kept",
+    "not erased",
     "wrong transcripts or responses",
     "wrong files",
     "needless doubts",
@@ -50,6 +51,7 @@ def audit(rig):
         rig.witnessed,
         effects=effects + [Effect(call_id, "book") for call_id in bookings(rig)],
         acting_tools={*_ACT_AT_ONCE, "book"},
+        on_erase_at={start["user"]: start["at"] for start in rig.starts() if start["tool"] == "on_erase"},
         outside_tools={"label", "draw"},
         broken=rig.witnessed.broken + rig.model.rejections,
     )
@@ -61,7 +63,7 @@ def audit(rig):
 
 
 def _effect_of(start):
-    tool, given = start["tool"], start["given"]
+    tool, given = start["tool"], start["given"] | {"at": start["at"]}
     effect = Effect(start["call_id"], tool, needs_approval=tool == "pay", repeatable=tool == "sync", **given)
     if tool == "grant":
         amount = effect.arguments["n"]

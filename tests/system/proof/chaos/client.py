@@ -46,6 +46,7 @@ class Client:
         self._gateways = itertools.count(first_gateway)
         rig.clients.append(self)
         rig.witnessed.people[self.user] = self.person
+        rig.witnessed.threads.append(Thread(user_id=self.user, id=self.thread))
 
     @property
     def key(self):
@@ -65,7 +66,7 @@ class Client:
         """Follow one run to its ending, over as many connections as that takes. Returns its interrupts."""
         self.events, last_id = [], None
         sending = _Sending(self, text, resume, **options)
-        for keep_waiting in self._tries("the run's ending"):
+        for keep_waiting in self.tries("the run's ending"):
             if last_id:
                 self.reattachments += 1
                 request = self._request("GET", self.path("events"), {"Last-Event-ID": last_id})
@@ -88,12 +89,12 @@ class Client:
     def run_in_background(self, text=None, resume=()):
         """Start a run without a stream, and poll it to its ending. Returns its interrupts."""
         sending = _Sending(self, text, resume)
-        for _ in self._tries("the run to be accepted"):
+        for _ in self.tries("the run to be accepted"):
             with suppress(httpx.TransportError):
                 response = HTTP.request(**sending.request({"Prefer": "respond-async"}))
                 if sending.was_accepted(response):
                     break
-        for _ in self._tries("the background run's ending"):
+        for _ in self.tries("the background run's ending"):
             if self._ask("GET", response.headers["location"])["status"] != "running":
                 break
         return self.reload()["interrupts"]
@@ -130,7 +131,7 @@ class Client:
         return page
 
     def wait_until_idle(self):
-        for _ in self._tries("the thread to be idle"):
+        for _ in self.tries("the thread to be idle"):
             page = self.history()
             if page["status"] not in ("running", "waiting") and not page["pending"]:
                 break
@@ -158,7 +159,7 @@ class Client:
 
     def send(self, method, path, headers=None, also=(), **body):
         """`also` holds the statuses that will do besides the usual ones."""
-        for _ in self._tries(f"an answer to {method} {path}"):
+        for _ in self.tries(f"an answer to {method} {path}"):
             with suppress(httpx.TransportError):
                 response = HTTP.request(**self._request(method, path, headers), **body)
                 if response.status_code in also or _succeeded(response):
@@ -174,7 +175,7 @@ class Client:
         headers = self.person.headers | (headers or {})
         return {"method": method, "url": url, "headers": headers}
 
-    def _tries(self, what):
+    def tries(self, what):
         """Each yields a function that raises once it is time to give up."""
         deadline = time.monotonic() + _PATIENCE_SECONDS
 

@@ -48,6 +48,7 @@ def measure(rig, seed, storm):
             turned_away=len(rig.witnessed.turned_away),
             reattachments=sum(client.reattachments for client in rig.clients),
             files=read,
+            erased=len(rig.witnessed.erased),
         ),
         "endings": Counter((end.stop and end.stop.code) or end.status for end in found.entries(e.RunEnded)),
         "results": Counter(result.outcome.error or "ok" for result in results),

@@ -28,6 +28,7 @@ def storm_report(figures):
         f"  approvals given: {totals['approvals']}",
         f"  calls that waited for an approver: {_counted(counts['pending'])}",
         f"  answers to decisions on them: {_counted(counts['decisions'])}",
+        f"  users erased: {totals['erased']}",
         f"  requests turned away with 503: {totals['turned_away']}",
         f"  tries at re-attaching: {totals['reattachments']}",
         f"  files read back and compared: {totals['files']}",

@@ -15,7 +15,7 @@ from tests.system.proof import office
 from tests.system.proof.chaos import script
 from tests.system.proof.chaos.client import Client
 
-_WHIMS = ("wait", "chat", "stop", "edit", "fork", "delete", "overspend")
+_WHIMS = ("wait", "chat", "stop", "edit", "fork", "delete", "overspend", "erase")
 
 
 def requester(rig, seed, number):
@@ -51,10 +51,12 @@ def ask_for_approval(client, chance, number):
         client.send("POST", client.path("fork"), also=(409,), json={"threadId": new_id()})
     if whim == "delete":
         client.send("DELETE", f"/v1/threads/{client.thread}", also=(204, 404))
+    elif whim == "erase":
+        _erase(client)
     else:
         seen += [*client.events, client.wait_until_idle()]
     # They cannot say a last word.
-    if whim in ("delete", "overspend"):
+    if whim in ("delete", "overspend", "erase"):
         client.rig.clients.remove(client)
     if is_checked and office.PIN in json.dumps(seen):
         client.rig.witnessed.unchecked.append(f"The client of {client.key} was given {seen}")
@@ -62,10 +64,21 @@ def ask_for_approval(client, chance, number):
         decided.result()
 
 
-def _limit(client, tokens):
+def _erase(client):
+    client.rig.witnessed.erased.add(client.user)
+    client.send("DELETE", "/v1/me", also=(204,))
+    for _ in client.tries("the erasure to end"):
+        if not _administer(client, "GET", also=(404,)).json().get("erasing"):
+            return
+
+
+def _administer(client, method, **options):
     admin = office.Person(client.person.tenant, "root", ("sureloop:admin",))
-    path = f"/v1/admin/users/{client.person.name}"
-    client.send("PATCH", path, headers=admin.headers, json={"tokensPerDay": tokens})
+    return client.send(method, f"/v1/admin/users/{client.person.name}", headers=admin.headers, **options)
+
+
+def _limit(client, tokens):
+    _administer(client, "PATCH", json={"tokensPerDay": tokens})
     client.rig.witnessed.quotas[client.user] = tokens
 
 

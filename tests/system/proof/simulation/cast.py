@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import time
 from dataclasses import asdict
 
 from sqlalchemy import Column, MetaData, Table, Text, func, select
@@ -47,6 +48,7 @@ def text_for(user_id, label):
 
 
 def _effect(ctx, tool, n, **more):
+    more["at"] = time.time()
     return Effect(
         ctx.call_id, tool, user_id=ctx.user_id, arguments={"n": n}, approved_by=ctx.approved_by, **more
     )
@@ -155,6 +157,13 @@ def shop(faults, witnessed):
     async def redact(text: str):
         await take_a_while()
         return office.redacted(text)
+
+    @tools.on_erase
+    async def forget(ctx: ToolContext):
+        await take_a_while()
+        if faults.strikes("error", "before effect"):
+            raise BankTimeout
+        witnessed.on_erase_at[ctx.user_id] = time.time()
 
     return tools
 

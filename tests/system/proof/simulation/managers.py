@@ -40,6 +40,8 @@ class Managers:
                 # A manager decides only what they have seen, though their screen may be out of date.
                 if (seen := screens.get((person, id_))) or not person.may_approve(requester, scope):
                     await asyncio.sleep(delay or self._random.choice([0, 0, 2]))
+                    if person.id in self._witnessed.erased:
+                        return
                     self._witnessed.decisions.append(decision := office.Decision(person, id_, body, seen))
                     answer = await self._http.post(f"/v1/approvals/{id_}", json=body, headers=person.headers)
                     decision.status = answer.status_code

@@ -25,7 +25,8 @@ class User:
     def __init__(self, person, agent, random, gateways, log, witnessed):
         self.person = person
         self._random = random
-        self._parts = (person, agent, random, client_of(gateways), log, witnessed)
+        self._http, self._witnessed = client_of(gateways), witnessed
+        self._parts = (person, agent, random, self._http, log, witnessed)
         self.chats = [Chat("t0", *self._parts)]
 
     async def converse(self, tools):
@@ -39,6 +40,22 @@ class User:
             elif whim < 0.16:
                 self.chats.append(Chat(next_id, *self._parts))
                 await chat.fork(next_id)
+            elif whim < 0.22:
+                await self.erase()
+                return
+
+    async def erase(self):
+        """Returns once it is under way."""
+        self._witnessed.erased.add(self.person.id)
+        for chat in self.chats:
+            chat.is_deleted = True
+        while True:
+            with suppress(httpx.TransportError):
+                if (await self._http.delete("/v1/me", headers=self.person.headers)).is_success:
+                    break
+            await asyncio.sleep(_RETRY_SECONDS)
+        if any(it.by == self.person and it.status is None for it in self._witnessed.decisions):
+            self._witnessed.came_back.add(self.person.id)
 
 
 class Chat:

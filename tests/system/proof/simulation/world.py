@@ -65,6 +65,7 @@ SETTINGS = Settings(
     service_secret=SECRET[::-1],
 )
 FAULTY_SECONDS = 60
+_ERASING_SECONDS = 300
 # One name is in two tenants, and one user holds the scopes that their own calls need.
 PEOPLE = (
     office.Person(HOME, "ada"),
@@ -165,10 +166,13 @@ class _World:
         ]
         managers = Managers(self._chance, self.gateways, self._query, witnessed)
         watching = loop.create_task(managers.watch())
-        await self._under_faults(*(user.converse(self._scene.tools) for user in users))
+        manager = User(self._chance.choice(office.STAFF), None, self._chance, self.gateways, log, witnessed)
+        await self._under_faults(
+            self._maybe_leave(manager), *(user.converse(self._scene.tools) for user in users)
+        )
         chats = [chat for user in users for chat in user.chats]
         await asyncio.gather(*(chat.settle_and_check() for chat in chats))
-        await self._under_faults(chats[0].delete())
+        await self._under_faults(self._leave(self._chance.choice([chats[0].delete, users[0].erase])))
         watching.cancel()
         await managers.finish()
         await self._let_storage_tidy_up()
@@ -190,9 +194,23 @@ class _World:
             ):
                 verdict.wrong_files.append(fault)
         answers = Counter(f"decision answered {it.status}" for it in witnessed.decisions)
+        answers["erasures"] = len(witnessed.erased)
         return Result(
             verdict, self.faults.counts + answers, [entry for log in logs.values() for entry in log]
         )
+
+    async def _maybe_leave(self, manager):
+        if self._chance.random() < 0.3:
+            await asyncio.sleep(self._chance.uniform(2, 8))
+            await manager.erase()
+
+    async def _leave(self, leave):
+        await leave()
+        for _ in range(_ERASING_SECONDS):
+            if not self._query("SELECT key FROM accounts WHERE erasing IS NOT NULL"):
+                return
+            await asyncio.sleep(1)
+        self._witnessed.broken.append("An erasure never ended")
 
     def _query(self, sql):
         return self._platform.reader.execute(sql).fetchall()

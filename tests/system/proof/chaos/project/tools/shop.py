@@ -78,6 +78,11 @@ async def grant(ctx: ToolContext, n: int) -> None:
     await asyncio.sleep(0.5)
 
 
+@shop.on_erase
+async def forget(ctx: ToolContext) -> None:
+    note(ctx, "on_erase")
+
+
 @shop.tool(effect="read")
 async def whoami(ctx: ToolContext) -> str | None:
     return ctx.tenant
