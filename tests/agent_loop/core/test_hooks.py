@@ -100,6 +100,17 @@ def test_a_check_that_cannot_be_reached_refuses(world):
     assert (table.ending, table.of(e.AttemptStarted)) == ("content_refused", [])
 
 
+def test_a_message_is_not_refused_for_an_earlier_one_that_was_stopped_before_its_check():
+    table = Table(checks={"input": ["screen"]})
+    table.say("SECRET")
+    table.take(CancelRun(thread=THREAD, run_id=table.state.turn.run_id))
+    table.say("Next.")
+    assert [verdict(table, REFUSAL), verdict(table, PASS)] == [("screen", "SECRET"), ("screen", "Next.")]
+    assert "SECRET" not in prompt(table)
+    table.reply("Yes.")
+    assert (table.ending, table.state.unchecked) == ("completed", ())
+
+
 def test_asking_again_after_a_broken_check_checks_the_message_again():
     table = Table(checks={"input": ["screen"]})
     table.say("Hello.")

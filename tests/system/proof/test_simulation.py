@@ -69,6 +69,7 @@ def test_the_checker_catches_a_deliberate_bug(simulator, monkeypatch, breakage):
     scene = {
         "tools": tools.split(),
         "faults": faults.split(),
+        "replicas": 2 if breakage in ("ledger", "fencing") else 1,
         "agents": [CHECKED_AGENT if breakage == "checks" else "queue"],
         "quotas": [4 * TOKENS_A_CALL if breakage == "quota" else None],
     }

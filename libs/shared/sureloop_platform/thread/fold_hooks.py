@@ -73,6 +73,8 @@ def _sent(turn: s.Turn, entry: e.HookSent) -> s.Turn:
 
 def _checked(state: s.State, entry: e.TextChecked) -> s.State:
     def after(texts: tuple[s.Unchecked, ...]) -> tuple[s.Unchecked, ...]:
+        if entry.verdict == "refused" and state.turn and state.turn.number != entry.turn:
+            return tuple(it for it in texts if it.seq != entry.about_seq)
         if entry.verdict in ("refused", "broke"):
             return texts
         return tuple(

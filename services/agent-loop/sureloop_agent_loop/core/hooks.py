@@ -97,7 +97,9 @@ def _take_verdict(draft: Draft, call: OpenCall, outcome: Outcome) -> None:
         released=words is not None and text.passed + 1 >= len(_checks_of(draft, text)),
     )
     draft.add(checked, turn=text.turn)
-    if words is None:
+    if checked.verdict == "refused" and text.turn != draft.turn.number:
+        pass  # Its own turn was stopped first. It is left out, and the message since is not to blame.
+    elif words is None:
         endings.stop(draft, "content_refused", _refusal(draft, checked, outcome), refused=True)
     elif checked.released and text.held == "answer":
         endings.complete(draft)

@@ -11,8 +11,8 @@ from tests.system.proof.chaos import audit, convergence, doubts, probes, recover
 
 SET_UP = """\
 Set-up: three Kafka brokers, PostgreSQL with a synchronous standby, Redis with a replica, and MinIO,
-  each behind a proxy; two gateways, agent loops and runners, and one storage; default settings;
-  a scripted model"""
+  each behind a proxy; two gateways, agent loops and runners, and one storage; tenants, and
+  otherwise default settings; a scripted model"""
 
 _RUNS, _FAULTS, _SERVING_SECONDS, _MOVING_SECONDS = 20_000, 200, 15, 5
 _EXAMPLES = 5

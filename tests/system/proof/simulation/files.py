@@ -4,7 +4,7 @@ from sqlalchemy import select
 
 from sureloop.storage import FileRefused
 from sureloop_platform.db import tables
-from sureloop_platform.thread.entries import CallFinished, ResultCameLate, UserSaid
+from sureloop_platform.thread.entries import CallFinished, CallSent, ResultCameLate, UserSaid
 from tests.system.proof.simulation.cast import text_for
 
 
@@ -52,13 +52,24 @@ async def wrong_files_in(log, user_id, storage):
                 yield f"{file.id} of {label} cannot be read: {refusal}"
 
 
-def leftovers_in(bucket, store, deleted):
-    """`deleted` holds the threads that were."""
-    folders = tuple(thread.folder(0) for thread in deleted)
+def leftovers_in(bucket, store, threads, deleted):
+    """`deleted` holds the keys of the `threads` that were. A fork keeps its own copies of their files."""
+
+    def texts_in(keys):
+        return {
+            text_for(
+                threads[key].thread.user_id, getattr(entry, "call_id", None) or entry.message_id
+            ).encode()
+            for key in keys
+            for entry in threads[key].log
+            if isinstance(entry, UserSaid | CallSent)
+        }
+
+    gone = texts_in(threads.keys() & deleted) - texts_in(threads.keys() - deleted)
     with store.engine.connect() as connection:
         kept = set(connection.scalars(select(tables.files.c.path)))
-    for path in bucket.objects:
-        if path.startswith(folders):
+    for path, data in bucket.objects.items():
+        if data in gone:
             yield f"{path} outlived its thread"
         elif path not in kept:
             yield f"{path} belongs to no file"

@@ -90,6 +90,7 @@ class Scene:
     quotas: tuple = (None, None, None, None, 4 * TOKENS_A_CALL)
     # None leaves the weather to the seed.
     faults: tuple | None = None
+    replicas: int = 2
 
 
 class Simulator:
@@ -157,7 +158,7 @@ class _World:
 
     async def run(self):
         loop, log = asyncio.get_running_loop(), ThreadLog(SimulatedDatabase(self._platform, self.faults))
-        services = (self._runner, self._loop, self._gateway, self._storage) * 2
+        services = (self._runner, self._loop, self._gateway, self._storage) * self._scene.replicas
         self._supervisors = [loop.create_task(self._supervise(service)) for service in services]
         witnessed = self._witnessed
         users = [
@@ -186,8 +187,8 @@ class _World:
         for chat in chats:
             chat.check_streams(logs.get(chat.thread.key, ()))
         verdict = check(threads, witnessed, self._query)
-        deleted = [chat.thread for chat in chats if chat.is_deleted]
-        verdict.wrong_files += files.leftovers_in(self._bucket, self._platform, deleted)
+        deleted = {chat.thread.key for chat in chats if chat.is_deleted}
+        verdict.wrong_files += files.leftovers_in(self._bucket, self._platform, threads, deleted)
         for thread in (chat.thread for chat in chats if not chat.is_deleted):
             async for fault in files.wrong_files_in(
                 logs.get(thread.key, ()), thread.user_id, _storage_client()
