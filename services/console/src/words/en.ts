@@ -104,7 +104,7 @@ export const en = {
   badAnswer: "Bad answer",
   addComment: "Add a comment",
   comment: "What was good or bad?",
-  commentHelp: "It is kept with your rating. The assistant does not see it.",
+  commentHelp: "Administrators can read it. The assistant does not see it.",
   yourComment: (text: string) => `Your comment: ${text}`,
   save: "Save",
   answerAgain: "Answer again",
