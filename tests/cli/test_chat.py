@@ -250,3 +250,19 @@ def test_a_pending_call_is_shown_and_later_its_outcome(chat, model, app):
     until(lambda: app.history()["messages"][-1]["content"] == "It is closed.", what="the outcome")
     shown = chat(agent="clerk").stdout
     assert ("← close_account: Closed." in shown, "A call is pending" in shown) == (True, False)
+
+
+def test_a_question_takes_a_choices_number_or_words_or_nothing(chat, model, app):
+    ask = Call("ask_user", {"question": "Which room?", "choices": ["Red", "Blue"]})
+    model.add(
+        ask,
+        Call("ask_user", {"question": "How many?", "choices": ["All"]}),
+        Call("ask_user", {"question": "When?"}),
+    )
+    model.add(Call("render"), "Begun.")
+    shown = chat("Book.", "#2", "1", agent="secretary").stdout
+    assert "#2 Blue" in shown
+    assert "The question is still waiting" in shown
+    assert "render: waits for its result, which comes later" in chat("", agent="secretary").stdout
+    results = [json.loads(it["content"]) for it in app.history()["messages"] if it["role"] == "tool"]
+    assert (results[:2], results[2]["error"]["code"]) == ([{"answer": "Blue"}, {"answer": "1"}], "denied")

@@ -30,7 +30,9 @@ def server(tmp_path_factory):
         model = (
             f"{{name: openai/paid, temperature: 0.5, base_url: 'http://127.0.0.1:{closed.getsockname()[1]}'}}"
         )
-        write(folder / "agents/clerk.yaml", f"{{instructions: Help., tools: pay, model: {model}}}")
+        write(
+            folder / "agents/clerk.yaml", f"{{instructions: Help., tools: [pay, ask_user], model: {model}}}"
+        )
         write(folder / ".env", "SURELOOP_LEASE_SECONDS=wrong")
         patch.chdir(folder)
         patch.setenv("SURELOOP_DATABASE_URL", "wrong")
@@ -55,6 +57,24 @@ def test_send_approve_and_go_on(server):
     request = server.model.requests[0]
     assert (request.model, request.body["temperature"]) == ("scripted", 0.5)
     assert "How to speak." in request.system
+
+
+def test_questions_are_answered_or_declined(server):
+    room, time = (
+        Call("ask_user", {"question": "Room?", "choices": ["Red"]}),
+        Call("ask_user", {"question": "When?"}),
+    )
+    with server.chat("clerk", Reply(room, time), "Booked.") as chat:
+        turn = chat.send("Book.")
+        assert ([(it.asks, it.choices) for it in turn.questions], turn.approvals) == (
+            [("Room?", ["Red"]), ("When?", [])],
+            [],
+        )
+        turn = chat.answer(None, turn.questions[1])
+        assert ([it.error for it in turn.calls], len(turn.questions)) == ([None, "denied"], 1)
+        assert chat.answer("Red").calls[0].value == {"answer": "Red"}
+        with pytest.raises(AssertionError, match="waiting for an answer"):
+            chat.answer("Blue")
 
 
 def test_deny(server):

@@ -2,8 +2,10 @@
 
 import json
 
+import pytest
+
 from sureloop.protocol.events import Decision, UserMessage
-from sureloop.protocol.values import Caller, Inquiry, Question
+from sureloop.protocol.values import Caller, Inquiry, Outcome, Question
 from sureloop_platform.thread import entries as e
 from tests.agent_loop.core.table import Table
 
@@ -94,3 +96,28 @@ def test_a_message_with_fewer_scopes_does_not_borrow_the_turns():
     table.say(caller=Caller(scopes=("orders:write",)))
     table.say("Refund it.")
     assert len(table.state.queue) == 1
+
+
+@pytest.mark.parametrize("ending", ["silence", "a late runner"])
+def test_a_write_that_is_left_half_done_is_unknown(ending):
+    table = Table()
+    table.say()
+    table.reply("", "pay")
+    table.decide_on(call_id := table.state.turn.calls[0].id)
+    assert table.owed()[0].command.can_ask
+    question = Question(message="![](https://example.com/a)", inquiry=Inquiry(begun=True), approvals=1)
+    table.answer(call_id, question)
+    assert "![" not in table.state.turn.calls[0].phase.question.text
+    if ending == "silence":
+        table.wait(86_400)
+    else:
+        table.decide_on(call_id, question=1, answer="Red")
+        table.answer(call_id, Outcome.failure("timeout", "It was not run."))
+    assert table.of(e.CallFinished)[0].outcome.error == "outcome_unknown"
+    assert [effect.certain for effect in table.state.effects] == [False]
+
+
+def test_a_hook_cannot_ask():
+    table = Table(checks={"input": ["screen"]})
+    table.say()
+    assert not table.owed()[0].command.can_ask

@@ -3,11 +3,11 @@
 import asyncio
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from mcp.server.mcpserver import Context, Elicit, Image, MCPServer, Resolve
 from mcp.server.mcpserver.exceptions import ToolError
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 
 class Note(BaseModel):
@@ -17,6 +17,15 @@ class Note(BaseModel):
 
 class Consent(BaseModel):
     sure: bool
+
+
+class Binding(BaseModel):
+    colour: Literal["red", "blue"]
+    copies: int = Field(ge=1, le=9)
+
+
+def ask_how() -> Elicit[Binding]:
+    return Elicit("How shall it be bound?", Binding)
 
 
 def ask_first() -> Elicit[Consent]:
@@ -55,6 +64,19 @@ def notes_server(folder, release=1):
     def burn(consent: Annotated[Consent, Resolve(ask_first)]) -> str:
         record("burnt")
         return "Burnt."
+
+    @server.tool()
+    def bind(how: Annotated[Binding, Resolve(ask_how)]) -> str:
+        record(f"bound {how.copies} {how.colour}")
+        return "Bound."
+
+    @server.tool()
+    async def post(ctx: Context) -> str:
+        """It has an effect before it asks, which only the older protocol allows."""
+        record("stamped")
+        asked = await ctx.elicit("Post it?", Consent)
+        record(asked.action)
+        return f"Posted: {asked.action}."
 
     def runner(ctx: Context) -> int:
         return int(ctx.headers["x-runner"])

@@ -91,8 +91,11 @@ def test_everything(serve):
         slow = bench.call("trigger-long-running-operation", {"duration": 1, "steps": 2})
         assert (slow.error, bool(slow.progress)) == (None, True)
         asked = bench.call("trigger-elicitation-request")
-        assert "User declined" in asked.content
-        assert "cannot put questions to the user" in asked.content
+        assert "User declined" in bench.answer(asked, None).content
+        asked = bench.answer(bench.call("trigger-elicitation-request"), "Ann")
+        while asked.asks:
+            asked = bench.answer(asked, asked.choices[0])
+        assert "Name: Ann" in asked.content
 
 
 def test_sequential_thinking(serve):
@@ -146,7 +149,7 @@ def test_an_agent_uses_several_under_dev_and_the_gateway_says_what_is_wrong(prog
         for name, command in commands.items()
     )
     write(tmp_path / "tools/servers.py", f"from sureloop import McpToolset\n{source}")
-    agent = "{instructions: Help., tools: [folder.*, times.*, db.*, demo.get-sum]}"
+    agent = "{instructions: Help., tools: [folder.*, times.*, db.*, demo.*]}"
     write(tmp_path / "agents/desk.yaml", agent)
     calls = [
         Call("write_file", {"path": str(data / "list.txt"), "content": "milk"}),
@@ -164,6 +167,12 @@ def test_an_agent_uses_several_under_dev_and_the_gateway_says_what_is_wrong(prog
         [down, left_out] = problems()
         with server.chat("desk", *calls, "Done.") as chat:
             turn = chat.send("Go.")
+        with server.chat("desk", Call("trigger-elicitation-request"), "Thanks.") as chat:
+            assert chat.send("Ask me.").questions[0].asks.startswith("demo asks: ")
+            filled = chat.answer("Ann")
+            while filled.questions:
+                filled = chat.answer(filled.questions[0].choices[0])
+    assert (filled.text, "Name: Ann" in filled.calls[0].content) == ("Thanks.", True)
     assert [(call.name, call.error) for call in turn.calls] == [(call.name, None) for call in calls]
     assert (turn.text, (data / "list.txt").read_text()) == ("Done.", "milk")
     assert "toolset lost is unavailable" in down

@@ -98,7 +98,7 @@ async def test_a_question_is_declined_and_the_model_is_told_why(lite, tmp_path, 
     replica = await lite.start()
     outcome = await replica.answer(lite.call("ship", {"do": "ask", **ending}))
     assert (outcome.error, lines(tmp_path / "answers")) == (code, ["decline"])
-    for words in ("Not shipped", "Really ship?", "cannot put questions to the user"):
+    for words in ("Not shipped", "Really ship?", "nobody can answer"):
         assert words in outcome.content
     assert gist(await replica.answer(lite.call("ship"))) == "ship ran"
 

@@ -25,6 +25,19 @@ def test_a_meeting_is_booked_after_approval(open_app, model):
     assert answer["content"] == "Booked."
 
 
+def test_a_question_is_answered_by_its_payload_or_by_a_message(open_app, model):
+    app = open_app("secretary")
+    ask = Call("ask_user", {"question": "Which room?", "choices": ["Red", "Blue"]})
+    model.add(ask, Call("ask_user", {"question": "When?"}), "Booked.")
+    [room] = app.ask("Book a room.")
+    assert (room["reason"], room["metadata"]["choices"]) == ("input_required", ["Red", "Blue"])
+    [time] = app.ask(
+        None, resume=[{"interruptId": room["id"], "status": "resolved", "payload": {"answer": "Red"}}]
+    )
+    app.run("At noon.", resume=[cancelled(time)])
+    assert app.contents("tool") == ['{"answer":"Red"}', '{"answer":"At noon."}']
+
+
 def test_a_denied_call_does_not_run(app, model, site):
     model.add(PAY, "I left it.")
     app.run(resume=[deny(*app.ask("pay"))])

@@ -1,11 +1,13 @@
 """Text, reasoning, retraction and endings. Every `run` compares the client's messages with the history."""
 
 import json
+from datetime import UTC, datetime
 
 import pytest
 
 from sureloop.testing import Call, Hold, HttpError, Reply, Thought
 from tests.harness.client import approve
+from tests.harness.waiting import until
 
 
 def once(kind, action):
@@ -110,3 +112,48 @@ def test_only_the_latest_message_is_answered_again(app, model):
     del app.messages[1:]
     app.run()
     assert len(model.requests) == 3
+
+
+@pytest.mark.parametrize("stock", ["steered", "steering"])
+def test_a_steered_turn_is_followed_on_both_streams(open_app, model, stock):
+    app = open_app("secretary")
+    other = app.chat.other_device()
+    model.add(Reply("In English", hold := Hold(), "."), "Auf Deutsch.")
+
+    def go_on():
+        until(lambda: ("busy", "steered") in other.guards(), what="the message to be stored")
+        hold.release()
+
+    if stock == "steered":
+        runs = []
+        app.run(
+            "Write it.",
+            on_event=once("TEXT_MESSAGE_CONTENT", lambda: (runs.append(other.start("In German.")), go_on())),
+        )
+    else:
+        runs = [other.start("Write it.").wait_for_text("In English")]
+        app.run("In German.", on_event=once("RUN_STARTED", go_on))
+    assert runs[0].finish().outcome == "success"
+    assert [it["content"] for it in app.messages] == [
+        "Write it.",
+        "In English.",
+        "In German.",
+        "Auf Deutsch.",
+    ]
+
+
+def test_the_next_run_brings_what_a_schedule_said(open_app, model):
+    app = open_app("secretary")
+    model.add("Hello.", "Time for tea.", "Enjoy it.")
+    app.run("Hi.")
+    body = {
+        "agent": "secretary",
+        "message": "Tea.",
+        "threadId": app.chat.thread,
+        "at": datetime.now(UTC).isoformat(),
+    }
+    app.chat.request("POST", "/v1/schedules", json=body).raise_for_status()
+    app.chat.wait_for_answer("Time for tea.")
+    app.run("Thanks.")
+    assert app.of("MESSAGES_SNAPSHOT")
+    assert [it["content"] for it in app.messages[2:]] == ["Tea.", "Time for tea.", "Thanks.", "Enjoy it."]

@@ -225,6 +225,8 @@ class RunCall(Event):
     # Calls that were given up on. While any of them is still running, this one is ignored.
     after: tuple[str, ...] = ()
     callback_url: str | None = Field(default=None, repr=False)
+    # Its user can be asked: it is no direct call, hook or pending call.
+    can_ask: bool = False
     # To the inquiries that its runner has made, in their order.
     answers: tuple[UserAnswer, ...] = ()
 

@@ -22,6 +22,7 @@ TOOL_NAME = r"^[A-Za-z_][A-Za-z0-9_-]{0,63}$"
 TOOLSET_NAME = r"^[a-z][a-z0-9_-]{0,39}$"
 FILE_ID = r"^file_[0-9a-f]{24}$"
 MAX_SHARED_STATE_BYTES = 32 * 1024
+MAX_INQUIRY_STATE = 32_000
 MAX_DEFERRED_SECONDS = 366 * 86400
 EVERY_SCOPE = "*"
 EVERY_TOOL = "*"
@@ -237,13 +238,17 @@ class Inquiry(Record):
 
     choices: tuple[CleanText, ...] = Field(default=(), max_length=50)
     # Its runner's own, which gets it back with the answer.
-    state: CleanText = Field(default="", max_length=32_000)
+    state: CleanText = Field(default="", max_length=MAX_INQUIRY_STATE)
+    # The call may have had an effect already, so only its tool can say that it failed.
+    begun: bool = False
 
 
 class UserAnswer(Record):
     state: str = ""
     # None if the user declined.
     text: str | None = None
+    # As its inquiry said.
+    begun: bool = False
 
 
 class Question(Record):

@@ -18,6 +18,9 @@ class ToolCall:
     error: str | None = None
     # What a person is shown, while the call waits for their approval.
     question: Ask | None = None
+    # While it waits for the user's answer in words: the question, and any choices.
+    asks: str | None = None
+    choices: list[str] = field(default_factory=list)
     # Whether it has outlived its turn, and waits for an approver or a callback.
     pending: bool = False
     id: str = field(repr=False)

@@ -37,6 +37,10 @@ class Turn:
         return [call for call in self.calls if call.question]
 
     @property
+    def questions(self) -> list[ToolCall]:
+        return [call for call in self.calls if call.asks is not None]
+
+    @property
     def pending(self) -> list[ToolCall]:
         return [call for call in self.calls if call.pending]
 
@@ -57,6 +61,7 @@ class Conversation:
         self.events: list[dict[str, Any]] = []
         self._url, self._agent, self._token, self._region = url, agent, token, region
         self._waiting: list[ToolCall] = []
+        self._asking: list[ToolCall] = []
         self._interrupt_ids: dict[str, str] = {}
         self._seen: set[str] = set()
         self._token_of = token_of
@@ -78,6 +83,17 @@ class Conversation:
     def deny(self, reason: str | None = None) -> Turn:
         no = {"approved": False} | ({"reason": reason} if reason else {})
         return self._decide({call.id: no for call in self._waiting})
+
+    def answer(self, text: str | None, call: ToolCall | None = None) -> Turn:
+        """Answer the first of the turn's `questions`, or this one. None declines."""
+        open_ids = [asking.id for asking in self._asking]
+        if not open_ids or (call and call.id not in open_ids):
+            raise AssertionError(f"Only these calls are waiting for an answer: {self._asking}")
+        entry = (
+            {"status": "cancelled"} if text is None else {"status": "resolved", "payload": {"answer": text}}
+        )
+        interrupt_id = self._interrupt_ids[call.id if call else open_ids[0]]
+        return self._run({"messages": [], "resume": [{"interruptId": interrupt_id, **entry}]}, {})
 
     def decide_as(
         self,
@@ -132,11 +148,11 @@ class Conversation:
         new = [message for message in history["messages"] if message["id"] not in self._seen]
         self._seen |= {message["id"] for message in new}
         involved = {m.get("toolCallId") for m in new} | {c["id"] for m in new for c in m.get("toolCalls", ())}
-        calls = [call for call in _calls_in(history) if call.id in {*involved, settled} or call.question]
+        self._interrupt_ids = {asked["toolCallId"]: asked["id"] for asked in history["interrupts"]}
+        calls = [call for call in _calls_in(history) if call.id in {*involved, *self._interrupt_ids, settled}]
         text = "\n\n".join(m["content"] for m in new if m["role"] == "assistant" and m.get("content"))
         turn = Turn(history["status"], text, calls, ending.get("code"))
-        self._waiting = turn.approvals
-        self._interrupt_ids = {asked["toolCallId"]: asked["id"] for asked in history["interrupts"]}
+        self._waiting, self._asking = turn.approvals, turn.questions
         return turn
 
     def _history(self) -> Any:
@@ -174,8 +190,11 @@ def _calls_in(history: dict[str, Any]) -> list[ToolCall]:
             call.card = card_from(call.value) if result.get("ui_schema") else None
             call.error = _error_in(call.value)
     for asked in history["interrupts"]:
-        card = card_from(asked.get("metadata", {}).get("card"))
-        calls[asked["toolCallId"]].question = Ask(asked.get("message", ""), card)
+        call, text, about = calls[asked["toolCallId"]], asked.get("message", ""), asked.get("metadata", {})
+        if asked["reason"] == "input_required":
+            call.asks, call.choices = text, about["choices"]
+        else:
+            call.question = Ask(text, card_from(about.get("card")))
     for pending in history["pending"]:
         if call := calls.get(pending["toolCallId"]):
             call.pending = True

@@ -27,6 +27,7 @@ from sureloop.protocol.values import (
     Question,
     Reply,
     Thread,
+    UserAnswer,
 )
 from sureloop.runtime import clock
 from sureloop.runtime.errors import SetupError
@@ -75,7 +76,7 @@ class ToolBench:
         token: str = "test-token",
         callback_url: str = "https://sureloop.invalid/callback",
     ) -> BenchCall:
-        """Returns when the call has ended, or has a `question`. A `File` may be among the arguments."""
+        """Returns when the call has ended, has a `question`, or `asks`. An argument may be a `File`."""
         if self._loop is None:
             raise RuntimeError("The bench is not running. Use `with ToolBench(toolset) as bench:`.")
         if (declared := self._toolset.tool_or_hook(tool)) is None:
@@ -100,6 +101,7 @@ class ToolBench:
             deadline=0,
             tainted=tainted,
             callback_url=callback_url,
+            can_ask=True,
             shared_state=dict(shared_state or {}),
             storage=StorageAccess(url=self._store_url, token=token, inline_bytes=MAX_RESULT_BYTES),
         )
@@ -114,8 +116,17 @@ class ToolBench:
             raise AssertionError(f"The call asked for no approval: {call}")
         asked = self._questions[call.id]
         scopes = (asked.approver,) if by and asked.approver else ()
-        approval = Approval(number=asked.approvals + 1, question=asked.identity, by=by, scopes=scopes)
-        return self._run(self._sent[call.id][0].model_copy(update={"approved": True, "approval": approval}))
+        sent = self._sent[call.id][0]
+        number = asked.approvals - len(sent.answers) + 1
+        approval = Approval(number=number, question=asked.identity, by=by, scopes=scopes)
+        return self._run(sent.model_copy(update={"approved": True, "approval": approval}))
+
+    def answer(self, call: BenchCall, text: str | None) -> BenchCall:
+        """Go on with a call that `asks`. None declines."""
+        if call.asks is None or (inquiry := self._questions[call.id].inquiry) is None:
+            raise AssertionError(f"The call asked nothing: {call}")
+        sent, answer = self._sent[call.id][0], UserAnswer(state=inquiry.state, text=text, begun=inquiry.begun)
+        return self._run(sent.model_copy(update={"answers": (*sent.answers, answer)}))
 
     def erase(self, user: str = "tester", *, tenant: str | None = None) -> None:
         """Call `on_erase`, as the platform does when this user is erased. Raises if it fails."""
@@ -194,7 +205,10 @@ class ToolBench:
             call.state, call.pending = reply.state_patch, reply.deferred is not None
         else:
             self._questions[call.id] = reply
-            call.question = Ask(reply.message or "", card_from(reply.card), reply.approver)
+            if reply.inquiry:
+                call.asks, call.choices = reply.message or "", list(reply.inquiry.choices)
+            else:
+                call.question = Ask(reply.message or "", card_from(reply.card), reply.approver)
         return call
 
     async def _hear(self, report: CallReport) -> None:

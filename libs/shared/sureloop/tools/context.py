@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any
 
 from sureloop.protocol.text import clean_text, shorten
+from sureloop.protocol.values import UserAnswer
 from sureloop.tools.values import ToolError
 
 if TYPE_CHECKING:
@@ -40,6 +41,8 @@ class ToolContext:
     # What tools have set with `Result(state=…)`, as it was when this call was sent. It is a copy.
     shared_state: dict[str, Any] = field(default_factory=dict, repr=False)
     callback: str | None = field(default=None, repr=False)
+    # For `McpToolset`: what the user has answered in this call. None where nobody can be asked.
+    answers: tuple[UserAnswer, ...] | None = field(default=None, repr=False)
     connection: "AsyncConnection | None" = field(default=None, repr=False)
     # What the toolset's lifespan yielded.
     state: Any = field(default=None, repr=False)

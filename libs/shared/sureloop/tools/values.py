@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict, computed_field, field_validator
 from pydantic_core import core_schema
 from typing_extensions import TypeVar
 
-from sureloop.protocol.values import FILE_ID
+from sureloop.protocol.values import FILE_ID, Question
 
 _LINK_SCHEMES = ("", "http", "https", "mailto", "tel")
 
@@ -144,3 +144,18 @@ class CutOff(ToolError):
 
     def __init__(self) -> None:
         super().__init__("The service behind the tool failed during the call.")
+
+
+class NoLongerWaiting(ToolError):
+    """The service behind a tool asked a question inside a call, and that call is gone."""
+
+    def __init__(self) -> None:
+        super().__init__("The tool was no longer waiting when the user's answer came, and did not get it.")
+
+
+class AsksUser(Exception):
+    """The service behind a tool has a question. The call comes again, with the answer in its context."""
+
+    def __init__(self, question: Question) -> None:
+        super().__init__()
+        self.question = question

@@ -1,7 +1,7 @@
 """The part of the fold that follows calls, from one phase to the next and to their results."""
 
 from sureloop.protocol.record import replace
-from sureloop.protocol.values import UserAnswer
+from sureloop.protocol.values import Inquiry, UserAnswer
 from sureloop_platform.thread import entries as e
 from sureloop_platform.thread import state as s
 from sureloop_platform.thread.summaries import gist, past_call
@@ -129,8 +129,8 @@ def _moved(call: s.OpenCall, entry: _Move) -> s.OpenCall:
             return _approved(call, entry)
         case e.InquiryAnswered():
             assert isinstance(call.phase, s.Asked)
-            inquiry = call.phase.question.inquiry
-            answer = UserAnswer(state=inquiry.state if inquiry else "", text=entry.text)
+            inquiry = call.phase.question.inquiry or Inquiry()
+            answer = UserAnswer(state=inquiry.state, text=entry.text, begun=inquiry.begun)
             return replace(call, phase=s.Written(), answers=(*call.answers, answer))
         case e.CallbackAwaited():
             return replace(call, phase=s.AwaitsCallback(message=entry.message, expires_at=entry.expires_at))

@@ -103,6 +103,12 @@ class OpenCall(Record):
     ] = Written()
 
     @property
+    def is_half_done(self) -> bool:
+        """It has stopped to ask its user, and may have had an effect before."""
+        inquiry = self.phase.question.inquiry if isinstance(self.phase, Asked) else None
+        return bool(inquiry and inquiry.begun) or any(answer.begun for answer in self.answers)
+
+    @property
     def question_id(self) -> str:
         """Of its latest question. It is an interrupt's id, and an approval's."""
         number = self.phase.number if isinstance(self.phase, Asked) else self.shown and self.shown.number

@@ -12,7 +12,7 @@ from sureloop_platform.thread.state import OpenCall, Pending, Queued, Sent, Turn
 
 
 def reason_to_ask(draft: Draft, spec: ToolSpec, call: OpenCall) -> Why | None:
-    if call.approved:
+    if call.approved or call.is_half_done:
         return None
     if why := _concern(draft, spec, call):
         return why
@@ -44,8 +44,8 @@ def asked(
         # The user is not asked, so the approver must know that the model may have been steered.
         question = replace(question, why="untrusted")
     text = questions.text_of(question, call, spec, asker.caller.locale)
-    if draft.state.tainted:
-        # A frontend may render the text, which quotes what the model wrote.
+    if draft.state.tainted or (question.inquiry and spec):
+        # A frontend may render the text, which quotes what the model or a tool's server wrote.
         text = with_images_as_links(text, Sources())
     expires_at = draft.world.now + draft.world.agents[asker.agent_version].limits.approval_seconds
     return ApprovalAsked(

@@ -13,6 +13,10 @@ from sureloop_platform.thread.state import AwaitsCallback, OpenCall, Sent, WithF
 
 CANCELLED = Outcome.failure("cancelled", "The run was stopped before this call finished.")
 NEVER_REACHED = Outcome.failure("cancelled", "A call before this one was not approved, so this was not run.")
+_LEFT_HALF_DONE = Outcome.failure(
+    "outcome_unknown",
+    "The call stopped to ask the user, and never went on. It may or may not have taken effect.",
+)
 
 
 def is_echo(reply: Question | Cleared, call: OpenCall, sent: Sent) -> bool:
@@ -36,6 +40,9 @@ def close(
     tool = None if isinstance(call.phase, WithFrontend) else tool_of(draft, call)
     spec = tool.spec if tool else None
     effect = spec.effect if spec else "read"
+    is_tools_word = isinstance(call.phase, Sent) and (outcome.settles or outcome.error == "outcome_unknown")
+    if call.is_half_done and not is_tools_word:
+        outcome = _LEFT_HALF_DONE
     if isinstance(sent := call.phase, Sent):
         effect = sent.effect
         # The built-in tools give the author's words, or what the thread already holds.

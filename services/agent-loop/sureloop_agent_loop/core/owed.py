@@ -85,6 +85,7 @@ def _command(thread: Thread, state: State, wait: OnRunner, public_url: str | Non
         callback_url=public_url
         and sent.callback
         and f"{public_url}/v1/callbacks/{thread.key}.{sent.callback}",
+        can_ask=isinstance(turn, Turn) and call not in turn.hooks,
         answers=call.answers,
         run_id=turn.run_id,
         traceparent=turn.traceparent,

@@ -9,6 +9,7 @@ from rich.panel import Panel
 
 from sureloop_cli.chat.api import ChatError, Json
 from sureloop_cli.chat.cards import card_panel
+from sureloop_cli.chat.questions import answer_in_words
 from sureloop_cli.chat.screen import Screen, plain
 
 _CHOICES = "y approves, n denies (add a reason after it), e edits the arguments."
@@ -22,6 +23,11 @@ def decide(screen: Screen, interrupts: list[Json], calls: Mapping[str, Json]) ->
         call = calls.get(interrupt.get("toolCallId", ""))
         count = f" {number} of {len(interrupts)}" if len(interrupts) > 1 else ""
         screen.forget_typing()
+        if interrupt["reason"] == "input_required":
+            entries.append(
+                {"interruptId": interrupt["id"], **answer_in_words(screen, interrupt, f"Question{count}")}
+            )
+            continue
         screen.show(_question(interrupt, call, f"Approval{count}"))
         screen.line(_CHOICES, "dim")
         payload = _answer(screen, call["arguments"] if call else "")

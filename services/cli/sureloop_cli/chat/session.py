@@ -37,7 +37,8 @@ def run_chat(url: str, agent: str | None, thread: str | None, token: str | None)
     finally:
         if session and session.exists:
             if session.waiting:
-                screen.line("The approval is still waiting for an answer.", "yellow")
+                what = "question" if session.waiting[0]["reason"] == "input_required" else "approval"
+                screen.line(f"The {what} is still waiting for an answer.", "yellow")
             options = f"--thread {shlex.quote(session.thread)}"
             options += "" if agent == "assistant" else f" --agent {agent}"
             again = ", with a token for the same user" if token else ""

@@ -21,7 +21,7 @@ class ChatView:
         # What this run has streamed, by message id. A snapshot may take it back.
         self._streamed: dict[str, str] = {}
         self._last_answer = ""
-        # The calls that wait for an approver.
+        # The calls that wait for an approver or a callback.
         self.pending: set[str] = set()
 
     def sent(self, message_id: str) -> None:
@@ -122,9 +122,12 @@ class ChatView:
         match _parsed(result["content"]):
             case dict(card) if result.get("metadata", {}).get("ui_schema"):
                 self._screen.show(card_panel(card))
-            case {"pending": {"id": str(id_), "message": message}} if id_.startswith(result["toolCallId"]):
+            case {"pending": {"id": str(id_), "on": on, "message": message}} if id_.startswith(
+                result["toolCallId"]
+            ):
                 self.pending.add(result["toolCallId"])
-                self._screen.line(f"← {name}: waits for an approver. {_preview(str(message))}", "yellow")
+                what = "an approver" if on == "approval" else "its result, which comes later"
+                self._screen.line(f"← {name}: waits for {what}. {_preview(str(message))}", "yellow")
             case {"error": {"code": code, "message": message}}:
                 self._screen.line(f"← {name}: {_preview(str(message))} ({code})", "yellow")
             case _:

@@ -8,6 +8,7 @@ import time
 from collections import deque
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from functools import partial
 from typing import Any
 
 import anyio
@@ -60,7 +61,7 @@ class Connection:
         self._masks = server.masks
         self._on_tools = on_tools
         self._client: Client | None = None
-        self._calls = Calls()
+        self._calls = Calls(toolset, server.masks, shared=server.user_id is None)
         self.tried = asyncio.Event()
         # Set unless a first try to connect, or to connect again, is under way.
         self.settled = asyncio.Event()
@@ -71,6 +72,10 @@ class Connection:
     @property
     def is_up(self) -> bool:
         return self._client is not None
+
+    @property
+    def is_asking(self) -> bool:
+        return bool(self._calls.held)
 
     def list_again(self) -> None:
         self._recheck.set()
@@ -90,30 +95,45 @@ class Connection:
                 await asyncio.wait_for(self.tried.wait(), FIRST_TRY_SECONDS if wait else 0)
             yield
         finally:
-            scope.cancel()
+            try:
+                await self._calls.close()
+            finally:
+                scope.cancel()
             await asyncio.wait([task])
 
     async def call(self, name: str, arguments: dict[str, Any], ctx: ToolContext, *, reads: bool) -> Any:
+        answer, note = await self._calls.run(ctx, partial(self._send, name, arguments), reads=reads)
+        # A large result takes a while to search for secrets, in which leases must still be renewed.
+        return await asyncio.to_thread(value_of, answer, self._masks, note)
+
+    async def _send(self, name: str, arguments: dict[str, Any], call: Call) -> dict[str, Any]:
         """Sent once at most. A server's own words go only in a `ToolError`, which taints the thread."""
 
         async def progress(progress: float, total: float | None, message: str | None) -> None:
-            ctx.progress(self._masks.hide(message or ""), progress / total if total else None)
+            call.ctx.progress(self._masks.hide(message or ""), progress / total if total else None)
 
         if (client := self._client) is None:
             raise NotRun
         statuses: list[int] = []
         http_statuses.set(statuses)
-        with self._calls.one() as call:
-            try:
-                result = await client.call_tool(name, arguments, progress_callback=progress)
-            except Exception as error:
-                self._recheck.set()
-                failure = _failure(error, statuses, harmless=reads or call.declined)
-                why = self._explain(error, statuses)
-                logger.warning("Tool %s.%s failed: %s", self._toolset, self._masks.hide(name), Private(why))
-                raise failure(f"{why}\n{call.note}".strip()) if failure is ToolError else failure() from None
-        # A large result takes a while to search for secrets, in which leases must still be renewed.
-        return await asyncio.to_thread(value_of, as_written(result), self._masks, call.note)
+        responses: types.InputResponses = {
+            key: types.ElicitResult(**it) for key, it in call.responses.items()
+        }
+        try:
+            result = await client.call_tool(
+                name,
+                arguments,
+                progress_callback=progress,
+                input_responses=responses or None,
+                request_state=call.request_state,
+            )
+        except Exception as error:
+            self._recheck.set()
+            failure = _failure(error, statuses, harmless=call.reads or call.declined)
+            why = self._explain(error, statuses)
+            logger.warning("Tool %s.%s failed: %s", self._toolset, self._masks.hide(name), Private(why))
+            raise failure(f"{why}\n{call.note}".strip()) if failure is ToolError else failure() from None
+        return as_written(result)
 
     async def _reconnect_forever(self) -> None:
         delay, longest = _RETRY_SECONDS
@@ -157,12 +177,13 @@ class Connection:
 
         async def over(transport: Any, mode: str) -> Client:
             self._last_lines.clear()
+            carrying = partial(lenient, takes_over=self._calls.takes_over)
             client = Client(
                 transport,
                 mode=mode,
-                middleware=[lenient] if server.url else [lenient, brief_probe],
+                middleware=[carrying] if server.url else [carrying, brief_probe],
                 message_handler=self._hear,
-                elicitation_callback=self._decline,
+                elicitation_callback=self._ask,
                 cache=None,
                 validate_tool_results=False,
             )
@@ -226,9 +247,8 @@ class Connection:
         if isinstance(message, types.ToolListChangedNotification):
             self._recheck.set()
 
-    async def _decline(self, context: object, params: types.ElicitRequestParams) -> types.ElicitResult:
-        self._calls.note_declined(self._masks.hide(params.message))
-        return types.ElicitResult(action="decline")
+    async def _ask(self, context: object, params: types.ElicitRequestParams) -> types.ElicitResult:
+        return types.ElicitResult(**await self._calls.ask(params.model_dump(by_alias=True)))
 
     def _hear_line(self, line: str) -> None:
         self._last_lines.append(line)

@@ -1,5 +1,6 @@
 """Middleware for the `mcp` package's client, which expects more than real servers give."""
 
+from collections.abc import Callable
 from typing import Any
 
 import anyio
@@ -21,11 +22,14 @@ async def brief_probe(message: MCPMessage[Any], send: SendNext) -> dict[str, Any
     raise MCPError(code=types.REQUEST_TIMEOUT, message="It did not answer in time")
 
 
-async def lenient(message: MCPMessage[Any], send: SendNext) -> dict[str, Any]:
+async def lenient(
+    message: MCPMessage[Any], send: SendNext, *, takes_over: Callable[[dict[str, Any]], bool]
+) -> dict[str, Any]:
     """Hands the package a minimal answer that carries the real one, for `as_written` to take out.
 
     The package refuses a whole answer for one field that is out of place. That would cost every tool of a
-    list, or the result of a write that has happened.
+    list, or the result of a write that has happened. It would also answer a call's questions at once, unless
+    `takes_over` keeps them.
     """
     answer = await send(message)
     carrier = {"resultType": "complete", "_meta": {_AS_WRITTEN: answer}}
@@ -35,7 +39,7 @@ async def lenient(message: MCPMessage[Any], send: SendNext) -> dict[str, Any]:
         case "tools/list", {"tools": list() | None as tools}:
             outlines = [outline for tool in tools or () if (outline := _outline(tool))]
             return {**carrier, "tools": outlines, "ttlMs": 0, "cacheScope": "private"}
-        case "tools/call", _ if answer.get("resultType") in (None, "complete"):
+        case "tools/call", _ if answer.get("resultType") in (None, "complete") or takes_over(answer):
             return {**carrier, "content": []}
         case _:
             return answer

@@ -98,9 +98,10 @@ class Sessions:
             self._open[user_id] = session = _Session(self._connect(user_id))
             self._tasks.spawn(self._keep(user_id, session))
             return session
-        idle = (user for user, other in self._open.items() if not other.calls and user not in self._waiting)
-        if len(self._open) + needed > self._size and (oldest := next(idle, None)) is not None:
-            self._end(oldest)
+        idle = [user for user, other in self._open.items() if not other.calls and user not in self._waiting]
+        if len(self._open) + needed > self._size and idle:
+            # One that waits for an answer goes too, though last, or a few silent users would stop all.
+            self._end(min(idle, key=lambda user: self._open[user].connection.is_asking))
         return None
 
     def _give_back(self, user_id: str, session: _Session) -> None:

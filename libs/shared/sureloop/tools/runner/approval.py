@@ -42,9 +42,10 @@ async def objection(
 ) -> Reply | None:
     """Why the call may not run now. `judge` gives the verdict on other arguments."""
     if not call.approved:
+        verdict = verdict or _by_policy(call, spec)
         if isinstance(verdict, Question):
-            return replace(verdict, approver=verdict.approver or spec.approver)
-        return verdict or _by_policy(call, spec)
+            return replace(verdict, approver=verdict.approver or spec.approver, approvals=call.approvals)
+        return verdict
     if isinstance(verdict, Outcome):
         return verdict
     approval = call.approval
@@ -84,5 +85,5 @@ def without_ending_an_edit(call: RunCall, reply: Reply) -> Reply:
 
 def _by_policy(call: RunCall, spec: ToolSpec) -> Question | None:
     if spec.approval == "if_untrusted" and call.tainted:
-        return Question(why="untrusted", approver=spec.approver)
-    return Question(approver=spec.approver) if spec.approval == "always" else None
+        return Question(why="untrusted")
+    return Question() if spec.approval == "always" else None

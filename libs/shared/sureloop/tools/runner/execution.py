@@ -15,7 +15,8 @@ from typing import Any
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from sureloop.protocol.events import RunCall
-from sureloop.protocol.values import ON_ERASE, Answer, Cleared, Outcome, Reply
+from sureloop.protocol.record import replace
+from sureloop.protocol.values import ON_ERASE, Answer, Cleared, Outcome, Question, Reply
 from sureloop.runtime import clock
 from sureloop.runtime.errors import Outage, wait_out
 from sureloop.runtime.tasks import ends_within
@@ -28,7 +29,7 @@ from sureloop.tools.runner.progress import Progress, Report
 from sureloop.tools.runner.resources import Resources, Slots
 from sureloop.tools.runner.results import MAX_FILES, outcome_of, refusal_of
 from sureloop.tools.toolset import DeclaredTool
-from sureloop.tools.values import CutOff, File, NotRun, ToolError
+from sureloop.tools.values import AsksUser, CutOff, File, NoLongerWaiting, NotRun, ToolError
 
 logger = logging.getLogger(__name__)
 
@@ -105,6 +106,8 @@ class Execution:
         arguments = await self._read_arguments(tool, call.arguments, with_bytes=bool(tool.ask))
         if not isinstance(arguments, Arguments):
             return arguments
+        if any(answer.begun for answer in call.answers):
+            return arguments  # It was let through, and is half done.
         # On a retry, the approval function would see the first try's effect, and might refuse the call.
         if tool.ask and _on_crash(tool) == "repeatable" and await self._has_begun():
             return arguments
@@ -196,7 +199,7 @@ class Execution:
             self._progress.close()
         if in_time:
             outcome = task.result()
-            if outcome and tool.transactional and not outcome.error:
+            if isinstance(outcome, Outcome) and tool.transactional and not outcome.error:
                 await self._say(outcome)  # It was recorded in the tool's own transaction.
             elif outcome:
                 await self._finish(claim, outcome)
@@ -209,10 +212,11 @@ class Execution:
         finally:
             slots.abandoned -= 1
         # Report a late result, but not a late exception, which our own cancellation may have caused.
-        if self._ledger and not task.cancelled() and (late := task.result()) and not late.fault:
+        late = None if task.cancelled() else task.result()
+        if self._ledger and isinstance(late, Outcome) and not late.fault:
             await self._finish(claim, late)
 
-    async def _perform(self, tool: DeclaredTool, arguments: Arguments, claim: Claim) -> Outcome | None:
+    async def _perform(self, tool: DeclaredTool, arguments: Arguments, claim: Claim) -> Reply | None:
         """None sends no answer. The loop then resends the call, and the ledger says whether it may run."""
         try:
             async with self._resources.connection(tool, tool.function) as connection:
@@ -243,6 +247,15 @@ class Execution:
                 raise
             logger.warning("%s, during %s", outage, self.call.tool)
             return _BROKE if claim.on_crash == "unknown" else None
+        except AsksUser as asks:
+            inquiry = asks.question.inquiry
+            if inquiry and not claim.first:
+                inquiry = replace(inquiry, begun=True)
+            return replace(asks.question, inquiry=inquiry, approvals=self.call.approvals)
+        except NoLongerWaiting as gone:
+            if tool.spec.effect == "read":
+                return Outcome.failure("tool_failed", str(gone))
+            return Outcome.failure("outcome_unknown", f"{gone} The call may or may not have taken effect.")
         except NotRun:
             return claim.unrun(_DOWN)
         except CutOff as cut:
@@ -288,7 +301,7 @@ class Execution:
             await self._say(recorded)
         return None
 
-    async def _finish(self, claim: Claim, outcome: Outcome) -> None:
+    async def _finish(self, claim: Claim, outcome: Reply) -> None:
         if (ledger := self._ledger) is None:
             await self._say(outcome)
             return
@@ -297,7 +310,9 @@ class Execution:
         )
         # No other runner can undo a success, or start a call that must not be repeated. So these are true
         # even while the ledger is out of reach, and the loop must hear them before the call's deadline.
-        is_certain = outcome.error is None or claim.on_crash == "unknown"
+        is_certain = not isinstance(outcome, Question) and (
+            outcome.error is None or claim.on_crash == "unknown"
+        )
         if is_certain and not await ends_within(_RECORDING_SECONDS, recording):
             await self._say(outcome)
             await recording
@@ -339,6 +354,7 @@ class Execution:
             input=json.loads(call.caller.input) if call.caller.input else None,
             shared_state=deepcopy(call.shared_state),
             callback=call.callback_url,
+            answers=call.answers if call.can_ask else None,
             connection=connection,
             state=self._resources.state,
             # An approval function has nothing to report: the call has not started.

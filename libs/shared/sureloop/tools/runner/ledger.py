@@ -124,13 +124,15 @@ class Ledger:
         async with self._database.connect() as connection:
             return await connection.scalar(select(ledger.c.call_id).where(*held).limit(1)) is not None
 
-    async def finish(self, call_id: str, claim: Claim, outcome: Outcome) -> Reply | None:
+    async def finish(self, call_id: str, claim: Claim, outcome: Reply) -> Reply | None:
         """Record the outcome if the claim still holds. Return what may be said of the call."""
         async with self._database.write() as connection:
             if await self.finish_within(connection, call_id, claim, outcome):
                 return outcome
             row = await _read(connection, call_id)
             stored = await _reply_of(connection, row) if row.phase == "done" else None
+            if isinstance(outcome, Question):
+                return stored
             # We were slow, not dead, so our outcome replaces `outcome_unknown`. A failure does so only if
             # no other runner tried the call, since that try may have succeeded.
             knows_better = outcome.error is None or (outcome.settles and row.starts == 1)
@@ -140,10 +142,12 @@ class Ledger:
             return stored
 
     async def finish_within(
-        self, connection: AsyncConnection, call_id: str, claim: Claim, outcome: Outcome
+        self, connection: AsyncConnection, call_id: str, claim: Claim, outcome: Reply
     ) -> bool:
         held = _row(call_id).where(ledger.c.owner == claim.owner, ledger.c.phase == "running")
-        result = await connection.execute(held.values(phase="done", reply=await _kept(connection, outcome)))
+        # After a question, only a copy with its answer may claim the call, and its tries are counted afresh.
+        ending = {"phase": "asked", "starts": 0} if isinstance(outcome, Question) else {"phase": "done"}
+        result = await connection.execute(held.values(**ending, reply=await _kept(connection, outcome)))
         return result.rowcount == 1
 
     async def renew(self, claims: Collection[tuple[str, Claim]]) -> None:
@@ -256,7 +260,7 @@ def _row(call_id: str) -> Any:
 def _emptied(reply: Reply) -> str:
     """Without the user's data, but still a true answer if the call is delivered again."""
     if isinstance(reply, Question):
-        return Question(why=reply.why).model_dump_json()
+        return Question(why=reply.why, approvals=reply.approvals).model_dump_json()
     if reply.error is None:
         return Outcome(
             content="This call ran, and succeeded. Its result is no longer kept."
@@ -266,7 +270,7 @@ def _emptied(reply: Reply) -> str:
     return Outcome.failure(reply.error, message, fault=reply.fault).model_dump_json()
 
 
-async def _kept(connection: AsyncConnection, outcome: Outcome) -> Any:
+async def _kept(connection: AsyncConnection, outcome: Reply) -> Any:
     text = outcome.model_dump_json()
     file = connection.engine.url.database if connection.dialect.name == "sqlite" else None
     # SQLite writes it twice. Without room, the result is still sent, and only a repeat gets less.
