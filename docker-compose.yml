@@ -34,6 +34,8 @@ x-storage: &storage
 x-quotas: &quotas
   SURELOOP_USER_TOKENS_PER_DAY:
   SURELOOP_TENANT_TOKENS_PER_DAY:
+  SURELOOP_SCHEDULES_PER_USER:
+  SURELOOP_SCHEDULE_INTERVAL_SECONDS:
 
 x-project: &project
   type: bind
@@ -110,6 +112,13 @@ services:
     volumes: [*project, *video-project, "models:/cache"]
     environment:
       <<: [*common, *kafka, *database, *redis, *service-secret, *storage, *quotas]
+      # For tools' callbacks, which by default can come only from this machine.
+      SURELOOP_PUBLIC_URL: ${SURELOOP_PUBLIC_URL:-http://127.0.0.1:${STACK_PORT:-8000}}
+      SURELOOP_WEBHOOK_URL:
+      SURELOOP_WEBHOOK_SECRET:
+      SURELOOP_WEBHOOK_EVENTS:
+      SURELOOP_DEFAULT_TIMEZONE:
+      SURELOOP_DEFAULT_LOCALE:
       SURELOOP_MODEL: ${SURELOOP_MODEL:-local/gguf}
       SURELOOP_MODEL_BASE_URL:
       SURELOOP_MODEL_API_KEY:

@@ -23,6 +23,7 @@ GOOD = [
     "tools: null\nlimits:\nmodel:\ndescription:\nskills:\nstages:",
     "stages: [{name: a, tools: add, model: b}, {name: b, tools: null, model: {temperature: 0}}]",
     "finish: {requires: [{tool: a, voided_by: b}, {tool: [a, b], where: ok}]}",
+    "triggers: [{name: a, topic: b.c, user: u, message: Hi, scopes: d}]",
 ]
 BAD = [
     "tols: []",
@@ -40,6 +41,8 @@ BAD = [
     "stages: [{task: a}]",
     "finish: {requires: [{tool: null}]}",
     "finish: {requires: [{tool: shop.*}]}",
+    "triggers: [{name: a, user: u, message: Hi}]",
+    "triggers: [{name: a, topic: b, secret_env: C, user: u, message: Hi}]",
 ]
 
 

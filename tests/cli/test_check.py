@@ -243,3 +243,13 @@ def test_an_agent_may_name_the_platforms_own_tools(check, tmp_path):
 def test_a_tools_file_that_notepad_renamed_is_pointed_out(check):
     code, [line] = check({"tools/bank.py.txt": toolset("bank")})
     assert (code, line.split(": ")[:2]) == (0, ["warning", "tools/bank.py.txt"])
+
+
+def test_a_trigger_without_its_secret_or_with_anothers_name_is_an_error(check):
+    agent = (
+        "instructions: Help.\ntools: shop.*\ntriggers: [{name: a, secret_env: UNSET, user: u, message: Hi}]"
+    )
+    code, lines = check({"agents/one.yaml": agent, "agents/two.yaml": agent})
+    assert (code, len(lines)) == (1, 3)
+    assert "has a trigger called a already" in lines[0]
+    assert "the trigger a needs a secret, and UNSET is not set" in lines[1]

@@ -5,6 +5,9 @@ import signal
 import uuid
 from contextlib import contextmanager
 
+from aiokafka import AIOKafkaProducer
+from aiokafka.admin import AIOKafkaAdminClient, NewTopic
+
 from sureloop.protocol.events import CancelRun, ToolsAnnounced
 from sureloop.protocol.values import Thread, ToolSpec
 from sureloop.runtime.errors import Outage
@@ -68,3 +71,17 @@ class Inbox:
         if gate := self.gates.get(received.run_id):
             await gate.wait()
         self.done.append(received.run_id)
+
+
+async def create_topic(servers, name):
+    admin = AIOKafkaAdminClient(bootstrap_servers=servers)
+    await admin.start()
+    await admin.create_topics([NewTopic(name, 1, 1)])
+    await admin.close()
+
+
+async def produce(servers, topic, *values, **options):
+    """As another system would."""
+    async with AIOKafkaProducer(bootstrap_servers=servers, **options) as producer:
+        for value in values:
+            await producer.send_and_wait(topic, value.encode())

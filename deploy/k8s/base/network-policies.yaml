@@ -49,3 +49,18 @@ spec:
         - podSelector:
             matchLabels: {app.kubernetes.io/name: sureloop-gateway}
       ports: [{port: 8000}]
+---
+# For a receiver of webhooks in this cluster, on any port. One outside it is reached on 443.
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  name: sureloop-agent-loop
+spec:
+  podSelector:
+    matchLabels: {app.kubernetes.io/name: sureloop-agent-loop}
+  policyTypes: [Egress]
+  egress:
+    - to:
+        - namespaceSelector: {}
+          podSelector:
+            matchLabels: {sureloop/webhooks: "true"}

@@ -56,6 +56,25 @@ services:
       unit: ops
       lines:
         '{{topic}}': sum by (topic) (rate(sureloop_dead_letters_total{job=~"sureloop-.+", job=~"$job"}[$__rate_interval]))
+  - - graph: Schedules' firings
+      unit: ops
+      lines:
+        '{{result}}': sum by (result) (rate(sureloop_schedule_firings_total[$__rate_interval]))
+    - graph: Schedules' lateness
+      unit: s
+      about: From a schedule's time to its run's acceptance.
+      lines:
+        p95: histogram_quantile(0.95, sum by (le) (rate(sureloop_schedule_late_seconds_bucket[$__rate_interval])))
+        oldest that has not fired: max(sureloop_oldest_due_schedule_seconds)
+    - graph: Webhooks
+      unit: ops
+      about: One that has `failed` is sent again. One that is `given_up` is not.
+      lines:
+        '{{result}}': sum by (result) (rate(sureloop_webhook_deliveries_total[$__rate_interval]))
+    - graph: Oldest undelivered webhook
+      unit: s
+      lines:
+        age: max(sureloop_oldest_webhook_seconds)
   - - graph: Replicas up
       lines:
         '{{job}}': sum by (job) (up{job=~"sureloop-.+", job=~"$job"})

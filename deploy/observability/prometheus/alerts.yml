@@ -133,6 +133,28 @@ groups:
           summary: A user's erasure has not finished within 15 minutes.
           runbook_url: docs/operations/runbook.md#surelooperasurestuck
 
+      - alert: SureloopSchedulesLate
+        expr: max(sureloop_oldest_due_schedule_seconds) > 60
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: Schedules are over a minute late.
+          runbook_url: docs/operations/runbook.md#sureloopscheduleslate
+
+      - alert: SureloopWebhooksFailing
+        expr: max(sureloop_oldest_webhook_seconds) > 600
+        labels: {severity: warning}
+        annotations:
+          summary: A webhook has not been delivered within 10 minutes.
+          runbook_url: docs/operations/runbook.md#sureloopwebhooksfailing
+
+      - alert: SureloopWebhooksGivenUp
+        expr: sum(increase(sureloop_webhook_deliveries_total{result="given_up"}[15m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: Webhooks were given up, and will never be delivered.
+          runbook_url: docs/operations/runbook.md#sureloopwebhooksgivenup
+
       - alert: SureloopRunsFailing
         # A quota, a refusal of content and a bad recording are no fault of ours.
         expr: |

@@ -23,6 +23,9 @@ THREADS = gauge(
 ERASURE_AGE = gauge("oldest_erasure_seconds", "How long the oldest unfinished erasure of a user has taken.")
 FIRINGS = counter("schedule_firings", "Firings that were opened, skipped or refused.", "result")
 FIRING_LATE_SECONDS = seconds("schedule_late", "From a schedule's time to its run's acceptance.")
+SCHEDULE_AGE = gauge("oldest_due_schedule_seconds", "The longest that a due schedule has waited.")
+WEBHOOKS = counter("webhook_deliveries", "Tries that were delivered or failed, and those given up.", "result")
+WEBHOOK_AGE = gauge("oldest_webhook_seconds", "How long the oldest undelivered webhook has waited.")
 # The gateway for webhooks, and the agent loop for topics.
 TRIGGER_EVENTS = counter("trigger_events", "Events: opened, repeated or refused.", "trigger", "result")
 # The gateway, storage and asr.

@@ -1,17 +1,25 @@
 """Every setting. Each is read from the environment or `.env`, prefixed with `SURELOOP_`."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Literal, get_args
 
-from pydantic import Field, SecretStr
+from pydantic import AfterValidator, Field, SecretStr
 
 from sureloop.runtime.errors import SetupError
 from sureloop.settings import CommonSettings, DatabaseUrl, Seconds, Words, from_environment, url_of
 from sureloop_platform.locales import Locale, Timezone
+from sureloop_platform.signing import fault_in_secrets
 from sureloop_platform.unsafe_settings import Unsafe, open_key_set, weak_secrets
 
 HttpUrl = Annotated[str, url_of("https", "http")]
 RedisUrl = Annotated[str, url_of("redis", "rediss", "unix")]
+WebhookKind = Literal["run.ended", "approval.requested", "approval.decided", "thread.deleted", "user.erased"]
+
+
+def _webhook_kinds(kinds: tuple[str, ...]) -> tuple[str, ...]:
+    if not kinds or not set(kinds) <= set(get_args(WebhookKind)):
+        raise ValueError(f"expected some of {', '.join(get_args(WebhookKind))}")
+    return kinds
 
 
 class Settings(CommonSettings):
@@ -68,14 +76,24 @@ class Settings(CommonSettings):
     schedules_per_user: int = Field(default=100, ge=0)
     schedule_interval_seconds: Seconds = 60
 
+    webhook_url: HttpUrl | None = Field(default=None, repr=False)
+    webhook_secret: SecretStr | None = None
+    webhook_events: Annotated[Words, AfterValidator(_webhook_kinds)] = get_args(WebhookKind)
+
     accept_seconds: Seconds = 10
     keep_alive_seconds: Seconds = 15
     call_allowance_seconds: Seconds = 30
 
+    @property
+    def webhooks_sent(self) -> tuple[str, ...]:
+        return self.webhook_events if self.webhook_url else ()
+
     def unsafe(self) -> list[Unsafe]:
         secrets = {"SURELOOP_JWT_SECRET": self.jwt_secret, "SURELOOP_SERVICE_SECRET": self.service_secret}
         key_set = open_key_set(self.jwt_audience, self.jwt_issuer) if self.jwks_url else ()
-        return [*weak_secrets(secrets), *key_set]
+        signing = self.webhook_secret.get_secret_value() if self.webhook_secret else ""
+        unsigned = self.webhook_url and fault_in_secrets("SURELOOP_WEBHOOK_SECRET", signing, secrets.values())
+        return [*weak_secrets(secrets), *key_set, *([unsigned] if unsigned else [])]
 
 
 def load_settings() -> Settings:

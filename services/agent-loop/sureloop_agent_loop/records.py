@@ -1,7 +1,7 @@
 """The rows of other tables that a decision leads to. They are written with its entries."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import Any
 
 from sureloop.protocol.record import replace
@@ -12,9 +12,12 @@ from sureloop_agent_loop.core.prompt.tokens import estimate_tokens
 from sureloop_agent_loop.models.litellm_table import dollars
 from sureloop_platform.db import tables
 from sureloop_platform.db.upserts import Records
+from sureloop_platform.locales import iso_time
+from sureloop_platform.outbox import Outgoing
+from sureloop_platform.settings import WebhookKind
 from sureloop_platform.thread import entries as e
 from sureloop_platform.thread.state import Asked, OpenCall, Sent, State
-from sureloop_platform.users.ids import tenant_of
+from sureloop_platform.users.ids import subject_of, tenant_of
 from sureloop_platform.users.quotas import day_of
 
 Row = dict[str, Any]
@@ -23,7 +26,8 @@ _AboutCall = e.CallSent | e.ApprovalAsked | e.CallApproved | e.CallFinished | e.
 _STATUSES = {"denied": "denied", "approval_expired": "expired"}
 
 
-def records_of(thread: Thread, draft: Draft) -> Records:
+def records_of(thread: Thread, draft: Draft, webhooks: Collection[str] = ()) -> Records:
+    """`webhooks` are the kinds to send."""
     usage: list[Row] = []
     approvals: dict[str, Row] = {}
     audit: dict[str, Row] = {}
@@ -39,7 +43,9 @@ def records_of(thread: Thread, draft: Draft) -> Records:
             deciders |= {row["decider"]: row for row in _decider(thread, entry)}
         elif isinstance(entry, e.RunAccepted) and entry.origin == "trigger" and entry.purpose == "ask":
             triggered.append({"run_id": entry.run_id, "thread": thread.key})
+    news = _news(thread, draft) if webhooks and not thread.is_throwaway else ()
     found = {
+        tables.webhooks: [it._asdict() for it in news if it.kind in webhooks],
         tables.triggered: triggered,
         tables.usage: usage,
         tables.approvals: approvals.values(),
@@ -47,6 +53,30 @@ def records_of(thread: Thread, draft: Draft) -> Records:
         tables.deciders: deciders.values(),
     }
     return {table: list(rows) for table, rows in found.items() if rows}
+
+
+def _news(thread: Thread, draft: Draft) -> Iterator[Outgoing]:
+    """Ids, names and statuses. Nothing that a user, a model or a tool has said."""
+
+    def told(kind: WebhookKind, entry: e.Entry, **details: str | None) -> Outgoing:
+        cause = f"{thread.key} {entry.seq}"
+        return Outgoing.of(kind, cause, entry.at, thread.user_id, threadId=thread.id, **details)
+
+    for before, entry, after in draft.steps():
+        if isinstance(entry, e.RunEnded):
+            turn = next(it for it in before.unfinished if it.number == entry.turn)
+            ending = {"status": entry.status, "code": entry.stop.code if entry.stop else None}
+            yield told("run.ended", entry, runId=entry.run_id, agent=turn.agent, origin=turn.origin, **ending)
+        elif isinstance(entry, e.ThreadDeleted):
+            yield told("thread.deleted", entry)
+        elif isinstance(entry, _AboutCall):
+            for row in _approval(thread, before, entry, after):
+                about = {"approvalId": row["id"], "tool": row["tool"], "approver": row["approver"] or None}
+                if row["waiting"]:
+                    yield told("approval.requested", entry, **about, expiresAt=iso_time(row["expires_at"]))
+                else:
+                    by = row["decided_by"] and subject_of(row["decided_by"])
+                    yield told("approval.decided", entry, **about, status=row["status"], decidedBy=by)
 
 
 def _usage(thread: Thread, agent: str, usage: e.Usage, entry: e.ModelReplied | e.AttemptFailed) -> list[Row]:

@@ -43,7 +43,10 @@ class Scheduler:
         self._handle = handle
         self._schedules = Schedules(ports.database, settings)
         self._accept_seconds = settings.accept_seconds
-        self._claim_seconds = 2 * settings.lease_seconds
+        self._claim_seconds = self._schedules.claim_seconds
+        # Prometheus sees no increase in a counter that is born at 1.
+        for result in ("opened", "skipped", "refused"):
+            metrics.FIRINGS.labels(result)
 
     async def fire_due(self) -> None:
         while due := await self._schedules.claim(_BATCH, self._claim_seconds):

@@ -12,6 +12,7 @@ from sureloop.protocol.events import (
     CallProgressed,
     CallReport,
     Request,
+    TakeRecord,
     Transcribed,
 )
 from sureloop.protocol.manifests import ANNOUNCE_SECONDS
@@ -30,6 +31,8 @@ from sureloop_agent_loop.privacy.retention import ROUND_SECONDS, expire_threads
 from sureloop_agent_loop.scheduler import POLL_SECONDS, Scheduler
 from sureloop_agent_loop.sweeper import Sweeper
 from sureloop_agent_loop.telemetry.gauges import read_gauges
+from sureloop_agent_loop.trigger_topics import TriggerTopics
+from sureloop_agent_loop.webhooks import Deliveries
 from sureloop_agent_loop.worker import Worker
 from sureloop_platform.agents.spec import Agent
 from sureloop_platform.agents.tool_matching import conflicts
@@ -62,16 +65,21 @@ async def serve_loop(
     worlds = worker.worlds
     sweeper = Sweeper(ports, worker.handle)
     direct = DirectCalls(ports, worlds.breakers, settings)
-    eraser = UserEraser(ports, worker.handle, settings.lease_seconds)
+    eraser = UserEraser(
+        ports, worker.handle, settings.lease_seconds, announces="user.erased" in settings.webhooks_sent
+    )
+    topics = TriggerTopics(ports, agents, worker.handle, settings)
     chores = Tasks()
     reported: set[str] = set()
 
     async def on_request(request: Request) -> None:
-        await (
-            direct.send(request)
-            if isinstance(request, CallDirectly)
-            else worker.handle(request.thread, request)
-        )
+        if isinstance(request, CallDirectly):
+            await direct.send(request)
+        elif isinstance(request, TakeRecord):
+            # The thread's own requests are behind it.
+            await topics.take(request, waits=False)
+        else:
+            await worker.handle(request.thread, request)
 
     async def on_result(answer: CallReport | Transcribed) -> None:
         if isinstance(answer, CallProgressed):
@@ -104,8 +112,12 @@ async def serve_loop(
     # Unwound from the bottom: stop taking work, finish or hand over model calls, then stop renewing.
     async with AsyncExitStack() as stack:
         stack.enter_context(
-            metrics.read_at_scrapes(partial(read_gauges, ports, agents, worlds.breakers, providers.breaker))
+            metrics.read_at_scrapes(
+                partial(read_gauges, ports, agents, worlds.breakers, providers.breaker, settings)
+            )
         )
+        stack.push_async_callback((deliveries := Deliveries(ports.database, settings)).stop)
+        deliveries.start()
         stack.push_async_callback(worker.sender.tasks.close, grace=1)
         stack.push_async_callback(chores.close)
         chores.repeat(settings.lease_seconds / 4, worker.attempts.renew_leases)
@@ -128,6 +140,8 @@ async def serve_loop(
             )
         stack.push_async_callback((firings := Tasks()).close)
         firings.repeat(POLL_SECONDS, Scheduler(ports, agents, worker.handle, settings).fire_due)
+        stack.push_async_callback(topics.stop)
+        topics.start()
         await consume(RESULTS, on_result)
         await consume(TRANSCRIPTS, on_result)
         await consume(REQUESTS, on_request)

@@ -48,6 +48,7 @@ class Worker:
         self._observer = Observer(agents)
         self._ports = ports
         self._agents = agents
+        self._webhooks = settings.webhooks_sent
         self._lease_seconds = settings.lease_seconds
         # Only to spare this worker from racing itself. Between workers, the log's head decides.
         self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
@@ -87,7 +88,7 @@ class Worker:
         draft = decide(head.state, happened, world)
         due = due_at(draft.state, world.now, self._lease_until(head, draft))
         if draft.entries:
-            rows = records_of(thread, draft)
+            rows = records_of(thread, draft, self._webhooks)
             if not await log.append(
                 thread,
                 draft.entries,

@@ -357,6 +357,41 @@ tests:
       - {alertname: SureloopDatabaseUnreachable, eval_time: 20m, exp_alerts: []}
       - {alertname: SureloopLoops, eval_time: 20m, exp_alerts: []}
 
+  - name: Schedules and webhooks
+    interval: 1m
+    input_series:
+      # One firing is held up once. Later, none fires at all.
+      - {series: 'sureloop_oldest_due_schedule_seconds{instance="a"}', values: 0x4 70 0x8 0+60x15}
+      # The receiver fails for three minutes, and later for good.
+      - {series: 'sureloop_oldest_webhook_seconds{instance="a"}', values: 0 0+60x3 0x2 0+60x22}
+      - {series: 'sureloop_webhook_deliveries_total{result="failed"}', values: 0+30x30}
+      - {series: 'sureloop_webhook_deliveries_total{result="given_up"}', values: 0x17 1x12}
+    alert_rule_test:
+      - {alertname: SureloopSchedulesLate, eval_time: 5m, exp_alerts: []}
+      - {alertname: SureloopWebhooksFailing, eval_time: 4m, exp_alerts: []}
+      - {alertname: SureloopWebhooksGivenUp, eval_time: 15m, exp_alerts: []}
+      - alertname: SureloopSchedulesLate
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: Schedules are over a minute late.
+              runbook_url: docs/operations/runbook.md#sureloopscheduleslate
+      - alertname: SureloopWebhooksFailing
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: A webhook has not been delivered within 10 minutes.
+              runbook_url: docs/operations/runbook.md#sureloopwebhooksfailing
+      - alertname: SureloopWebhooksGivenUp
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: Webhooks were given up, and will never be delivered.
+              runbook_url: docs/operations/runbook.md#sureloopwebhooksgivenup
+
   - name: Servers and clocks
     interval: 1m
     input_series:

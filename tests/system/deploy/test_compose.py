@@ -66,6 +66,12 @@ def test_a_service_has_time_to_drain(compose):
         assert grace > max(Settings().drain_seconds, LONGEST_WRITE_SECONDS) + _CLOSING_SECONDS
 
 
+def test_the_loop_knows_where_callbacks_arrive(tmp_path, compose):
+    assert compose["agent-loop"]["environment"]["SURELOOP_PUBLIC_URL"] == "http://127.0.0.1:8000"
+    services = render_compose(tmp_path, settings={"SURELOOP_PUBLIC_URL": "https://a.example"})
+    assert services["agent-loop"]["environment"]["SURELOOP_PUBLIC_URL"] == "https://a.example"
+
+
 def test_every_setting_that_is_named_exists():
     names = {
         word.strip(":").lower()

@@ -217,7 +217,7 @@ def test_the_network_policies_allow_the_calls_that_services_make_and_no_others(p
             if policy["kind"] == "NetworkPolicy"
             and selects(policy["spec"], home := policy["metadata"]["namespace"], pod)
             for rule in policy["spec"].get(direction, ())
-            if 8000 in [port["port"] for port in rule["ports"]]
+            if "ports" not in rule or 8000 in [port["port"] for port in rule["ports"]]
             for peer in rule[peers]
         )
 

@@ -14,6 +14,7 @@ from sureloop_cli.ops.doctor import databases
 from sureloop_gateway.auth import Authenticator
 from sureloop_platform.call_tokens import CallTokens, Grant
 from sureloop_platform.settings import Settings
+from tests.harness.webhooks import Receiver
 from tests.system.operations.certificates import https_before
 from tests.system.operations.support import PASSWORDS, as_env, cli, doctor, has
 
@@ -198,3 +199,14 @@ def test_a_bucket_without_keys_and_tools_that_only_a_runner_can_import_fail_no_o
     others = as_env(s3_access_key="", s3_secret_key="", tools_database_url="", kafka_servers="")
     code, lines = doctor(secured.env | others, "--dir", tmp_path)
     assert (code, has(lines, "warning s3", "not tried")) == (0, True)
+
+
+def test_webhooks_need_a_receiver_that_answers_and_a_secret():
+    with Receiver() as receiver:
+        code, lines = doctor(MODEL | receiver.env)
+    assert (code, receiver.tries) == (0, [])
+    assert has(lines, "ok webhooks", "run.ended")
+    code, lines = doctor(MODEL | as_env(webhook_url=receiver.url))
+    assert code == 1
+    assert has(lines, "failed webhooks", "Nothing listens")
+    assert has(lines, "failed secrets", "SURELOOP_WEBHOOK_SECRET is not set")

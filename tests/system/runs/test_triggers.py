@@ -1,11 +1,14 @@
 """Runs that another system's events open."""
 
+import asyncio
+import json
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
 
 import pytest
 
 from tests.harness.client import Chat, new_id
+from tests.harness.ports import create_topic, produce
 from tests.harness.sites import HOME, HTTP
 from tests.harness.waiting import until
 from tests.harness.webhooks import signed
@@ -80,3 +83,18 @@ def test_what_is_refused_says_why_and_opens_nothing(site):
     assert [(it.status_code, it.json()["code"]) for it in answers] == [it[1:] for it in refused]
     assert post(site, good, "no-such").json()["code"] == "trigger_not_found"
     assert threads(chat) == []
+    assert post(site, good, "returned").json()["code"] == "trigger_not_found"
+
+
+def test_a_topics_records_open_runs_in_their_order_past_one_that_cannot_be_read(site, model):
+    if not (servers := site.env.get("SURELOOP_KAFKA_SERVERS")):
+        assert "shop.returns is not being read: there is no Kafka" in site.loops[0].log.read_text()
+        return
+    chat = Chat(site, "packer")
+    model.add("First.", "Second.")
+    asyncio.run(create_topic(servers, "shop.returns"))
+    asyncio.run(produce(servers, "shop.returns", "junk", *(json.dumps(order(chat, n=n)) for n in (1, 2))))
+    chat.wait_for_answer("Second.")
+    assert ['"n":1' in it.messages[-1]["content"] for it in model.requests] == [True, False]
+    said = "The trigger returned refused shop.returns/0/0@"
+    until(lambda: any(said in loop.log.read_text() for loop in site.loops), what="a dead letter")

@@ -10,7 +10,7 @@ from typing import Generic
 from opentelemetry.trace import SpanKind
 from pydantic import ValidationError
 
-from sureloop.bus.port import Bus, Handler
+from sureloop.bus.port import Bus, Handler, Undeliverable
 from sureloop.protocol.events import EventAbandoned
 from sureloop.protocol.text import clean_text, shorten
 from sureloop.protocol.topics import DEAD_LETTERS, E, Topic
@@ -29,13 +29,14 @@ _KEPT_BYTES = 700 * 1024
 class Delivery(Generic[E]):
     """Handles events with one key in order, and those with different keys at the same time."""
 
-    def __init__(self, bus: Bus, topic: Topic[E], handler: Handler[E]) -> None:
+    def __init__(self, bus: Bus, topic: Topic[E], handler: Handler[E], label: str | None = None) -> None:
+        """`label` stands for the topic's name in metrics, traces and logs."""
         self._bus = bus
         self._topic = topic
         self._handler = handler
         self._tasks = Tasks()
-        self._dead_letters = metrics.DEAD_LETTERS.labels(topic.name)
-        self.topic_name = topic.name
+        self.topic_name = label or topic.name
+        self._dead_letters = metrics.DEAD_LETTERS.labels(self.topic_name)
         self._latest: dict[str, asyncio.Task[None]] = {}
 
     def __len__(self) -> int:
@@ -65,7 +66,7 @@ class Delivery(Generic[E]):
         except ValidationError as invalid:
             error = invalid.errors()[0]
             return f"Unreadable at {'.'.join(map(str, error['loc'])) or 'the top'}: {error['msg']}"
-        name = self._topic.name
+        name = self.topic_name
         with (
             about(*(getattr(event, field, None) for field in ("thread", "run_id", "traceparent"))),
             tracing.span(f"process {name}", SpanKind.CONSUMER, self._bus.attributes(name, "process")),
@@ -78,6 +79,8 @@ class Delivery(Generic[E]):
                 await asyncio.sleep(0.1 * tried)
             try:
                 await wait_out(lambda: self._handler(event))
+            except Undeliverable as refusal:
+                return str(refusal)
             except (Exception, asyncio.CancelledError) as error:
                 # A handler that only awaited something cancelled has failed like any other.
                 if (
@@ -86,7 +89,7 @@ class Delivery(Generic[E]):
                     and task.cancelling()
                 ):
                     raise
-                logger.exception("Handling an event on %s failed", self._topic.name)
+                logger.exception("Handling an event on %s failed", self.topic_name)
                 failure = type(error).__name__
             else:
                 return None
@@ -103,7 +106,7 @@ class Delivery(Generic[E]):
             at=time.time(),
         )
         self._dead_letters.inc()
-        logger.error("Dead letter %s from %s: %s", letter.id, letter.topic, letter.reason)
+        logger.error("Dead letter %s from %s: %s", letter.id, self.topic_name, letter.reason)
         try:
             await wait_out(
                 lambda: self._bus.send(DEAD_LETTERS.name, letter.id, letter.model_dump_json().encode())

@@ -20,11 +20,11 @@ from faststream.kafka import KafkaBroker
 from sureloop.bus.delivery import Delivery
 from sureloop.bus.kafka_connections import Connections, find_topics
 from sureloop.bus.kafka_consumer import GroupConsumer
-from sureloop.bus.kafka_readers import ManifestWatcher, read_topic
+from sureloop.bus.kafka_readers import ManifestWatcher, place_new_group, read_topic
 from sureloop.bus.kafka_rights import Rights, is_barred_from, lacking, rights_to
 from sureloop.bus.kafka_security import Security, connection
 from sureloop.bus.kafka_topics import Durability, Standing, Topics
-from sureloop.bus.port import Bus, Handler, ManifestHandler, Unsubscribe
+from sureloop.bus.port import Bus, Foreign, Handler, ManifestHandler, Unsubscribe
 from sureloop.protocol.topics import E, Topic
 from sureloop.runtime.errors import Check, Forbidden, Outage, SetupError
 from sureloop.runtime.tasks import Tasks, ends_within
@@ -40,6 +40,7 @@ _PING_SECONDS = 3
 _TRUST_SECONDS = 5
 _REQUEST_SECONDS = 15
 _REMINDER_SECONDS = 30
+_LOOK_SECONDS = 1
 
 
 class KafkaBus(Bus):
@@ -64,6 +65,8 @@ class KafkaBus(Bus):
         # The topics that this process has made or reads, by their full names.
         self._needed: dict[str, Topic[Any]] = {}
         self._missing: list[str] = []
+        # Other systems' topics that did not exist when we first looked, and so have no past to skip.
+        self._awaited: set[str] = set()
         self._broker = KafkaBroker(
             self._servers,
             security=self.security.for_faststream(),
@@ -135,6 +138,35 @@ class KafkaBus(Bus):
             raise
         self._needed[name] = topic
         return consumer.stop
+
+    async def follow(self, foreign: Foreign[E], handler: Handler[E], while_able: Check) -> Unsubscribe:
+        name, group = foreign.name, self._prefix + foreign.group
+        # A consumer would have some brokers create it.
+        while await self._lacks(name):
+            if name not in self._awaited:
+                logger.warning("There is no topic %s yet. It will be read from its first record.", name)
+                self._awaited.add(name)
+            await asyncio.sleep(_LOOK_SECONDS)
+        delivery = Delivery(self, foreign.replay_to, handler, foreign.group)
+        consumer = GroupConsumer(self._broker, name, group, delivery, foreign)
+        try:
+            async with self._asking(seconds=60):
+                await self._require_reading(name)
+                at_end = name not in self._awaited
+                await place_new_group(
+                    self._servers, name, group, at_end=at_end, **self.security.for_aiokafka()
+                )
+                self._connections.clients.add(await consumer.start(while_able))
+        except BaseException:
+            await consumer.stop()
+            raise
+        return consumer.stop
+
+    async def _lacks(self, name: str) -> bool:
+        async with self._asking(seconds=30):
+            if (codes := await find_topics(self._connections.producer, [name])) is None:
+                raise Outage("Kafka", "no broker answers")
+        return bool(codes[name] == UnknownTopicOrPartitionError.errno)
 
     async def watch_manifests(self, handler: ManifestHandler, expected: Collection[str] = ()) -> Unsubscribe:
         watcher = ManifestWatcher(

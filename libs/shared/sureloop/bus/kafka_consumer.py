@@ -19,6 +19,7 @@ from faststream.kafka import KafkaBroker, Topic
 from faststream.kafka.message import FAKE_CONSUMER, KafkaMessage
 
 from sureloop.bus.delivery import Delivery
+from sureloop.bus.port import Foreign
 from sureloop.runtime.errors import Check, Outage
 from sureloop.runtime.tasks import Tasks
 from sureloop.telemetry import metrics
@@ -26,6 +27,8 @@ from sureloop.telemetry import metrics
 logger = logging.getLogger(__name__)
 
 _MAX_IN_FLIGHT = 2000
+# For each of other systems' topics, of which there may be many.
+_MAX_FOREIGN = 500
 _COMMIT_SECONDS = 2
 _LOOK_SECONDS = 0.5
 # How many looks in a row find a member unable to work before it leaves. If all members are unable, the
@@ -45,7 +48,16 @@ class _Progress:
 
 
 class GroupConsumer(ConsumerRebalanceListener):  # type: ignore[misc]
-    def __init__(self, broker: KafkaBroker, topic: str, group: str, delivery: Delivery[Any]) -> None:
+    def __init__(
+        self,
+        broker: KafkaBroker,
+        topic: str,
+        group: str,
+        delivery: Delivery[Any],
+        foreign: Foreign[Any] | None = None,
+    ) -> None:
+        self._foreign = foreign
+        self._most = _MAX_FOREIGN if foreign else _MAX_IN_FLIGHT
         self._topic = topic
         self._delivery = delivery
         self._held: set[int] = set()
@@ -60,6 +72,8 @@ class GroupConsumer(ConsumerRebalanceListener):  # type: ignore[misc]
             Topic(topic, declare=False),
             group_id=group,
             auto_offset_reset="earliest",
+            # Another system may write in transactions, and abort some.
+            isolation_level="read_committed" if foreign else "read_uncommitted",
             ack_policy=AckPolicy.MANUAL,
             # The shortest that brokers allow by default: a dead member's threads wait this long.
             session_timeout_ms=6000,
@@ -139,9 +153,16 @@ class GroupConsumer(ConsumerRebalanceListener):  # type: ignore[misc]
                 progress.unfinished.discard(record.offset)
                 self._regulate()
 
-        key = (record.key or b"").decode(errors="replace")
-        self._delivery.submit(key, record.value or b"").add_done_callback(finish)
+        self._delivery.submit(*self._key_and_body(record)).add_done_callback(finish)
         self._regulate()
+
+    def _key_and_body(self, record: ConsumerRecord) -> tuple[str, bytes]:
+        if self._foreign is None:
+            return (record.key or b"").decode(errors="replace"), record.value or b""
+        # With its time, since a topic that is deleted and made again has the same offsets.
+        record_id = f"{record.topic}/{record.partition}/{record.offset}@{record.timestamp}"
+        key, event = self._foreign.as_event(record_id, record.value or b"")
+        return key, self._foreign.replay_to.events.dump_json(event)
 
     async def _read_lag(self) -> None:
         unread = 0
@@ -158,9 +179,9 @@ class GroupConsumer(ConsumerRebalanceListener):  # type: ignore[misc]
         """Pausing keeps our place in the group; blocking the poll would lose it."""
         if (consumer := self._subscriber.consumer) is None:
             return
-        if len(self._delivery) >= _MAX_IN_FLIGHT:
+        if len(self._delivery) >= self._most:
             consumer.pause(*consumer.assignment())
-        elif len(self._delivery) < _MAX_IN_FLIGHT // 2 and consumer.assignment() and consumer.paused():
+        elif len(self._delivery) < self._most // 2 and consumer.assignment() and consumer.paused():
             consumer.resume(*consumer.paused())
 
     async def _commit(self) -> None:

@@ -109,6 +109,20 @@ async def read_topic(servers: list[str], topic: str, **security: Any) -> list[by
     return [record.value or b"" for record in sorted(records, key=lambda record: record.timestamp)]
 
 
+async def place_new_group(
+    servers: list[str], topic: str, group: str, *, at_end: bool, **security: Any
+) -> None:
+    """Commits where a new group starts, so that it loses nothing if it stops before its first record."""
+    options = {"group_id": group, "enable_auto_commit": False, "isolation_level": "read_committed"}
+    async with AIOKafkaConsumer(bootstrap_servers=servers, **options, **security) as consumer:
+        numbers = (await consumer._client._wait_on_metadata(topic)) or ()
+        consumer.assign(partitions := [TopicPartition(topic, number) for number in numbers])
+        consumer.pause(*partitions)
+        offsets = await (consumer.end_offsets if at_end else consumer.beginning_offsets)(partitions)
+        if all([await consumer.committed(partition) is None for partition in partitions]):
+            await consumer.commit(offsets)
+
+
 async def _read_between(
     consumer: AIOKafkaConsumer, starts: dict[TopicPartition, int], ends: dict[TopicPartition, int]
 ) -> list[ConsumerRecord]:

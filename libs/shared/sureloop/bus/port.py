@@ -1,12 +1,13 @@
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Collection, Iterable
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, Generic
 
 from opentelemetry.trace import SpanKind
 
 from sureloop.protocol.events import MAX_EVENT_BYTES, Event
 from sureloop.protocol.topics import E, Topic
-from sureloop.runtime.errors import Check
+from sureloop.runtime.errors import Check, SetupError
 from sureloop.telemetry import tracing
 
 Handler = Callable[[E], Awaitable[None]]
@@ -16,6 +17,22 @@ ManifestHandler = Callable[[str, bytes], None]
 
 class EventTooLarge(ValueError):
     pass
+
+
+class Undeliverable(Exception):
+    """Raised by a handler, so that its event becomes a dead letter at once, with this as the reason."""
+
+
+@dataclass(frozen=True)
+class Foreign(Generic[E]):
+    """Another system's topic, which we only read."""
+
+    # It has no prefix of ours.
+    name: str
+    group: str
+    # Makes a key and an event of a record's id and value. Dead letters are replayed to `replay_to`.
+    as_event: Callable[[str, bytes], tuple[str, E]]
+    replay_to: Topic[E]
 
 
 class Bus(ABC):
@@ -59,6 +76,10 @@ class Bus(ABC):
         self, topic: Topic[E], group: str, handler: Handler[E], while_able: Check | None = None
     ) -> Unsubscribe:
         """Share the topic's events with the group's other members, who get all while `while_able` fails."""
+
+    async def follow(self, foreign: Foreign[E], handler: Handler[E], while_able: Check) -> Unsubscribe:
+        """Like `subscribe`, once the topic exists. A new group gets only what is written from now on."""
+        raise SetupError("there is no Kafka. Set SURELOOP_KAFKA_SERVERS")
 
     @abstractmethod
     async def watch_manifests(self, handler: ManifestHandler, expected: Collection[str] = ()) -> Unsubscribe:

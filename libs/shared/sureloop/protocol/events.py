@@ -112,6 +112,16 @@ class OpenRun(Event):
     chained: bool = False
 
 
+class TakeRecord(Event):
+    """A record of a trigger's topic. It travels only when its dead letter is replayed."""
+
+    kind: Literal["take_record"] = "take_record"
+    trigger: str
+    # Its topic, partition, offset and time.
+    record_id: str
+    value_base64: str
+
+
 class CallBack(Event):
     """The result of a deferred call, as it came to the call's own address."""
 
@@ -343,7 +353,15 @@ class EventAbandoned(Event):
 
 
 Request = Annotated[
-    StartRun | OpenRun | CallBack | DecideApproval | CancelRun | ClientMoved | DeleteThread | CallDirectly,
+    StartRun
+    | OpenRun
+    | TakeRecord
+    | CallBack
+    | DecideApproval
+    | CancelRun
+    | ClientMoved
+    | DeleteThread
+    | CallDirectly,
     Field(discriminator="kind"),
 ]
 Lifecycle = Annotated[RunOver | ThreadGone, Field(discriminator="kind")]

@@ -325,7 +325,10 @@ webhooks = Table(
     "webhooks",
     metadata,
     Column("id", Text, primary_key=True),
-    Column("body", Text, nullable=False),
+    Column("kind", Text, nullable=False),
+    Column("user_id", Text, nullable=False),
+    # The rest of its `data`, as JSON.
+    Column("details", Text, nullable=False),
     Column("at", Double, nullable=False),
     Column("tries", Integer, nullable=False),
     # Its next try, or the end of a replica's claim on this one.

@@ -55,6 +55,7 @@ def schedule_id(*cause: str) -> str:
 class Schedules:
     def __init__(self, database: Database, settings: Settings) -> None:
         self._database = database
+        self.claim_seconds = 2 * settings.lease_seconds
         self._most = settings.schedules_per_user
         self._shortest = settings.schedule_interval_seconds
 
@@ -148,6 +149,13 @@ class Schedules:
         async with self._database.write() as connection:
             rows = await connection.execute(claim.values(due_at=now + seconds).returning(*_COLUMNS))
             return [Schedule(*row) for row in rows]
+
+    async def lateness(self) -> float:
+        """Of the one that has waited longest to fire. A claim moves `due_at`, but only so far."""
+        now = clock.now()
+        first = select(func.min(schedules.c.next_at)).where(schedules.c.due_at <= now + self.claim_seconds)
+        async with self._database.connect() as connection:
+            return max(0, now - (await connection.scalar(first) or now))
 
     async def advance(self, fired: Schedule) -> None:
         """To its first time after now, so that after downtime it fires once, however many it missed."""

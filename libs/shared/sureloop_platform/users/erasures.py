@@ -12,6 +12,7 @@ from sureloop.database.statements import DatabaseClock, Statement
 from sureloop.runtime import clock
 from sureloop_platform.db import tables
 from sureloop_platform.db.tables import accounts, approvals, audit, erasing_toolsets, erasure_calls, usage
+from sureloop_platform.outbox import Outgoing
 from sureloop_platform.users.ids import account_key, pseudonym, tenant_of
 from sureloop_platform.users.quotas import day_of
 
@@ -80,7 +81,7 @@ class Erasures:
         """False if it is over."""
         return await self._write(_row(erasure).values(erasing_due_at=until, erasing_waits_for=waits_for))
 
-    async def remove_rows(self, erasure: Erasure) -> None:
+    async def remove_rows(self, erasure: Erasure, *, announce: bool = False) -> None:
         """All that is left once their threads have gone. The tenant's usage is counted in other rows."""
         user_id, day, name = erasure.user_id, day_of(clock.now()), pseudonym(erasure.user_id)
         ours = {"tenant": tenant_of(user_id), "user_id": user_id}
@@ -111,6 +112,9 @@ class Erasures:
                 delete(erasure_calls).filter_by(account=erasure.account),
             ):
                 await connection.execute(statement)
+            if announce:
+                news = Outgoing.of("user.erased", erasure.account, clock.now(), user_id)
+                await connection.execute(tables.webhooks.insert(), news._asdict())
 
     async def end(self, erasure: Erasure) -> None:
         await self._write(_row(erasure).values(dict.fromkeys(_PASSING)))

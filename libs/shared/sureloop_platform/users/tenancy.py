@@ -27,6 +27,12 @@ async def stored_tenancy(database: Database) -> Tenancy:
         return Tenancy(*(await connection.execute(select(tables.tenancy))).first() or ())
 
 
+async def gateways_tenancy(database: Database, settings: Settings) -> Tenancy:
+    """For the loop, which need not have been given those settings."""
+    stored = await stored_tenancy(database)
+    return stored if stored.claim else Tenancy.of(settings)
+
+
 async def store_tenancy(database: Database, tenancy: Tenancy) -> None:
     async with database.transaction() as connection:
         await connection.execute(delete(tables.tenancy))

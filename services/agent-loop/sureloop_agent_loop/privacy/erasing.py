@@ -29,8 +29,14 @@ _LONGEST_PAUSE_SECONDS = 10
 
 class UserEraser:
     def __init__(
-        self, ports: Ports, handle: Callable[[Thread, DeleteThread], Awaitable[None]], lease_seconds: float
+        self,
+        ports: Ports,
+        handle: Callable[[Thread, DeleteThread], Awaitable[None]],
+        lease_seconds: float,
+        *,
+        announces: bool = False,
     ) -> None:
+        self._announces = announces
         self._ports = ports
         self._handle = handle
         self._lease_seconds = lease_seconds
@@ -75,7 +81,7 @@ class UserEraser:
             if erasure.is_named:
                 if waits_for := await self._erase_elsewhere(erasure):
                     return waits_for
-                await self._erasures.remove_rows(erasure)
+                await self._erasures.remove_rows(erasure, announce=self._announces)
             await self._ports.database.scrub()
         except Outage as outage:
             return f"{outage.server}, which is unavailable"

@@ -7,7 +7,10 @@ from sureloop_agent_loop.core.guards.breaker import Breaker, ToolBreakers
 from sureloop_platform import metrics
 from sureloop_platform.agents.spec import Agent
 from sureloop_platform.agents.tool_matching import conflicts
+from sureloop_platform.outbox import Outbox
 from sureloop_platform.ports import Ports
+from sureloop_platform.schedules.store import Schedules
+from sureloop_platform.settings import Settings
 from sureloop_platform.users.erasures import Erasures
 
 # Sweepers come by four times a second, so a thread that is this late is not being served.
@@ -15,7 +18,7 @@ OVERDUE_SECONDS = 10
 
 
 async def read_gauges(
-    ports: Ports, agents: Mapping[str, Agent], tools: ToolBreakers, providers: Breaker
+    ports: Ports, agents: Mapping[str, Agent], tools: ToolBreakers, providers: Breaker, settings: Settings
 ) -> None:
     now, catalog = clock.now(), ports.catalog
     for kind, count in (tools.open_counts(now) | {"provider": providers.open_count(now)}).items():
@@ -40,3 +43,5 @@ async def read_gauges(
     metrics.THREADS.labels("awaiting_approval").set(waiting)
     metrics.THREADS.labels("overdue").set(overdue)
     metrics.ERASURE_AGE.set(now - oldest[0].since if oldest else 0)
+    metrics.SCHEDULE_AGE.set(await Schedules(ports.database, settings).lateness())
+    metrics.WEBHOOK_AGE.set(await Outbox(ports.database).age())

@@ -8,3 +8,9 @@ triggers:
     thread: order
     scopes: [orders:read]
     message: A new order has arrived.
+  - name: returned
+    topic: shop.returns
+    user: customer
+    tenant: org
+    thread: order
+    message: An order has come back.

@@ -16,7 +16,9 @@ def upgrade() -> None:
     op.create_table(
         "webhooks",
         sa.Column("id", sa.Text, primary_key=True),
-        sa.Column("body", sa.Text, nullable=False),
+        sa.Column("kind", sa.Text, nullable=False),
+        sa.Column("user_id", sa.Text, nullable=False),
+        sa.Column("details", sa.Text, nullable=False),
         sa.Column("at", sa.Double, nullable=False),
         sa.Column("tries", sa.Integer, nullable=False),
         sa.Column("due_at", sa.Double, nullable=False),

@@ -1,4 +1,4 @@
-"""What we reach over HTTP: storage, asr, the identity provider and the trace collector."""
+"""What we reach over HTTP: storage, asr, the identity provider, webhooks' receiver and the collector."""
 
 import json
 import os
@@ -10,7 +10,7 @@ import jwt
 from opentelemetry.util.re import parse_env_headers
 
 from sureloop.runtime.tls import https_trust, read_authorities
-from sureloop_cli.ops.doctor.findings import Finding, Findings, failed, ok, unreachable
+from sureloop_cli.ops.doctor.findings import Finding, Findings, failed, ok, unreachable, warning
 from sureloop_platform.settings import Settings
 
 _NO_FILE = f"file_{'0' * 24}"
@@ -30,12 +30,15 @@ async def ask(
     *,
     method: str = "GET",
     by_proxy: bool = False,
+    follows: bool = True,
     authority: str = "SURELOOP_CA_FILE",
 ) -> tuple[int, bytes]:
     try:
         async with (
             aiohttp.ClientSession(trust_env=by_proxy) as session,
-            session.request(method, url, headers=headers, ssl=https_trust(ca_file)) as response,
+            session.request(
+                method, url, headers=headers, allow_redirects=follows, ssl=https_trust(ca_file)
+            ) as response,
         ):
             body = b""
             while len(body) < _MAX_BYTES and (chunk := await response.content.readany()):
@@ -68,6 +71,18 @@ async def check_asr(url: str, settings: Settings) -> Findings:
     yield _secret_verdict(status, bool(state := _field(body, "state")), setting)
     if state in ("failed", "unavailable"):
         yield failed(f"Its engine is {state}: {_field(body, 'detail')}", "See the asr service's log.")
+
+
+async def check_receiver(url: str, settings: Settings) -> Findings:
+    """It is sent no event, which it might act on."""
+    setting = "SURELOOP_WEBHOOK_URL"
+    status, _ = await ask(url, setting, settings.ca_file, method="OPTIONS", by_proxy=True, follows=False)
+    if 300 <= status < 400:
+        yield warning(
+            "It redirects, and deliveries follow no redirect.", f"Put the final address in {setting}."
+        )
+    else:
+        yield ok(f"It answers, and will be sent {', '.join(settings.webhook_events)}.")
 
 
 async def check_key_set(url: str, settings: Settings) -> Findings:

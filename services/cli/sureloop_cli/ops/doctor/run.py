@@ -11,7 +11,7 @@ from sureloop.telemetry.tracing import otlp_variable
 from sureloop_cli.ops.doctor import databases, endpoints, stores
 from sureloop_cli.ops.doctor.findings import Finding, Findings, failed, unreachable
 from sureloop_cli.ops.doctor.model import check_models
-from sureloop_cli.ops.doctor.secrets import check_secrets, without_secrets
+from sureloop_cli.ops.doctor.secrets import check_secrets, check_triggers, without_secrets
 from sureloop_cli.ops.doctor.services import check_gaps, narrowed
 from sureloop_cli.ops.on_call.output import print_json, say
 from sureloop_cli.ops.on_call.records import platform_url
@@ -102,8 +102,12 @@ def _checks(
     if url := settings.jwks_url:
         yield "jwks", "SURELOOP_JWKS_URL", endpoints.check_key_set(url, settings)
     if service in (None, "agent-loop") and not is_team:
+        if url := settings.webhook_url:
+            yield "webhooks", "SURELOOP_WEBHOOK_URL", endpoints.check_receiver(url, settings)
         models = check_models(settings, project_agents(folders), chooses=is_laptop, needed=bool(service))
         yield "model", "SURELOOP_MODEL_BASE_URL", models
+    if service == "gateway" or is_laptop:
+        yield "triggers", "", check_triggers(project_agents(folders), settings)
     yield "settings", "", check_gaps(settings, service, toolsets, is_team=is_team)
     if variable := otlp_variable():
         yield "otlp", variable, endpoints.check_collector(variable)

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Mapping
 from contextlib import suppress
 from urllib.parse import parse_qsl, quote, unquote, urlsplit
 
@@ -10,7 +11,10 @@ from sqlalchemy.exc import ArgumentError
 
 from sureloop_cli.ops.doctor.endpoints import otlp_headers
 from sureloop_cli.ops.doctor.findings import Findings, failed, ok, warning
+from sureloop_platform.agents.spec import Agent
 from sureloop_platform.settings import Settings
+from sureloop_platform.triggers.causes import triggers_of
+from sureloop_platform.triggers.setup import require_triggers
 from sureloop_platform.unsafe_settings import GENERATE, is_placeholder
 
 _SECRET_NAME = re.compile("SECRET|PASSWORD|TOKEN|KEY$|^SIG", re.IGNORECASE)
@@ -31,6 +35,12 @@ async def check_secrets(settings: Settings) -> Findings:
     has_any = passwords or settings.jwt_secret or settings.service_secret
     for finding in found or ([ok("None is weak or a placeholder.")] if has_any else []):
         yield finding
+
+
+async def check_triggers(agents: Mapping[str, Agent], settings: Settings) -> Findings:
+    require_triggers(agents, settings)
+    if names := triggers_of(agents):
+        yield ok(f"The gateway has what it needs for {', '.join(names)}.")
 
 
 def without_secrets(text: str, settings: Settings) -> str:
