@@ -4,7 +4,7 @@ import asyncio
 from collections import Counter
 from collections.abc import Awaitable, Callable
 
-from sqlalchemy import select, tuple_
+from sqlalchemy import func, select, tuple_
 
 from sureloop.protocol.events import DeleteThread
 from sureloop.protocol.values import Thread
@@ -15,7 +15,8 @@ from sureloop_platform.thread.formats import Unreadable
 from sureloop_platform.thread.state import State
 from sureloop_platform.users.erasures import Erasure
 
-_PAGE = 50
+_PAGE = 25
+_POLL_SECONDS, _PATIENCE_SECONDS = 0.2, 5
 # For a replica of a newer release to delete a thread properly. After that it is removed unread.
 _UNREADABLE_SECONDS = 600
 
@@ -72,7 +73,25 @@ async def erase_threads(
         if not await goes_on():
             return "nothing"
         left.update(await asyncio.gather(*map(step, found, (row.head for row in rows), states)))
+        if len(rows) == _PAGE:
+            await _let_finish(ports, found, goes_on)
         page, has_any = query.where(tuple_(*order) < tuple(rows[-1][:2])), True
     said = ", ".join(f"{count} {why}" for why, count in left.items() if why)
     # One that changed meanwhile may have been passed over, so only an empty list proves that none is left.
     return f"threads: {said or 'none but tombstones'}" if has_any else ""
+
+
+async def _let_finish(ports: Ports, begun: list[Thread], goes_on: Callable[[], Awaitable[bool]]) -> None:
+    """For as long as they make progress. Thousands of deletions at once would crowd out others' runs."""
+    busy = select(func.count(), func.sum(threads.c.head)).where(
+        threads.c.key.in_([thread.key for thread in begun]), threads.c.due_at.is_not(None)
+    )
+    before, give_up_at = None, 0.0
+    while await goes_on():
+        async with ports.database.connect() as connection:
+            count, heads = (await connection.execute(busy)).one()
+        if heads != before:
+            before, give_up_at = heads, clock.now() + _PATIENCE_SECONDS
+        if not count or clock.now() > give_up_at:
+            return
+        await asyncio.sleep(_POLL_SECONDS)
