@@ -5,7 +5,7 @@ import base64
 import json
 import time
 from argparse import Namespace
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from functools import partial
 from typing import Any
 
@@ -15,12 +15,13 @@ from sqlalchemy import delete, insert
 from benchmarks.figures import Report, Target, table
 from benchmarks.ours import Cluster, start_dev, token
 from benchmarks.rig import Rig
+from benchmarks.usage import cpu_ms_since, cpu_seconds
 from benchmarks.workload import WrongOutput
 from sureloop.database.engine import Database
 from sureloop_platform.db.tables import approvals, audit
 from sureloop_platform.locales import iso_time
 
-_TRIES = 50
+_ROUNDS, _TRIES = 15, 4
 _PAGE = 50
 # Row n is of this time plus n seconds.
 _BEGAN = 1_700_000_000
@@ -45,15 +46,16 @@ async def measure(rig: Rig, cluster: Cluster, options: Namespace) -> Report:
     await asyncio.to_thread(dev.wait_until_ready)
     few, many = options.rows // 10, options.rows
     rows, targets = [], []
-    for name, url, port in (
-        ("PostgreSQL", cluster.database_url, cluster.endpoint.port),
-        ("SQLite", f"sqlite:///{rig.folder}/embedded/sureloop.db", dev.port),
+    served = {"gateway": cluster.own["gateway"], **rig.pids("postgres")}
+    for name, url, port, processes in (
+        ("PostgreSQL", cluster.database_url, cluster.endpoint.port, served),
+        ("SQLite", f"sqlite:///{rig.folder}/embedded/sureloop.db", dev.port, {"dev": dev.pid}),
     ):
         async with Database(url) as database:
             await _fill(database, range(few))
-            before = await _costs(port)
+            before = await _costs(port, processes)
             await _fill(database, range(few, many))
-            after = await _costs(port)
+            after = await _costs(port, processes)
             async with database.write() as connection:
                 for filled in (approvals, audit):
                     await connection.execute(delete(filled).filter_by(thread_id="pages"))
@@ -61,7 +63,7 @@ async def measure(rig: Rig, cluster: Cluster, options: Namespace) -> Report:
         worst = max(after[page] / before[page] for page in before)
         targets.append(Target(f"The worst page on {name}, ten times the rows", worst, "≤", 1.5))
     dev.stop()
-    head = ("", "Page", f"{few:,} rows, ms", f"{many:,} rows, ms")
+    head = ("", "Page", f"{few:,} rows, CPU ms", f"{many:,} rows, CPU ms")
     return Report({"rows": rows}, [table(head, rows)], targets)
 
 
@@ -76,7 +78,7 @@ async def _fill(database: Database, numbers: range) -> None:
     # PostgreSQL soon does this by itself. SQLite never does.
     if not database.is_sqlite:
         async with database.write() as connection:
-            await connection.exec_driver_sql("ANALYZE approvals, audit")
+            await connection.exec_driver_sql("VACUUM ANALYZE approvals, audit")
 
 
 def _call(n: int) -> dict[str, Any]:
@@ -97,7 +99,7 @@ def _approval(n: int) -> dict[str, Any]:
     }
 
 
-async def _costs(port: int) -> dict[str, float]:
+async def _costs(port: int, processes: Mapping[str, int]) -> dict[str, float]:
     headers = {"Authorization": f"Bearer {token('manager', 'scope0 scope1 sureloop:admin')}"}
     async with aiohttp.ClientSession(f"http://127.0.0.1:{port}", headers=headers) as session:
 
@@ -113,16 +115,18 @@ async def _costs(port: int) -> dict[str, float]:
                 response.raise_for_status()
                 await response.content.readuntil(b": keep-alive")
 
-        costs = {name: await _best_ms(partial(page, *request)) for name, request in _PAGES.items()}
-        costs["Events, with no news"] = await _best_ms(partial(catch_up, time.time()))
-        costs["Events, far behind"] = await _best_ms(partial(catch_up, _BEGAN))
-        return costs
+        requests = {name: partial(page, *request) for name, request in _PAGES.items()}
+        requests["Events, with no news"] = partial(catch_up, time.time())
+        requests["Events, far behind"] = partial(catch_up, _BEGAN)
+        # The cheapest round counts, since the machine and the database have other work too.
+        rounds = [
+            {name: await _cpu_ms(processes, it) for name, it in requests.items()} for _ in range(_ROUNDS)
+        ]
+        return {name: min(costs[name] for costs in rounds) for name in requests}
 
 
-async def _best_ms(request: Callable[[], Awaitable[None]]) -> float:
-    tries = []
+async def _cpu_ms(processes: Mapping[str, int], request: Callable[[], Awaitable[None]]) -> float:
+    before = cpu_seconds(processes)
     for _ in range(_TRIES):
-        began = time.perf_counter()
         await request()
-        tries.append(time.perf_counter() - began)
-    return 1000 * min(tries)
+    return sum(cpu_ms_since(before, processes, _TRIES).values())
