@@ -6,6 +6,7 @@ from sqlalchemy import select
 from sureloop.database.engine import Database
 from sureloop.protocol.events import DeleteThread
 from sureloop.protocol.values import Thread
+from sureloop_agent_loop.core.inputs import LogErased
 from sureloop_platform.db import tables
 from sureloop_platform.db.migrate import upgrade_platform
 from sureloop_platform.thread import search
@@ -86,6 +87,21 @@ async def test_erasure_reaches_the_index_even_while_a_search_is_filling_it(threa
     await threads.log.erase(THREAD, table.state.head)
     await search._index(threads.database, "ada", read_before)
     assert await threads.indexed() == []
+
+
+async def test_a_late_repeat_of_an_erasure_spares_the_next_conversation_and_a_tombstone(threads):
+    await threads.talk("thread", "first")
+    table = threads.tables["ada", "thread"]
+    await threads.save("thread", table.take(DeleteThread(thread=THREAD, epoch=0)))
+    await threads.log.erase(THREAD, through := table.state.head)
+    await threads.save("thread", table.take(LogErased(0)))
+    await threads.talk("thread", "second")
+    assert await threads.find("second") == "thread"
+    await threads.log.erase(THREAD, through)
+    assert await threads.indexed() == [THREAD.key]
+
+    assert await threads.log.bury(THREAD, table.state.head)
+    await threads.log.erase(THREAD, through)
 
 
 async def test_of_a_very_long_thread_only_the_newest_entries_are_read(threads, monkeypatch):

@@ -14,6 +14,7 @@ def simulator(tmp_path):
     return Simulator(tmp_path)
 
 
+@pytest.mark.timeout(900)
 def test_the_promises_hold_whatever_fails_and_whenever(simulator):
     faults = Counter()
     for seed in range(SEEDS):

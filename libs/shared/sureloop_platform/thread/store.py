@@ -165,9 +165,10 @@ class ThreadLog:
             .values(turn=0, body=bindparam("marker"), app_data=None)
         )
         async with self._database.transaction() as connection:
-            await connection.execute(
-                delete(entries).where(*old, entries.c.opens_run.is_(None), entries.c.turn > 0)
-            )
+            words = delete(entries).where(*old, entries.c.opens_run.is_(None), entries.c.turn > 0)
+            if not (await connection.execute(words)).rowcount:
+                # Another replica has done it, so any rows under this id are a later conversation's.
+                return
             await connection.execute(blank, markers)
             for statement in (*search.erasure_of(self._database, thread.key), *_erasure_of_records(thread)):
                 await connection.execute(statement)
