@@ -159,7 +159,7 @@ async def test_only_the_run_that_is_asked_for_is_read_with_its_tools_and_context
     assert await log.turns(ANN, 1, 3, "r2") == [bare[0], runs[1], bare[2]]
     assert (await log.following(ANN, 0), await log.opening(ANN, "r1")) == ((bare, False), bare[0])
     assert await log.after(ANN, 0) == runs
-    assert await append(log, ANN, said(4))
+    assert await append(log, ANN, UserSaid(seq=4, turn=3, message_id="m", text="Hello."))
     await log.erase(ANN, 4)
     assert [entry.kind for entry in await log.after(ANN, 0)] == ["run_refused"] * 3
 
