@@ -9,6 +9,7 @@ import pytest
 from sqlalchemy import select
 
 from sureloop.database.engine import Database
+from sureloop.runtime.errors import SetupError
 from sureloop_agent_loop import webhooks
 from sureloop_agent_loop.webhooks import Deliveries, pause_after
 from sureloop_platform import metrics
@@ -135,6 +136,13 @@ async def test_old_ones_are_given_up_even_with_no_address(loops, caplog):
     await loops.start(webhook_url=None).give_up_old()
     assert (await loops.left()).keys() == {"recent", "erased"}
     assert (given_up() - before, "Gave up 2 webhooks" in caplog.text) == (2, True)
+
+
+def test_only_the_loop_needs_the_secret():
+    settings = Settings(webhook_url="http://127.0.0.1")
+    assert settings.unsafe() == []
+    with pytest.raises(SetupError, match="SURELOOP_WEBHOOK_SECRET is not set"):
+        Deliveries(None, settings)
 
 
 def test_pauses_grow_from_a_second_to_an_hour_and_differ():

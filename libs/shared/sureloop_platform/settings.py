@@ -91,9 +91,13 @@ class Settings(CommonSettings):
     def unsafe(self) -> list[Unsafe]:
         secrets = {"SURELOOP_JWT_SECRET": self.jwt_secret, "SURELOOP_SERVICE_SECRET": self.service_secret}
         key_set = open_key_set(self.jwt_audience, self.jwt_issuer) if self.jwks_url else ()
-        signing = self.webhook_secret.get_secret_value() if self.webhook_secret else ""
-        unsigned = self.webhook_url and fault_in_secrets("SURELOOP_WEBHOOK_SECRET", signing, secrets.values())
-        return [*weak_secrets(secrets), *key_set, *([unsigned] if unsigned else [])]
+        # A missing one stops only the loop, since services that share the address must not need it.
+        weak = self.webhook_secret and self.fault_in_webhook_secret()
+        return [*weak_secrets(secrets), *key_set, *([weak] if weak else [])]
+
+    def fault_in_webhook_secret(self) -> Unsafe | None:
+        given = self.webhook_secret.get_secret_value() if self.webhook_secret else ""
+        return fault_in_secrets("SURELOOP_WEBHOOK_SECRET", given, (self.jwt_secret, self.service_secret))
 
 
 def load_settings() -> Settings:

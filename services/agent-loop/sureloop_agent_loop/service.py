@@ -69,6 +69,7 @@ async def serve_loop(
         ports, worker.handle, settings.lease_seconds, announces="user.erased" in settings.webhooks_sent
     )
     topics = TriggerTopics(ports, agents, worker.handle, settings)
+    deliveries = Deliveries(ports.database, settings)
     chores = Tasks()
     reported: set[str] = set()
 
@@ -116,7 +117,7 @@ async def serve_loop(
                 partial(read_gauges, ports, agents, worlds.breakers, providers.breaker, settings)
             )
         )
-        stack.push_async_callback((deliveries := Deliveries(ports.database, settings)).stop)
+        stack.push_async_callback(deliveries.stop)
         deliveries.start()
         stack.push_async_callback(worker.sender.tasks.close, grace=1)
         stack.push_async_callback(chores.close)

@@ -11,7 +11,6 @@ from sureloop.bus.port import Foreign, Undeliverable, Unsubscribe
 from sureloop.protocol.events import OpenRun, Request, TakeRecord
 from sureloop.protocol.topics import REQUESTS
 from sureloop.protocol.values import Thread
-from sureloop.runtime.errors import Outage, SetupError
 from sureloop.runtime.tasks import Tasks
 from sureloop_platform import metrics
 from sureloop_platform.agents.spec import Agent
@@ -89,9 +88,11 @@ class TriggerTopics:
             try:
                 await self._read_tenancy()
                 self._joined.append(await self._ports.bus.follow(topic, self.take, has_log))
-            except (Outage, SetupError) as error:
+            except Exception as error:
                 if tried % _REMINDER_TRIES == 0:
-                    logger.warning("The topic %s is not being read: %s", topic.name, error)
+                    logger.warning(
+                        "The topic %s is not being read: %s", topic.name, str(error) or repr(error)
+                    )
                 if not self._settings.kafka_servers:
                     return
                 await asyncio.sleep(2 * _PAUSE_SECONDS)

@@ -16,7 +16,7 @@ from standardwebhooks import Webhook
 from sureloop.database.engine import Database
 from sureloop.protocol.text import dump_json
 from sureloop.runtime import clock
-from sureloop.runtime.errors import Outage, answering_within
+from sureloop.runtime.errors import Outage, SetupError, answering_within
 from sureloop.runtime.tasks import Tasks, attempt
 from sureloop.runtime.tls import https_trust
 from sureloop_platform import metrics
@@ -58,10 +58,12 @@ def pause_after(failed: Outgoing, retry_after: str = "") -> float:
 
 class Deliveries:
     def __init__(self, database: Database, settings: Settings) -> None:
+        if settings.webhook_url and (fault := settings.fault_in_webhook_secret()):
+            raise SetupError(" ".join(fault))
         self._database = database
         self._settings = settings
         self._url = settings.webhook_url or ""
-        secrets = settings.webhook_secret.get_secret_value() if self._url and settings.webhook_secret else ""
+        secrets = settings.webhook_secret.get_secret_value() if settings.webhook_secret else ""
         self._signers = [Webhook(secret) for secret in secrets.split()]
         self._outbox = Outbox(database)
         self._chores, self._requests = Tasks(), Tasks()
@@ -101,7 +103,7 @@ class Deliveries:
                 await self._database.scrub()
 
     async def _deliver_due(self) -> None:
-        """It goes on only while the receiver takes some, so one that is down gets few requests."""
+        """It rests when all that ended have failed, so a receiver that is down gets few requests."""
         while True:
             room = _AT_ONCE - len(self._sending)
             if room and (due := await self._outbox.claim(room, _CLAIM_SECONDS)):
@@ -109,14 +111,15 @@ class Deliveries:
                 for it in due:
                     self._sending[it] = self._requests.spawn(self._try(it, tenancy.default_tenant))
             await self._requests.wait(_GATHER_SECONDS)
-            if not await self._settle():
+            delivered = await self._settle()
+            if not (any(delivered) if delivered else self._sending):
                 return
 
-    async def _settle(self) -> bool:
-        """Stores what came of the requests that have ended, all at once. True if any was delivered."""
+    async def _settle(self) -> list[bool]:
+        """Stores what came of the requests that have ended, all at once. Gives whether each was delivered."""
         ended = {it: _result_of(task) for it, task in self._sending.items() if task.done()}
         if not ended:
-            return False
+            return []
         over = [it for it, tried in ended.items() if tried.again_at is None]
         again_at = {it.id: tried.again_at for it, tried in ended.items() if tried.again_at is not None}
         await self._outbox.settle([it.id for it in over], again_at)
@@ -125,7 +128,7 @@ class Deliveries:
         if any(it.kind == "user.erased" for it in over):
             # It was the last row to name them.
             await self._database.scrub()
-        return any(tried.is_delivered for tried in ended.values())
+        return [tried.is_delivered for tried in ended.values()]
 
     async def _try(self, it: Outgoing, default_tenant: str | None) -> _Tried:
         # Or a late one could put the user back into the receiver's own records.

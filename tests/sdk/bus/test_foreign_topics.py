@@ -3,6 +3,7 @@
 import asyncio
 
 import pytest
+from aiokafka import AIOKafkaProducer
 
 from sureloop.bus.port import Foreign
 from sureloop.protocol.topics import REQUESTS
@@ -48,3 +49,16 @@ async def test_one_that_is_made_later_is_read_from_its_first_record(bus, keep, k
     await produce(kafka.servers, theirs.name, "first", compression_type="snappy")
     await following
     await until(lambda: inbox.done == ["first"])
+
+
+@pytest.mark.thorough
+async def test_an_aborted_transaction_gives_no_record(bus, keep, kafka, theirs):
+    await create_topic(kafka.servers, theirs.name)
+    await keep(bus.follow(theirs, inbox := Inbox(), able))
+    async with AIOKafkaProducer(bootstrap_servers=kafka.servers, transactional_id=unique()) as producer:
+        for value, end in ((b"aborted", producer.abort_transaction), (b"kept", producer.commit_transaction)):
+            await producer.begin_transaction()
+            await producer.send_and_wait(theirs.name, value)
+            await end()
+    await until(lambda: "kept" in inbox.done)
+    assert inbox.began == ["kept"]

@@ -11,13 +11,14 @@ from aiokafka.protocol.admin import CreateAclsRequest
 from tests.harness import ROOT
 
 PAGE = ROOT / "docs/operations/security.md"
+GUIDE = ROOT / "docs/guides/background.md"
 OPERATIONS = {"Read": 3, "Write": 4, "Create": 5, "Describe": 8, "DescribeConfigs": 10, "AlterConfigs": 11}
 PATTERNS = {"literal": 3, "prefixed": 4}
 TOPIC, GROUP, ALLOW = 2, 3, 3
 
 
-def documented(heading):
-    block = re.search(rf"### {heading}\n.*?```sh\n(.*?)```", PAGE.read_text(), re.S)[1]
+def documented(heading, page=PAGE):
+    block = re.search(rf"### {heading}\n.*?```sh\n(.*?)```", page.read_text(), re.S)[1]
     return block.replace("\\\n", "").splitlines()
 
 

@@ -7,6 +7,7 @@ import pytest
 from aiokafka import AIOKafkaConsumer, TopicPartition
 from aiokafka.errors import TopicAuthorizationFailedError
 
+from sureloop.bus.port import Foreign
 from sureloop.protocol.topics import DEAD_LETTERS, PLATFORM_TOPICS, REQUESTS, RESULTS, calls_of, manifest_of
 from sureloop.protocol.values import Thread
 from sureloop.runtime.errors import Forbidden, SetupError
@@ -15,6 +16,7 @@ from sureloop.tools.runner.service import serve_toolsets
 from sureloop_cli.project.folders import project_toolsets
 from sureloop_platform.settings import Settings
 from tests.harness.client import Chat
+from tests.harness.ports import Inbox, create_topic, event, produce, until
 from tests.system.operations import acls
 from tests.system.operations.support import TEAM_PROJECT, as_env, bus_with, cli, doctor, has, login
 
@@ -124,3 +126,22 @@ def test_a_team_can_migrate_and_gets_a_clean_bill(secured, tmp_path):
         0,
         {"ok tools database", "ok kafka", "ok secrets"},
     )
+
+
+async def test_a_triggers_topic_needs_only_the_documented_acl(broker, authority):
+    inbox, inside = Inbox(), f"127.0.0.1:{broker.port}"
+    theirs = Foreign("orders.created", "triggers.order", lambda _, it: ("", event(it.decode())), REQUESTS)
+    await create_topic(inside, theirs.name)
+    async with bus_with(**login(broker, authority, "sureloop")) as bus:
+        with pytest.raises(Forbidden, match=r"no ACL to Read the topic orders\.created"):
+            await bus.follow(theirs, inbox, bus.check)
+        await asyncio.to_thread(acls.apply, broker, acls.documented("From Kafka", acls.GUIDE))
+
+        async def may_read():
+            return "Read" in (await bus.rights([theirs.name]))[theirs.name].operations
+
+        await until(may_read)
+        leave = await bus.follow(theirs, inbox, bus.check)
+        await produce(inside, theirs.name, "order")
+        await until(lambda: inbox.done == ["order"])
+        await leave()

@@ -209,4 +209,4 @@ def test_webhooks_need_a_receiver_that_answers_and_a_secret():
     code, lines = doctor(MODEL | as_env(webhook_url=receiver.url))
     assert code == 1
     assert has(lines, "failed webhooks", "Nothing listens")
-    assert has(lines, "failed secrets", "SURELOOP_WEBHOOK_SECRET is not set")
+    assert has(lines, "failed webhooks", "SURELOOP_WEBHOOK_SECRET is not set")

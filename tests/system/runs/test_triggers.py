@@ -7,6 +7,8 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from sureloop.testing import Call
+from sureloop_platform.thread.state import MAX_TRIGGERED
 from tests.harness.client import Chat, new_id
 from tests.harness.ports import create_topic, produce
 from tests.harness.sites import HOME, HTTP
@@ -65,6 +67,27 @@ def test_the_payloads_tenant_gets_the_run(site, model):
     post(site, signed(order(chat, org="abroad"))).raise_for_status()
     chat.wait_for_answer("Checked.")
     assert threads(chat.other_device(claims={})) == []
+
+
+def test_a_suspended_user_gets_no_run(site):
+    chat = Chat(site, "packer")
+    admin = chat.other_device(user=None, scope="sureloop:admin")
+    admin.request("PATCH", f"/v1/admin/users/{chat.user}", json={"suspended": True}).raise_for_status()
+    refused = post(site, signed(order(chat)))
+    assert (refused.status_code, refused.json()["code"]) == (403, "suspended")
+
+
+@pytest.mark.thorough
+def test_a_full_thread_behind_a_question_says_so(site, model):
+    chat = Chat(site, "secretary")
+    model.add(Call("ask_user", {"question": "Which?"}))
+    assert chat.say("Hi.").outcome == "interrupt"
+    with ThreadPoolExecutor(4) as pool:
+        queued = pool.map(lambda _: post(site, signed(order(chat))).status_code, range(MAX_TRIGGERED))
+        assert set(queued) == {202}
+    refused = post(site, signed(order(chat)))
+    assert (refused.status_code, "behind a question" in refused.json()["detail"]) == (429, True)
+    chat.request("DELETE", f"/v1/threads/{chat.thread}").raise_for_status()
 
 
 def test_what_is_refused_says_why_and_opens_nothing(site):

@@ -76,6 +76,8 @@ async def check_asr(url: str, settings: Settings) -> Findings:
 async def check_receiver(url: str, settings: Settings) -> Findings:
     """It is sent no event, which it might act on."""
     setting = "SURELOOP_WEBHOOK_URL"
+    if not settings.webhook_secret and (missing := settings.fault_in_webhook_secret()):
+        yield failed(*missing)
     status, _ = await ask(url, setting, settings.ca_file, method="OPTIONS", by_proxy=True, follows=False)
     if 300 <= status < 400:
         yield warning(
