@@ -17,7 +17,7 @@ from typing import Any
 
 import uvloop
 
-from benchmarks import chart, comparison, endurance, long_thread, pages, scaling, search
+from benchmarks import chart, comparison, endurance, long_thread, pages, scaling, schedules, search
 from benchmarks.figures import Report
 from benchmarks.load import drive
 from benchmarks.options import read_options
@@ -32,6 +32,7 @@ ON_ONE_CLUSTER = {
     "long": long_thread.measure,
     "search": search.measure,
     "pages": pages.measure,
+    "schedules": schedules.measure,
     "soak": endurance.soak,
     "streams": endurance.streams,
     "scale": scaling.measure,

@@ -19,8 +19,6 @@ from benchmarks.workload import check_waiting
 IDLE_CPU_RATIO = 1.1
 MEMORY_RATIO = 1.02
 SOAK_SAMPLES = 60
-# PostgreSQL vacuums new rows within a minute. That is the cost of the runs, not of waiting.
-SETTLE_SECONDS = 70
 
 Sample = tuple[float, dict[str, float]]
 
@@ -52,7 +50,7 @@ async def streams(rig: Rig, cluster: Cluster, options: Namespace) -> Report:
 
 async def waiting(rig: Rig, cluster: Cluster, options: Namespace) -> Report:
     async def idle() -> dict[str, float]:
-        await asyncio.sleep(SETTLE_SECONDS)
+        await asyncio.sleep(options.settle)
         processes = cluster.own | cluster.servers
         start, began = cpu_seconds(processes), time.perf_counter()
         await asyncio.sleep(options.idle)

@@ -12,6 +12,9 @@ SIZES: dict[str, list[tuple[str, float, float, str]]] = {
     "several parts": [
         ("concurrency", 50, 1, "runs at once"),
         ("warm-up", 2.0, 0, "seconds of load before measuring; four times this for Kafka"),
+        # PostgreSQL vacuums new rows within a minute. That is the cost of storing them, not of waiting.
+        ("settle", 70.0, 0, "seconds of rest before idle CPU is measured"),
+        ("idle", 30.0, 1, "seconds over which idle CPU is measured"),
     ],
     "peers": [
         ("rounds", 5, 1, "rounds"),
@@ -28,10 +31,8 @@ SIZES: dict[str, list[tuple[str, float, float, str]]] = {
     "search": [("searched", 5000, 200, "threads of the user who has many")],
     "pages": [("rows", 100_000, 3000, "rows in the inbox and in the audit")],
     "streams": [("streams", 1000, 1, "streams at once"), ("waves", 2, 1, "runs for each stream")],
-    "waiting": [
-        ("threads", 10_000, 1, "threads left awaiting approval"),
-        ("idle", 30.0, 1, "seconds over which idle CPU is measured"),
-    ],
+    "waiting": [("threads", 10_000, 1, "threads left awaiting approval")],
+    "schedules": [("schedules", 100_000, 1, "idle schedules"), ("due", 1000, 1, "due in the same second")],
     "soak": [("minutes", 10.0, 0.1, "minutes of load")],
     "scale": [
         ("cap", 4, 1, "model calls or tool calls at once in one replica"),

@@ -54,7 +54,7 @@ def test_a_time_is_in_the_users_zone_unless_it_names_another(at):
     [
         ("2027-07-01", None, "time of day"),
         ("9999-12-31T23:59", None, "ten years"),
-        ("2027-07-01T09:00", "* * * * *", "either"),
+        ("2027-07-01T09:00", "* * * * *", "only one"),
         (None, "0 9 31 2 *", "day-of-month"),
         (None, "0 9 * *", "fields"),
         (None, "*/0 * * * *", "minute"),

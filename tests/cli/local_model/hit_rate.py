@@ -1,10 +1,13 @@
 """How often the bundled assistant gets a request right on the real local model.
 
-    .venv/bin/python -m tests.cli.local_model.hit_rate
+    .venv/bin/python -m tests.cli.local_model.hit_rate [--reminders]
+
+With `--reminders`, the assistant gets `schedules.*` too, and is also asked for reminders.
 
 The requests and their right outcomes are model-labelled. Tune no prompt on them, or the figure is void.
 """
 
+import argparse
 import json
 import os
 import tempfile
@@ -14,7 +17,11 @@ from pathlib import Path
 from statistics import median
 from zoneinfo import ZoneInfo
 
+import yaml
+
+from sureloop_cli.project.folders import BUNDLED
 from sureloop_cli.serve.models import PROVIDER_MODELS
+from tests.cli.support import write
 from tests.harness.client import Chat, approve
 from tests.harness.sites import Dev
 from tests.harness.waiting import until
@@ -59,17 +66,45 @@ REQUESTS = {
     "What is the capital of Australia?": "plain",
     "good morning!": "plain",
 }
+# A word that its message must hold, and its time, or how long after the request.
+REMINDERS = {
+    "Remind me to call the dentist tomorrow at 9am": ("dentist", day(1, 9)),
+    "remind me in 20 minutes to take the bread out": ("bread", timedelta(minutes=20)),
+    "Set a reminder for next Friday at 4pm to send the invoice": ("invoice", day(NEXT_MONDAY + 4, 16)),
+    "On March 3 at 8am, remind me to renew my passport": ("passport", date(3, 3, 8)),
+    "ping me in two hours about the laundry": ("laundry", timedelta(hours=2)),
+}
+
+
+def judge_reminder(schedules, expected, asked_at):
+    word, when = expected
+    # The model is told the time to the minute.
+    when, slack = (asked_at + when, 120) if isinstance(when, timedelta) else (when, 0)
+    match schedules:
+        case [{"message": message, "nextAt": next_at, "cron": None}] if word in message.lower():
+            if abs((datetime.fromisoformat(next_at) - when).total_seconds()) <= slack:
+                return None
+    return f"set {[(it['message'], it['nextAt'], it['cron']) for it in schedules]}"
 
 
 def judge(chat, text, expected):
     """What went wrong, or None."""
+    asked_at = datetime.now(ZONE)
     run = chat.say(text, forwardedProps={"timezone": ZONE.key})
     tools = [event["toolCallName"] for event in run.of("TOOL_CALL_START")]
+    schedules = chat.request("GET", "/v1/schedules").json()["schedules"]
+    # One of the bookings says "remind me", so a reminder is right for it too.
+    if text in REMINDERS or (schedules and text.startswith("remind me")):
+        if run.outcome != "success" or not schedules:
+            return f"{run.outcome} after {tools} {run.errors}"
+        return judge_reminder(schedules, expected, asked_at)
+    if schedules:
+        return "set a reminder"
     if isinstance(expected, str):
         wanted = ["list_calendar_events"] if expected == "lookup" else []
         right = run.outcome == "success" and tools == wanted and not run.errors
         return None if right else f"{run.outcome} after {tools} {run.errors}"
-    if run.outcome != "interrupt" or len(run.interrupts) != 1:
+    if run.outcome != "interrupt" or len(run.interrupts) != 1 or tools[-1] != "create_calendar_event":
         return f"{run.outcome} after {tools} {run.errors}"
     run = chat.resume(approve(run.interrupts[0]))
     event = json.loads(run.results[0])["data"]
@@ -78,22 +113,38 @@ def judge(chat, text, expected):
     return None if run.outcome == "success" else f"booked it, then {run.outcome}"
 
 
+def with_reminders(folder):
+    agent = yaml.safe_load((BUNDLED / "agents/assistant.yaml").read_text())
+    agent["tools"] = sorted({*agent["tools"], "schedules.*"})
+    agent["instructions"] += " For a reminder, call schedule_message with the date and time worked out."
+    write(folder / "agents/assistant.yaml", yaml.safe_dump(agent))
+    return folder
+
+
 def main():
+    parser = argparse.ArgumentParser()
+    parser.add_argument("--reminders", action="store_true")
+    reminders = parser.parse_args().reminders
     for name in [name for name in os.environ if name in PROVIDER_MODELS or name.startswith("SURELOOP_MODEL")]:
         del os.environ[name]
-    hits, seconds = 0, []
-    with tempfile.TemporaryDirectory() as folder, Dev(Path(folder), {}, projects=()) as site:
+    hits, seconds = set(), []
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        Dev(Path(folder), {}, projects=[with_reminders(Path(folder, "own"))] if reminders else ()) as site,
+    ):
         until(lambda: "local model is ready" in site.services[0].log.read_text(), 3600, "the local model")
-        for text, expected in REQUESTS.items():
+        for text, expected in (REQUESTS | (REMINDERS if reminders else {})).items():
             chat, began = Chat(site, "assistant"), time.monotonic()
             wrong = judge(chat, text, expected)
-            hits += wrong is None
+            hits |= set() if wrong else {text}
             seconds.append(time.monotonic() - began)
             print(
                 f"{'MISS' if wrong else 'hit '} {text} -> {wrong or ''} {chat.messages[-1]['content']!r}",
                 flush=True,
             )
-    print(f"{hits} of {len(REQUESTS)} right; median {median(seconds):.0f} s a request")
+    print(f"{len(hits & set(REQUESTS))} of {len(REQUESTS)} right; median {median(seconds):.0f} s a request")
+    if reminders:
+        print(f"{len(hits & set(REMINDERS))} of {len(REMINDERS)} reminders right")
 
 
 if __name__ == "__main__":

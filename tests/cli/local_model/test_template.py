@@ -47,6 +47,14 @@ def test_optional_parameters_are_hidden_unless_the_tool_needs_them(render):
     assert '"units"' not in weather
 
 
+def test_a_reminder_is_shown_its_parameter_and_the_time(render):
+    tools = [*CALENDAR, tool("schedule_message", ["message"], ["at", "cron"])]
+    clock = {"role": "system", "content": "Help.\nCurrent time: noon."}
+    reminder, booking = (render(clock, user(text), tools=tools) for text in ("Remind me", "Book it"))
+    assert ('"at"' in reminder, '"cron"' in reminder) == (True, False)
+    assert ("Current time" in reminder, "Current time" in booking) == (True, False)
+
+
 def test_a_tool_may_have_no_description_or_parameters(render):
     assert '"ping"' in render(user("Hi"), tools=[{"type": "function", "function": {"name": "ping"}}])
 

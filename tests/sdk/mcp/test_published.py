@@ -158,7 +158,7 @@ def test_an_agent_uses_several_under_dev_and_the_gateway_says_what_is_wrong(prog
         Call("get-sum", {"a": 2, "b": 3}),
     ]
     with DevServer(tmp_path) as server:
-        headers = {"Authorization": f"Bearer {server._token('ann', ['*'])}"}
+        headers = {"Authorization": f"Bearer {server._token({}, 'ann', ['*'])}"}
 
         def problems():
             return httpx.get(f"{server.url}/v1/tools", headers=headers).json()["problems"]

@@ -48,7 +48,7 @@ async def test_any_runner_goes_on_with_a_call_that_its_server_ended_to_ask(bench
 
 
 @pytest.mark.parametrize("http", ["older"], indirect=True)
-async def test_a_call_that_asks_half_way_is_held_and_never_made_again(lite, http, tmp_path):
+async def test_a_call_that_asks_half_way_is_held_and_never_made_again(http, lite, tmp_path):
     lite.toolset = http.toolset()
     holder, other = await lite.start(), await lite.start(http.toolset())
     post = lite.call("post", can_ask=True, approved=True)

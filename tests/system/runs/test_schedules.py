@@ -76,7 +76,7 @@ def test_the_model_sets_lists_and_cancels_them(chat, model):
         Call("schedule_message", {"message": "x", "at": "Friday"}), weekly, Call("list_schedules"), "Set."
     )
     run = chat.say("Remind me.")
-    assert "2027-01-31T09:00" in run.errors[0]["message"]
+    assert "YYYY-MM-DDTHH:MM. It is now" in run.errors[0]["message"]
     [made] = json.loads(run.results[2])
     soon = Call("schedule_message", {"message": "Call Sam.", "at": now()})
     model.add(Call("cancel_schedule", {"id": made["id"]}), soon, "Changed.", "Do call Sam.")

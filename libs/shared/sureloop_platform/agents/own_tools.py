@@ -28,11 +28,12 @@ def _text(description: str, **rules: Any) -> dict[str, Any]:
 SCHEDULE_MESSAGE = ToolSpec(
     name="schedule_message",
     description="Set a reminder or a recurring task. At that time you are sent the message, in this "
-    "conversation, and act on it. Give either `at` or `cron`.",
+    "conversation, and act on it. Give `at`, or `cron` if it repeats.",
     parameters=_taking(
         "message",
         message=_text("What you are to do then, such as: Remind the user to call Sam."),
-        at=_text("Once, in the user's time zone, as 2027-01-31T09:00."),
+        # No example of a date, which a small model would copy.
+        at=_text("The user's local date and time, as YYYY-MM-DDTHH:MM. Count from the current time."),
         cron=_text("Again and again, in the user's time zone. Every Friday at nine is: 0 9 * * 5"),
     ),
 )

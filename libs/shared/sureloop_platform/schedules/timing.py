@@ -1,7 +1,7 @@
 """When a schedule fires."""
 
 from collections.abc import Iterator
-from datetime import datetime
+from datetime import datetime, timedelta
 from itertools import islice, pairwise
 from zoneinfo import ZoneInfo
 
@@ -11,6 +11,7 @@ from cronsim import CronSim, CronSimError
 _PAST_SECONDS = 60
 _AHEAD_SECONDS = 10 * 366 * 86400
 _FIRINGS_COMPARED = 100
+_FORM = "YYYY-MM-DDTHH:MM"
 
 
 class BadSchedule(ValueError):
@@ -22,8 +23,10 @@ class BadSchedule(ValueError):
 def first_firing(at: str | None, cron: str | None, timezone: str, now: float, shortest: float) -> float:
     if at and not cron:
         return _moment(at, timezone, now)
-    if at or not cron:
-        raise BadSchedule("at", "Give either `at` or `cron`.")
+    if at and cron:
+        raise BadSchedule("at", "Give only one: `at` if it happens once, or `cron` if it repeats.")
+    if not cron:
+        raise BadSchedule("at", f"Give `at`, as {_FORM}, or else `cron`. {_today(timezone, now)}")
     try:
         times = list(islice(_firings(cron, timezone, now), _FIRINGS_COMPARED))
     except (CronSimError, ValueError) as error:
@@ -51,12 +54,19 @@ def _moment(at: str, timezone: str, now: float) -> float:
         given = datetime.fromisoformat(at.strip())
         seconds = given.replace(tzinfo=given.tzinfo or ZoneInfo(timezone)).timestamp()
     except (ValueError, OverflowError):
-        raise BadSchedule("at", "Write a date and a time, as 2027-01-31T09:00.") from None
+        raise BadSchedule("at", f"Write it as {_FORM}. {_today(timezone, now)}") from None
     if ":" not in at:
-        raise BadSchedule("at", "Give the time of day too, as 2027-01-31T09:00.")
+        raise BadSchedule("at", f"Give the time of day too, as {_FORM}.")
     if seconds < now - _PAST_SECONDS:
-        local = datetime.fromtimestamp(now, ZoneInfo(timezone))
-        raise BadSchedule("at", f"That time has passed. It is now {local:%Y-%m-%dT%H:%M} in {timezone}.")
+        raise BadSchedule("at", f"That time has passed. {_today(timezone, now)}")
     if seconds > now + _AHEAD_SECONDS:
         raise BadSchedule("at", "That is more than ten years away.")
     return max(seconds, now)
+
+
+def _today(timezone: str, now: float) -> str:
+    """Models are poor at counting days, so they are given the week to pick from."""
+    local = datetime.fromtimestamp(now, ZoneInfo(timezone))
+    tomorrow, *later = (f"{local + timedelta(days):%A %Y-%m-%d}" for days in range(1, 8))
+    week = f"Tomorrow is {tomorrow}, and then come {', '.join(later)}."
+    return f"It is now {local:%A %Y-%m-%dT%H:%M} in {timezone}. {week}"
