@@ -1,6 +1,7 @@
 """A little of everything that the dashboards show and the alerts watch."""
 
 import asyncio
+from datetime import UTC, datetime
 
 from aiokafka import AIOKafkaProducer
 
@@ -28,6 +29,14 @@ def work(stack, model, dashscope):
     assert ending(*(Call("stock", {"item": item}) for item in range(5))) == ("step_limit", [])
     assert ending(*[Call("broken")] * 4) == ("loop_detected", ["tool_failed"])
     assert ending(HttpError(401)) == ("model_failed", [])
+
+    reminded = Chat(stack, "clerk")
+    model.add("It is time.")
+    reminder = {"agent": "clerk", "message": "Remind me.", "at": datetime.now(UTC).isoformat()}
+    reminded.request(
+        "POST", "/v1/schedules", json=reminder | {"threadId": reminded.thread}
+    ).raise_for_status()
+    reminded.wait_for_answer("It is time.")
 
     dashscope.refusals.append("InvalidParameter")
     refused = chat.request("POST", "/v1/transcriptions", files={"file": ("a.webm", spoken("webm"))})
