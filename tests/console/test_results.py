@@ -10,7 +10,7 @@ from playwright.sync_api import expect
 from sureloop.protocol.failures import CallCode, ModelFault, StopCode
 from sureloop.protocol.values import Why
 from sureloop.testing import Call, HttpError, Reply
-from sureloop_platform.thread.entries import Guard
+from sureloop_platform.thread.values import Guard
 from tests.harness import ROOT
 from tests.harness.sites import token
 

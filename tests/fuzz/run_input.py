@@ -21,7 +21,7 @@ from sureloop_gateway.runs.agent_input import checked_input
 from sureloop_gateway.runs.content import read_content
 from sureloop_gateway.runs.run_input import RunInput
 from sureloop_platform.http.problems import Problem
-from sureloop_platform.thread import entries as e
+from sureloop_platform.thread.values import Usage
 from tests.agent_loop.core.table import NUMBER, THREAD, Table
 from tests.fuzz.damage import byte_damage, node_damage, with_bytes_damaged, with_nodes_damaged
 
@@ -116,7 +116,7 @@ def check(case):
         request, _ = shaped(ModelRequest(model, prompt.messages, prompt.tools), traits_of(model))
         json.dumps([request.messages, request.tools], ensure_ascii=False, allow_nan=False).encode()
         calls, tools = (Proposal("ui_show", arguments),), prompt.frontend_tools
-        table.take(ModelAnswered(attempt.id, e.Usage(model=model), "", calls=calls, frontend_tools=tools))
+        table.take(ModelAnswered(attempt.id, Usage(model=model), "", calls=calls, frontend_tools=tools))
     return True
 
 

@@ -54,5 +54,7 @@ def test_the_test_kit_sends_an_input(site, model):
     toolset.add(lambda ctx: ctx.input, name="show", effect="read")
     with ToolBench(toolset) as bench:
         assert bench.call("show", input={"days": [1]}).value == {"days": [1]}
-    Conversation(site.gateways[0].url, "typed", token(new_id()), model, {}).send("go", input={"days": [2]})
+    Conversation(site.gateways[0].url, "typed", token(new_id()), model, {}, token).send(
+        "go", input={"days": [2]}
+    )
     assert '{"days":[2]}' in model.requests[0].last_user_text

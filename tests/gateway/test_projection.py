@@ -15,9 +15,10 @@ from sureloop_gateway.views.messages import messages_of, plain
 from sureloop_platform.live.port import Delta
 from sureloop_platform.thread import entries as e
 from sureloop_platform.thread.state import EndedTurn, State
+from sureloop_platform.thread.values import Stop, ToolCall, Usage
 from tests.harness import transcript
 
-USAGE = e.Usage(model="test/model", input_tokens=1, output_tokens=1)
+USAGE = Usage(model="test/model", input_tokens=1, output_tokens=1)
 
 
 class Story:
@@ -37,7 +38,7 @@ class Story:
         self._attempt(stages[-1], ending, news)
         if ending == "failed":
             self._add(e.NoticeGiven, message_id="notice", text="It failed.")
-            self._add(e.RunEnded, status="failed", stop=e.Stop(code="model_failed", message="It failed."))
+            self._add(e.RunEnded, status="failed", stop=Stop(code="model_failed", message="It failed."))
         else:
             self._add(e.RunEnded, status="cancelled" if ending == "cancel" else "completed")
 
@@ -82,7 +83,7 @@ class Story:
             self._add(e.ModelReplied, message_id=id_, text=kept, cut_short=True, usage=USAGE)
         else:
             count = {"answer": 0, "calls": random.randint(1, 2), "hidden": random.randint(0, 2)}[ending]
-            calls = [e.ToolCall(id=f"{id_}/{n}", name="ping", arguments="{}") for n in range(count)]
+            calls = [ToolCall(id=f"{id_}/{n}", name="ping", arguments="{}") for n in range(count)]
             shown = ending != "hidden"
             self._add(e.ModelReplied, message_id=id_, calls=calls, shown=shown, usage=USAGE, **written)
             for call in random.sample(calls, count):

@@ -17,6 +17,7 @@ from sureloop_platform.outbox import Outgoing
 from sureloop_platform.settings import WebhookKind
 from sureloop_platform.thread import entries as e
 from sureloop_platform.thread.state import Asked, OpenCall, Sent, State
+from sureloop_platform.thread.values import Usage
 from sureloop_platform.users.ids import subject_of, tenant_of
 from sureloop_platform.users.quotas import day_of
 
@@ -79,7 +80,7 @@ def _news(thread: Thread, draft: Draft) -> Iterator[Outgoing]:
                     yield told("approval.decided", entry, **about, status=row["status"], decidedBy=by)
 
 
-def _usage(thread: Thread, agent: str, usage: e.Usage, entry: e.ModelReplied | e.AttemptFailed) -> list[Row]:
+def _usage(thread: Thread, agent: str, usage: Usage, entry: e.ModelReplied | e.AttemptFailed) -> list[Row]:
     # `tokens` holds our estimate of whatever the provider did not count.
     written = usage.output_tokens or entry.tokens - (usage.input_tokens or entry.tokens)
     if not (usage.output_tokens or usage.input_tokens) and isinstance(entry, e.ModelReplied):

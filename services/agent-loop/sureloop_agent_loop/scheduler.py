@@ -88,7 +88,9 @@ class Scheduler:
 
     def _request(self, schedule: Schedule, erasures: int) -> OpenRun:
         series = f"schedule-{schedule.id}-"
-        run_id = f"{series}{schedule.next_at:.0f}"
+        # A call that is sent again after its schedule has fired makes it anew, and perhaps for another time.
+        is_single = schedule.by_model and not schedule.cron
+        run_id = f"{series}once" if is_single else f"{series}{schedule.next_at:.0f}"
         return OpenRun(
             thread=Thread(user_id=schedule.user_id, id=schedule.thread_id or run_id),
             run_id=run_id,

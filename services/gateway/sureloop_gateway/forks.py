@@ -16,6 +16,7 @@ from sureloop_platform.thread import entries as e
 from sureloop_platform.thread.fold import fold
 from sureloop_platform.thread.formats import READING_COST, read_entry
 from sureloop_platform.thread.state import State
+from sureloop_platform.thread.values import Decider
 from sureloop_platform.users.accounts import Admission
 
 _NOT_COPIED = e.RunJoined | e.FeedbackGiven | e.ThreadChanged
@@ -49,7 +50,7 @@ async def fork(
     # An erasure may have taken entries away as they were read.
     if not (now := (await log.head(source)).state).exists or now.epoch != state.epoch:
         raise no_such_thread()
-    effects = branches.effects_in([entry for entry in every if entry.turn > through])
+    effects = branches.left_by_fork(every, through)
     kept.append(
         e.Forked(
             seq=kept[-1].seq + 1,
@@ -114,7 +115,7 @@ async def _copies(storage: Storage, files: list[FileRef], copy: Thread) -> list[
 def _unnamed(entry: e.Entry) -> e.Entry:
     """Without its approver, whose erasure would not find the copy."""
     if isinstance(entry, e.CallApproved | e.CallSettled) and entry.by:
-        return replace(entry, by=e.Decider(user_id="", decision_id=entry.by.decision_id))
+        return replace(entry, by=Decider(user_id="", decision_id=entry.by.decision_id))
     return entry
 
 

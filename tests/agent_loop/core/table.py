@@ -16,6 +16,7 @@ from sureloop_agent_loop.core.prompt.window import oldest_turn_to_restore
 from sureloop_platform.agents.spec import Agent
 from sureloop_platform.thread import entries as e
 from sureloop_platform.thread.state import State
+from sureloop_platform.thread.values import Usage
 from sureloop_platform.thread.waits import due_at, waits
 
 THREAD = Thread(user_id="ada", id="thread")
@@ -105,7 +106,7 @@ class Table:
         prompt, attempt = self.prompt(), self.state.turn.attempt
         answer = ModelAnswered(
             attempt.id,
-            e.Usage(model=attempt.model),
+            Usage(model=attempt.model),
             text,
             calls=proposals,
             prompt_tokens=prompt.tokens,

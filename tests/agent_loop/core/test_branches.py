@@ -7,6 +7,7 @@ from sureloop.protocol.values import FrontendTool, Outcome
 from sureloop_platform.thread import branches
 from sureloop_platform.thread import entries as e
 from sureloop_platform.thread.fold import fold
+from sureloop_platform.thread.values import Effected
 from tests.agent_loop.core.table import THREAD, Table
 
 
@@ -160,6 +161,6 @@ def test_editing_a_queued_message_leaves_the_answer_before_it_and_what_is_edited
 
 
 def test_a_fork_of_a_fork_knows_the_effects_that_either_left_behind():
-    effects = [e.Effected(call_id=name, tool="save", gist="{}", certain=True) for name in "ab"]
+    effects = [Effected(call_id=name, tool="save", gist="{}", certain=True) for name in "ab"]
     state = fold([e.Forked(title="", effects=(effect,)) for effect in effects])
     assert state.effects_before_fork == tuple(effects)

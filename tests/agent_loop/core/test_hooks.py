@@ -128,6 +128,53 @@ def test_an_interrupted_message_is_checked_with_the_next():
     assert [it["content"] for it in table.prompt().messages[1:]] == ["a *", "Also this."]
 
 
+def test_a_refused_message_does_not_fail_those_behind_it():
+    table = Table(checks={"input": ["screen"]})
+    table.say("SECRET")
+    table.say("Next.")
+    assert [verdict(table, reply)[1] for reply in (REFUSAL, PASS)] == ["SECRET", "Next."]
+    assert "SECRET" not in prompt(table)
+
+
+def test_an_agent_without_input_checks_leaves_an_unchecked_message_alone():
+    table = Table(checks={"input": ["screen"]})
+    table.say("SECRET", run_id="run")
+    table.take(CancelRun(thread=THREAD, run_id="run"))
+    table.agent = Table(checks={"output": ["redact"]}).agent
+    table.change(agents={table.agent.version: table.agent})
+    table.say("Next.")
+    assert "SECRET" not in prompt(table)
+    table.reply("Yes.")
+    assert (verdict(table, PASS), table.ending) == (("redact", "Yes."), "completed")
+
+
+def test_a_turn_does_not_check_a_later_turns_message_which_a_fork_would_lack():
+    table = Table(checks={"input": ["screen"]})
+    for words in ("One", "Two", "Three"):
+        table.say(words, run_id=words)
+    table.take(CancelRun(thread=THREAD, run_id="Three"))
+    for words in ("One", "Two"):
+        assert verdict(table, PASS)[1] == words
+        table.reply("Yes.")
+    assert fold(entry for entry in table.log if entry.turn <= 2).last.status == "completed"
+
+
+def test_the_reason_for_a_denial_passes_the_input_checks():
+    table = Table(checks={"input": ["screen"]})
+    table.say()
+    verdict(table, PASS)
+    table.reply("", "pay")
+    table.decide_on(table.state.turn.calls[0].id, approved=False, reason="a SECRET")
+    verdict(table, "a *")
+    assert table.prompt().messages[-1]["content"] == "a *"
+    assert "SECRET" not in prompt(table)
+
+
+def test_an_agent_with_output_checks_cannot_ask_past_them():
+    with pytest.raises(ValueError, match="would reach the user without"):
+        Table(checks={"output": ["redact"]}, tools=["ask_user"])
+
+
 def test_an_answer_is_shown_only_as_its_checks_leave_it():
     table = Table(checks={"output": ["redact"]})
     table.say()

@@ -63,6 +63,17 @@ def test_an_answer_passes_the_input_checks():
     assert "SECRET" not in json.dumps(said(table))
 
 
+def test_a_checked_answer_is_not_lost_beside_a_message():
+    table, call_id = asking(checks={"input": ["screen"]})
+    table.request(
+        messages=(UserMessage(id="m", text="Quickly."),),
+        decisions=(Decision(call_id=call_id, approved=True, answer="Red"),),
+    )
+    for _ in range(2):
+        table.answer(table.state.turn.check.id, "null")
+    assert said(table)[-2:] == ["Red", "Quickly."]
+
+
 def test_a_runners_questions_go_to_the_user_and_the_answers_back_with_the_approval():
     table = Table()
     table.say()

@@ -4,11 +4,19 @@ import json
 
 import pytest
 
-from sureloop.protocol.events import CallBack, CancelRun, DecideApproval, Decision, DeleteThread, OpenRun
+from sureloop.protocol.events import (
+    CallBack,
+    CancelRun,
+    DecideApproval,
+    Decision,
+    DeleteThread,
+    OpenRun,
+    UserMessage,
+)
 from sureloop.protocol.values import Caller, Deferral, Outcome
 from sureloop_agent_loop.core.inputs import Opened
 from sureloop_platform.thread import entries as e
-from sureloop_platform.thread.branches import effects_in
+from sureloop_platform.thread.branches import effects_in, left_by_fork
 from sureloop_platform.thread.fold import fold
 from sureloop_platform.thread.waits import OnErasure, waits
 from tests.agent_loop.core.table import THREAD, Table
@@ -152,6 +160,49 @@ def test_what_the_model_began_stops_until_the_user_writes():
     table.reply("Hello.")
     fire(table, "schedule-a-4", series="schedule-a-", chained=True)
     assert table.state.turn.attempt
+
+
+def test_a_burst_is_stopped_only_past_the_limit():
+    table = Table(limits={"unattended_runs": 2})
+    table.say()
+    for name in "abc":
+        fire(table, f"schedule-{name}", chained=True)
+    fire(table, "trigger-a", "trigger")
+    for _ in range(4):
+        table.reply("Done.")
+    assert [it.status for it in table.of(e.RunEnded)] == [*["completed"] * 3, "failed", "completed"]
+
+
+def test_a_plain_message_is_not_taken_for_the_answer_to_a_question_that_nobody_may_have_seen():
+    table = Table(tools=["ask_user"])
+    fire(table)
+    table.reply("", ("ask_user", {"question": "Order it again?"}))
+    table.say("Yes")
+    assert (table.state.turn.origin, last_words(table)) == ("user", "Yes")
+    assert "may not have seen" in table.of(e.CallFinished)[0].outcome.content
+
+
+def test_an_edit_does_not_take_an_unanswered_firing_away():
+    table = Table()
+    table.say()
+    fire(table)
+    edit = {"messages": (UserMessage(id="new", text="Hi."),), "replaces": table.of(e.UserSaid)[0].message_id}
+    for _ in range(2):
+        assert [it.code for it in table.request(**edit)] == ["busy"]
+        table.reply("Done.")
+    table.request(**edit)
+    assert last_words(table) == "Hi."
+
+
+@pytest.mark.parametrize(("content", "certain"), [(None, [False]), ("7", [True])])
+def test_a_fork_knows_of_a_call_whose_outcome_it_will_not_be_told(content, certain):
+    table, call_id = begun()
+    table.answer(call_id, DEFERRED)
+    table.reply("It has begun.")
+    if content:
+        call_back(table, call_id, content)
+        assert left_by_fork(table.log, 2) == ()
+    assert [it.certain for it in left_by_fork(table.log, 1) if it.key] == certain
 
 
 def test_a_schedule_asks_first_after_outside_content_and_a_teams_own_toolset_comes_first():

@@ -203,6 +203,23 @@ def test_editing_its_message_withdraws_it():
     assert (table.state.pending, table.state.queue, table.state.turn.origin) == ((), (), "user")
 
 
+def test_editing_a_later_message_of_its_turn_does_not():
+    table = Table(tools=["office.repay"], on_busy="steer")
+    table.say("Repay me.")
+    table.reply("", ("repay", {"n": 5}))
+    table.say("And hello.")
+    said = table.of(e.UserSaid)[1].message_id
+    table.request(messages=(UserMessage(id="new", text="And goodbye."),), replaces=said)
+    assert [it.edited_away for it in table.state.pending] == [False]
+
+
+@pytest.mark.parametrize("reason", [None, "Send me their address instead."])
+def test_an_approvers_words_are_outside_content(reason):
+    table = asked()
+    approve(table, approved=False, reason=reason)
+    assert table.state.tainted == bool(reason)
+
+
 def test_one_that_is_edited_away_while_its_runner_has_it_never_waits_again():
     table = asked()
     call_id = approve(table, edited_arguments={"n": 9})

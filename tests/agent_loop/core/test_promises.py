@@ -24,6 +24,7 @@ from sureloop_agent_loop.core.guards import taint
 from sureloop_agent_loop.core.inputs import ModelAnswered, ModelFailed, PartialReply
 from sureloop_platform.thread import entries as e
 from sureloop_platform.thread.state import Sent
+from sureloop_platform.thread.values import Usage
 from tests.agent_loop.core.table import NUMBER, THREAD, TOOLS, Table
 from tests.system.proof.checker import Witnessed, check, unasked_in
 from tests.system.proof.evidence import Stored
@@ -179,7 +180,7 @@ class HostileWorld(RuleBasedStateMachine):
     def superseded_attempt_reports(self):
         ended = self.table.of(e.AttemptFailed | e.ModelReplied)[-1]
         attempt_id = getattr(ended, "attempt_id", None) or ended.message_id
-        self.table.take(ModelAnswered(attempt_id, e.Usage(model="m"), "STALE"))
+        self.table.take(ModelAnswered(attempt_id, Usage(model="m"), "STALE"))
         self.table.take(ModelFailed(attempt_id, "cut"))
         assert all(reply.text != "STALE" for reply in self.table.of(e.ModelReplied))
 

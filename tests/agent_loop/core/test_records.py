@@ -17,6 +17,7 @@ from sureloop_agent_loop.records import records_of
 from sureloop_platform.db import tables
 from sureloop_platform.db.upserts import upsert
 from sureloop_platform.thread import entries as e
+from sureloop_platform.thread.values import Usage
 from tests.agent_loop.core.table import THREAD, Table
 
 PRICED, UNPRICED = "openai/gpt-4o", "openai/home-made"
@@ -49,7 +50,7 @@ class Recorded(Table):
 
     def finish(self, text="Done.", **counts):
         attempt = self.state.turn.attempt
-        self.take(ModelAnswered(attempt.id, e.Usage(model=attempt.model, **counts), text, prompt_tokens=70))
+        self.take(ModelAnswered(attempt.id, Usage(model=attempt.model, **counts), text, prompt_tokens=70))
 
     @property
     def audit(self):

@@ -1,7 +1,7 @@
 from sureloop.protocol.events import CancelRun, DeleteThread
 from sureloop.protocol.values import Caller, FrontendTool
 from sureloop_agent_loop.core.inputs import PartialReply
-from sureloop_platform.thread import entries as e
+from sureloop_platform.thread.values import Usage
 from sureloop_platform.thread.waits import waits
 from tests.agent_loop.core.table import THREAD, Table
 
@@ -32,7 +32,7 @@ def test_an_attempt_that_is_cut_or_cancelled_counts_an_estimate_and_one_that_was
     assert t.fail("rate_limited")[0].usage is None
     t.wait(5)
     t.change(progress=PartialReply("Half", 400, 10))
-    assert t.fail("cut")[0].usage == e.Usage(model="m", input_tokens=400, output_tokens=10)
+    assert t.fail("cut")[0].usage == Usage(model="m", input_tokens=400, output_tokens=10)
     t.wait(5)
     assert t.take(CancelRun(thread=THREAD, run_id=t.state.turn.run_id))[0].tokens == 410
 

@@ -10,6 +10,7 @@ from sureloop.protocol.values import Caller
 from sureloop_agent_loop.core.prompt.conversation import texts_of
 from sureloop_agent_loop.core.prompt.tokens import estimate_tokens
 from sureloop_platform.thread import entries as e
+from sureloop_platform.thread.values import Window
 from tests.agent_loop.core.table import Table
 
 SIZES = st.sampled_from([1, 300, 2000, 20_000])
@@ -195,7 +196,7 @@ def test_the_budget_is_no_more_than_the_model_takes_and_the_window_moves_back_af
     assert t.state.window.first_turn > 15
     t.model_takes = None
     text = json.dumps(turn(t, 22).messages)
-    assert ('"question 1"' in text, "Shortened" in text, t.state.window) == (True, False, e.Window())
+    assert ('"question 1"' in text, "Shortened" in text, t.state.window) == (True, False, Window())
 
 
 def test_a_history_that_was_left_out_for_a_provider_does_not_come_back():

@@ -11,7 +11,7 @@ from sureloop_agent_loop.effects.providers import Providers
 from sureloop_agent_loop.models.litellm_table import dollars
 from sureloop_platform.agents.spec import ModelChoice
 from sureloop_platform.settings import Settings
-from sureloop_platform.thread.entries import Usage, Window
+from sureloop_platform.thread.values import Usage, Window
 from tests.agent_loop.models.stand_in import DONE, KEY, TOOLS, USER, Client, chunk
 
 CALL = {"id": "ours", "type": "function", "function": {"name": "add", "arguments": "{}"}}

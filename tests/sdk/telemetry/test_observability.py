@@ -12,7 +12,7 @@ from sureloop.telemetry.logs import Formatter, Private, about
 from sureloop.telemetry.tracing import traceparent_from
 from sureloop_agent_loop.models import litellm_table
 from sureloop_platform import metrics as platform_metrics
-from sureloop_platform.thread.entries import Usage
+from sureloop_platform.thread.values import Usage
 from tests.harness import ROOT
 
 TRACEPARENT = "00-0af7651916cd43dd8448eb211c80319c-b7ad6b7169203331-01"

@@ -236,7 +236,6 @@ def by(call, who, *scopes, question, **fields):
         {"approver": "boss"},
         {"approval": lambda ctx, args: Ask("Sure?", approver="boss")},
         {"approval": lambda ctx, args: Ask("Sure?"), "approver": "boss"},
-        {"approval": lambda ctx, args: 1 / 0, "approver": "boss"},
     ],
 )
 async def test_the_runner_checks_the_approver_itself(bench, options):
@@ -253,9 +252,10 @@ async def test_the_runner_checks_the_approver_itself(bench, options):
 
 
 @only_sqlite
-async def test_a_user_cannot_get_past_an_approver_by_breaking_the_function(bench):
-    bench.declare("write", approval=lambda ctx, args: Ask(f"{1 / 0}?", approver="boss"))
+@pytest.mark.parametrize(("approver", "who"), [(None, [None]), ("clerk", ["bob", "clerk"])])
+async def test_nobody_gets_past_an_approver_by_breaking_the_function(bench, approver, who):
+    bench.declare("write", approval=lambda ctx, args: Ask(f"{1 / 0}?", approver="boss"), approver=approver)
     bench.gate.set()
     replica, call = await bench.start(), bench.call()
-    refused = await replica.answer(by(call, None, question=await replica.answer(call)))
+    refused = await replica.answer(by(call, *who, question=await replica.answer(call)))
     assert (message(refused), bench.starts) == ("The tool could not check this call.", [])

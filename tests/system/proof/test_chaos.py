@@ -8,7 +8,8 @@ import pytest
 from sureloop.protocol.values import Outcome
 from sureloop.testing import Hold, Reply
 from sureloop_cli.servers import ServerUnavailable
-from sureloop_platform.thread.entries import AttemptFailed, CallFinished, Stop, StopDecided
+from sureloop_platform.thread.entries import AttemptFailed, CallFinished, StopDecided
+from sureloop_platform.thread.values import Stop
 from tests.harness.needs import unobtainable
 from tests.harness.waiting import until
 from tests.system.proof.chaos import convergence, doubts, figures, report, schedule, script

@@ -223,6 +223,11 @@ class Agent(Section):
             raise ValueError(
                 f"the stage `{ruled.name}` has its own `finish`, so the agent's would not hold. Keep one"
             )
+        if self.checks.output and any("ask_user" in (stage.tools or ()) for stage in self.plan):
+            raise ValueError(
+                "a question from `ask_user` would reach the user without its `checks.output`. "
+                "Leave that tool out, and the model asks in its reply"
+            )
         for trigger in self.triggers:
             if lacking := [scope for scope in self.scopes if not holds(trigger.scopes, scope)]:
                 raise ValueError(

@@ -6,6 +6,7 @@ from itertools import groupby
 from sureloop.protocol.record import replace
 from sureloop_platform.thread import entries as e
 from sureloop_platform.thread.summaries import gist
+from sureloop_platform.thread.values import Edit, Effected, ToolCall
 
 # Twice the calls that a turn may make by default.
 _MOST_EFFECTS = 400
@@ -35,28 +36,28 @@ def as_released(entries: Sequence[e.Entry]) -> list[e.Entry]:
     ]
 
 
-def message_edits_in(entries: Iterable[e.Entry]) -> list[e.Edit]:
+def message_edits_in(entries: Iterable[e.Entry]) -> list[Edit]:
     return [entry.edit for entry in entries if isinstance(entry, e.RunAccepted) and entry.edit]
 
 
-def survives(entry: e.Entry, edit: e.Edit) -> bool:
+def survives(entry: e.Entry, edit: Edit) -> bool:
     """The results of earlier calls stay, and so does the late truth about any call."""
     if entry.turn == edit.turn:
         return entry.seq < edit.seq or not isinstance(entry, _SPOKEN)
     return entry.turn < edit.turn or isinstance(entry, e.Note)
 
 
-def effects_in(entries: Sequence[e.Entry]) -> tuple[e.Effected, ...]:
+def effects_in(entries: Sequence[e.Entry]) -> tuple[Effected, ...]:
     """The calls that took effect or may have, with those that these turns had taken over from others."""
     edits = e.edits_in(entries)
-    calls: dict[str, e.ToolCall] = {}
+    calls: dict[str, ToolCall] = {}
     keys: dict[str, str | None] = {}
-    found: dict[str, e.Effected] = {}
+    found: dict[str, Effected] = {}
 
     def note(call_id: str, *, certain: bool) -> None:
         call, key = calls[call_id], keys.get(call_id)
         said = gist(edits.get(call_id) or call.arguments)
-        found[call_id] = e.Effected(call_id=call_id, tool=call.name, gist=said, certain=certain, key=key)
+        found[call_id] = Effected(call_id=call_id, tool=call.name, gist=said, certain=certain, key=key)
 
     for entry in entries:
         match entry:
@@ -85,6 +86,32 @@ def effects_in(entries: Sequence[e.Entry]) -> tuple[e.Effected, ...]:
             case _:
                 pass
     return tuple(found.values())[-_MOST_EFFECTS:]
+
+
+def _untold_in(entries: Sequence[e.Entry]) -> tuple[Effected, ...]:
+    """The pending calls that took effect or yet may, and whose outcomes these turns were not told."""
+    edits = e.edits_in(entries)
+    calls = {call.id: call for it in entries if isinstance(it, e.ModelReplied) for call in it.calls}
+    errors = {it.call_id: it.outcome.error for it in entries if isinstance(it, e.CallSettled)}
+    told = {it.call_id for it in entries if isinstance(it, e.OutcomeTold)}
+    return tuple(
+        Effected(
+            call_id=it.call_id,
+            tool=calls[it.call_id].name,
+            gist=gist(edits.get(it.call_id) or calls[it.call_id].arguments),
+            certain=error is None,
+            key=it.key,
+        )
+        for it in entries
+        if isinstance(it, e.CallDeferred) and it.effect != "read" and it.call_id not in told
+        if (error := errors.get(it.call_id, "outcome_unknown")) in (None, "outcome_unknown")
+    )
+
+
+def left_by_fork(entries: Sequence[e.Entry], through: int) -> tuple[Effected, ...]:
+    """What a copy of the turns up to `through` would not know of, and so might do again."""
+    later = [entry for entry in entries if entry.turn > through]
+    return _untold_in([entry for entry in entries if entry.turn <= through]) + effects_in(later)
 
 
 def _as_the_model_met_them(turn: list[e.Entry]) -> Iterator[e.Entry]:

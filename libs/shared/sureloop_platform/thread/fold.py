@@ -9,6 +9,7 @@ from sureloop.protocol.values import FileRef
 from sureloop_platform.thread import entries as e
 from sureloop_platform.thread import fold_calls, fold_hooks
 from sureloop_platform.thread.state import Attempt, Clip, EndedTurn, OpenCall, Speech, State, Tail, Turn
+from sureloop_platform.thread.values import Edit, Retry, Window
 
 _TURNS_BEFORE_EDIT = 25
 _SHARED_KEYS = 500
@@ -35,8 +36,8 @@ def apply(state: State, entry: e.Entry) -> State:
             began = replace(
                 state.queue[0], began_seq=entry.seq, running_since=entry.at, seconds_left=entry.seconds
             )
-            began = replace(began, unchecked=(*state.unchecked, *began.unchecked))
-            return replace(state, turn=began, queue=state.queue[1:], agent=began.agent, unchecked=())
+            state = replace(state, turn=began, queue=state.queue[1:], agent=began.agent)
+            return fold_hooks.take_over(state, entry)
         case e.SpeechSent():
             speech = replace(state.current.speech, sent_at=entry.at, deadline=entry.deadline)
             return replace(state, turn=replace(state.current, speech=speech))
@@ -51,7 +52,7 @@ def apply(state: State, entry: e.Entry) -> State:
         case e.AttemptStarted():
             return replace(state, turn=replace(state.current, attempt=_attempt(entry), steered=False))
         case e.AttemptFailed():
-            retry, tokens = entry.retry or e.Retry(), state.current.tokens + entry.tokens
+            retry, tokens = entry.retry or Retry(), state.current.tokens + entry.tokens
             return replace(state, turn=replace(state.current, attempt=None, retry=retry, tokens=tokens))
         case e.ModelReplied():
             if entry.shown or entry.calls:
@@ -173,6 +174,7 @@ def _enqueue(state: State, entry: e.RunAccepted) -> State:
         caller=entry.caller,
         requested_at=entry.at,
         origin=entry.origin,
+        unattended=state.unattended + 1 if entry.chained else 0,
         traceparent=entry.traceparent,
         images="new" if entry.purpose == "again" and state.last and state.last.had_images else "none",
         speech=(entry.purpose == "again" and state.unheard) or Speech(),
@@ -185,21 +187,21 @@ def _enqueue(state: State, entry: e.RunAccepted) -> State:
     if entry.sequel:
         turn = replace(turn, stage=entry.sequel.stage, since=entry.sequel.since)
     unchecked = fold_hooks.still_to_check(state.unchecked, entry)
-    state = replace(state, unchecked=unchecked, unattended=state.unattended + 1 if entry.chained else 0)
+    state = replace(state, unchecked=unchecked, unattended=turn.unattended)
     turns, queue = max(state.turns, entry.turn), (*state.queue, turn)
     return replace(state, turns=turns, queue=queue, unheard=None, effects_before_fork=())
 
 
-def _edited(state: State, edit: e.Edit) -> State:
+def _edited(state: State, edit: Edit) -> State:
     """The window goes back to the turns before the edit, which may have left it long ago."""
     first = min(state.window.first_turn, max(1, edit.turn - _TURNS_BEFORE_EDIT))
     window = state.window
     if first < window.first_turn and window.dropped_from is not None:
         first = max(first, window.dropped_from)
         dropped_from = window.dropped_from if window.dropped_from < first else None
-        window = e.Window(first_turn=first, dropped_from=dropped_from, caps=window.caps)
+        window = Window(first_turn=first, dropped_from=dropped_from, caps=window.caps)
     said = state.said - edit.messages
-    pending = tuple(replace(it, edited_away=True) if it.turn >= edit.turn else it for it in state.pending)
+    pending = tuple(replace(it, edited_away=True) if it.follows(edit) else it for it in state.pending)
     return replace(
         state,
         window=window,
@@ -298,7 +300,7 @@ def _take_reply(turn: Turn, reply: e.ModelReplied) -> Turn:
     return replace(
         turn,
         attempt=None,
-        retry=e.Retry(),
+        retry=Retry(),
         calls=calls,
         has_spoken=turn.has_spoken or (reply.shown and bool(reply.text)),
         steps=turn.steps + 1,

@@ -5,6 +5,7 @@ from sureloop.protocol.values import Inquiry, UserAnswer
 from sureloop_platform.thread import entries as e
 from sureloop_platform.thread import state as s
 from sureloop_platform.thread.summaries import gist, past_call
+from sureloop_platform.thread.values import Effected, Sequel
 
 # How much of the past a state remembers.
 _PAST_CALLS = 100
@@ -57,7 +58,7 @@ def defer(state: s.State, entry: e.CallDeferred) -> s.State:
         caller=turn.caller,
         requested_at=turn.requested_at,
         traceparent=turn.traceparent,
-        sequel=e.Sequel(stage=turn.stage, since=turn.since or turn.began_seq),
+        sequel=Sequel(stage=turn.stage, since=turn.since or turn.began_seq),
     )
     return replace(state, pending=(*state.pending, pending), turn=replace(turn, had_effects=True))
 
@@ -210,7 +211,7 @@ def _remember(state: s.State, call: s.OpenCall, entry: e.CallFinished | e.CallSe
         unknown = s.UnknownOutcome(call_id=call.id, tool=call.name, untrusted=untrusted)
         state = replace(state, doubts=(*state.doubts, unknown)[-_UNKNOWN_OUTCOMES:])
     if entry.effect_key and error in (None, "outcome_unknown"):
-        effect = e.Effected(call_id=call.id, tool=call.name, gist=gist(call.arguments), certain=error is None)
+        effect = Effected(call_id=call.id, tool=call.name, gist=gist(call.arguments), certain=error is None)
         state = replace(state, effects=(*state.effects, effect)[-_EFFECTS:])
     if isinstance(entry, e.CallFinished) and (found := entry.found_tools):
         earlier = [name for name in state.found_tools if name not in found]

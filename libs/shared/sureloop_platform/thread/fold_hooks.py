@@ -47,6 +47,16 @@ def keep_unchecked(state: s.State, ended: e.TurnEnded) -> s.State:
     return replace(state, unchecked=(*state.unchecked, *kept)[-_MOST_CARRIED_OVER:])
 
 
+def take_over(state: s.State, began: e.TurnBegan) -> s.State:
+    """Once another turn has begun, one that was refused can no longer be asked for again."""
+    if not state.unchecked:
+        return state
+    left = tuple(it for it in state.unchecked if not it.set_aside)
+    taken = tuple(it for it in left if began.checks_earlier and it.turn <= began.turn)
+    turn = replace(state.current, unchecked=(*taken, *state.current.unchecked))
+    return replace(state, turn=turn, unchecked=tuple(it for it in left if it not in taken))
+
+
 def still_to_check(unchecked: tuple[s.Unchecked, ...], run: e.RunAccepted) -> tuple[s.Unchecked, ...]:
     if run.purpose == "again":
         return tuple(replace(it, set_aside=False) for it in unchecked)

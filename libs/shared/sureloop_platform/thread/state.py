@@ -6,8 +6,9 @@ from pydantic import Field
 
 from sureloop.protocol.record import Record
 from sureloop.protocol.values import Audio, Caller, Effect, OnDisconnect, Outcome, Question, UserAnswer
-from sureloop_platform.thread.entries import (
+from sureloop_platform.thread.values import (
     Decider,
+    Edit,
     Effected,
     Ending,
     Held,
@@ -134,6 +135,9 @@ class Pending(Record):
     # Its message has been edited away. It may still run if it was approved by then, but never waits again.
     edited_away: bool = False
 
+    def follows(self, edit: Edit) -> bool:
+        return (self.turn, self.call.reply_seq) > (edit.turn, edit.seq)
+
 
 class Unchecked(Record):
     """A text that has yet to pass its agent's checks."""
@@ -225,6 +229,8 @@ class Turn(Record):
     caller: Caller
     requested_at: float
     origin: Origin = "user"
+    # Its place in `State.unattended`, or 0.
+    unattended: int = 0
     traceparent: str | None = None
     # The previous run's traceparent.
     earlier_traceparent: str | None = None
@@ -325,7 +331,7 @@ class State(Record):
     last: EndedTurn | None = None
     # What the newest turn left untranscribed, for when it is asked again.
     unheard: Speech | None = None
-    # Messages whose turns ended before they had been checked. The next turn takes them over.
+    # Messages whose turns ended before they had been checked. The user's next turn takes them over.
     unchecked: tuple[Unchecked, ...] = ()
     pending: tuple[Pending, ...] = ()
     # How many runs in a row the platform has opened because of what the model began.

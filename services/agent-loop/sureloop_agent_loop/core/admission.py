@@ -8,15 +8,22 @@ from sureloop.protocol.events import Decision, StartRun, UserMessage
 from sureloop.protocol.failures import RefusalCode
 from sureloop.protocol.record import replace
 from sureloop_agent_loop.core import endings, pending, speech
-from sureloop_agent_loop.core.answers import Answers, by_message, move_on, open_answers, settle
+from sureloop_agent_loop.core.answers import (
+    Answers,
+    by_message,
+    move_on,
+    open_answers,
+    settle,
+    words_to_check,
+)
 from sureloop_agent_loop.core.draft import Draft
 from sureloop_agent_loop.core.guards import taint
 from sureloop_agent_loop.core.inputs import Requested
-from sureloop_platform.agents.own_tools import ASK_USER
 from sureloop_platform.agents.spec import Agent
 from sureloop_platform.thread import branches
 from sureloop_platform.thread import entries as e
-from sureloop_platform.thread.state import Queued, State
+from sureloop_platform.thread.state import Queued, State, Turn
+from sureloop_platform.thread.values import Edit
 
 MAX_QUEUE = 20
 
@@ -49,18 +56,19 @@ def admit(draft: Draft, requested: Requested) -> None:
     taken = requested.known_messages.keys() - {request.replaces}
     messages = [message for message in request.messages if message.id not in taken]
     answers = open_answers(draft, request)
+    words = words_to_check(draft, answers)
     if not request.replaces:
         answers |= by_message(draft, request, messages, answers)
     approves = any(isinstance(answer, Decision) and answer.approved for answer in answers.values())
     if request.replaces and messages:
         _edit(draft, requested, agent, messages)
     elif approves or (answers and not messages):
-        _resume(draft, request, answers, messages)
+        _resume(draft, request, answers, words + messages, closes_all=bool(messages))
     elif messages and _can_steer(draft, request, agent):
         draft.add(e.RunJoined(), run_id=request.run_id)
         _say(draft, agent, messages, draft.turn.number, draft.turn.run_id, steers=True)
     elif messages:
-        _ask(draft, request, agent, answers, messages)
+        _ask(draft, request, agent, answers, words + messages)
     else:
         _repeat(draft, requested, agent)
 
@@ -81,17 +89,28 @@ def _edit(draft: Draft, requested: Requested, agent: Agent, messages: list[UserM
         why = "That is not a message of the user's, or it has been edited away. Load the thread again."
         _refuse(draft, request, "invalid_input", why)
         return
-    edit = e.Edit(turn=leaving[0].turn, seq=leaving[0].seq, messages=len(leaving))
+    if any(_awaits_first_answer(draft.state, turn) for turn in draft.state.unfinished):
+        why = "A scheduled message or an event has yet to be answered here. Let that happen, then edit."
+        _refuse(draft, request, "busy", why)
+        return
+    edit = Edit(turn=leaving[0].turn, seq=leaving[0].seq, messages=len(leaving))
     for turn in reversed(draft.state.unfinished):
         if turn.number >= edit.turn:
             endings.cancel(draft, turn.run_id)
-    pending.withdraw(draft, from_turn=edit.turn)
+    pending.withdraw(draft, [it for it in draft.state.pending if it.follows(edit)])
     run = _accepted(draft, request, "ask", request.agent, agent.version)
     run = replace(run, edit=edit, earlier_effects=branches.effects_in(later))
     _add(draft, request, run, draft.state.turns + 1, messages)
 
 
-def _resume(draft: Draft, request: StartRun, answers: Answers, messages: list[UserMessage]) -> None:
+def _awaits_first_answer(state: State, turn: Turn) -> bool:
+    """An edit would take such a turn's cause away with it, and the cause does not come again."""
+    return turn.origin in ("schedule", "trigger") and not (turn is state.turn and turn.waiting)
+
+
+def _resume(
+    draft: Draft, request: StartRun, answers: Answers, messages: list[UserMessage], *, closes_all: bool
+) -> None:
     turn = draft.turn
     if lacking := request.caller.lacks(draft.agent.scopes):
         _refuse(draft, request, "invalid_input", f"Resuming needs the permission {', '.join(lacking)}.")
@@ -99,24 +118,10 @@ def _resume(draft: Draft, request: StartRun, answers: Answers, messages: list[Us
     # An input holds for its whole turn.
     caller = replace(request.caller, input=turn.caller.input)
     request = replace(request, caller=caller)
-    if draft.agent.checks.input and not messages:
-        # Only as a message is an answer checked, and so given to the model.
-        messages = [
-            UserMessage(id=draft.new_id("msg"), text=answer.answer)
-            for call in turn.calls
-            if call.name == ASK_USER.name
-            and isinstance(answer := answers.get(call.id), Decision)
-            and answer.answer
-        ]
-    _add(
-        draft,
-        request,
-        _accepted(draft, request, "resume", turn.agent, turn.agent_version),
-        turn.number,
-        messages,
-    )
+    run = _accepted(draft, request, "resume", turn.agent, turn.agent_version)
+    _add(draft, request, run, turn.number, messages)
     for call in turn.calls:
-        if call.id in answers or (messages and not isinstance(call.phase, Queued)):
+        if call.id in answers or (closes_all and not isinstance(call.phase, Queued)):
             settle(draft, request.run_id, call, answers.get(call.id))
 
 

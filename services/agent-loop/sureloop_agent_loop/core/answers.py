@@ -9,12 +9,16 @@ from sureloop_agent_loop.core import calls
 from sureloop_agent_loop.core.draft import Draft
 from sureloop_agent_loop.core.guards import firewall, taint
 from sureloop_agent_loop.core.toolbox import tool_of
+from sureloop_platform.agents.own_tools import ASK_USER
 from sureloop_platform.thread import entries as e
 from sureloop_platform.thread.state import Asked, OpenCall, Queued, WithFrontend
 
 Answers = dict[str, Decision | FrontendResult]
 
 _UNANSWERED = Outcome.failure("denied", "The user did not answer the question.")
+_PASSED_OVER = Outcome.failure(
+    "denied", "The user wrote again, and may not have seen the question. Their message follows."
+)
 _FOLLOWS = "The user's answer follows, as their message."
 
 
@@ -38,6 +42,18 @@ def open_answers(draft: Draft, request: StartRun) -> Answers:
     return answers
 
 
+def words_to_check(draft: Draft, answers: Answers) -> list[UserMessage]:
+    """Only as a message does an answer, or the reason for a denial, meet the agent's checks."""
+    if not (answers and draft.agent.checks.input):
+        return []
+    texts = (
+        (answer.answer if call.name == ASK_USER.name else not answer.approved and answer.reason)
+        for call in draft.turn.calls
+        if isinstance(answer := answers.get(call.id), Decision)
+    )
+    return [UserMessage(id=draft.new_id("msg"), text=text) for text in texts if text]
+
+
 def by_message(draft: Draft, request: StartRun, messages: Sequence[UserMessage], given: Answers) -> Answers:
     """A plain message answers the first open question, also where its client cancels that to send it."""
     turn = draft.state.turn
@@ -45,7 +61,8 @@ def by_message(draft: Draft, request: StartRun, messages: Sequence[UserMessage],
     if not (messages and turn and call):
         return {}
     decided = given.get(call.id)
-    has_seen_it = bool(given) or request.seen_head >= turn.paused_seq
+    # No client need have been open when the platform's own run asked.
+    has_seen_it = bool(given) or (turn.origin == "user" and request.seen_head >= turn.paused_seq)
     if not has_seen_it or (isinstance(decided, Decision) and decided.approved):
         return {}
     text = "\n".join(message.text for message in messages)
@@ -70,7 +87,9 @@ def settle(draft: Draft, run_id: str, call: OpenCall, answer: Decision | Fronten
             firewall.check_again(draft, [call.id])
             return
         case Decision():
-            reason = f" Their reason: {answer.reason}" if answer.reason else ""
+            reason = (
+                f" Their reason: {answer.reason}" if answer.reason and not draft.agent.checks.input else ""
+            )
             outcome = Outcome.failure("denied", f"The user declined this call, so it was not run.{reason}")
         case FrontendResult():
             outcome = (
@@ -90,7 +109,7 @@ def settle(draft: Draft, run_id: str, call: OpenCall, answer: Decision | Fronten
         case None if isinstance(call.phase, Queued):
             outcome = calls.NEVER_REACHED
         case None if is_inquiry(call):
-            outcome = _UNANSWERED
+            outcome = _PASSED_OVER
         case None:
             outcome = Outcome.failure("cancelled", "The user wrote again before the app answered this call.")
     calls.close(draft, call, outcome, run_id=run_id)

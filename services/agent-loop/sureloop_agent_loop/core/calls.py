@@ -8,8 +8,9 @@ from sureloop_agent_loop.core.guards.writes import effect_key
 from sureloop_agent_loop.core.toolbox import tool_of
 from sureloop_platform.agents.own_tools import PLATFORM
 from sureloop_platform.agents.spec import Agent
-from sureloop_platform.thread.entries import CallFinished, Guard, ResultCameLate
+from sureloop_platform.thread.entries import CallFinished, ResultCameLate
 from sureloop_platform.thread.state import AwaitsCallback, OpenCall, Sent, WithFrontend
+from sureloop_platform.thread.values import Guard
 
 CANCELLED = Outcome.failure("cancelled", "The run was stopped before this call finished.")
 NEVER_REACHED = Outcome.failure("cancelled", "A call before this one was not approved, so this was not run.")

@@ -44,7 +44,7 @@ from sureloop_agent_loop.core.inputs import (
     World,
 )
 from sureloop_platform.thread.entries import AttemptStarted, RunEnded, TurnBegan
-from sureloop_platform.thread.state import Queued, Sent, State
+from sureloop_platform.thread.state import Queued, Sent, State, Turn
 from sureloop_platform.thread.waits import holds_run
 
 
@@ -116,9 +116,7 @@ def _step(draft: Draft) -> bool:
     if turn is None:
         if not draft.state.queue:
             return False
-        queued = draft.state.queue[0]
-        seconds = draft.world.agents[queued.agent_version].limits.seconds
-        draft.add(TurnBegan(seconds=seconds), turn=queued.number, run_id=queued.run_id)
+        _begin_turn(draft, draft.state.queue[0])
     elif not turn.waiting and (_move_queued_calls(draft) or hooks.send_next(draft)):
         pass
     elif turn.waiting and turn.client_left and any(it.origin == "user" for it in draft.state.queue):
@@ -141,6 +139,13 @@ def _step(draft: Draft) -> bool:
     else:
         return False
     return True
+
+
+def _begin_turn(draft: Draft, queued: Turn) -> None:
+    agent = draft.world.agents[queued.agent_version]
+    checks_earlier = bool(draft.state.unchecked and agent.checks.input) and queued.origin == "user"
+    began = TurnBegan(seconds=agent.limits.seconds, checks_earlier=checks_earlier)
+    draft.add(began, turn=queued.number, run_id=queued.run_id)
 
 
 def _move_queued_calls(draft: Draft) -> bool:

@@ -17,7 +17,7 @@ def begin(draft: Draft, epoch: int) -> None:
     draft.add(DeletionAsked(), turn=0, run_id="")
     for turn in reversed(state.unfinished):
         endings.cancel(draft, turn.run_id)
-    pending.withdraw(draft, from_turn=0)
+    pending.withdraw(draft, draft.state.pending)
     for waiting in draft.state.pending:
         callbacks.settle(draft, waiting.call.id, callbacks.NEVER_CAME)
 

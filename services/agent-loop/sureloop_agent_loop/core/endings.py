@@ -7,6 +7,7 @@ from sureloop_agent_loop.core import calls, notices
 from sureloop_agent_loop.core.draft import Draft
 from sureloop_platform.thread import entries as e
 from sureloop_platform.thread.state import Asked, Queued, Sent
+from sureloop_platform.thread.values import Stop
 
 
 def complete(draft: Draft) -> None:
@@ -20,7 +21,7 @@ def complete(draft: Draft) -> None:
 
 def cancel(draft: Draft, run_id: str) -> None:
     if draft.state.turn and run_id in draft.turn.run_ids:
-        _halt(draft, e.Stop())
+        _halt(draft, Stop())
     for queued in draft.state.queue:
         if queued.run_id == run_id:
             draft.add(e.RunEnded(status="cancelled"), turn=queued.number, run_id=run_id)
@@ -32,7 +33,7 @@ def stop(
 ) -> None:
     locale = draft.turn.caller.locale
     message = notices.own_words(draft.agent, code, locale) or message or notices.stopped(code, locale)
-    _halt(draft, e.Stop(code=code, message=message, refused=refused, objected=objected or refused))
+    _halt(draft, Stop(code=code, message=message, refused=refused, objected=objected or refused))
 
 
 def stop_if_over_budget(draft: Draft) -> bool:
@@ -44,7 +45,7 @@ def stop_if_over_budget(draft: Draft) -> bool:
         stop(draft, "budget_exceeded")
     elif turn.steps >= limits.steps:
         stop(draft, "step_limit")
-    elif turn.origin != "user" and draft.state.unattended > limits.unattended_runs:
+    elif turn.unattended > limits.unattended_runs:
         stop(draft, "budget_exceeded", notices.in_language(turn.caller.locale, notices.UNATTENDED))
     return draft.turn.stop is not None
 
@@ -81,7 +82,7 @@ def give_up_waiting(draft: Draft) -> None:
     draft.add(e.TurnEnded(status="cancelled"))
 
 
-def _halt(draft: Draft, stopped: e.Stop) -> None:
+def _halt(draft: Draft, stopped: Stop) -> None:
     """Close all that can be closed now. Calls that runners hold are theirs to report on."""
     turn = draft.turn
     if turn.stop:

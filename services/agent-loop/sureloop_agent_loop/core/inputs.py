@@ -20,7 +20,8 @@ from sureloop.protocol.values import FrontendTool, ToolSpec
 from sureloop_agent_loop.core.guards.addresses import Sources
 from sureloop_agent_loop.core.guards.breaker import ToolBreakers
 from sureloop_platform.agents.spec import Agent
-from sureloop_platform.thread.entries import Entry, Usage, Window
+from sureloop_platform.thread.entries import Entry
+from sureloop_platform.thread.values import Usage, Window
 
 MAX_CALLS_PER_REPLY = 128
 

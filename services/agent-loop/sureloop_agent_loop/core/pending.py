@@ -3,6 +3,8 @@
 When one settles, the platform opens a run in which the model is told of it.
 """
 
+from collections.abc import Iterable
+
 from sureloop.protocol.events import DecideApproval
 from sureloop.protocol.record import replace
 from sureloop.protocol.text import dump_json
@@ -16,6 +18,7 @@ from sureloop_platform.agents.tool_matching import ServerTool
 from sureloop_platform.thread import entries as e
 from sureloop_platform.thread.pending import described
 from sureloop_platform.thread.state import Asked, AwaitsCallback, OpenCall, Pending, Sent
+from sureloop_platform.thread.values import Decider, Origin
 
 MAX_PENDING = 20
 
@@ -73,7 +76,7 @@ def take_decision(draft: Draft, decided: DecideApproval) -> None:
         return
     if (asked.number, pending.call.approvals) != (decision.question, decided.approvals):
         return
-    by = e.Decider(user_id=decided.by, decision_id=decided.id)
+    by = Decider(user_id=decided.by, decision_id=decided.id)
     if decided.by == draft.world.user_id:
         if not decision.approved:
             settle(draft, pending, _WITHDRAWN, by=by)
@@ -88,7 +91,8 @@ def take_decision(draft: Draft, decided: DecideApproval) -> None:
     else:
         reason = f" Their reason: {decision.reason}" if decision.reason else ""
         denied = Outcome.failure("denied", f"An approver declined this call, so it was not run.{reason}")
-        settle(draft, pending, denied, by=by)
+        # Their words would otherwise steer a model that acts with the requester's authority.
+        settle(draft, pending, denied, by=by, taints=bool(reason))
 
 
 def take_answer(draft: Draft, pending: Pending, reply: Answer) -> None:
@@ -115,22 +119,28 @@ def take_answer(draft: Draft, pending: Pending, reply: Answer) -> None:
         add(draft, pending, approvals.asked(draft, pending, call, spec, question))
 
 
-def withdraw(draft: Draft, from_turn: int) -> None:
+def withdraw(draft: Draft, which: Iterable[Pending]) -> None:
     """For turns that are edited away or deleted. What has been approved goes on."""
-    for pending in draft.state.pending:
-        if pending.turn >= from_turn and isinstance(pending.call.phase, Asked):
+    for pending in which:
+        if isinstance(pending.call.phase, Asked):
             settle(draft, pending, _WITHDRAWN, tells=False)
 
 
 def settle(
-    draft: Draft, pending: Pending, outcome: Outcome, *, by: e.Decider | None = None, tells: bool = True
+    draft: Draft,
+    pending: Pending,
+    outcome: Outcome,
+    *,
+    by: Decider | None = None,
+    tells: bool = True,
+    taints: bool = False,
 ) -> None:
     call, agent = pending.call, draft.world.agents[pending.agent_version]
     spec = announced(draft.world.toolsets, pending.toolset, call.name)
     key = None if pending.effect == "read" else effect_key(call, spec)
     is_callback = isinstance(call.phase, AwaitsCallback)
     always = is_callback or (isinstance(call.phase, Sent) and call.phase.untrusted)
-    taints = taint.by_result(outcome, always=always)
+    taints = taints or taint.by_result(outcome, always=always)
     outcome, shared = shared_state.after(draft.state.shared, outcome)
     settled = e.CallSettled(
         call_id=call.id,
@@ -146,7 +156,7 @@ def settle(
         add(draft, pending, settled)
         return
     # Its id follows from its cause, as it can have only one.
-    origin: e.Origin = "callback" if is_callback else "approval"
+    origin: Origin = "callback" if is_callback else "approval"
     turn, run_id = draft.state.turns + 1, f"{origin}-{call.id}"
     run = e.RunAccepted(
         purpose="ask",

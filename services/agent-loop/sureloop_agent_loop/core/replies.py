@@ -8,7 +8,8 @@ from sureloop_agent_loop.core.guards.stream_filter import is_brief, without_writ
 from sureloop_agent_loop.core.inputs import MAX_CALLS_PER_REPLY, ModelAnswered, ModelFailed
 from sureloop_agent_loop.core.prompt.tokens import estimate_tokens
 from sureloop_agent_loop.core.toolbox import Toolbox
-from sureloop_platform.thread.entries import AnswerWithheld, Held, ModelReplied, Showing, StageBegan, ToolCall
+from sureloop_platform.thread.entries import AnswerWithheld, ModelReplied, StageBegan
+from sureloop_platform.thread.values import Held, Showing, ToolCall
 
 
 def showing(draft: Draft) -> Showing:

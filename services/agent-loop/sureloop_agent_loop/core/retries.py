@@ -8,8 +8,9 @@ from sureloop.protocol.text import shorten
 from sureloop_agent_loop.core import endings, notices, vision
 from sureloop_agent_loop.core.draft import Draft
 from sureloop_agent_loop.core.inputs import ModelFailed
-from sureloop_platform.thread.entries import AttemptFailed, Retry, Usage
+from sureloop_platform.thread.entries import AttemptFailed
 from sureloop_platform.thread.state import State
+from sureloop_platform.thread.values import Retry, Usage
 
 _ADDRESS = re.compile(r"\w+://\S+|[\w.-]+:\d{2,5}\b|\d+(\.\d+){3}")
 _FIRST_BACKOFF_SECONDS = 0.5

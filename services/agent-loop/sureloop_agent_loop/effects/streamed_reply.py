@@ -10,8 +10,8 @@ from sureloop_agent_loop.core.prompt.building import Prompt
 from sureloop_agent_loop.core.prompt.tokens import estimate_tokens
 from sureloop_agent_loop.models.port import Finished, Reasoning, Text
 from sureloop_platform.live.port import Delta
-from sureloop_platform.thread.entries import Usage
 from sureloop_platform.thread.state import Attempt
+from sureloop_platform.thread.values import Usage
 
 
 class StreamedReply:

@@ -8,7 +8,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from sureloop_platform.thread.entries import Usage
+from sureloop_platform.thread.values import Usage
 
 logger = logging.getLogger(__name__)
 

@@ -15,6 +15,7 @@ from sureloop_platform.agents.tool_matching import matching
 from sureloop_platform.thread import entries as e
 from sureloop_platform.thread.decisions import decisions_in
 from sureloop_platform.thread.state import Pending, Sent, Turn
+from sureloop_platform.thread.values import Usage
 
 logger = logging.getLogger(__name__)
 
@@ -61,7 +62,7 @@ class Observer:
         elif isinstance(entry, e.RunEnded):
             _end_run(thread, turn, entry)
 
-    def _count_usage(self, usage: e.Usage) -> None:
+    def _count_usage(self, usage: Usage) -> None:
         for kind in _TOKEN_KINDS:
             if (count := getattr(usage, f"{kind}_tokens") or 0) > 0:
                 metrics.MODEL_TOKENS.labels(usage.model, kind).inc(count)

@@ -13,8 +13,9 @@ from sureloop_platform import metrics
 from sureloop_platform.http.allowance import MIB, Allowance
 from sureloop_platform.ports import Ports
 from sureloop_platform.thread import branches
-from sureloop_platform.thread.entries import Edit, Entry
+from sureloop_platform.thread.entries import Entry
 from sureloop_platform.thread.state import State
+from sureloop_platform.thread.values import Edit
 
 # A turn's number, and a message's place in that turn.
 Place = tuple[int, int]

@@ -49,7 +49,7 @@ async def objection(
     if isinstance(verdict, Outcome):
         return verdict
     approval = call.approval
-    if verdict is NO_VERDICT and (not spec.approver or (approval and approval.edited)):
+    if verdict is NO_VERDICT:
         # It might have named an approver, and a value that breaks it must not get past its limits.
         what = "change" if approval and approval.edited else "call"
         return Outcome.failure("tool_failed", f"The tool could not check this {what}.")

@@ -157,7 +157,7 @@ class Execution:
         self, tool: DeclaredTool, arguments: Arguments, connection: AsyncConnection | None
     ) -> bool:
         """Inside the tool's own transaction, nothing can change between the verdict and the effect."""
-        if not (tool.transactional and inspect.iscoroutinefunction(tool.ask)) or self._verdict is NO_VERDICT:
+        if not (tool.transactional and inspect.iscoroutinefunction(tool.ask)):
             return True
         return await verdict_of(tool.ask, self._context(connection), arguments) == self._verdict
 

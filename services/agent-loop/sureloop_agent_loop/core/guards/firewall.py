@@ -20,8 +20,8 @@ from sureloop_agent_loop.core.inputs import Proposal, World
 from sureloop_agent_loop.core.toolbox import Toolbox, acceptable_name, announced
 from sureloop_platform.agents.spec import Guards
 from sureloop_platform.agents.tool_matching import ServerTool
-from sureloop_platform.thread.entries import Guard
 from sureloop_platform.thread.state import OpenCall, Queued
+from sureloop_platform.thread.values import Guard
 
 NEEDS_APPROVAL = Outcome.failure("not_allowed", "This call needs approval, so only an agent can make it.")
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Container
 
 from sureloop.protocol.text import clean_text, parse_json
-from sureloop_platform.thread.entries import Showing
+from sureloop_platform.thread.values import Showing
 
 # A stage that may answer begins with this to hand a brief on instead.
 HANDOFF = "HANDOFF"

@@ -6,8 +6,8 @@ from collections.abc import Container, Sequence
 from sureloop.protocol.text import dump_json
 from sureloop.protocol.values import ToolSpec
 from sureloop_agent_loop.core.guards.defaults import as_tool_gets
-from sureloop_platform.thread.entries import Effected
 from sureloop_platform.thread.state import OpenCall
+from sureloop_platform.thread.values import Effected
 
 
 def effect_key(call: OpenCall, spec: ToolSpec | None) -> str:

@@ -30,8 +30,9 @@ from sureloop_agent_loop.core.prompt.window import SHORTEST, Fit
 from sureloop_agent_loop.core.toolbox import Toolbox
 from sureloop_platform.agents.spec import Agent, Stage
 from sureloop_platform.agents.tool_matching import Toolsets
-from sureloop_platform.thread.entries import Entry, RunAccepted, Window
+from sureloop_platform.thread.entries import Entry, RunAccepted
 from sureloop_platform.thread.state import State, Turn
+from sureloop_platform.thread.values import Window
 
 _LONG_WAIT_SECONDS = 3600
 _USE_REAL_CALLS = "Do not write a tool call in your text. Make a real tool call, or answer in words."

@@ -12,8 +12,8 @@ from pydantic_core import to_json
 from sureloop_agent_loop.core.builtins.read_result import NOTE_TOKENS, Passage
 from sureloop_agent_loop.core.prompt.conversation import Piece
 from sureloop_agent_loop.core.prompt.tokens import estimate_tokens
-from sureloop_platform.thread.entries import Window
 from sureloop_platform.thread.state import Turn
+from sureloop_platform.thread.values import Window
 
 # Shares of the room.
 _REFILL_TO = 0.75

@@ -15,7 +15,7 @@ from sureloop_cli.ops.doctor.findings import Finding, Findings, failed, ok, warn
 from sureloop_cli.serve.models import LOCAL, PROVIDER_MODELS, with_a_model
 from sureloop_platform.agents.spec import Agent, ModelChoice
 from sureloop_platform.settings import Settings
-from sureloop_platform.thread.entries import Window
+from sureloop_platform.thread.values import Window
 
 _KEYS = {model.partition("/")[0]: variable for variable, model in PROVIDER_MODELS.items()}
 
