@@ -11,7 +11,7 @@ from sureloop.testing import ScriptedModel
 from sureloop_cli.project.folders import BUNDLED
 from tests.console.browser import chromium
 from tests.console.tab import PROJECT, Tab
-from tests.harness import ROOT
+from tests.harness import ROOT, webhooks
 from tests.harness.needs import unobtainable
 from tests.harness.sites import Dev, token
 
@@ -58,8 +58,9 @@ def passing_agent(tmp_path_factory):
 
 @pytest.fixture(scope="package")
 def site(workspace, scripted, dashscope, passing_agent, tmp_path_factory):
-    projects = (BUNDLED, PROJECT, passing_agent.parents[1])
-    with Dev(tmp_path_factory.mktemp("console"), scripted.env | dashscope.env, projects) as site:
+    projects = (BUNDLED, PROJECT, PROJECT.with_name("background"), passing_agent.parents[1])
+    env = scripted.env | dashscope.env | {"SCRIPTS_SECRET": webhooks.SECRET}
+    with Dev(tmp_path_factory.mktemp("console"), env, projects) as site:
         yield site
 
 

@@ -26,7 +26,9 @@ export {
   type TableCard,
 } from "./cards.js";
 export { Gateway, type GatewayConfig, Problem } from "./gateway.js";
+export { type NewSchedule, type Schedule, type SchedulePage, Schedules } from "./schedules.js";
 export {
+  type CallProgress,
   type Feedback,
   type ThreadChange,
   type ThreadPage,

@@ -45,11 +45,22 @@ export interface ThreadChange {
   status: ThreadStatus | "deleted";
 }
 
+export interface CallProgress {
+  type: "call.progressed";
+  threadId: string;
+  toolCallId: string;
+  message: string | null;
+  /** From 0 to 1. */
+  fraction: number | null;
+}
+
 export interface WatchOptions extends Patience {
   /** Called once, when the watch has begun. No later change is missed, so read what you show after it. */
   onReady?: () => void;
   /** An approval that the user may decide has come, or is decided. */
   onApproval?: (change: ApprovalChange) => void;
+  /** A call that waits for a callback has got further. This is not stored, so it may be missed. */
+  onProgress?: (progress: CallProgress) => void;
   /** The watch has ended for good, as when the token is refused. */
   onError?: (error: unknown) => void;
 }
@@ -120,6 +131,7 @@ export class Threads {
         ready = true;
         const change = data && JSON.parse(data);
         if (change.type === "thread.changed") onChange(change);
+        else if (change.type === "call.progressed") options.onProgress?.(change);
         else if (change.type?.startsWith("approval.")) options.onApproval?.(change);
       }
     };

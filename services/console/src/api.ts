@@ -7,6 +7,7 @@ import {
   Gateway,
   type GatewayConfig,
   Problem,
+  Schedules,
   type ThreadStatus,
   Threads,
 } from "@sureloop/client";
@@ -192,6 +193,7 @@ const erase = async (path: string) => (await gateway.request(path, { method: "DE
 
 export const threads = new Threads(access);
 export const approvals = new Approvals(access);
+export const schedules = new Schedules(access);
 
 /** For what holds a call's arguments, whose long numbers `response.json()` would round. */
 async function getText(path: string, query: object): Promise<string> {

@@ -6,6 +6,7 @@ const PATHS = {
   chat: "/threads/",
   event: "/calendar/events/",
   approvals: "/approvals",
+  schedules: "/schedules",
   account: "/account",
   admin: "/admin",
 };

@@ -6,6 +6,7 @@ import pytest
 
 from sureloop.protocol.events import Decision, UserMessage
 from sureloop.protocol.values import Caller, Inquiry, Outcome, Question
+from sureloop_gateway.views.messages import messages_of
 from sureloop_platform.thread import entries as e
 from tests.agent_loop.core.table import Table
 
@@ -88,6 +89,9 @@ def test_a_runners_questions_go_to_the_user_and_the_answers_back_with_the_approv
     [sent] = table.owed()
     assert [(it.state, it.text) for it in sent.command.answers] == [("s1", "Red"), ("s2", None)]
     assert (sent.command.approved, sent.command.approvals) == (True, 3)
+    table.answer(call_id, "Paid.")
+    [result] = (it for it in messages_of(table.log) if it.role == "tool")
+    assert result.metadata["answers"] == [{"question": "Which?", "answer": it} for it in ("Red", None)]
 
 
 def test_a_message_joins_the_turn_after_the_step_that_did_not_know_of_it():

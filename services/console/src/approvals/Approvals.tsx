@@ -1,12 +1,12 @@
 import type { Interrupt } from "@ag-ui/client";
 import { useStore } from "zustand";
 import type { Conversation } from "../chat/conversation";
-import { focusMessageBox } from "../chat/focus";
-import type { ThreadState } from "../chat/thread-state";
+import { isQuestion, type ThreadState } from "../chat/thread-state";
 import { useWords } from "../words";
 import { Approval } from "./Approval";
-import { type Answer, answersOf, answerTo, change, type Decision, decidedSoFar, denial } from "./answers";
+import { type Answer, answersOf, answerTo, change, type Decision, denial, sendIfAllDecided } from "./answers";
 import { askedIn } from "./asked";
+import { Question } from "./Question";
 
 /** Calls run in the model's order, so the answers go together: the last decision sends them. */
 export function Approvals({ conversation, state }: { conversation: Conversation; state: ThreadState }) {
@@ -16,6 +16,7 @@ export function Approvals({ conversation, state }: { conversation: Conversation;
   const waiting = useStore(conversation.store, ({ status }) => status === "waiting");
   const open = interrupts.filter((interrupt) => !answerTo(interrupt, answers).decision);
   const some = open.length < interrupts.length;
+  const asks = interrupts.some(isQuestion);
 
   const isAsked = (id: string) => interrupts.some(({ toolCallId }) => toolCallId === id);
   const calls =
@@ -25,49 +26,39 @@ export function Approvals({ conversation, state }: { conversation: Conversation;
   const finished = new Set(messages.map((message) => message.role === "tool" && message.toolCallId));
   const behind = calls.filter(({ id }) => !isAsked(id) && !finished.has(id)).length;
 
-  const sendIfAllDecided = () => {
-    const now = answersOf(conversation).getState();
-    // The conversation's own state, since a double click lands before the screen has caught up.
-    const { status, interrupts: asked } = conversation.state;
-    if (status !== "waiting" || !asked.every((interrupt) => answerTo(interrupt, now).decision)) return;
-    conversation.decide(decidedSoFar(conversation));
-    focusMessageBox();
-  };
   const decide = (which: Interrupt[], decision: (answer: Answer) => Decision) => {
     for (const interrupt of which)
       change(conversation, interrupt, { decision: decision(answerTo(interrupt, answers)), form: undefined });
-    sendIfAllDecided();
+    sendIfAllDecided(conversation);
   };
 
   return (
     <div className="approvals">
-      {interrupts.map((interrupt, index) => (
-        <Approval
-          key={interrupt.id}
-          asked={askedIn(
-            interrupt,
-            calls.find(({ id }) => id === interrupt.toolCallId),
-          )}
-          heading={
-            interrupts.length > 1
-              ? `${t.needsApproval} · ${t.place(index + 1, interrupts.length)}`
-              : t.needsApproval
-          }
-          answer={answerTo(interrupt, answers)}
-          onChange={(changes) => change(conversation, interrupt, changes)}
-          onDecide={(decision) => decide([interrupt], () => decision)}
-        />
-      ))}
-      {behind > 0 && <p className="all faint">{t.waitingBehind(behind)}</p>}
+      {interrupts.map((interrupt, index) => {
+        const title = isQuestion(interrupt) ? t.question : t.needsApproval;
+        const shared = {
+          heading: interrupts.length > 1 ? `${title} · ${t.place(index + 1, interrupts.length)}` : title,
+          answer: answerTo(interrupt, answers),
+          onChange: (changes: Answer) => change(conversation, interrupt, changes),
+          onDecide: (decision: Decision) => decide([interrupt], () => decision),
+        };
+        if (isQuestion(interrupt)) return <Question key={interrupt.id} interrupt={interrupt} {...shared} />;
+        const call = calls.find(({ id }) => id === interrupt.toolCallId);
+        return <Approval key={interrupt.id} asked={askedIn(interrupt, call)} {...shared} />;
+      })}
+      {behind > 0 && (
+        <p className="all faint">{asks ? t.waitingBehindQuestion(behind) : t.waitingBehind(behind)}</p>
+      )}
+      {asks && interrupts.length > 1 && open.length > 0 && <p className="all faint">{t.answerAll}</p>}
       {!open.length && waiting && (
         <div className="row all">
           <p className="grow">{t.decisionsUnsent}</p>
-          <button type="button" className="button primary" onClick={sendIfAllDecided}>
+          <button type="button" className="button primary" onClick={() => sendIfAllDecided(conversation)}>
             {t.sendDecisions}
           </button>
         </div>
       )}
-      {interrupts.length > 1 && open.length > 0 && (
+      {!asks && interrupts.length > 1 && open.length > 0 && (
         <div className="row all">
           <p className="grow">
             <b>{t.approvalsWaiting(open.length)}</b>

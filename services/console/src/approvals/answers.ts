@@ -3,12 +3,16 @@
 import type { Interrupt, ResumeEntry } from "@ag-ui/client";
 import { createStore, type StoreApi } from "zustand";
 import type { Conversation } from "../chat/conversation";
+import { focusMessageBox } from "../chat/focus";
+import { awaitsApproval, isQuestion } from "../chat/thread-state";
 import { inTab } from "../storage";
 
 export interface Decision {
   approved: boolean;
   editedArgs?: Record<string, unknown>;
   review?: boolean;
+  /** To a question. */
+  answer?: string;
   reason?: string;
 }
 
@@ -18,6 +22,8 @@ export interface Answer {
   form?: "edit" | "deny";
   /** The fields that were touched, each with its text. */
   typed?: [string, string][];
+  /** What is typed under a question. */
+  words?: string;
   reason?: string;
 }
 
@@ -57,11 +63,39 @@ export const denial = ({ reason }: Answer): Decision => ({
   reason: reason?.trim() || undefined,
 });
 
+/** The server's limit. */
+export const LONGEST_ANSWER = 10_000;
+
+/** Reads the conversation's own state, since a double click lands before the screen has caught up. */
+export function sendIfAllDecided(conversation: Conversation): void {
+  const answers = answersOf(conversation).getState();
+  const { status, interrupts } = conversation.state;
+  if (status !== "waiting" || !interrupts.every((interrupt) => answerTo(interrupt, answers).decision)) return;
+  conversation.decide(decidedSoFar(conversation));
+  focusMessageBox();
+}
+
+/** Where only questions wait, this answers the first that is open. False if it must go as a message. */
+export function answerWith(conversation: Conversation, text: string): boolean {
+  const answers = answersOf(conversation).getState();
+  const first = conversation.state.interrupts.find((interrupt) => !answerTo(interrupt, answers).decision);
+  if (!first || awaitsApproval(conversation.state) || text.length > LONGEST_ANSWER) return false;
+  change(conversation, first, { decision: { approved: true, answer: text } });
+  sendIfAllDecided(conversation);
+  return true;
+}
+
+const replyTo = ({ id }: Interrupt, { answer }: Decision): ResumeEntry =>
+  answer === undefined
+    ? { interruptId: id, status: "cancelled" }
+    : { interruptId: id, status: "resolved", payload: { answer } };
+
 /** What goes with a message that is written while questions are open. The server denies the rest. */
 export function decidedSoFar(conversation: Conversation): ResumeEntry[] {
   const answers = answersOf(conversation).getState();
-  return conversation.state.interrupts.flatMap((interrupt) => {
+  return conversation.state.interrupts.flatMap((interrupt): ResumeEntry[] => {
     const answer = answerTo(interrupt, answers);
+    if (isQuestion(interrupt) && answer.decision) return [replyTo(interrupt, answer.decision)];
     const payload = answer.decision ?? (answer.form === "deny" && denial(answer));
     return payload ? [{ interruptId: interrupt.id, status: "resolved" as const, payload }] : [];
   });

@@ -1,6 +1,7 @@
 import { useEffect, useState } from "react";
 import { words } from "../words";
 import type { Conversation } from "./conversation";
+import { isQuestion } from "./thread-state";
 
 /** Tells a screen reader how a run ended, once. A live transcript would read out every token. */
 export function Announcer({ conversation }: { conversation: Conversation }) {
@@ -19,7 +20,12 @@ export function Announcer({ conversation }: { conversation: Conversation }) {
         const t = words();
         if (status === "running") setNews(t.working);
         else if (status === "waiting")
-          setNews([t.needsApproval, ...interrupts.map(({ message }) => message)].join(". "));
+          setNews(
+            [
+              interrupts.every(isQuestion) ? t.question : t.needsApproval,
+              ...interrupts.map(({ message }) => message),
+            ].join(". "),
+          );
         else if (before.status === "running" || came) {
           setNews(`${t.statuses[status]}. ${last?.role === "assistant" ? (last.content ?? "") : ""}`);
         }

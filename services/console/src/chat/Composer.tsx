@@ -12,13 +12,15 @@ import type { Conversation } from "./conversation";
 import { attach, submit } from "./drafting";
 import { focusMessageBox } from "./focus";
 import { isSendKey } from "./keys";
-import { isFilled } from "./thread-state";
+import { awaitsApproval, isFilled } from "./thread-state";
 import { useDrop } from "./use-drop";
 
 export function Composer({ conversation }: { conversation: Conversation }) {
   const t = useWords();
   const draft = useStore(conversation.store, (state) => state.draft);
   const status = useStore(conversation.store, (state) => state.status);
+  const approving = useStore(conversation.store, awaitsApproval);
+  const asking = useStore(conversation.store, ({ interrupts }) => interrupts.length > 0);
   const takesFiles = useSession(({ status }) => status?.files);
   const hears = useSession(({ status }) => status?.speech.state !== "unavailable");
   const speechIsReady = useSession(({ status }) => status?.speech.state === "ready");
@@ -80,7 +82,7 @@ export function Composer({ conversation }: { conversation: Conversation }) {
         dir="auto"
         enterKeyHint="send"
         aria-label={t.message}
-        placeholder={status === "waiting" ? t.placeholderWaiting : t.placeholder}
+        placeholder={approving ? t.placeholderWaiting : asking ? t.placeholderAsking : t.placeholder}
         value={draft.text}
         onChange={({ target }) => conversation.set({ draft: { ...draft, text: target.value } })}
         onKeyDown={onKeyDown}

@@ -7,6 +7,7 @@ import { Notice } from "../shell/controls";
 import { Readiness } from "../shell/FirstRun";
 import { explain, named, useWords } from "../words";
 import type { Conversation } from "./conversation";
+import { awaitsApproval } from "./thread-state";
 
 export function Notices({ conversation }: { conversation: Conversation }) {
   const t = useWords();
@@ -17,8 +18,12 @@ export function Notices({ conversation }: { conversation: Conversation }) {
   const error = useStore(store, (state) => state.error);
   const archived = useStore(store, (state) => state.summary?.archived);
   const agent = useStore(store, (state) => state.agent);
-  const note = useStore(store, ({ note, interrupts }) =>
-    note === "pressApprove" && !interrupts.length ? null : note,
+  const note = useStore(store, (state) =>
+    state.note !== "pressApprove" || awaitsApproval(state)
+      ? state.note
+      : state.interrupts.length
+        ? "sendToAnswer"
+        : null,
   );
   const agentIsGone = agent && agents.length > 0 && agents.every(({ name }) => name !== agent);
   const restore = () =>

@@ -35,7 +35,7 @@ export function PendingCall({
     error?: string;
   }>({});
   const anyoneMayApprove = useSession(({ status }) => status?.tokens === false);
-  const { pending, settled, first } = fate;
+  const { pending, settled, first, progress } = fate;
   // History is not read while an answer streams.
   const stage = settled?.outcome ?? (withdrawn ? "cancelled" : fate.stage);
   const waits = stage === "waiting" || stage === "asked";
@@ -82,6 +82,14 @@ export function PendingCall({
           {details.length > 0 && <p className="details">{details.join("\n")}</p>}
           {waits && isApproval && <p className="details">{t.pendingHelp}</p>}
         </div>
+        {waits && !isApproval && progress && (
+          <div className="headway">
+            {progress.message && <p className="details">{unmask(progress.message)}</p>}
+            {typeof progress.fraction === "number" && (
+              <progress value={progress.fraction} aria-label={question} />
+            )}
+          </div>
+        )}
         {settled?.edited && <Section title={t.asEdited} json={args} labelled />}
         {settled && <Outcome settled={settled} />}
         <ToolFiles files={first?.metadata?.files ?? []} undelivered={first?.metadata?.undelivered ?? []} />

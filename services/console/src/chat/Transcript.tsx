@@ -1,8 +1,9 @@
 import type { Message, ToolMessage } from "@ag-ui/client";
-import { ArrowDown, BellRing, Check, ChevronRight, Scissors } from "lucide-react";
+import { ArrowDown, Check, ChevronRight, Scissors } from "lucide-react";
 import { Fragment, useDeferredValue, useEffect } from "react";
 import { useStore } from "zustand";
 import { Approvals } from "../approvals/Approvals";
+import { Answered, exchangeIn } from "../approvals/Question";
 import { SendContext } from "../cards/CardActions";
 import { useSession } from "../session";
 import { IconButton, Mark } from "../shell/controls";
@@ -12,10 +13,11 @@ import { HoldPlace } from "./HoldPlace";
 import { Markdown } from "./Markdown";
 import { PendingCall } from "./PendingCall";
 import { fateOf } from "./pending";
+import { isSteer } from "./steering";
 import { ToolCall } from "./ToolCall";
 import { TurnActions } from "./TurnActions";
 import type { ThreadState } from "./thread-state";
-import { Bubble, Editable, Unsent } from "./UserMessage";
+import { Bubble, Editable, Origin, Prompted, Unsent } from "./UserMessage";
 import { useStickToEnd } from "./use-stick-to-end";
 
 export function Transcript({ conversation }: { conversation: Conversation }) {
@@ -33,6 +35,7 @@ export function Transcript({ conversation }: { conversation: Conversation }) {
       role === "user" || Boolean(metadata?.origin && metadata.runId !== messages[index - 1]?.metadata?.runId)
     );
   };
+  const endsTurn = (index: number) => opensTurn(index + 1) && !isSteer(messages, index + 1);
   const turnBefore = (end: number) => {
     let start = end;
     while (start > 0 && messages[start - 1]?.role !== "user" && (start === end || !opensTurn(start))) start--;
@@ -70,14 +73,9 @@ export function Transcript({ conversation }: { conversation: Conversation }) {
             )}
             {messages.map((message, index) => (
               <Fragment key={message.id}>
-                {message.role !== "user" && opensTurn(index) && (
-                  <p className="origin">
-                    <BellRing />
-                    {named(t.origins, message.metadata?.origin)}
-                  </p>
-                )}
+                {message.role !== "user" && opensTurn(index) && <Origin name={message.metadata?.origin} />}
                 <Entry conversation={conversation} message={message} results={results} state={state} />
-                {message.role !== "user" && (opensTurn(index + 1) || (!messages[index + 1] && ending)) && (
+                {message.role !== "user" && (endsTurn(index) || (!messages[index + 1] && ending)) && (
                   <TurnActions
                     conversation={conversation}
                     turn={turnBefore(index + 1)}
@@ -99,16 +97,11 @@ export function Transcript({ conversation }: { conversation: Conversation }) {
             {ending && messages.at(-1)?.role === "user" && (
               <TurnActions conversation={conversation} turn={[]} ending={ending} />
             )}
-            {state.queued.map(
-              (message) =>
-                !shown.has(message.id) && (
-                  <Bubble
-                    key={message.id}
-                    message={message}
-                    note={running ? t.queued : t.queuedBehindApproval}
-                  />
-                ),
-            )}
+            {state.queued.map((message) => {
+              const Said = message.metadata?.origin ? Prompted : Bubble;
+              const note = running ? t.queued : t.queuedBehindApproval;
+              return !shown.has(message.id) && <Said key={message.id} message={message} note={note} />;
+            })}
             {unsent.map((item) => (
               <Unsent key={item.runId} item={item} conversation={conversation} />
             ))}
@@ -137,6 +130,7 @@ function Entry({
   state: ThreadState;
 }) {
   const t = useWords();
+  if (message.role === "user" && message.metadata?.origin) return <Prompted message={message} />;
   if (message.role === "user") return <Editable conversation={conversation} message={message} />;
   if (message.role === "reasoning") {
     return (
@@ -169,15 +163,19 @@ function Entry({
         const fate = result && fateOf(result, results, state);
         if (fate)
           return <PendingCall key={id} conversation={conversation} name={name} args={args} fate={fate} />;
+        const asked = name === "ask_user" && result && exchangeIn(args, result);
+        if (asked) return <Answered key={id} exchanges={[asked]} />;
         return (
-          <ToolCall
-            key={id}
-            name={name}
-            args={args}
-            result={result}
-            progress={state.progress[id]}
-            running={state.status === "running"}
-          />
+          <Fragment key={id}>
+            {result?.metadata?.answers && <Answered exchanges={result.metadata.answers} />}
+            <ToolCall
+              name={name}
+              args={args}
+              result={result}
+              progress={state.progress[id]}
+              running={state.status === "running"}
+            />
+          </Fragment>
         );
       })}
     </>

@@ -136,7 +136,7 @@ function Retry({
   const tools = useSession((session) => session.tools);
   const whole = ending === "completed";
   // There is no message to answer again.
-  const unasked = Boolean(answers[0]?.metadata?.origin);
+  const unasked = Boolean((answers[0] ?? conversation.state.messages.at(-1))?.metadata?.origin);
   const acted =
     unasked ||
     answers

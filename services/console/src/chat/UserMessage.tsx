@@ -1,11 +1,12 @@
 import type { UserMessage } from "@ag-ui/client";
-import { Pencil } from "lucide-react";
+import { BellRing, CalendarClock, Pencil, Zap } from "lucide-react";
 import type { ReactNode } from "react";
 import { useStore } from "zustand";
 import { Files, Recording } from "../cards/Files";
 import { usePart } from "../cards/Value";
+import { moment, unmask } from "../format";
 import { IconButton } from "../shell/controls";
-import { useWords } from "../words";
+import { named, useWords } from "../words";
 import type { Conversation } from "./conversation";
 import { addToDraft } from "./drafting";
 import { focusMessageBox } from "./focus";
@@ -34,6 +35,34 @@ export function Bubble({
       {note && <small>{note}</small>}
       {children}
     </article>
+  );
+}
+
+/** What a schedule or a trigger told the agent. The user did not say it now, and cannot edit it. */
+export function Prompted({ message, note }: { message: UserMessage; note?: string }) {
+  const t = useWords();
+  const { text } = saidIn(message);
+  const [count, more] = usePart(text.length, 2000);
+  const at = message.metadata?.createdAt;
+  return (
+    <article className="prompted" aria-label={named(t.origins, message.metadata?.origin)}>
+      <Origin name={message.metadata?.origin} at={at} />
+      <blockquote dir="auto">{unmask(text.slice(0, count))}</blockquote>
+      {more}
+      {note && <small>{note}</small>}
+    </article>
+  );
+}
+
+export function Origin({ name, at }: { name: string; at?: string }) {
+  const t = useWords();
+  const Icon = name === "schedule" ? CalendarClock : name === "trigger" ? Zap : BellRing;
+  return (
+    <p className="origin">
+      <Icon />
+      {named(t.origins, name)}
+      {at && <time dateTime={at}>· {moment(at)}</time>}
+    </p>
   );
 }
 

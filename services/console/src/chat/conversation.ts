@@ -15,6 +15,7 @@ import { claim, newChatId } from "../router";
 import { refreshOffer, useSession } from "../session";
 import { inBrowser, lasting } from "../storage";
 import { explain } from "../words";
+import { type Steer, steersIn, withSteers } from "./steering";
 import {
   draftKey,
   emptyThread,
@@ -300,14 +301,34 @@ export class Conversation {
       opened && !message.metadata?.runId
         ? { ...message, metadata: { ...message.metadata, ...opened } }
         : message;
+    let steers: Steer[] = [];
+    let streamed: readonly Message[] = [];
+    let followed = "";
+    const draw = () => this.show(withSteers(streamed.map(marked), steers));
+    // A message that waits may have joined this run, just before the reply that now begins.
+    const findSteers = async () => {
+      const { queued, messages } = this.state;
+      if (!steers.length && queued.every(({ id }) => messages.some((it) => it.id === id))) return;
+      const page = await stream.history().catch(() => null);
+      if (!page || this.stream !== stream) return;
+      steers = steersIn(page.messages, followed);
+      draw();
+    };
     try {
       await run(stream, {
         onRunStartedEvent: ({ event: { runId, metadata } }) => {
           opened = metadata?.origin && { origin: metadata.origin, runId };
+          followed = runId;
+          steers = steersIn(this.state.messages, runId);
           this.set({ streaming: true, stages: [], connected: true });
           if (!this.watched || this.errands.length) stream.detachActiveRun();
         },
-        onMessagesChanged: ({ messages }) => this.show(messages.map(marked)),
+        onMessagesChanged: ({ messages }) => {
+          streamed = messages as readonly Message[];
+          draw();
+        },
+        onReasoningStartEvent: () => void findSteers(),
+        onTextMessageStartEvent: () => void findSteers(),
         onStepStartedEvent: ({ event }) => this.set({ stages: [...this.state.stages, event.stepName] }),
         onCustomEvent: ({ event: { name, value } }) => {
           if (name === "tool_progress")

@@ -1,5 +1,6 @@
 /** The threads that this page has opened, and what becomes of one that changes or goes. */
 
+import type { CallProgress } from "@sureloop/client";
 import { create } from "zustand";
 import { hasStatus, threads } from "../api";
 import { go, newChatId, pathOf, useRoute } from "../router";
@@ -44,6 +45,11 @@ export function sendLeftovers(): void {
 export function threadChanged(id: string, deleted = false): void {
   const conversation = deleted && lasting.get(`draft.${id}`) ? conversationOf(id) : conversations.get(id);
   conversation?.refresh(deleted);
+}
+
+export function callProgressed({ threadId, toolCallId, message, fraction }: CallProgress): void {
+  const conversation = conversations.get(threadId);
+  conversation?.set({ progress: { ...conversation.state.progress, [toolCallId]: { message, fraction } } });
 }
 
 export async function deleteChat(id: string): Promise<void> {

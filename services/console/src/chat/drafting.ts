@@ -5,11 +5,12 @@
 
 import { Problem } from "@sureloop/client";
 import { api } from "../api";
+import { answerWith } from "../approvals/answers";
 import { useSession } from "../session";
 import { explain, words } from "../words";
 import type { Conversation } from "./conversation";
 import { contentOf, isAssent, joined } from "./parts";
-import { type Draft, isFilled, NO_DRAFT, type Upload } from "./thread-state";
+import { awaitsApproval, type Draft, isFilled, NO_DRAFT, type Upload } from "./thread-state";
 
 const MAX_BYTES = 20 * 1024 * 1024;
 const MAX_FILES = 10;
@@ -59,7 +60,7 @@ export function awaitSpeech(conversation: Conversation): (ok: boolean) => void {
 
 /** As a message, speech would deny an approval that waits. So it goes no further than the box. */
 export function heardDuringApproval(conversation: Conversation, text: string): void {
-  if (!(conversation.state.interrupts.length && isAssent(text))) addToDraft(conversation, { text });
+  if (!(awaitsApproval(conversation.state) && isAssent(text))) addToDraft(conversation, { text });
   conversation.set({ note: "pressApprove" });
 }
 
@@ -101,10 +102,14 @@ function sendIfReady(conversation: Conversation): void {
   if (!isFilled(draft)) return;
   const asked = interrupts.length > 0;
   if (asked && draft.voice) transcribe(conversation, draft.voice);
-  else if (asked && (!pendingSend.sawApproval || isAssent(draft.text)))
+  else if (
+    asked &&
+    (!pendingSend.sawApproval || (awaitsApproval(conversation.state) && isAssent(draft.text)))
+  )
     conversation.set({ note: "pressApprove" });
   else {
-    conversation.send(contentOf({ ...draft, text: draft.text.trim() }));
+    const content = contentOf({ ...draft, text: draft.text.trim() });
+    if (typeof content !== "string" || !answerWith(conversation, content)) conversation.send(content);
     conversation.set({ draft: NO_DRAFT });
   }
 }

@@ -2,13 +2,14 @@
 
 import type { ToolMessage } from "@ag-ui/client";
 import { type Pending, readPending, type Settled } from "@sureloop/client";
-import type { ThreadState } from "./thread-state";
+import type { Progress, ThreadState } from "./thread-state";
 
 export interface Fate {
   pending: Pending;
   /** `asked` is known only from a stream. `elsewhere` is a fork's copy, which waits for nothing. */
   stage: "asked" | "waiting" | "running" | "settled" | "elsewhere";
   settled?: Settled;
+  progress?: Progress;
   /** The result that the outcome's files are on. */
   first?: ToolMessage;
 }
@@ -25,13 +26,15 @@ export function fateOf(
   // An identical call gets the first one's id. A fetched page that looks the same cannot know a call's id.
   const callId = pending.id.replace(/\.\d+$/, "");
   const [first, open] = [results.get(callId), state.pending.find(({ toolCallId }) => toolCallId === callId)];
+  const progress = state.progress[callId];
   const settled = first?.metadata?.settled;
   if (settled) return { pending, stage: "settled", settled, first };
-  if (open) return { pending: open, stage: open.status };
+  if (open) return { pending: open, stage: open.status, progress };
   if (!first) return null;
   const latestTurn = state.messages.slice(state.messages.findLastIndex(({ role }) => role === "user") + 1);
   return {
     pending,
+    progress,
     stage: state.status === "running" && latestTurn.includes(result) ? "asked" : "elsewhere",
   };
 }

@@ -72,6 +72,11 @@ export interface ThreadState {
   note: "pressApprove" | "deletedElsewhere" | "answerStands" | null;
 }
 
+export const isQuestion = ({ reason }: Interrupt) => reason === "input_required";
+
+/** A message would deny it, whereas it answers a question. */
+export const awaitsApproval = ({ interrupts }: ThreadState) => !interrupts.every(isQuestion);
+
 /** A new chat has another id after a reload, and the same draft. */
 export const draftKey = (id: string) => (id === newChatId() ? "new-draft" : `draft.${id}`);
 
@@ -118,6 +123,9 @@ export function withPage(state: ThreadState, page: History): Partial<ThreadState
   const messages = withNewest(state.messages, page.messages);
   const answered = messages.findLastIndex(({ role }) => role !== "user");
   const [running, waiting] = [page.status === "running", page.status === "waiting"];
+  const lasts = Object.entries(state.progress).filter(([id]) =>
+    page.pending.some(({ toolCallId }) => toolCallId === id),
+  );
   return {
     loaded: true,
     connected: true,
@@ -127,7 +135,7 @@ export function withPage(state: ThreadState, page: History): Partial<ThreadState
     messages: waiting ? messages.slice(0, answered + 1) : messages,
     cursor: messages.length > page.messages.length ? state.cursor : page.nextCursor,
     queued: running || waiting ? (messages.slice(answered + 1) as UserMessage[]) : [],
-    ...(running ? {} : { stages: [], progress: {}, stopping: false }),
+    ...(running ? {} : { stages: [], progress: Object.fromEntries(lasts), stopping: false }),
   };
 }
 

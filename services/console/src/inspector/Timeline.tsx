@@ -83,9 +83,11 @@ function Waterfall({ run, title }: { run: Run; title?: string }) {
   const total = Math.max(
     1,
     run.durationMs ?? now - began,
-    // Not feedback, a late result or an approved call, which may come days after the run.
+    // Not feedback, a late result, a callback or an approved call, which may come days after the run.
     ...run.steps
-      .filter((step) => takesTime(step) && offset(step) <= (run.durationMs ?? Infinity))
+      .filter(
+        (step) => takesTime(step) && step.type !== "callback" && offset(step) <= (run.durationMs ?? Infinity),
+      )
       .map((step) => offset(step) + (step.durationMs ?? 0)),
   );
   const length = (step: Step) =>
@@ -130,7 +132,10 @@ function Waterfall({ run, title }: { run: Run; title?: string }) {
                   <i
                     style={{
                       left: share(offset(step)),
-                      width: takesTime(step) && offset(step) <= total ? share(length(step)) : undefined,
+                      width:
+                        takesTime(step) && offset(step) <= total
+                          ? share(Math.min(length(step), total - offset(step)))
+                          : undefined,
                     }}
                   />
                 </span>

@@ -11,6 +11,7 @@ import { InboxPage } from "../inbox/InboxPage";
 import { useInbox } from "../inbox/inbox";
 import { Inspector } from "../inspector/Inspector";
 import { useRoute } from "../router";
+import { SchedulesPage } from "../schedules/SchedulesPage";
 import { useSession } from "../session";
 import { inTab } from "../storage";
 import { useWords } from "../words";
@@ -18,7 +19,13 @@ import { Dialog, Fallback, IconButton, Notice, useMedia } from "./controls";
 import { Connecting, Shut, SignIn } from "./FirstRun";
 import { Sidebar } from "./Sidebar";
 
-const PAGES = { event: EventPage, approvals: InboxPage, account: AccountPage, admin: AdminPage };
+const PAGES = {
+  event: EventPage,
+  approvals: InboxPage,
+  schedules: SchedulesPage,
+  account: AccountPage,
+  admin: AdminPage,
+};
 
 export function App() {
   const refusal = useAccess((access) => access.refusal);

@@ -1,4 +1,13 @@
-import { CircleUserRound, Inbox, Languages, LogOut, Plus, ShieldCheck, SunMoon } from "lucide-react";
+import {
+  CalendarClock,
+  CircleUserRound,
+  Inbox,
+  Languages,
+  LogOut,
+  Plus,
+  ShieldCheck,
+  SunMoon,
+} from "lucide-react";
 import { useAccess } from "../api";
 import { useInbox } from "../inbox/inbox";
 import { type Preferences, usePreferences } from "../preferences";
@@ -30,6 +39,7 @@ export function Sidebar({ onLeave }: { onLeave: () => void }) {
 
 const PLACES = [
   ["approvals", Inbox],
+  ["schedules", CalendarClock],
   ["account", CircleUserRound],
   ["admin", ShieldCheck],
 ] as const;

@@ -79,6 +79,7 @@ export const en = {
   notes: {
     pressApprove:
       "To go ahead, press Approve. Words approve nothing, and sending a message denies the action.",
+    sendToAnswer: "A question is waiting. If you send this message, it will be your answer.",
     deletedElsewhere: "That chat was deleted elsewhere. Anything that you had not sent is kept below.",
     answerStands: "This agent cannot answer again without repeating what it did. Edit your message instead.",
   },
@@ -126,6 +127,7 @@ export const en = {
   message: "Message",
   placeholder: "Write a message",
   placeholderWaiting: "Or write what you would like instead",
+  placeholderAsking: "Or answer here",
   send: "Send",
   sendPending: "Sends when everything is ready. Press to hold it back.",
   stop: "Stop",
@@ -206,7 +208,17 @@ export const en = {
   editRefused: (cause: string) => `Your change was refused, so this has not run. ${cause}`,
   changedSince: "Something has changed since you approved this.",
 
-  pages: { approvals: "Approvals", account: "Account", admin: "Administration" },
+  question: "Question",
+  yourAnswer: "Your answer",
+  ownAnswer: "Or write your own answer",
+  sendAnswer: "Answer",
+  declineAnswer: "Decline to answer",
+  notAnswered: "Not answered",
+  answerAll: "Nothing is sent until you have dealt with each.",
+  waitingBehindQuestion: (count: number) =>
+    count === 1 ? "1 more action runs once you answer." : `${count} more actions run once you answer.`,
+
+  pages: { approvals: "Approvals", schedules: "Schedules", account: "Account", admin: "Administration" },
   shelves: { waiting: "Waiting", decided: "Decided" },
   emptyShelves: {
     waiting: "Nothing is waiting for you. New requests appear here as they come.",
@@ -254,9 +266,14 @@ export const en = {
   approvedWith: "Approved with",
   withdraw: "Withdraw",
   theirReason: (reason: string) => `Their reason: ${reason}`,
-  origins: { approval: "Update on your request", callback: "Update on a task" } as Names,
+  origins: {
+    approval: "Update on your request",
+    callback: "Update on a task",
+    schedule: "Sent by a schedule",
+    trigger: "Sent by another system",
+  } as Names,
   approverDecisions: { asked: "Sent for approval", cancelled: "Withdrawn" } as Names,
-  stepPurposes: { context: "Context", check: "Check" },
+  stepPurposes: { context: "Context", check: "Check", callback: "Callback" },
 
   tryAs: (user: string) => `Try it: decide as “${user}” in a new tab`,
   actingAs: (user: string) => `Acting as ${user}`,
@@ -265,6 +282,31 @@ export const en = {
     "This server asks for no token, so each tab can be anyone. Use two to try an approval by someone else.",
   nameRule: "Up to 64 Latin letters, digits and . _ @ -",
   switchUser: "Switch",
+
+  schedulesHelp: "A schedule sends an agent a message for you, once or again and again.",
+  noSchedules: "You have no schedules.",
+  newSchedule: "New schedule",
+  scheduleFields: {
+    message: "Message",
+    agent: "Agent",
+    at: "Date and time",
+    cron: "Cron expression",
+    timezone: "Time zone",
+  },
+  scheduleMessageHelp: "The agent gets it in a new chat each time.",
+  recurrences: { at: "Once", cron: "Repeating" },
+  cronHelp: "Minute, hour, day, month, weekday. Fridays at nine is 0 9 * * 5.",
+  createSchedule: "Create",
+  scheduleMade: (message: string) => `Scheduled: ${message}`,
+  scheduleDeleted: (message: string) => `Deleted: ${message}`,
+  nextAt: (time: string) => `Next: ${time}`,
+  paused: "Paused",
+  pause: "Pause",
+  resume: "Resume",
+  setByModel: "Set by the assistant",
+  inNewChat: "Opens a new chat",
+  deleteScheduleQuestion: "Delete this schedule?",
+  deleteScheduleWarning: "It sends nothing more. Its chats stay.",
 
   usage: "Usage",
   inputTokens: "Tokens in",

@@ -61,6 +61,7 @@ def is_built() -> bool:
 
 @router.get("/")
 @router.get("/approvals")
+@router.get("/schedules")
 @router.get("/account")
 @router.get("/admin")
 @router.get("/threads/{_}")

@@ -70,6 +70,10 @@ def messages_of(entries: Sequence[e.Entry]) -> list[ag.Message]:
                 )
                 for r in sorted(finished, key=lambda r: r.seq)
             )
+    answers = _answers_in(entries)
+    for message in messages if answers else ():
+        if isinstance(message, ag.ToolMessage) and message.metadata and message.tool_call_id in answers:
+            message.metadata["answers"] = answers[message.tool_call_id]
     origins = {
         it.run_id: it.origin for it in entries if isinstance(it, e.RunAccepted) and it.origin != "user"
     }
@@ -250,6 +254,18 @@ def _result(
         content=result.outcome.content,
         metadata=metadata,
     )
+
+
+def _answers_in(entries: Sequence[e.Entry]) -> dict[str, list[dict[str, str | None]]]:
+    """By call, what its tool asked the user and was told. Its result need not say."""
+    asked: dict[str, str | None] = {}
+    answers: defaultdict[str, list[dict[str, str | None]]] = defaultdict(list)
+    for entry in entries:
+        if isinstance(entry, e.ApprovalAsked):
+            asked[entry.call_id] = entry.question.message
+        elif isinstance(entry, e.InquiryAnswered):
+            answers[entry.call_id].append({"question": asked.get(entry.call_id) or "", "answer": entry.text})
+    return answers
 
 
 def _undelivered(outcome: Outcome) -> dict[str, Any]:
