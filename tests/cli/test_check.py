@@ -123,6 +123,7 @@ STAGES = (
             "warning: nothing here serves `billing.*`, so another team's runner must.",
         ),
         ("tools: [save, shpo.*]", "warning: Did you mean `shop.*`?"),
+        ("tools: [save, schedule.*]", "warning: Did you mean `schedules.*`?"),
         ("tools: [save, billing.*], finish: {requires: [{tool: pay}]}", "warning: nothing here serves"),
         ("tools: []", "warning: no agent here uses toolset shop."),
         (

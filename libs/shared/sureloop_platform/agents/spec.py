@@ -27,7 +27,8 @@ def _compiles(expression: str) -> str:
     try:
         _require_known_functions(jmespath.compile(expression).parsed)
     except JMESPathError:
-        raise ValueError("this is not a JMESPath expression, such as `can_finish` or `count > `0``") from None
+        examples = 'order.id, "order-id" or count > `0`'
+        raise ValueError(f"this is not a JMESPath expression, such as {examples}") from None
     return expression
 
 

@@ -12,6 +12,7 @@ _PAST_SECONDS = 60
 _AHEAD_SECONDS = 10 * 366 * 86400
 _FIRINGS_COMPARED = 100
 _FORM = "YYYY-MM-DDTHH:MM"
+_EXAMPLE = "Every Friday at nine is: 0 9 * * 5"
 
 
 class BadSchedule(ValueError):
@@ -27,10 +28,13 @@ def first_firing(at: str | None, cron: str | None, timezone: str, now: float, sh
         raise BadSchedule("at", "Give only one: `at` if it happens once, or `cron` if it repeats.")
     if not cron:
         raise BadSchedule("at", f"Give `at`, as {_FORM}, or else `cron`. {_today(timezone, now)}")
+    # The library would take the first of six fields for seconds, where AWS's sixth is the year.
+    if len(cron.split()) != 5:
+        raise BadSchedule("cron", f"Give five fields: minute, hour, day, month and weekday. {_EXAMPLE}")
     try:
         times = list(islice(_firings(cron, timezone, now), _FIRINGS_COMPARED))
     except (CronSimError, ValueError) as error:
-        raise BadSchedule("cron", f"{error}. Every Friday at nine is: 0 9 * * 5") from None
+        raise BadSchedule("cron", f"{error}. {_EXAMPLE}") from None
     if not times:
         raise BadSchedule("cron", "That time never comes.")
     if any(later - earlier < shortest for earlier, later in pairwise(times)):

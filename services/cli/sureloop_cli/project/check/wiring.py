@@ -65,7 +65,7 @@ class Wiring:
                 for name, specs in (self._bundled | self._known).items()
                 for spec in specs
                 for spelling in (f"{name}.*", f"{name}.{spec.name}", spec.name)
-            ]
+            ] + sorted(platform_tools(has_skills=False) - {pattern})
             hint = "".join(
                 f" Did you mean `{n}`?" for n in difflib.get_close_matches(pattern, names, 1, 0.75)
             )
