@@ -6,7 +6,7 @@ from typing import Any
 
 from sureloop.protocol.record import replace
 from sureloop.protocol.text import dump_json
-from sureloop.protocol.values import Thread
+from sureloop.protocol.values import Question, Thread
 from sureloop_agent_loop.core.draft import Draft
 from sureloop_agent_loop.core.prompt.tokens import estimate_tokens
 from sureloop_agent_loop.models.litellm_table import dollars
@@ -114,12 +114,13 @@ def _approval(thread: Thread, before: State, entry: _AboutCall, after: State) ->
     elif isinstance(entry, e.CallFinished | e.CallSettled):
         status, decided_by = _STATUSES.get(entry.outcome.error or "", "withdrawn"), _refuser(thread, entry)
     if call and isinstance(asked := call.phase, Asked) and not asked.question.inquiry:
+        question = _without_refusal(asked.question) if status == "approved" else asked.question
         yield _whose(thread) | {
             "id": call.question_id,
             "approver": asked.question.approver or "",
             "tool": call.name,
             "arguments": (now or call).arguments,
-            "question": asked.question.model_dump_json(exclude_none=True),
+            "question": question.model_dump_json(exclude_none=True),
             "requested_at": entry.at,
             "expires_at": asked.expires_at,
             "status": status,
@@ -127,6 +128,13 @@ def _approval(thread: Thread, before: State, entry: _AboutCall, after: State) ->
             "decided_by": decided_by,
             "changed_at": entry.at,
         }
+
+
+def _without_refusal(question: Question) -> Question:
+    """After a refused edit, the first line of its text says that nothing was done."""
+    if not question.refusal:
+        return question
+    return replace(question, refusal=None, text=(question.text or "").partition("\n")[2])
 
 
 def _decider(thread: Thread, entry: _AboutCall) -> Iterator[Row]:

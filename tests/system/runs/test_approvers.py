@@ -110,6 +110,7 @@ def test_an_edit_meets_the_approval_function_again(customer, manager, model, sit
     model.add("They gave you 300.")
     decided = decide(manager, pending, {"approved": True, "editedArgs": {"amount": 300}})
     assert (decided.status_code, decided.json()["arguments"]) == (200, {"amount": 300})
+    assert (decided.json()["refusal"], decided.json()["text"]) == (None, pending["message"])
     told(customer)
     assert site.effects(customer.user) == [f"pay_back 300 approved by {manager.user}"]
 
