@@ -35,6 +35,7 @@ class View(BaseModel):
 # The failures on the server's side that waiting does not mend.
 _LASTING = ("file_damaged", "storage_full")
 _REFS = TypeAdapter(list[FileRef])
+_PAGES = TypeAdapter(list[str])
 _VIEWS = TypeAdapter(list[View])
 
 
@@ -93,10 +94,18 @@ class Storage:
             raise FileRefused(502, "file_damaged", "The stored file does not match its SHA-256.")
         return data
 
-    async def views(self, file: FileRef, *, user_id: str) -> list[View]:
-        """An image as a model should get it: scaled, and in several pictures if it is long or has several."""
-        return _VIEWS.validate_json(
-            await self._ask("GET", f"/v1/files/{file.id}/views", None, {"user": user_id})
+    async def views(self, file: FileRef, *, user_id: str, pages: Sequence[int] = ()) -> list[View]:
+        """An image as a model should get it: scaled, and in several pictures if it is long or has several.
+
+        Of a document, it gives a picture of each of `pages`.
+        """
+        query = {"user": user_id, "pages": ",".join(map(str, pages)) or None}
+        return _VIEWS.validate_json(await self._ask("GET", f"/v1/files/{file.id}/views", None, query))
+
+    async def pages(self, file: FileRef, *, user_id: str) -> list[str]:
+        """The text of each page of a document."""
+        return _PAGES.validate_json(
+            await self._ask("GET", f"/v1/files/{file.id}/pages", None, {"user": user_id})
         )
 
     async def attach(

@@ -110,6 +110,16 @@ class Caller(Record):
         return [scope for scope in scopes if not holds(self.scopes, scope)]
 
 
+class Document(Record):
+    """What storage found as it read a file's text. Pages are counted from 1."""
+
+    pages: int
+    # Of all its text, in UTF-8.
+    text_bytes: int
+    # The pages whose content is a picture, so that their text says little or nothing of it.
+    scans: tuple[int, ...] = ()
+
+
 class FileRef(Record):
     """A stored file. Events and the log carry this, never the bytes."""
 
@@ -123,6 +133,7 @@ class FileRef(Record):
     # Set only for an image, which storage has decoded: the size of all that a model is shown of it.
     width: int | None = None
     height: int | None = None
+    document: Document | None = None
 
     @property
     def is_image(self) -> bool:
