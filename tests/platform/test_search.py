@@ -1,5 +1,7 @@
 """Search, on each database's own index."""
 
+import asyncio
+
 import pytest
 from sqlalchemy import select
 
@@ -7,11 +9,13 @@ from sureloop.database.engine import Database
 from sureloop.protocol.events import DeleteThread
 from sureloop.protocol.values import Thread
 from sureloop_agent_loop.core.inputs import LogErased
+from sureloop_agent_loop.effects.history_search import find
 from sureloop_platform.db import tables
 from sureloop_platform.db.migrate import upgrade_platform
 from sureloop_platform.thread import search
 from sureloop_platform.thread.entries import UserSaid
 from sureloop_platform.thread.store import ThreadLog
+from sureloop_platform.users import memories
 from tests.agent_loop.core.table import THREAD, Table
 
 
@@ -113,3 +117,34 @@ async def test_of_a_very_long_thread_only_the_newest_entries_are_read(threads, m
     assert await search.indexing_cost(threads.database, "ada") == 8 * 20_000
     assert (await threads.find("first"), await threads.find("last")) == ("b", "a")
     assert await search.indexing_cost(threads.database, "ada") == 0
+
+
+async def test_history_gives_the_turns_that_stand_and_only_the_users_own(threads):
+    async def found(query):
+        return [(it.thread_id, it.user) for it in await find(threads.database, threads.log, "ada", query)]
+
+    await threads.talk("a", "My locker is 12.")
+    await threads.talk("a", f"{'filler ' * 500}The parcels came. {'filler ' * 500}")
+    await threads.talk("b", "My parcel is lost.", user="bob")
+    [(thread, excerpt)] = await found("Did a parcel come?")
+    assert (thread, "The parcels came." in excerpt, len(excerpt)) == ("a", True, 602)
+
+    table = threads.tables["ada", "a"]
+    await threads.save("a", table.say("My locker is 13.", replaces=table.of(UserSaid)[0].message_id))
+    assert await found("locker") == []
+    await threads.save("a", table.reply("Yes."))
+    assert await found("locker") == [("a", "My locker is 13.")]
+    await threads.save("a", table.take(DeleteThread(thread=THREAD, epoch=0)))
+    assert await found("locker") == await found("?") == []
+
+
+async def test_a_user_has_only_so_many_notes_and_a_deleted_thread_adds_none(threads, monkeypatch):
+    monkeypatch.setattr(memories, "MAX_NOTES", 3)
+    kept, thread = memories.Memories(threads.database), Thread(user_id="ada", id="a")
+    await threads.talk("a", "Hello.")
+    await asyncio.gather(*(kept.add(thread, f"Note {n}") for n in range(8)))
+    [newest, *_] = notes = await kept.of("ada")
+    assert (len(notes), await kept.add(thread, newest.text)) == (3, newest.id)
+    await kept.delete("ada", newest.id)
+    await threads.save("a", threads.tables["ada", "a"].take(DeleteThread(thread=THREAD, epoch=0)))
+    assert (await kept.add(thread, "Late"), len(await kept.of("ada"))) == (None, 2)

@@ -35,9 +35,10 @@ def records_of(thread: Thread, draft: Draft, webhooks: Collection[str] = ()) -> 
     deciders: dict[str, Row] = {}
     triggered: list[Row] = []
     for before, entry, after in draft.steps():
-        # A decision ends one attempt at most, so no two of these have the same key.
-        if isinstance(entry, e.ModelReplied | e.AttemptFailed) and entry.usage and entry.tokens:
-            usage += _usage(thread, before.current.agent, entry.usage, entry)
+        # A decision ends one model call at most, so no two of these have the same key.
+        if isinstance(entry, e.Spending) and entry.usage and entry.tokens:
+            summary = before.summarising if isinstance(entry, e.SummaryWritten | e.SummaryFailed) else None
+            usage += _usage(thread, (summary or before.current).agent, entry.usage, entry)
         elif isinstance(entry, _AboutCall):
             approvals |= {row["id"]: row for row in _approval(thread, before, entry, after)}
             audit |= {row["id"]: row for row in _audit(thread, before, entry)}
@@ -80,7 +81,7 @@ def _news(thread: Thread, draft: Draft) -> Iterator[Outgoing]:
                     yield told("approval.decided", entry, **about, status=row["status"], decidedBy=by)
 
 
-def _usage(thread: Thread, agent: str, usage: Usage, entry: e.ModelReplied | e.AttemptFailed) -> list[Row]:
+def _usage(thread: Thread, agent: str, usage: Usage, entry: e.Spending) -> list[Row]:
     # `tokens` holds our estimate of whatever the provider did not count.
     written = usage.output_tokens or entry.tokens - (usage.input_tokens or entry.tokens)
     if not (usage.output_tokens or usage.input_tokens) and isinstance(entry, e.ModelReplied):

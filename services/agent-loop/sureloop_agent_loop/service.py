@@ -47,10 +47,7 @@ _GROUP = "agent-loop"
 
 def model_names(agents: Mapping[str, Agent]) -> set[str | None]:
     """Every model that these agents may call. None stands for the default one."""
-    models = [
-        model for agent in agents.values() for model in (agent.vision_model, *(s.model for s in agent.plan))
-    ]
-    return {choice.name for model in models if model for choice in model.chain}
+    return {choice.name for agent in agents.values() for choice in agent.models}
 
 
 @asynccontextmanager
@@ -120,6 +117,7 @@ async def serve_loop(
         stack.push_async_callback(deliveries.stop)
         deliveries.start()
         stack.push_async_callback(worker.sender.tasks.close, grace=1)
+        stack.push_async_callback(worker.summariser.tasks.close, grace=1)
         stack.push_async_callback(chores.close)
         chores.repeat(settings.lease_seconds / 4, worker.attempts.renew_leases)
         chores.repeat(ANNOUNCE_SECONDS, report_conflicts)

@@ -18,6 +18,7 @@ from sureloop_agent_loop.effects.attempts import Attempts
 from sureloop_agent_loop.effects.providers import Providers
 from sureloop_agent_loop.effects.sender import Sender
 from sureloop_agent_loop.effects.storage import ThreadFiles
+from sureloop_agent_loop.effects.summariser import Summariser
 from sureloop_agent_loop.records import records_of
 from sureloop_agent_loop.telemetry.observer import Observer
 from sureloop_agent_loop.thread_cache import ThreadCache
@@ -43,6 +44,7 @@ class Worker:
     ) -> None:
         files, self._cache = ThreadFiles(ports, settings), ThreadCache(ports.log)
         self.attempts = Attempts(ports, self._cache, providers, self.handle, settings)
+        self.summariser = Summariser(ports.log, providers, self.handle, settings)
         self.sender = Sender(ports, files, self.handle, settings)
         self.worlds = WorldBuilder(ports, self.attempts, files, settings)
         self._observer = Observer(agents)
@@ -146,6 +148,8 @@ class Worker:
         if _claims_attempt(draft):
             self.attempts.start(thread, draft.state, draft.agent)
         self.sender.send_owed(thread, before, draft.state, again=isinstance(happened, Tick))
+        if (begun := draft.state.summarising) and begun != before.summarising:
+            self.summariser.start(thread, draft.state, begun, draft.world.agents[begun.agent_version])
         if draft.entries:
             self._ports.live.tell_of(thread, before, draft.entries, draft.state)
         self.sender.announce(thread, before, draft)

@@ -23,6 +23,7 @@ from sureloop_gateway.routes import (
     control,
     files,
     lists,
+    memories,
     privacy,
     records,
     runs,
@@ -46,7 +47,7 @@ from sureloop_platform.users.tenancy import Tenancy, adopt_tenancy
 
 _ROUTES = (
     *(runs, control, lists, watching, threads, changes, approvals, files, speech, tools, about),
-    *(schedules, callbacks, triggers, usage, accounts, records, console),
+    *(schedules, memories, callbacks, triggers, usage, accounts, records, console),
 )
 _PROBLEM = {
     "description": "An error",

@@ -7,6 +7,7 @@ from itertools import pairwise
 from sureloop.protocol.events import CallAnswered, Decision, StartRun, UserMessage
 from sureloop.protocol.values import Caller, Outcome, Thread, ToolSpec
 from sureloop.testing._rules import check as check_request
+from sureloop_agent_loop.core import summaries
 from sureloop_agent_loop.core.admission import first_turn_to_redo
 from sureloop_agent_loop.core.decide import decide
 from sureloop_agent_loop.core.inputs import ModelAnswered, ModelFailed, Proposal, Requested, Tick, World
@@ -56,6 +57,7 @@ class Table:
         self.state = State()
         self.log = []
         self.model_takes = None
+        self.notes = {}
 
     def change(self, **world):
         self.world = replace(self.world, **world)
@@ -92,7 +94,15 @@ class Table:
             entries = sorted(
                 (it for it in self.log if first <= it.turn <= last), key=lambda it: (it.turn, it.seq)
             )
-            prompt = build_prompt(self.state, entries, self.agent, self.world.toolsets, self.model_takes)
+            prompt = build_prompt(
+                self.state,
+                entries,
+                self.agent,
+                self.world.toolsets,
+                self.model_takes,
+                self.summary,
+                self.notes,
+            )
             if not prompt.wants_older_turns:
                 break
         check_request({"model": "m", "messages": prompt.messages, "tools": prompt.tools or None})
@@ -114,6 +124,7 @@ class Table:
             window=prompt.window,
             frontend_tools=prompt.frontend_tools,
             sources=prompt.sources,
+            leaving_turn=prompt.leaving_turn,
             **fields,
         )
         return self.take(answer)
@@ -132,7 +143,7 @@ class Table:
         reply = Outcome(content=reply, trusted=True) if isinstance(reply, str) else reply
         return self.take(CallAnswered(thread=THREAD, call_id=call_id, reply=reply, at=0))
 
-    def use(self, name, result="ok", **arguments):
+    def use(self, name, /, result="ok", **arguments):
         """One step with one call. Returns the call's error code, or None."""
         entries = self.reply("", (name, arguments))
         for sent in (entry for entry in entries if isinstance(entry, e.CallSent)):
@@ -149,6 +160,10 @@ class Table:
             for wait in waits(self.state)
             if (message := owed(THREAD, self.state, wait, self.world.public_url))
         ]
+
+    @property
+    def summary(self):
+        return summaries.in_turn(self.log, self.state.summarised)
 
     @property
     def due_in(self):

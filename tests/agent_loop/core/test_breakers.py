@@ -97,7 +97,7 @@ def test_the_default_providers_key_goes_to_no_other(monkeypatch):
     table.say()
 
     def destination(name, **choice):
-        request = route.request(name, ModelChoice(**choice), table.prompt(), 60)
+        request = route.request(name, ModelChoice(**choice), table.prompt().messages, 60)
         return request.base_url, request.api_key
 
     assert destination("openai/b") == ("http://ours", "ours")

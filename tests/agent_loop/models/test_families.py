@@ -7,7 +7,7 @@ from itertools import pairwise
 import pytest
 
 from sureloop.protocol.values import ToolSpec
-from sureloop.testing import Call, Reply, Thought
+from sureloop.testing import Call, HttpError, Reply, Thought
 from sureloop_agent_loop.effects.streamed_reply import StreamedReply
 from sureloop_agent_loop.models.port import Finished, ModelRequest
 from sureloop_platform.thread import entries as e
@@ -49,8 +49,8 @@ ANSWER = Reply(Thought("Enough."), "Done.")
 class Thread(Table):
     """Takes each attempt that the core starts to the scripted server."""
 
-    def __init__(self, adapter, server, **model):
-        super().__init__(model=model)
+    def __init__(self, adapter, server, agent=None, **model):
+        super().__init__(model=model, **agent or {})
         self.change(toolsets=TOOLS)
         self.adapter, self.server = adapter, server
         self.say()
@@ -59,7 +59,15 @@ class Thread(Table):
         attempt, prompt = self.state.turn.attempt, self.prompt()
         parameters = self.agent.model.chain[self.state.turn.retry.model_index].all_parameters
         url = self.server.url_for(attempt.model)
-        request = ModelRequest(attempt.model, prompt.messages, prompt.tools, parameters, url, KEY)
+        request = ModelRequest(
+            attempt.model,
+            prompt.messages,
+            prompt.tools,
+            parameters,
+            url,
+            KEY,
+            output_schema=prompt.output_schema,
+        )
         streamed = StreamedReply(attempt, lambda _: None)
         streamed.begin(prompt)
         self.server.add(reply)
@@ -130,6 +138,32 @@ async def test_a_model_still_gets_the_parameters_that_it_takes(direct, scripted,
     thread = Thread(direct, scripted, name=name, temperature=0.2, max_tokens=50, parameters=parameters)
     body = (await thread.step("Hi")).body
     assert {key: value for key, value in body.items() if re.match("temp|max_", key)} == sent
+
+
+@pytest.mark.parametrize(
+    ("name", "tools", "field"),
+    [
+        ("openai/gpt-4o", ["shop.*"], "response_format"),
+        ("openai/gpt-5.6", ["shop.*"], "text"),
+        ("anthropic/claude-sonnet-5", [], "output_(?:format|config)"),
+        ("gemini/gemini-2.5-flash", [], "generationConfig"),
+        ("gemini/gemini-2.5-flash", ["shop.*"], ""),
+        ("hosted_vllm/any", [], ""),
+    ],
+)
+async def test_an_output_schema_goes_to_a_provider_that_can_hold_to_it(direct, scripted, name, tools, field):
+    schema = {"type": "object", "properties": {"tally": {"type": "integer"}}}
+    thread = Thread(direct, scripted, {"output": schema, "tools": tools}, name=name)
+    body = (await thread.step('{"tally":1}')).body
+    assert re.fullmatch(field, "".join(key for key, value in body.items() if '"tally":' in json.dumps(value)))
+    assert thread.of(e.RunEnded)[0].result == '{"tally":1}'
+
+
+async def test_a_schema_that_is_refused_is_left_to_the_prompt(direct, scripted):
+    thread = Thread(direct, scripted, {"output": NUMBER | {"required": ["n"]}}, name="openai/gpt-4o")
+    scripted.add(HttpError(400, "Invalid schema for response_format 'answer'"))
+    assert "response_format" not in (await thread.step('{"n":1}')).body
+    assert scripted.requests[0].body["response_format"]["json_schema"]["strict"]
 
 
 async def test_sealed_reasoning_goes_from_step_to_step_and_nothing_is_stored(direct, scripted):

@@ -6,12 +6,11 @@ from importlib.util import find_spec
 import pytest
 
 from sureloop.testing import Call, HttpError, Reply, Thought
-from sureloop_agent_loop.core.prompt.building import Prompt
 from sureloop_agent_loop.effects.providers import Providers
 from sureloop_agent_loop.models.litellm_table import dollars
 from sureloop_platform.agents.spec import ModelChoice
 from sureloop_platform.settings import Settings
-from sureloop_platform.thread.values import Usage, Window
+from sureloop_platform.thread.values import Usage
 from tests.agent_loop.models.stand_in import DONE, KEY, TOOLS, USER, Client, chunk
 
 CALL = {"id": "ours", "type": "function", "function": {"name": "add", "arguments": "{}"}}
@@ -191,7 +190,7 @@ async def test_an_agents_own_address_gets_only_the_key_that_it_names(
     monkeypatch.setenv("OWN_KEY", KEY)
     choice = ModelChoice(base_url=scripted.url_for(name), api_key_env="OWN_KEY" if key_named else None)
     providers = Providers(direct, Settings(model=name, model_api_key="the-settings-key"))
-    request = providers.request(name, choice, Prompt([USER], [], (), Window(), 0, 0, False), 60)
+    request = providers.request(name, choice, [USER], 60)
     scripted.add("Hi")
     assert [item async for item in direct.stream(request)]
     headers = str(dict(scripted.requests[0].headers))

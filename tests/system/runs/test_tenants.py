@@ -75,6 +75,9 @@ class Tenant:
         [booked] = booking.resume(approve(booking.say("Book.").interrupts[0])).of("TOOL_CALL_RESULT")
         self.event = json.loads(booked["content"])["data"]["id"]
 
+        model.add(Call("remember", {"text": secret}), "Noted.")
+        user.other_device(agent="friend", thread=None).say("Note it.")
+        self.note = user.request("GET", "/v1/me/memories").json()["memories"][0]["id"]
         later = {"agent": "clerk", "message": secret, "cron": "0 0 29 2 *"}
         self.schedule = user.request("POST", "/v1/schedules", json=later, headers=ONCE).json()["id"]
         self.file = user.request("POST", "/v1/files", files={"file": ("a.txt", secret)}).json()["id"]
@@ -100,6 +103,7 @@ class Tenant:
             "runId": self.runs,
             "file_id": [self.file],
             "schedule_id": [self.schedule],
+            "memory_id": [self.note],
             "idempotency-key": [*ONCE.values()],
             "approval_id": [self.approval],
             "sub": names,
@@ -176,6 +180,7 @@ class Tenant:
             f"/v1/threads/{self.user.thread}",
             f"/v1/files/{self.file}",
             f"/v1/schedules/{self.schedule}",
+            "/v1/me/memories",
             f"/v1/admin/users/{self.user.user}",
         )
         return [self.user.request("GET", path).text for path in paths]

@@ -27,6 +27,8 @@ class Turn:
     calls: list[ToolCall]
     # Why it failed: a code such as `step_limit`.
     error: str | None
+    # The answer of an agent with an `output` schema.
+    result: Any = None
 
     @property
     def cards(self) -> list[Card]:
@@ -151,7 +153,7 @@ class Conversation:
         self._interrupt_ids = {asked["toolCallId"]: asked["id"] for asked in history["interrupts"]}
         calls = [call for call in _calls_in(history) if call.id in {*involved, *self._interrupt_ids, settled}]
         text = "\n\n".join(m["content"] for m in new if m["role"] == "assistant" and m.get("content"))
-        turn = Turn(history["status"], text, calls, ending.get("code"))
+        turn = Turn(history["status"], text, calls, ending.get("code"), ending.get("result"))
         self._waiting, self._asking = turn.approvals, turn.questions
         return turn
 

@@ -89,18 +89,19 @@ def read_agent(path: Path) -> Agent:
         raise SetupError("\n".join(f"{path}: {_explain(error)}" for error in errors)) from None
     if "loaded_skills" in agent.model_fields_set:
         raise SetupError(f"{path}: `loaded_skills` is not a key. Did you mean `skills`?")
-    if agent.input is not None:
-        _require_schema(agent.input, path)
+    for key, schema in (("input", agent.input), ("output", agent.output)):
+        if schema is not None:
+            _require_schema(schema, f"{path}: `{key}`")
     return agent
 
 
-def _require_schema(schema: dict[str, Any], path: Path) -> None:
-    from sureloop_platform.agents.inputs import validator_of
+def _require_schema(schema: dict[str, Any], where: str) -> None:
+    from sureloop_platform.agents.schemas import validator_of
 
     try:
         validator_of(schema)
     except ValueError as error:
-        raise SetupError(f"{path}: `input` is not a JSON Schema: {error}") from None
+        raise SetupError(f"{where} is not a JSON Schema: {error}") from None
 
 
 def require_skills(agent: Agent, path: Path, known: list[str]) -> None:

@@ -1,4 +1,4 @@
-"""The platform's own tools that an agent may list: `schedules.*` and `ask_user`.
+"""The platform's own tools that an agent may list: `schedules.*`, `memory.*` and `ask_user`.
 
 A team's toolset or tool of the same name comes first.
 """
@@ -9,7 +9,7 @@ from sureloop.protocol.values import ToolSpec
 
 # The toolset of all that the loop runs by itself. No team's can have this name.
 PLATFORM = "_platform"
-SCHEDULES = "schedules"
+MAX_NOTE_CHARACTERS = 500
 
 
 def _taking(*required: str, **properties: dict[str, Any]) -> dict[str, Any]:
@@ -50,7 +50,37 @@ CANCEL_SCHEDULE = ToolSpec(
     parameters=_taking("id", id=_text("From schedule_message or list_schedules.")),
     effect="idempotent",
 )
-SCHEDULE_TOOLS = (SCHEDULE_MESSAGE, LIST_SCHEDULES, CANCEL_SCHEDULE)
+
+REMEMBER = ToolSpec(
+    name="remember",
+    description="Keep a note about the user for all later conversations: a lasting fact or preference that "
+    "they have told you. Do not note again what your notes or search_history gave you.",
+    parameters=_taking(
+        "text", text=_text("One fact, which makes sense by itself.", maxLength=MAX_NOTE_CHARACTERS)
+    ),
+    effect="idempotent",
+)
+FORGET = ToolSpec(
+    name="forget",
+    description="Delete a note that is wrong or out of date, or that the user wants forgotten.",
+    parameters=_taking("id", id=_text("The note's id.")),
+    effect="idempotent",
+)
+SEARCH_HISTORY = ToolSpec(
+    name="search_history",
+    description="Search what you and the user said before, in this conversation and in their others.",
+    parameters=_taking("query", query=_text("Words that were probably used.", maxLength=1000)),
+    effect="read",
+    approval="never",
+)
+
+OWN_TOOLSETS = {
+    "schedules": (SCHEDULE_MESSAGE, LIST_SCHEDULES, CANCEL_SCHEDULE),
+    "memory": (REMEMBER, FORGET, SEARCH_HISTORY),
+}
+OWN_TOOLS = tuple(spec for specs in OWN_TOOLSETS.values() for spec in specs)
+# By the name of each of those.
+OWN_TOOLSET_OF = {spec.name: toolset for toolset, specs in OWN_TOOLSETS.items() for spec in specs}
 
 ASK_USER = ToolSpec(
     name="ask_user",

@@ -121,6 +121,14 @@ class Checks(Section):
     output: ToolNames = ()
 
 
+class Summary(Section):
+    model: ModelChoice | None = None
+
+
+def _as_summary(value: Any) -> Any:
+    return ({} if value else None) if isinstance(value, bool) else value
+
+
 class Requirement(Section):
     tool: ToolNames = Field(min_length=1)
     where: Expression | None = None
@@ -202,6 +210,11 @@ class Agent(Section):
     checks: Checks = Checks()
     # A JSON Schema for a run's `forwardedProps.input`.
     input: dict[str, Any] | None = None
+    # A JSON Schema that its answers must fit.
+    output: dict[str, Any] | None = None
+    summary: Annotated[
+        Summary | None, BeforeValidator(_as_summary, json_schema_input_type=Summary | bool | None)
+    ] = None
     on_busy: Literal["queue", "interrupt", "reject", "steer"] = "queue"
     on_disconnect: OnDisconnect = "ask"
     # Its own words for an ending: a text, or one for each locale.
@@ -250,6 +263,20 @@ class Agent(Section):
         """The tools that the platform calls for it. The model is not offered them on that account."""
         return (*self.context, *self.checks.input, *self.checks.output)
 
+    @property
+    def summary_model(self) -> ModelChoice:
+        return _inheriting(self.summary.model if self.summary else None, self.model)
+
+    @property
+    def models(self) -> list[ModelChoice]:
+        """All that it may call, fallbacks included."""
+        firsts = [
+            self.vision_model,
+            *(stage.model for stage in self.plan),
+            self.summary and self.summary_model,
+        ]
+        return [choice for model in firsts if model for choice in model.chain]
+
     @cached_property
     def version(self) -> str:
         return hashlib.sha256(self.model_dump_json().encode()).hexdigest()[:16]
@@ -257,7 +284,14 @@ class Agent(Section):
     @cached_property
     def for_throwaway_runs(self) -> "Agent":
         """The same voice, model and checks, with no server tool, and so no stage or rule that needs one."""
-        without = {"tools": (), "context": (), "stages": (), "finish": None, "tool_search": False}
+        without = {
+            "tools": (),
+            "context": (),
+            "stages": (),
+            "finish": None,
+            "tool_search": False,
+            "summary": None,
+        }
         return Agent.model_validate(self.model_dump(exclude_unset=True) | without)
 
     @cached_property
@@ -267,7 +301,7 @@ class Agent(Section):
         return tuple(
             stage.model_copy(
                 update={
-                    "model": self._model_of(stage),
+                    "model": _inheriting(stage.model, self.model),
                     "tools": self.tools if stage.tools is None else stage.tools,
                     "finish": stage.finish or (self.finish if index == self._ruled_stage else None),
                 }
@@ -275,10 +309,10 @@ class Agent(Section):
             for index, stage in enumerate(stages)
         )
 
-    def _model_of(self, stage: Stage) -> ModelChoice:
-        if stage.model is None or stage.model.name:
-            return stage.model or self.model
-        # Only parameters are given, as in `model: {temperature: 0}`.
-        changed = {key: value for key, value in stage.model if value not in (None, {}, ())}
-        parameters = self.model.parameters | stage.model.parameters
-        return self.model.model_copy(update=changed | {"parameters": parameters})
+
+def _inheriting(model: ModelChoice | None, agents: ModelChoice) -> ModelChoice:
+    if model is None or model.name:
+        return model or agents
+    # Only parameters are given, as in `model: {temperature: 0}`.
+    changed = {key: value for key, value in model if value not in (None, {}, ())}
+    return agents.model_copy(update=changed | {"parameters": agents.parameters | model.parameters})

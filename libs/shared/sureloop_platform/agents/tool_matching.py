@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
 from sureloop.protocol.values import ToolSpec
-from sureloop_platform.agents.own_tools import PLATFORM, SCHEDULE_TOOLS, SCHEDULES
+from sureloop_platform.agents.own_tools import OWN_TOOLS, OWN_TOOLSET_OF, OWN_TOOLSETS, PLATFORM
 from sureloop_platform.agents.spec import Agent
 
 Toolsets = Mapping[str, tuple[ToolSpec, ...]]
@@ -24,16 +24,23 @@ def matching(patterns: Iterable[str], toolsets: Toolsets) -> dict[str, list[Serv
         for spec in toolsets[toolset]:
             if not wanted.isdisjoint((f"{toolset}.*", f"{toolset}.{spec.name}", spec.name)):
                 found.setdefault(spec.name, []).append(ServerTool(toolset, spec))
-    for spec in () if SCHEDULES in toolsets else SCHEDULE_TOOLS:
-        if not wanted.isdisjoint((f"{SCHEDULES}.*", f"{SCHEDULES}.{spec.name}")):
+    for spec in OWN_TOOLS:
+        own = OWN_TOOLSET_OF[spec.name]
+        if own not in toolsets and not wanted.isdisjoint((f"{own}.*", f"{own}.{spec.name}")):
             found.setdefault(spec.name, []).append(ServerTool(PLATFORM, spec))
     return found
+
+
+def has_notes(agent: Agent, toolsets: Toolsets) -> bool:
+    """Whether the user's notes go into its prompts."""
+    listed = [it for stage in agent.plan for it in stage.tools or () if it.startswith("memory.")]
+    return "memory" not in toolsets and any(it != "memory.search_history" for it in listed)
 
 
 def named_toolsets(agents: Mapping[str, Agent]) -> set[str]:
     patterns = [pattern for agent in agents.values() for stage in agent.plan for pattern in stage.tools or ()]
     patterns += [name for agent in agents.values() for name in agent.hooks]
-    return {pattern.partition(".")[0] for pattern in patterns if "." in pattern} - {SCHEDULES}
+    return {pattern.partition(".")[0] for pattern in patterns if "." in pattern} - OWN_TOOLSETS.keys()
 
 
 def conflicts(agents: Mapping[str, Agent], toolsets: Toolsets) -> Iterator[str]:

@@ -291,6 +291,18 @@ feedback = Table(
     Index("feedback_by_rating", "tenant", "rating", "at", "message_id"),
 )
 
+memories = Table(
+    "memories",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("user_id", Text, nullable=False),
+    # Where it was noted. It is erased with that thread.
+    Column("thread_id", Text, nullable=False),
+    Column("text", Text, nullable=False),
+    Column("created_at", Double, nullable=False),
+    Index("memories_by_user", "user_id"),
+)
+
 schedules = Table(
     "schedules",
     metadata,

@@ -47,7 +47,12 @@ def decisions_in(entry: e.Entry) -> Iterator[GuardDecision]:
             yield GuardDecision(entry.guard or "approval", entry.outcome.error or "", call_id=entry.call_id)
         case e.PresenceChanged():
             yield GuardDecision("disconnect", "left" if entry.left else "attached")
+        case e.SummaryWritten():
+            yield GuardDecision("summary", "written")
+        case e.SummaryFailed():
+            yield GuardDecision("summary", "failed", entry.fault)
         case e.AnswerWithheld():
-            yield GuardDecision("finish", "withheld", entry.missing)
+            # What is said of a misfit quotes it, and users may read the timeline.
+            yield GuardDecision(entry.guard, "withheld", entry.missing if entry.guard == "finish" else None)
         case _:
             pass

@@ -169,7 +169,9 @@ class ModelReplied(_Logged):
 
 class AnswerWithheld(_Logged):
     kind: Literal["answer_withheld"] = "answer_withheld"
+    # What the model is told.
     missing: str
+    guard: Literal["finish", "output"] = "finish"
 
 
 class CallQueued(_Logged):
@@ -366,6 +368,39 @@ class TextChecked(_Logged):
     released: bool = False
 
 
+class SummaryStarted(_Logged):
+    """Claims a model call that no turn waits for. It belongs to the last turn that it is to cover."""
+
+    kind: Literal["summary_started"] = "summary_started"
+    summary_id: str
+    first_turn: int
+    agent: str
+    agent_version: str
+    expires_at: float
+
+
+class SummaryWritten(_Logged):
+    """Prompts hold it in the place of every turn up to its own. So a fork takes just those that suit it."""
+
+    kind: Literal["summary_written"] = "summary_written"
+    summary_id: str
+    text: str
+    # The turn of the summary that it carries on, or 0.
+    follows: int
+    # Loaded in those turns, the newest last.
+    skills: tuple[str, ...] = ()
+    usage: Usage | None = None
+    tokens: int = 0
+
+
+class SummaryFailed(_Logged):
+    kind: Literal["summary_failed"] = "summary_failed"
+    summary_id: str
+    fault: ModelFault
+    usage: Usage | None = None
+    tokens: int = 0
+
+
 class StopDecided(_Logged):
     """The turn ends as soon as its runners have said what became of their calls."""
 
@@ -387,6 +422,8 @@ class RunEnded(_Logged):
     kind: Literal["run_ended"] = "run_ended"
     status: Ending | Literal["waiting"]
     stop: Stop | None = None
+    # The answer as JSON, if its agent has an `output` schema.
+    result: str | None = None
 
 
 class TurnEnded(_Logged):
@@ -474,6 +511,9 @@ Entry = Annotated[
     | HookSent
     | ContextRead
     | TextChecked
+    | SummaryStarted
+    | SummaryWritten
+    | SummaryFailed
     | StopDecided
     | NoticeGiven
     | RunEnded
@@ -489,6 +529,8 @@ Entry = Annotated[
 ]
 ENTRY: TypeAdapter[Entry] = TypeAdapter(Entry)
 DELETED = "This thread was deleted."
+# The end of a model call, which may have cost tokens.
+Spending = ModelReplied | AttemptFailed | SummaryWritten | SummaryFailed
 RunOpening = RunAccepted | RunJoined | RunRefused
 # What a runner or a person said of a call, after the call had had its one result.
 Afterword = ResultCameLate | CallSettled

@@ -7,11 +7,10 @@ from sureloop.protocol.record import replace
 from sureloop.protocol.text import shorten
 from sureloop.protocol.values import FileRef
 from sureloop_platform.thread import entries as e
-from sureloop_platform.thread import fold_calls, fold_hooks
+from sureloop_platform.thread import fold_calls, fold_hooks, fold_window
 from sureloop_platform.thread.state import Attempt, Clip, EndedTurn, OpenCall, Speech, State, Tail, Turn
-from sureloop_platform.thread.values import Edit, Retry, Window
+from sureloop_platform.thread.values import Edit, Retry
 
-_TURNS_BEFORE_EDIT = 25
 _SHARED_KEYS = 500
 
 
@@ -61,7 +60,7 @@ def apply(state: State, entry: e.Entry) -> State:
                     state, tail=Tail(id=entry.message_id, characters=characters, calls=len(entry.calls))
                 )
             turn = fold_hooks.hold(_take_reply(state.current, entry), entry)
-            return replace(state, turn=turn, window=entry.window or state.window)
+            return replace(fold_window.take_reply(state, entry), turn=turn)
         case e.AnswerWithheld():
             return replace(state, turn=replace(state.current, refusals=state.current.refusals + 1))
         case e.CallQueued() | e.CallSent() | e.ApprovalAsked() | e.CallApproved() | e.FrontendAsked():
@@ -86,6 +85,8 @@ def apply(state: State, entry: e.Entry) -> State:
             return (
                 replace(state, turn=replace(state.current, images="unseen")) if entry.about_images else state
             )
+        case e.SummaryStarted() | e.SummaryWritten() | e.SummaryFailed():
+            return fold_window.take_summary(state, entry)
         case e.StopDecided():
             turn = _stop_listening(state.current, entry.at)
             return replace(
@@ -107,10 +108,10 @@ def apply(state: State, entry: e.Entry) -> State:
             tainted = state.tainted or entry.taints
             effects = tuple({it.call_id: it for it in (*state.effects_before_fork, *entry.effects)}.values())
             # A pending call stays with the thread that made it.
-            state = replace(state, title=entry.title, renamed=entry.renamed, pending=())
+            state = replace(state, title=entry.title, renamed=entry.renamed, pending=(), summarising=None)
             return replace(state, tainted=tainted, effects_before_fork=effects)
         case e.DeletionAsked():
-            return replace(state, deleting=True)
+            return replace(state, deleting=True, summarising=None)
         case e.ThreadDeleted():
             return State(head=entry.seq, epoch=entry.seq, unerased=(*state.unerased, state.epoch))
         case e.FilesErased():
@@ -193,18 +194,10 @@ def _enqueue(state: State, entry: e.RunAccepted) -> State:
 
 
 def _edited(state: State, edit: Edit) -> State:
-    """The window goes back to the turns before the edit, which may have left it long ago."""
-    first = min(state.window.first_turn, max(1, edit.turn - _TURNS_BEFORE_EDIT))
-    window = state.window
-    if first < window.first_turn and window.dropped_from is not None:
-        first = max(first, window.dropped_from)
-        dropped_from = window.dropped_from if window.dropped_from < first else None
-        window = Window(first_turn=first, dropped_from=dropped_from, caps=window.caps)
     said = state.said - edit.messages
     pending = tuple(replace(it, edited_away=True) if it.follows(edit) else it for it in state.pending)
     return replace(
-        state,
-        window=window,
+        fold_window.take_edit(state, edit),
         said=said,
         pending=pending,
         title=state.title if state.renamed or said > 0 else "",

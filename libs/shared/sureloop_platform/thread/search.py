@@ -79,6 +79,15 @@ def holding(database: Database, user_id: str, query: str) -> ColumnElement[bool]
     return threads.c.key.in_(select(search.c.thread).where(match))
 
 
+async def threads_with(database: Database, user_id: str, term: str, limit: int) -> list[str]:
+    """The ids of the latest that have a word which begins with it, as of the last `update_index`."""
+    query = select(threads.c.thread_id).where(holding(database, user_id, term), ~threads.c.deleted)
+    # As an expression, so that the planner starts from the matches, not from the user's rows.
+    query = query.where(threads.c.user_id + "" == user_id).order_by(threads.c.updated_at.desc())
+    async with database.connect() as connection:
+        return list(await connection.scalars(query.limit(limit)))
+
+
 async def indexing_cost(database: Database, user_id: str) -> int:
     """The most memory that `update_index` would take now."""
     sizes = [stale.size for stale in await _stale(database, user_id)]

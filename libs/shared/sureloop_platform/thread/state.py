@@ -299,6 +299,16 @@ class Turn(Record):
         return next((call for call in self.calls if call.id == call_id), None)
 
 
+class Summarising(Record):
+    id: str
+    first_turn: int
+    last_turn: int
+    run_id: str
+    agent: str
+    agent_version: str
+    expires_at: float
+
+
 class EndedTurn(Record):
     number: int
     run_id: str
@@ -338,6 +348,11 @@ class State(Record):
     unattended: int = 0
     tainted: bool = False
     window: Window = Window()
+    # The turn that holds the latest summary, or 0.
+    summarised: int = 0
+    summarising: Summarising | None = None
+    # A summary that failed is not tried again until a later turn than this.
+    summary_failed_in: int = 0
     evidence: tuple[Evidence, ...] = ()
     doubts: tuple[UnknownOutcome, ...] = ()
     effects: tuple[Effected, ...] = ()

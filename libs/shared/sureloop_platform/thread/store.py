@@ -25,6 +25,7 @@ from sureloop_platform.db.tables import (
     deciders,
     entries,
     feedback,
+    memories,
     schedules,
     threads,
     triggered,
@@ -368,6 +369,7 @@ def _erasure_of_records(thread: Thread) -> list[Executable]:
         delete(feedback).filter_by(**ours),
         delete(deciders).filter_by(**ours),
         delete(schedules).filter_by(**ours),
+        delete(memories).filter_by(**ours),
         update(audit).filter_by(**ours).values(thread_id=None, arguments=audit.c.numbers),
     ]
 

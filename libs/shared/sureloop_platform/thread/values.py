@@ -37,6 +37,11 @@ class Window(Record):
     caps: dict[str, int] = {}
 
     @property
+    def oldest_turn(self) -> int:
+        """That a prompt may yet hold."""
+        return self.dropped_from or self.first_turn
+
+    @property
     def is_trimmed(self) -> bool:
         return self.first_turn > 1 or bool(self.shorten_through or self.drop_before or self.caps)
 
@@ -84,6 +89,8 @@ class Edit(Record):
     seq: int
     # How many of the user's messages leave.
     messages: int
+    # If summaries tell of what leaves: the turn of the last one that does not, or 0.
+    summarised: int | None = None
 
 
 class Decider(Record):

@@ -70,6 +70,13 @@ class OnSpeech(_Wait):
 
 
 @dataclass(frozen=True)
+class OnSummary(_Wait):
+    """The worker that claimed it is calling a model. No turn is held up."""
+
+    summary_id: str
+
+
+@dataclass(frozen=True)
 class OnErasure(_Wait):
     """It is tried until it succeeds, and holds up no turn."""
 
@@ -84,12 +91,14 @@ class OnDiscard(_Wait):
     """A throwaway thread is kept just long enough for its stream to be read."""
 
 
-Wait = OnRunner | OnUser | OnFrontend | OnApprover | OnCallback | OnSpeech | OnErasure | OnDiscard
+Wait = OnRunner | OnUser | OnFrontend | OnApprover | OnCallback | OnSpeech | OnSummary | OnErasure | OnDiscard
 
 
 def waits(state: s.State) -> list[Wait]:
     found = list(waits_of_turn(state.turn)) if state.turn else []
     found += waits_of_pending(state)
+    if begun := state.summarising:
+        found.append(OnSummary("summary", begun.expires_at, begun.id))
     if state.deleting and state.is_idle:
         found.append(OnErasure("erasure", math.inf, state.epoch, of_log=True))
     elif state.unerased:

@@ -91,7 +91,14 @@ class Erasures:
         unnamed = (
             _row(erasure).filter_by(erasing=user_id).values(erasing=name, erased_day=day, erased_tokens=spent)
         )
-        own = (tables.profiles, tables.feedback, tables.deciders, tables.schedules, approvals)
+        own = (
+            tables.profiles,
+            tables.feedback,
+            tables.deciders,
+            tables.schedules,
+            tables.memories,
+            approvals,
+        )
         async with self._database.transaction() as connection:
             if not (await connection.execute(unnamed)).rowcount:
                 return

@@ -7,7 +7,7 @@ from typing import Literal
 from sureloop.protocol.events import Decision, StartRun, UserMessage
 from sureloop.protocol.failures import RefusalCode
 from sureloop.protocol.record import replace
-from sureloop_agent_loop.core import endings, pending, speech
+from sureloop_agent_loop.core import endings, pending, speech, summaries
 from sureloop_agent_loop.core.answers import (
     Answers,
     by_message,
@@ -93,7 +93,12 @@ def _edit(draft: Draft, requested: Requested, agent: Agent, messages: list[UserM
         why = "A scheduled message or an event has yet to be answered here. Let that happen, then edit."
         _refuse(draft, request, "busy", why)
         return
-    edit = Edit(turn=leaving[0].turn, seq=leaving[0].seq, messages=len(leaving))
+    edit = Edit(
+        turn=leaving[0].turn,
+        seq=leaving[0].seq,
+        messages=len(leaving),
+        summarised=summaries.left_by_edit(draft.state, leaving[0].turn, later),
+    )
     for turn in reversed(draft.state.unfinished):
         if turn.number >= edit.turn:
             endings.cancel(draft, turn.run_id)

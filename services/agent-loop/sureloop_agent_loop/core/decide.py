@@ -27,6 +27,7 @@ from sureloop_agent_loop.core import (
     retries,
     runner_answers,
     speech,
+    summaries,
     vision,
 )
 from sureloop_agent_loop.core.draft import Draft
@@ -40,6 +41,7 @@ from sureloop_agent_loop.core.inputs import (
     ModelFailed,
     Opened,
     Requested,
+    Summarised,
     Tick,
     World,
 )
@@ -90,6 +92,8 @@ def decide(state: State, happened: Input, world: World) -> Draft:
             replies.take_reply(draft, happened)
         case ModelFailed():
             retries.take_failure(draft, happened)
+        case Summarised():
+            summaries.take(draft, happened)
         case Tick():
             _tick(draft, happened)
     _advance(draft)
@@ -163,7 +167,7 @@ def _start_attempt(draft: Draft) -> None:
             attempt_id=draft.new_id("msg"),
             model=model.name or draft.world.default_model,
             stage_name=draft.stage.name if draft.agent.stages else None,
-            showing="hidden" if draft.agent.checks.output else replies.showing(draft),
+            showing=replies.streaming(draft),
             vision_model=vision.needs_vision_model(draft),
             images=images,
         )

@@ -10,12 +10,12 @@ from sureloop_platform.thread.state import Asked, Queued, Sent
 from sureloop_platform.thread.values import Stop
 
 
-def complete(draft: Draft) -> None:
+def complete(draft: Draft, answer: str) -> None:
     if draft.turn.steered:
         return  # The user has written since the model began that answer, so it is asked again.
     if shortfall := notices.shortfall(draft.state):
         draft.add(e.NoticeGiven(message_id=draft.new_id("msg"), text=shortfall))
-    draft.add(e.RunEnded(status="completed"))
+    draft.add(e.RunEnded(status="completed", result=None if draft.agent.output is None else answer))
     draft.add(e.TurnEnded(status="completed"))
 
 

@@ -1,9 +1,18 @@
 """What it means for each kind of wait that its answer has not come."""
 
 from sureloop.protocol.values import Outcome
-from sureloop_agent_loop.core import callbacks, calls, deletion, endings, pending, runner_answers, speech
+from sureloop_agent_loop.core import (
+    callbacks,
+    calls,
+    deletion,
+    endings,
+    pending,
+    runner_answers,
+    speech,
+    summaries,
+)
 from sureloop_agent_loop.core.draft import Draft
-from sureloop_agent_loop.core.inputs import World
+from sureloop_agent_loop.core.inputs import Summarised, World
 from sureloop_platform.thread.waits import (
     OnApprover,
     OnCallback,
@@ -12,6 +21,7 @@ from sureloop_platform.thread.waits import (
     OnFrontend,
     OnRunner,
     OnSpeech,
+    OnSummary,
     OnUser,
     Wait,
     waits,
@@ -55,6 +65,9 @@ def _expire(draft: Draft, wait: Wait, is_overdue: bool) -> None:
         case OnSpeech():
             if is_overdue:
                 speech.close(draft, wait.clip, "", "speech_failed")
+        case OnSummary():
+            if is_overdue:
+                summaries.take(draft, Summarised(wait.summary_id, fault="worker_lost"))
         case OnDiscard():
             if is_overdue:
                 deletion.begin(draft, draft.state.epoch)

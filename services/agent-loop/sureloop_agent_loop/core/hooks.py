@@ -8,7 +8,7 @@ from sureloop.protocol.text import dump_json, wire_size
 from sureloop.protocol.values import Answer, Outcome
 from sureloop_agent_loop.core import endings, notices
 from sureloop_agent_loop.core.draft import Draft
-from sureloop_agent_loop.core.guards import circuit, taint
+from sureloop_agent_loop.core.guards import circuit, output, taint
 from sureloop_platform.agents.tool_matching import hook_tool
 from sureloop_platform.thread import entries as e
 from sureloop_platform.thread.state import OpenCall, Sent, Unchecked
@@ -84,6 +84,9 @@ def _send(draft: Draft, name: str, text: Unchecked | None) -> None:
 def _take_verdict(draft: Draft, call: OpenCall, outcome: Outcome) -> None:
     text = draft.turn.unchecked[0]
     words = _words_after(text.text, outcome, draft.world.whole_result)
+    schema = draft.agent.output if text.held == "answer" else None
+    if words is not None and schema is not None and output.misfit(schema, words):
+        words = None
     is_refusal = outcome.error == "tool_failed" and not outcome.fault
     checked = e.TextChecked(
         call_id=call.id,
@@ -102,7 +105,7 @@ def _take_verdict(draft: Draft, call: OpenCall, outcome: Outcome) -> None:
     elif words is None:
         endings.stop(draft, "content_refused", _refusal(draft, checked, outcome), refused=True)
     elif checked.released and text.held == "answer":
-        endings.complete(draft)
+        endings.complete(draft, checked.text)
     elif checked.released and text.held == "giving_up":
         endings.stop(draft, "task_failed")
 

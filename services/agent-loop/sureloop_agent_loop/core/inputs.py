@@ -114,6 +114,8 @@ class ModelAnswered:
     frontend_tools: tuple[FrontendTool, ...] = ()
     # Set if the prompt held outside content.
     sources: Sources | None = None
+    # The last of the turns that have left the prompt or soon will, or 0.
+    leaving_turn: int = 0
 
 
 @dataclass(frozen=True)
@@ -134,6 +136,20 @@ class Barred:
 
     attempt_id: str
     over_quota: bool
+
+
+@dataclass(frozen=True)
+class Summarised:
+    """With a `fault`, only its usage counts."""
+
+    summary_id: str
+    fault: ModelFault | None = None
+    text: str = ""
+    # It may cover fewer turns than were asked for.
+    last_turn: int = 0
+    skills: tuple[str, ...] = ()
+    usage: Usage | None = None
+    tokens: int = 0
 
 
 @dataclass(frozen=True)
@@ -164,6 +180,7 @@ _Other = (
     | ModelAnswered
     | ModelFailed
     | Barred
+    | Summarised
     | Tick
     | LogErased
     | FolderErased

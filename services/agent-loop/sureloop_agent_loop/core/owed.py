@@ -14,6 +14,7 @@ from sureloop_platform.thread.waits import (
     OnFrontend,
     OnRunner,
     OnSpeech,
+    OnSummary,
     OnUser,
     Wait,
 )
@@ -41,7 +42,7 @@ def owed(thread: Thread, state: State, wait: Wait, public_url: str | None = None
             return wait
         case OnUser() | OnFrontend() | OnApprover():
             return None  # The gateway reads their questions from the log.
-        case OnCallback() | OnDiscard():
+        case OnCallback() | OnSummary() | OnDiscard():
             return None
 
 

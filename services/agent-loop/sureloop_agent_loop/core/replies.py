@@ -1,19 +1,24 @@
 """What a model's reply means: calls to make, a brief for the next stage, or the answer."""
 
-from sureloop_agent_loop.core import endings, retries
+from sureloop_agent_loop.core import endings, retries, summaries
 from sureloop_agent_loop.core.draft import Draft
-from sureloop_agent_loop.core.guards import finish, firewall
+from sureloop_agent_loop.core.guards import finish, firewall, output
 from sureloop_agent_loop.core.guards.addresses import composed_address
 from sureloop_agent_loop.core.guards.stream_filter import is_brief, without_written_call
 from sureloop_agent_loop.core.inputs import MAX_CALLS_PER_REPLY, ModelAnswered, ModelFailed
 from sureloop_agent_loop.core.prompt.tokens import estimate_tokens
 from sureloop_agent_loop.core.toolbox import Toolbox
+from sureloop_platform.agents.spec import Finish
 from sureloop_platform.thread.entries import AnswerWithheld, ModelReplied, StageBegan
 from sureloop_platform.thread.values import Held, Showing, ToolCall
 
 
-def showing(draft: Draft) -> Showing:
+def streaming(draft: Draft) -> Showing:
     """Decided before the model speaks, since text that has streamed has been seen."""
+    return "hidden" if draft.agent.checks.output or draft.agent.output is not None else _showing(draft)
+
+
+def _showing(draft: Draft) -> Showing:
     if _missing(draft):
         return "hidden"
     if _is_last_stage(draft):
@@ -57,26 +62,34 @@ def _take_calls(draft: Draft, answer: ModelAnswered, text: str, toolbox: Toolbox
         )
         for proposal, parsed in zip(proposals, parsed_calls, strict=True)
     )
-    _record(draft, answer, text, "remark" if showing(draft) == "shown" else None, stored)
+    has_remark = _showing(draft) == "shown" and draft.agent.output is None
+    _record(draft, answer, text, "remark" if has_remark else None, stored)
     firewall.check_new(draft, toolbox, parsed_calls, answer.prompt_budget)
 
 
 def _take_answer(draft: Draft, answer: ModelAnswered) -> None:
-    rule, visibility = draft.stage.finish, showing(draft)
+    schema, visibility = draft.agent.output, _showing(draft)
     if finish.gives_up(draft.agent.plan[: draft.turn.stage + 1], answer.text):
         if _record(draft, answer, answer.text, "giving_up"):
             endings.stop(draft, "task_failed")
-    elif rule and (missing := _missing(draft)):
-        _record(draft, answer, answer.text, None)
-        draft.add(AnswerWithheld(missing=missing))
-        if draft.turn.refusals > rule.refusals:
-            endings.stop(draft, "incomplete")
+    elif missing := _missing(draft):
+        _send_back(draft, answer, AnswerWithheld(missing=missing))
     elif visibility == "shown" or (visibility == "unless_brief" and not is_brief(answer.text)):
-        if _record(draft, answer, answer.text, "answer"):
-            endings.complete(draft)
+        text = answer.text if schema is None else output.without_fence(answer.text)
+        if schema is not None and (problem := output.misfit(schema, text)):
+            _send_back(draft, answer, AnswerWithheld(missing=problem, guard="output"))
+        elif _record(draft, answer, text, "answer"):
+            endings.complete(draft, text)
     else:
         _record(draft, answer, answer.text, None)
         draft.add(StageBegan(stage=draft.turn.stage + 1))
+
+
+def _send_back(draft: Draft, answer: ModelAnswered, withheld: AnswerWithheld) -> None:
+    _record(draft, answer, answer.text, None)
+    draft.add(withheld)
+    if draft.turn.refusals > (draft.stage.finish or Finish()).refusals:
+        endings.stop(draft, "incomplete")
 
 
 def _record(
@@ -100,6 +113,7 @@ def _record(
             window=answer.window if answer.window != draft.state.window else None,
         )
     )
+    summaries.begin_if_due(draft, answer.leaving_turn)
     return shown
 
 

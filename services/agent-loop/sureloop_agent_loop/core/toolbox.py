@@ -12,7 +12,7 @@ from sureloop_agent_loop.core.builtins.search_tools import SEARCH_TOOLS
 from sureloop_agent_loop.core.draft import Draft
 from sureloop_agent_loop.core.guards.arguments import Check, check_by
 from sureloop_agent_loop.core.guards.client_schemas import ClientSchemas
-from sureloop_platform.agents.own_tools import ASK_USER, PLATFORM, SCHEDULE_TOOLS
+from sureloop_platform.agents.own_tools import ASK_USER, OWN_TOOLS, PLATFORM
 from sureloop_platform.agents.spec import Agent
 from sureloop_platform.agents.tool_matching import ServerTool, Toolsets, matching
 from sureloop_platform.thread.state import OpenCall, Sent, State
@@ -67,7 +67,7 @@ def tool_of(draft: Draft, call: OpenCall) -> ServerTool | None:
 
 
 def announced(toolsets: Toolsets, toolset: str, name: str) -> ToolSpec | None:
-    specs = SCHEDULE_TOOLS if toolset == PLATFORM else toolsets.get(toolset, ())
+    specs = OWN_TOOLS if toolset == PLATFORM else toolsets.get(toolset, ())
     return next((spec for spec in specs if spec.name == name), None)
 
 

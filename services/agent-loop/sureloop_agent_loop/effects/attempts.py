@@ -4,7 +4,7 @@ import asyncio
 import logging
 from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack, aclosing, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from sureloop.protocol.values import Thread
@@ -20,17 +20,20 @@ from sureloop_agent_loop.effects.pacing import Pacer
 from sureloop_agent_loop.effects.providers import Providers
 from sureloop_agent_loop.effects.storage import ThreadFiles
 from sureloop_agent_loop.effects.streamed_reply import StreamedReply
+from sureloop_agent_loop.effects.summariser import latest_summary
 from sureloop_agent_loop.models.port import Finished, ModelError, ModelRequest
 from sureloop_agent_loop.telemetry.model_calls import measured
 from sureloop_agent_loop.telemetry.observer import accepted_at
 from sureloop_agent_loop.thread_cache import ThreadCache
 from sureloop_platform import metrics
 from sureloop_platform.agents.spec import Agent, ModelChoice
+from sureloop_platform.agents.tool_matching import has_notes
 from sureloop_platform.live.port import Delta
 from sureloop_platform.ports import Ports
 from sureloop_platform.settings import Settings
 from sureloop_platform.thread.state import State, Turn
 from sureloop_platform.users.accounts import Accounts
+from sureloop_platform.users.memories import Memories
 from sureloop_platform.users.quotas import used_up
 
 logger = logging.getLogger(__name__)
@@ -142,8 +145,9 @@ class Attempts:
                     await slots.enter_async_context(self._providers.image_queue.slot(thread.user_id))
                     prompt = await wait_out(partial(self._files.with_images, thread, prompt))
                 request = self._providers.request(
-                    model, _choice(turn, agent), prompt, agent.guards.stall_seconds
+                    model, _choice(turn, agent), prompt.messages, agent.guards.stall_seconds
                 )
+                request = replace(request, tools=prompt.tools, output_schema=prompt.output_schema)
                 return await self._ask_model(thread, request, agent, prompt, streamed)
         except TimeoutError:
             return Tick()
@@ -172,14 +176,24 @@ class Attempts:
         turn, entries = state.current, await self._cache.window(thread, state)
         assert turn.attempt is not None
         model_takes = self._providers.context_tokens(turn.attempt.model, _choice(turn, agent))
-        prompt = build_prompt(state, entries, agent, self._ports.catalog.toolsets, model_takes)
+        summary, toolsets = await latest_summary(self._ports.log, thread, state), self._ports.catalog.toolsets
+        notes = await Memories(self._ports.database).of(thread.user_id) if has_notes(agent, toolsets) else ()
+        build = partial(
+            build_prompt,
+            agent=agent,
+            toolsets=toolsets,
+            notes={note.id: note.text for note in notes},
+            model_takes=model_takes,
+            summary=summary,
+        )
+        prompt = build(state, entries)
         if not prompt.wants_older_turns:
             return prompt
         older = await self._ports.log.turns(
             thread, oldest_turn_to_restore(state.window), state.window.first_turn - 1
         )
         older = [entry for entry in older if entry.seq <= state.head]
-        return build_prompt(state, [*older, *entries], agent, self._ports.catalog.toolsets, model_takes)
+        return build(state, [*older, *entries])
 
     async def _ask_model(
         self, thread: Thread, request: ModelRequest, agent: Agent, prompt: Prompt, streamed: StreamedReply

@@ -1,15 +1,14 @@
 """Getting a request to the right provider: its address and key, its turn in the queue, its breaker."""
 
 import os
-from collections.abc import AsyncGenerator, Iterable
+from collections.abc import AsyncGenerator, Iterable, Sequence
 from contextlib import aclosing
 
 from sureloop.runtime import clock
 from sureloop.runtime.errors import SetupError
 from sureloop.runtime.fair_queue import FairQueue
 from sureloop_agent_loop.core.guards.breaker import Breaker
-from sureloop_agent_loop.core.prompt.building import Prompt
-from sureloop_agent_loop.models.port import NO_KEY, Chunk, Model, ModelError, ModelRequest
+from sureloop_agent_loop.models.port import NO_KEY, Chunk, Json, Model, ModelError, ModelRequest
 from sureloop_platform.agents.spec import ModelChoice
 from sureloop_platform.settings import Settings
 
@@ -27,7 +26,9 @@ class Providers:
         self.image_queue = FairQueue(min(settings.image_concurrency, max(1, settings.model_concurrency // 2)))
         self.breaker = Breaker(faults=10, rest_seconds=5)
 
-    def request(self, name: str, choice: ModelChoice, prompt: Prompt, stall_seconds: float) -> ModelRequest:
+    def request(
+        self, name: str, choice: ModelChoice, messages: Sequence[Json], stall_seconds: float
+    ) -> ModelRequest:
         base_url, api_key = choice.base_url, os.environ.get(choice.api_key_env or "")
         if base_url:
             # Without a key of its own, an adapter would send the provider's usual one to this address.
@@ -39,9 +40,7 @@ class Providers:
                 self._settings.model_base_url,
                 api_key or (secret.get_secret_value() if secret else None),
             )
-        return ModelRequest(
-            name, prompt.messages, prompt.tools, choice.all_parameters, base_url, api_key, stall_seconds
-        )
+        return ModelRequest(name, messages, (), choice.all_parameters, base_url, api_key, stall_seconds)
 
     def context_tokens(self, name: str, choice: ModelChoice) -> int | None:
         return self._model.context_tokens(name, choice.parameters)

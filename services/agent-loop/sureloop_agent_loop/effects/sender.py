@@ -20,15 +20,14 @@ from sureloop.protocol.values import Thread
 from sureloop.runtime import clock
 from sureloop.runtime.errors import Outage
 from sureloop.runtime.tasks import Tasks
-from sureloop_agent_loop.core.builtins.read_result import READ_RESULT
 from sureloop_agent_loop.core.calls import CANCELLED
 from sureloop_agent_loop.core.draft import Draft
 from sureloop_agent_loop.core.inputs import Arrival
 from sureloop_agent_loop.core.owed import Owed, ToRunner, owed
-from sureloop_agent_loop.effects import schedule_tools
+from sureloop_agent_loop.effects import memory_tools, schedule_tools
 from sureloop_agent_loop.effects.eraser import erase
 from sureloop_agent_loop.effects.storage import ThreadFiles
-from sureloop_platform.agents.own_tools import PLATFORM
+from sureloop_platform.agents.own_tools import OWN_TOOLSET_OF, PLATFORM
 from sureloop_platform.ports import Ports
 from sureloop_platform.schedules.store import Schedules
 from sureloop_platform.settings import Settings
@@ -49,6 +48,7 @@ class Sender:
         self._ports = ports
         self._files = files
         self._report = report
+        self._running: set[str] = set()
         self._public_url = settings.public_url and settings.public_url.rstrip("/")
         self._schedules = Schedules(ports.database, settings)
 
@@ -84,7 +84,7 @@ class Sender:
     async def _send(self, thread: Thread, state: State, message: Owed) -> None:
         match message:
             case ToRunner() if message.toolset == PLATFORM:
-                await self._report(thread, await self._run_built_in(message.command, state))
+                await self._answer_once(thread, message.command, state)
             case ToRunner():
                 command = self._files.with_access(
                     message.toolset, message.command, thread.folder(state.epoch)
@@ -102,10 +102,24 @@ class Sender:
                     await self._ports.log.drop(copy)
                 await self._report(thread, await erase(self._ports, thread, message, through=state.head))
 
+    async def _answer_once(self, thread: Thread, command: CallCommand, state: State) -> None:
+        """A call that is slow is sent again, or cancelled. Its first copy will say how it ended."""
+        if command.call_id in self._running:
+            return
+        self._running.add(command.call_id)
+        try:
+            await self._report(thread, await self._run_built_in(command, state))
+        finally:
+            self._running.remove(command.call_id)
+
     async def _run_built_in(self, command: CallCommand, state: State) -> CallAnswered:
-        outcome = CANCELLED
-        if command.tool != READ_RESULT.name:
+        outcome, toolset = CANCELLED, OWN_TOOLSET_OF.get(command.tool)
+        if toolset == "schedules":
             outcome = await schedule_tools.run(self._schedules, command, state)
+        elif toolset == "memory" and isinstance(command, RunCall):
+            outcome = await memory_tools.run(self._ports, command)
+        elif toolset == "memory" and command.effect != "read":
+            outcome = memory_tools.STOPPED
         elif isinstance(command, RunCall):
             outcome = await self._files.read_result(command.thread, **json.loads(command.arguments))
         return CallAnswered(thread=command.thread, call_id=command.call_id, reply=outcome, at=clock.now())

@@ -65,17 +65,22 @@ class StreamedReply:
             ),
             out_of_tokens=finished.reason == "length",
             provider_fields=clean_json(finished.provider_fields),
-            usage=Usage(
-                model=self.attempt.model,
-                input_tokens=finished.input_tokens,
-                output_tokens=finished.output_tokens,
-                reasoning_tokens=finished.reasoning_tokens,
-                cached_input_tokens=finished.cached_input_tokens,
-                cache_write_input_tokens=finished.cache_write_input_tokens,
-            ),
+            usage=usage_of(self.attempt.model, finished),
             prompt_tokens=prompt.tokens,
             prompt_budget=prompt.budget,
             window=prompt.window,
             frontend_tools=prompt.frontend_tools,
             sources=prompt.sources,
+            leaving_turn=prompt.leaving_turn,
         )
+
+
+def usage_of(model: str, finished: Finished) -> Usage:
+    return Usage(
+        model=model,
+        input_tokens=finished.input_tokens,
+        output_tokens=finished.output_tokens,
+        reasoning_tokens=finished.reasoning_tokens,
+        cached_input_tokens=finished.cached_input_tokens,
+        cache_write_input_tokens=finished.cache_write_input_tokens,
+    )

@@ -30,6 +30,8 @@ class ModelRequest:
     base_url: str | None = None
     api_key: str | None = field(default=None, repr=False)
     silence_seconds: float = 60
+    # What the answer should fit, if the provider can see to that.
+    output_schema: Json | None = None
     # Set once the request has been shaped to them.
     traits: Traits = field(default_factory=Traits)
 

@@ -20,6 +20,9 @@ def responses_body(request: ModelRequest, options: Json) -> Json:
         body["reasoning"] = {"effort": effort, **body.get("reasoning", {})}
     if verbosity := body.pop("verbosity", None):
         body["text"] = {"verbosity": verbosity, **body.get("text", {})}
+    if wanted := body.pop("response_format", None):
+        described = {"type": wanted["type"], **wanted.get("json_schema", {})}
+        body["text"] = {"format": described, **body.get("text", {})}
     if isinstance(choice := body.get("tool_choice"), dict) and "function" in choice:
         body["tool_choice"] = {"type": "function", **choice["function"]}
     if request.tools:

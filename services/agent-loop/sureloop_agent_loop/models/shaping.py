@@ -39,7 +39,7 @@ def shaped(request: ModelRequest, traits: Traits) -> tuple[ModelRequest, Aliases
 
 
 def _parameters(request: ModelRequest, messages: list[Json], traits: Traits) -> Json:
-    given = {**traits.defaults, **request.parameters}
+    given = {**traits.defaults, **_response_format(request, traits), **request.parameters}
     if "max_completion_tokens" in given:
         given.pop("max_tokens", None)
     left_out = {*_SET_BY_ADAPTERS, *traits.refuses, *(() if request.tools else _ONLY_WITH_TOOLS)}
@@ -55,6 +55,26 @@ def _parameters(request: ModelRequest, messages: list[Json], traits: Traits) -> 
         for name, value in given.items()
         if name not in left_out and value is not None
     }
+
+
+def _response_format(request: ModelRequest, traits: Traits) -> Json:
+    schema = request.output_schema
+    is_able = traits.structured == "always" or (traits.structured == "without_tools" and not request.tools)
+    if not (is_able and schema and schema.get("type") == "object"):
+        return {}
+    described = {"name": "answer", "schema": schema, "strict": _is_closed(schema)}
+    return {"response_format": {"type": "json_schema", "json_schema": described}}
+
+
+def _is_closed(schema: object) -> bool:
+    """Strict mode wants each object to require all of its properties, and to allow no others."""
+    if not isinstance(schema, dict):
+        return not isinstance(schema, list) or all(map(_is_closed, schema))
+    is_open = schema.get("type") == "object" and (
+        schema.get("additionalProperties") is not False
+        or set(schema.get("required", ())) != set(schema.get("properties", ()))
+    )
+    return not is_open and all(map(_is_closed, schema.values()))
 
 
 def _reasons(parameters: Json, traits: Traits) -> bool:

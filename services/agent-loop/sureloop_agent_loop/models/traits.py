@@ -60,6 +60,8 @@ class Traits:
     argument_names: str | None = None
     # `plain` has no references, tuples or `oneOf`. `loose` also has no patterns or bounds on length.
     schemas: Literal["full", "plain", "loose"] = "full"
+    # When it can hold its answer to a schema. Beside one, many models refuse tools or cannot call them.
+    structured: Literal["never", "without_tools", "always"] = "never"
 
 
 def _version(family: str, since: str) -> str:
@@ -174,6 +176,11 @@ PASSING_LESSONS: tuple[tuple[str, Changes], ...] = (
         r"|(?:corrupted|invalid) thought signature|invalid_encrypted_content",
         {"reasoning_back": "never"},
     ),
+    # Each provider takes only some schemas. The prompt has it too, and the loop checks the answer.
+    (
+        r"response_format|response_?(?:json_?)?schema|json_schema|output_format|(?:text|output_config)\.format",
+        {"structured": "never"},
+    ),
     # OpenRouter reserves credit for the model's longest reply.
     (r"requires more credits, or fewer max_tokens", {"defaults": {"max_tokens": 4096}}),
 )
@@ -188,6 +195,10 @@ def traits_of(model_name: str) -> Traits:
             traits = replace(traits, **changes)
     if row.get("supports_sampling_params") is False:
         traits = replace(traits, sampling="neither")
+    # For other Claude models, litellm would pass the schema off as a tool.
+    if row.get("supports_native_structured_output" if "claude" in model_name else "supports_response_schema"):
+        with_tools = re.match(rf"(?={_OPENAI}).*(?:gpt-[4-9]|{_OPENAI_REASONING})", model_name)
+        traits = replace(traits, structured="always" if with_tools else "without_tools")
     if row.get("mode") == "responses" and re.match(rf"{_OPENAI}|perplexity/", model_name):
         traits = replace(traits, wire="responses")
     return traits

@@ -42,6 +42,10 @@ class Observer:
             turn = next((turn for turn in state.unfinished if turn.number == entry.turn), None)
             if isinstance(entry, e.RunRefused):
                 metrics.RUNS.labels("", entry.code).inc()
+            elif isinstance(entry, e.SummaryWritten | e.SummaryFailed) and state.summarising:
+                _count_decisions(state.summarising.agent, entry)
+                if entry.usage:
+                    self._count_usage(entry.usage)
             elif isinstance(entry, e.ResultCameLate):
                 metrics.RECOVERIES.labels("late_result").inc()
             elif (pending := state.pending_call(getattr(entry, "call_id", ""))) and not isinstance(

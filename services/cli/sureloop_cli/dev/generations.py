@@ -123,5 +123,6 @@ def _with_default_model(agent: Agent) -> Agent:
         return model.model_dump(exclude={"name", "base_url", "api_key_env", "fallbacks"}) if model else None
 
     models = {"model": unnamed(agent.model), "vision_model": unnamed(agent.vision_model)}
+    models["summary"] = {"model": unnamed(agent.summary.model)} if agent.summary else None
     stages = [stage.model_dump() | {"model": unnamed(stage.model)} for stage in agent.stages]
     return Agent.model_validate(agent.model_dump() | models | {"stages": stages})

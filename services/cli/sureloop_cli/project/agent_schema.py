@@ -26,6 +26,8 @@ _MEANINGS = {
         "context": "Read tools without required arguments. They run as each turn begins, for the model.",
         "checks": "Read tools that pass, replace or refuse what is said.",
         "input": "A JSON Schema for a run's forwardedProps.input, which tools get as ctx.input.",
+        "output": "A JSON Schema that each answer must fit. The answer is also the run's result.",
+        "summary": "Whether old turns are summarised as they leave the prompt: true, or {model: …}.",
         "on_busy": "What a message does while a run is active.",
         "on_disconnect": "What a run does once its client has left: ask before a write, continue, or cancel.",
         "notices": "Your own words for an ending, such as model_failed: a text, or one for each locale.",
@@ -35,6 +37,7 @@ _MEANINGS = {
         "finish": "Calls that must succeed before the agent may answer.",
         "triggers": "Events that open a run: signed webhooks, or the records of a Kafka topic.",
     },
+    "Summary": {"model": "The model that writes summaries. By default the agent's own."},
     "Trigger": {
         "name": "Unique among all agents' triggers. A webhook is sent to /v1/triggers/NAME.",
         "secret_env": "For a webhook: the environment variable that holds its Standard Webhooks secret.",

@@ -15,7 +15,7 @@ from sureloop_agent_loop.core.builtins.load_skill import LOAD_SKILL
 from sureloop_agent_loop.core.builtins.read_result import READ_RESULT
 from sureloop_agent_loop.core.builtins.search_tools import SEARCH_TOOLS
 from sureloop_platform.agents.files import load_agents
-from sureloop_platform.agents.own_tools import ASK_USER, SCHEDULE_TOOLS, SCHEDULES
+from sureloop_platform.agents.own_tools import ASK_USER, OWN_TOOLSET_OF, OWN_TOOLSETS
 from sureloop_platform.agents.spec import Agent
 
 BUNDLED = Path(__file__).parents[1] / "bundled"
@@ -67,9 +67,9 @@ def toolsets_for(agents: Mapping[str, Agent], own: list[Toolset]) -> list[Toolse
 
 def platform_tools(*, has_skills: bool) -> set[str]:
     """Those that no runner serves. An agent gets the last three without naming them."""
-    schedules = [f"{SCHEDULES}.{name}" for name in ("*", *(spec.name for spec in SCHEDULE_TOOLS))]
     return {
-        *schedules,
+        *(f"{toolset}.*" for toolset in OWN_TOOLSETS),
+        *(f"{toolset}.{name}" for name, toolset in OWN_TOOLSET_OF.items()),
         ASK_USER.name,
         READ_RESULT.name,
         SEARCH_TOOLS.name,

@@ -8,7 +8,17 @@ from pydantic.alias_generators import to_camel
 from sqlalchemy import ColumnElement, Row, Select, func, select, tuple_
 
 from sureloop.database.engine import Database
-from sureloop_platform.db.tables import approvals, audit, feedback, files, objects, schedules, threads, usage
+from sureloop_platform.db.tables import (
+    approvals,
+    audit,
+    feedback,
+    files,
+    memories,
+    objects,
+    schedules,
+    threads,
+    usage,
+)
 from sureloop_platform.locales import iso_time
 from sureloop_platform.users.ids import tenant_of
 
@@ -54,6 +64,8 @@ def listings(user_id: str) -> Iterator[tuple[str, Listing]]:
         "schedules",
         Listing(planned.filter_by(user_id=user_id), tuple(schedules.c["created_at", "id"]), _LARGE_ROWS),
     )
+    noted = select(*memories.c["id", "thread_id", "text", "created_at"]).filter_by(user_id=user_id)
+    yield "memories", Listing(noted, tuple(memories.c["created_at", "id"]), _SMALL_ROWS)
     about = approvals.c["id", "tool", "status", "changed_at"]
     asked = select(*about, *approvals.c["thread_id", "arguments", "question", "requested_at"])
     yield (

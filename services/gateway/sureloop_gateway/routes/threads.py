@@ -1,5 +1,6 @@
 """Reading what a thread holds."""
 
+import json
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Response
@@ -38,6 +39,8 @@ class RunFailure(Wire):
 class RunReport(Wire):
     status: Status
     error: RunFailure | None = None
+    # The answer of an agent with an `output` schema.
+    result: Any = None
     usage: Objects = []
     effects: Objects = []
     messages: Objects = []
@@ -84,6 +87,7 @@ async def read_run(
     return RunReport(
         status=ended.status if ended else "running",
         error=RunFailure(code=stop.code, message=stop.message) if stop and stop.code else None,
+        result=ended and ended.result and json.loads(ended.result),
         usage=plain(usage_of(own)),
         effects=effects_of(turn, run.run_id),
         messages=await presenter.messages(

@@ -3,7 +3,7 @@
 from typing import Any
 
 from sureloop.protocol.text import dump_json, shorten
-from sureloop_platform.agents.inputs import validator_of
+from sureloop_platform.agents.schemas import validator_of
 from sureloop_platform.agents.spec import Agent
 from sureloop_platform.http.problems import invalid
 

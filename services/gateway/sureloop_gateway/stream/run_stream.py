@@ -1,5 +1,6 @@
 """One run as a client sees it, from RUN_STARTED to its one ending."""
 
+import json
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from dataclasses import dataclass
@@ -181,7 +182,7 @@ class RunStream:
             outcome = ag.RunFinishedCancelledOutcome()
         elif self._viewer.modern:
             outcome = ag.RunFinishedSuccessOutcome(pending_tool_call_ids=pending or None)
-        return self._finished(outcome, usage)
+        return self._finished(outcome, usage, ended.result)
 
     def _started(self) -> ag.BaseEvent:
         viewer, origin = self._viewer, self._run.origin
@@ -191,11 +192,18 @@ class RunStream:
         )
 
     def _finished(
-        self, outcome: ag.RunFinishedOutcome | None, usage: list[ag.TokenUsage] | None = None
+        self,
+        outcome: ag.RunFinishedOutcome | None,
+        usage: list[ag.TokenUsage] | None = None,
+        result: str | None = None,
     ) -> ag.BaseEvent:
         viewer = self._viewer
         return ag.RunFinishedEvent(
-            thread_id=viewer.thread_id, run_id=viewer.run_id, outcome=outcome, usage=usage
+            thread_id=viewer.thread_id,
+            run_id=viewer.run_id,
+            outcome=outcome,
+            usage=usage,
+            result=result and json.loads(result),
         )
 
     def _planned(self, placed: Iterable[Placed], whole: State | None = None) -> list[Planned]:

@@ -1,5 +1,6 @@
 """Skills: the prompt lists them, and the platform's `load_skill` gives one's text when it is needed."""
 
+import json
 from collections.abc import Sequence
 
 from sureloop.protocol.text import shorten
@@ -45,6 +46,10 @@ def load_skill(skills: Sequence[Skill], name: str, file: str | None = None) -> O
 def is_skill(tool: str, outcome: Outcome) -> bool:
     """Whether this result is a skill's own instructions, which a prompt keeps whole."""
     return tool == LOAD_SKILL.name and outcome.content.endswith("/SKILL.md.")
+
+
+def name_of_loaded(arguments: str) -> str:
+    return str(json.loads(arguments)["name"])
 
 
 def _given(skill: Skill, text: str, path: str) -> Outcome:

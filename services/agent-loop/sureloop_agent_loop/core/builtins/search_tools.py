@@ -84,6 +84,10 @@ def listing_of(toolset: str, name: str, description: str) -> Listing:
     return Listing(toolset, name, description[:_SEARCHED_CHARACTERS])
 
 
+def stem(word: str) -> str:
+    return _ENDING.sub("", word)
+
+
 def _terms(text: str) -> set[str]:
     """Words without their endings. Chinese has no spaces, so it gives its characters and their pairs."""
     text = unicodedata.normalize("NFKC", text)
@@ -93,5 +97,5 @@ def _terms(text: str) -> set[str]:
         if han := found[1]:
             terms.update(han, map("".join, pairwise(han)))
         else:
-            terms.add(_ENDING.sub("", found[0]))
+            terms.add(stem(found[0]))
     return terms

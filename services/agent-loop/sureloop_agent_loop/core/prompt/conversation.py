@@ -62,7 +62,9 @@ class Piece:
         return (self.words, *(passage for step in self.steps for passage in (step.arguments, step.result)))
 
 
-def pieces_of(entries: Sequence[e.Entry], current_turn: int, agent: Agent, model: str) -> list[Piece]:
+def pieces_of(
+    entries: Sequence[e.Entry], current_turn: int = 0, agent: Agent | None = None, model: str = ""
+) -> list[Piece]:
     pieces: list[Piece] = []
     for number, group in groupby(branches.current(entries), key=lambda entry: entry.turn):
         turn = list(group)

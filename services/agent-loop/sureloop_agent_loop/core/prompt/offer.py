@@ -13,7 +13,7 @@ from sureloop_agent_loop.core.builtins.search_tools import SEARCH_TOOLS, listing
 from sureloop_agent_loop.core.prompt.conversation import Json
 from sureloop_agent_loop.core.prompt.tokens import estimate_tokens
 from sureloop_agent_loop.core.toolbox import Tool, Toolbox
-from sureloop_platform.agents.own_tools import ASK_USER, PLATFORM, SCHEDULES
+from sureloop_platform.agents.own_tools import ASK_USER, OWN_TOOLSET_OF, PLATFORM
 
 # OpenAI, Groq and others take 128 tools. Three places are kept for the built-in ones.
 MOST_LISTED = 125
@@ -106,7 +106,7 @@ class Offer:
 
     def _toolset_of(self, name: str) -> str:
         toolset = _FRONTEND if name in self._toolbox.frontend else self._toolbox.server[name].toolset
-        return SCHEDULES if toolset == PLATFORM else toolset
+        return OWN_TOOLSET_OF[name] if toolset == PLATFORM else toolset
 
 
 def size_of_tools(tools: Iterable[Json]) -> int:

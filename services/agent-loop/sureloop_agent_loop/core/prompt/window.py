@@ -19,6 +19,9 @@ from sureloop_platform.thread.values import Window
 _REFILL_TO = 0.75
 _MOVE_BACK_BELOW = 0.5
 _FOR_EARLIER_TURNS = 0.25
+_SUMMARISE_ABOVE = 0.7
+_SUMMARISE_TO = 0.35
+_WORTH_A_SUMMARY = 0.15
 
 # How many turns one move back may restore. It bounds what a turn reads.
 _TURNS_BACK = 50
@@ -30,7 +33,7 @@ _PIXELS_PER_TOKEN = 750
 
 
 def oldest_turn_to_restore(window: Window) -> int:
-    return max(window.dropped_from or window.first_turn, window.first_turn - _TURNS_BACK)
+    return max(window.oldest_turn, window.first_turn - _TURNS_BACK)
 
 
 class Fit:
@@ -64,6 +67,21 @@ class Fit:
     @property
     def tokens(self) -> int:
         return sum(map(self._size, self.pieces))
+
+    @property
+    def leaving_turn(self) -> int:
+        """The last turn to summarise now, so that none has to leave before its summary is there. Or 0."""
+        total, leaving = self.tokens, self.window.first_turn - 1 if self.window.dropped_from else 0
+        if total <= self._room * _SUMMARISE_ABOVE:
+            return leaving
+        freed, last = 0, leaving
+        for piece in self.pieces:
+            if piece.turn == self._turn or (
+                piece.turn > last and total - freed <= self._room * _SUMMARISE_TO
+            ):
+                break
+            freed, last = freed + self._size(piece), piece.turn
+        return last if freed >= self._room * _WORTH_A_SUMMARY else leaving
 
     def limit(self, piece: Piece, passage: Passage) -> int:
         # One huge passage must not push the whole conversation out.
@@ -113,8 +131,7 @@ class Fit:
             if piece.turn >= self.window.first_turn:
                 if total <= self._room * _REFILL_TO or share <= self._room * _FOR_EARLIER_TURNS:
                     return
-                dropped_from = self.window.dropped_from or self.window.first_turn
-                self._move(first_turn=piece.turn + 1, dropped_from=dropped_from)
+                self._move(first_turn=piece.turn + 1, dropped_from=self.window.oldest_turn)
             total -= self._size(piece)
             share -= 0 if _has_skill(piece) else self._size(piece)
 

@@ -4,7 +4,6 @@ import os
 from collections.abc import Mapping
 from importlib.util import find_spec
 
-from sureloop_agent_loop.core.prompt.building import Prompt
 from sureloop_agent_loop.effects.providers import Providers, require_one_destination
 from sureloop_agent_loop.models.endpoints import endpoint_for, speaks_openai
 from sureloop_agent_loop.models.port import ModelError, ModelRequest
@@ -15,7 +14,6 @@ from sureloop_cli.ops.doctor.findings import Finding, Findings, failed, ok, warn
 from sureloop_cli.serve.models import LOCAL, PROVIDER_MODELS, with_a_model
 from sureloop_platform.agents.spec import Agent, ModelChoice
 from sureloop_platform.settings import Settings
-from sureloop_platform.thread.values import Window
 
 _KEYS = {model.partition("/")[0]: variable for variable, model in PROVIDER_MODELS.items()}
 
@@ -31,11 +29,10 @@ async def check_models(
         report = failed if needed else warning
         yield report("No model is set, and an agent loop needs one.", "Set SURELOOP_MODEL for it.")
     providers = Providers(RoutedModel(), settings)
-    nothing = Prompt([], [], (), Window(), budget=0, tokens=0, can_shrink=False)
     requests = {}
     for choice in _choices(agents):
         if name := choice.name or settings.model:
-            request = providers.request(name, choice, nothing, 0)
+            request = providers.request(name, choice, (), 0)
             requests[name, request.base_url, request.api_key] = request
     for request in requests.values():
         try:
@@ -45,10 +42,7 @@ async def check_models(
 
 
 def _choices(agents: Mapping[str, Agent]) -> list[ModelChoice]:
-    models = [
-        model for agent in agents.values() for model in (agent.vision_model, *(s.model for s in agent.plan))
-    ]
-    return [choice for model in models if model for choice in model.chain]
+    return [choice for agent in agents.values() for choice in agent.models]
 
 
 def _local(settings: Settings) -> Finding:

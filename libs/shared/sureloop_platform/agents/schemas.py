@@ -1,4 +1,4 @@
-"""An agent's `input` schema. Only services import this, since the SDK has no JSON Schema validator."""
+"""An agent's `input` and `output` schemas. Only services import this: the SDK has no validator."""
 
 import json
 from functools import lru_cache

@@ -1,0 +1,2 @@
+instructions: Count.
+output: {type: object, properties: {n: {type: integer}}, required: [n]}

@@ -1,0 +1,4 @@
+instructions: Help.
+tools: [memory.*]
+summary: true
+limits: {context_tokens: 4000}
