@@ -44,6 +44,7 @@ def test_the_run_ends_as_usual_and_the_outcome_opens_another():
     table = asked()
     assert (table.ending, table.state.status, table.owed()) == ("completed", "completed", [])
     assert table.due_in == 86_400
+    table.wait(60)
     call_id = approve(table)
     [sent] = table.owed()
     assert (sent.command.caller.scopes, sent.command.approved_by) == (("mine",), "bob")
@@ -51,7 +52,7 @@ def test_the_run_ends_as_usual_and_the_outcome_opens_another():
 
     table.answer(call_id, "Repaid.")
     assert (table.state.turn.origin, table.state.turn.caller.scopes) == ("approval", ("mine",))
-    assert last_words(table).endswith("Repaid.")
+    assert last_words(table).endswith("Its result: Repaid.")
     assert table.answer(call_id, "Repaid.") == []
     table.reply("Done.")
     assert (table.ending, table.due_in, table.state) == ("completed", None, fold(table.log))

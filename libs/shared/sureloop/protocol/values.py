@@ -139,6 +139,11 @@ class FileRef(Record):
     def is_image(self) -> bool:
         return self.width is not None
 
+    @property
+    def has_pictures(self) -> bool:
+        """Only a model that sees can read all of it."""
+        return self.is_image or bool(self.document and self.document.scans)
+
 
 class Audio(Record):
     """A voice message."""

@@ -22,6 +22,7 @@ from sureloop.protocol.values import (
     Question,
 )
 from sureloop_platform.thread.values import (
+    Citation,
     Decider,
     Edit,
     Effected,
@@ -165,6 +166,7 @@ class ModelReplied(_Logged):
     window: Window | None = None
     # It is not `shown` as it stands, but may be once it has passed its agent's checks.
     held: Held | None = None
+    citations: tuple[Citation, ...] = ()
 
 
 class AnswerWithheld(_Logged):

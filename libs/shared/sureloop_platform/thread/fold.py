@@ -264,9 +264,9 @@ def _take_files(state: State, number: int, files: tuple[FileRef, ...]) -> State:
     """Text in an image can steer a model, and so can a file's name or what a tool reads from it."""
     if not files:
         return state
-    if any(file.is_image for file in files):
+    if any(file.has_pictures for file in files):
         state = _change_turn(state, number, lambda turn: replace(turn, images="new"))
-    return replace(state, tainted=True)
+    return replace(state, tainted=True, has_documents=state.has_documents or any(it.document for it in files))
 
 
 def _change_turn(state: State, number: int, change: Callable[[Turn], Turn]) -> State:

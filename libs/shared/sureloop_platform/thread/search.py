@@ -1,15 +1,12 @@
 """Finding a user's threads by their words, through the database's own full-text index.
 
-A thread is indexed when its user next searches, so a run pays nothing for this. We make the terms ourselves,
-since neither database parts Chinese into words.
+A thread is indexed when its user next searches, so a run pays nothing for this.
 """
 
 import asyncio
 import hashlib
-import re
 import sqlite3
-import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import partial
 from itertools import groupby, takewhile
 from typing import NamedTuple
@@ -22,19 +19,13 @@ from sureloop_platform.thread import branches
 from sureloop_platform.thread import entries as e
 from sureloop_platform.thread.formats import READING_COST, Unreadable, read_entry
 from sureloop_platform.thread.queries import body_size
+from sureloop_platform.thread.terms import terms_in
 
 # PostgreSQL's `tsvector` holds 1 MiB. The newest words are kept.
 _MOST_BYTES = 700_000
-_LONGEST_TERM = 40
 _BYTES_AT_ONCE = 2 * 1024 * 1024
 # Of a longer log, only the newest entries are read.
 _MOST_LOG_BYTES = 16 * 1024 * 1024
-# Scripts that are written without spaces: Thai to Myanmar, Khmer, kana, Han and Hangul.
-_UNSPACED = "\u0e00-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\U00020000-\U000323af"
-# Their vowel signs are parts of words, but no letters to `re`.
-_INDIC = "\u0900-\u0963\u0966-\u0dff"
-_RUN = re.compile(rf"([{_UNSPACED}]+)|((?:(?![{_UNSPACED}])[^\W_]|[{_INDIC}])+)")
-_ACCENTS = re.compile("[\u0300-\u036f\u0591-\u05bd\u064b-\u065f]")
 
 # One statement, in the order of the keys, so that a thread that is being erased gets no new row, and no two
 # searches deadlock.
@@ -57,15 +48,6 @@ class _Stale(NamedTuple):
     head: int
     title: str
     size: int
-
-
-def terms_in(words: str, *, for_query: bool = False) -> Iterator[str]:
-    """Without case or accents. Text without spaces gives each pair of characters."""
-    plain = unicodedata.normalize("NFC", _ACCENTS.sub("", unicodedata.normalize("NFKD", words))).casefold()
-    for unspaced, word in (run.groups("") for run in _RUN.finditer(plain)):
-        # A run's last character stands alone too, so that a query of one character finds it.
-        starts = range(len(unspaced) - (for_query and len(unspaced) > 1))
-        yield from [word[:_LONGEST_TERM]] if word else (unspaced[at : at + 2] for at in starts)
 
 
 def holding(database: Database, user_id: str, query: str) -> ColumnElement[bool]:

@@ -360,6 +360,7 @@ class State(Record):
     effects_before_fork: tuple[Effected, ...] = ()
     # The latest turn that ended with images in it.
     image_turn: int = 0
+    has_documents: bool = False
     # What `search_tools` has found, the oldest first.
     found_tools: tuple[str, ...] = ()
     throwaway: bool = False

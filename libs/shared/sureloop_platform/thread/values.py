@@ -59,6 +59,14 @@ class ToolCall(Record):
     provider_fields: dict[str, Any] = {}
 
 
+class Citation(Record):
+    """Words that a reply quotes, and where we found them."""
+
+    file_id: str
+    page: int
+    quote: str
+
+
 class Stop(Record):
     """Why a turn ends early. No `code` means that it was cancelled."""
 

@@ -87,7 +87,7 @@ def to_frontend(draft: Draft, call: OpenCall) -> None:
 
 
 def to_built_in(draft: Draft, toolbox: Toolbox, call: OpenCall, budget: int) -> None:
-    """`read_result` needs the log and storage, and `ask_user` a person. The others are answered at once."""
+    """Those that read need the log or storage, and `ask_user` a person. The others are answered at once."""
     arguments = json.loads(call.arguments)
     if call.name == ASK_USER.name:
         inquiry = Inquiry(choices=tuple(arguments.get("choices", ())))

@@ -21,7 +21,7 @@ from sureloop_agent_loop.core.guards.addresses import Sources
 from sureloop_agent_loop.core.guards.breaker import ToolBreakers
 from sureloop_platform.agents.spec import Agent
 from sureloop_platform.thread.entries import Entry
-from sureloop_platform.thread.values import Usage, Window
+from sureloop_platform.thread.values import Citation, Usage, Window
 
 MAX_CALLS_PER_REPLY = 128
 
@@ -116,6 +116,7 @@ class ModelAnswered:
     sources: Sources | None = None
     # The last of the turns that have left the prompt or soon will, or 0.
     leaving_turn: int = 0
+    citations: tuple[Citation, ...] = ()
 
 
 @dataclass(frozen=True)

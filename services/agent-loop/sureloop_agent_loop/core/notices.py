@@ -87,8 +87,8 @@ UNATTENDED = (
     "我已经自行处理了很久，现已停止。如需继续，请告诉我。",
 )
 BLIND = (
-    "The model that I use cannot see images, so I will go on without looking at them.",
-    "我使用的模型无法查看图片，所以我会在不看图片的情况下继续。",
+    "The model that I use cannot see images or scanned pages, so I will go on without looking at them.",
+    "我使用的模型无法查看图片或扫描页，所以我会在不看它们的情况下继续。",
 )
 IMAGE_REJECTED = (
     "The model's provider rejected this request, which held an image. Try another, or go on without it.",

@@ -106,6 +106,7 @@ def _record(
             calls=calls,
             shown=shown,
             held=for_user if has_checks and text else None,
+            citations=answer.citations if for_user else (),
             cut_short=answer.out_of_tokens and not calls,
             provider_fields=answer.provider_fields,
             usage=answer.usage,

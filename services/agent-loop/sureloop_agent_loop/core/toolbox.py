@@ -7,6 +7,7 @@ from functools import partial
 
 from sureloop.protocol.values import TOOL_NAME, FrontendTool, ToolSpec
 from sureloop_agent_loop.core.builtins.load_skill import LOAD_SKILL
+from sureloop_agent_loop.core.builtins.read_file import READ_FILE
 from sureloop_agent_loop.core.builtins.read_result import READ_RESULT
 from sureloop_agent_loop.core.builtins.search_tools import SEARCH_TOOLS
 from sureloop_agent_loop.core.draft import Draft
@@ -36,7 +37,7 @@ class Toolbox:
         taken = in_stage.keys() | matching(elsewhere, toolsets).keys() if elsewhere else set(in_stage)
         declared = _by_alias([tool for tool in frontend if tool.name not in taken], taken)
         taken |= declared.keys()
-        built_in = {spec.name: spec for spec in _built_in_tools(agent, turn.stage) if spec.name not in taken}
+        built_in = {spec.name: spec for spec in _built_in_tools(agent, state) if spec.name not in taken}
         self.known = taken | built_in.keys()
 
         without_tools = bool(agent.stages) and agent.stages[turn.stage].tools == ()
@@ -77,10 +78,11 @@ def acceptable_name(name: str) -> str:
     return cleaned if re.match(TOOL_NAME, cleaned) else f"_{cleaned}"[:64]
 
 
-def _built_in_tools(agent: Agent, stage: int) -> list[ToolSpec]:
-    asks = [ASK_USER] if ASK_USER.name in (agent.plan[stage].tools or ()) else []
+def _built_in_tools(agent: Agent, state: State) -> list[ToolSpec]:
+    asks = [ASK_USER] if ASK_USER.name in (agent.plan[state.current.stage].tools or ()) else []
     skills = [LOAD_SKILL] if agent.loaded_skills else []
-    return [*skills, *asks, READ_RESULT, *([] if agent.tool_search is False else [SEARCH_TOOLS])]
+    files = [READ_FILE] if state.has_documents else []
+    return [*skills, *asks, *files, READ_RESULT, *([] if agent.tool_search is False else [SEARCH_TOOLS])]
 
 
 def _by_alias(tools: list[FrontendTool], taken: Container[str]) -> dict[str, FrontendTool]:

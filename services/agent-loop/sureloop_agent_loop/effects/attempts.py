@@ -16,6 +16,7 @@ from sureloop_agent_loop.core.prompt.building import Prompt, build_prompt
 from sureloop_agent_loop.core.prompt.tokens import estimate_tokens
 from sureloop_agent_loop.core.prompt.window import oldest_turn_to_restore
 from sureloop_agent_loop.core.vision import model_chain
+from sureloop_agent_loop.effects.documents import Documents
 from sureloop_agent_loop.effects.pacing import Pacer
 from sureloop_agent_loop.effects.providers import Providers
 from sureloop_agent_loop.effects.storage import ThreadFiles
@@ -65,6 +66,7 @@ class Attempts:
         self._cache = cache
         self._providers = providers
         self._files = ThreadFiles(ports, settings)
+        self._documents = Documents(ports)
         self._report = report
         self._settings = settings
         self._claimed: dict[str, _Claimed] = {}
@@ -141,6 +143,8 @@ class Attempts:
                 if barred := await wait_out(partial(self._barred, thread, turn, streamed.attempt.id)):
                     return barred
                 prompt = await wait_out(partial(self._prompt, thread, state, agent))
+                if prompt.documents:
+                    prompt = await wait_out(partial(self._documents.with_texts, thread, prompt))
                 if prompt.images:
                     await slots.enter_async_context(self._providers.image_queue.slot(thread.user_id))
                     prompt = await wait_out(partial(self._files.with_images, thread, prompt))
@@ -222,7 +226,12 @@ class Attempts:
                     prompt.can_shrink,
                     had_images=bool(prompt.images),
                 )
-        return streamed.answer(finished, prompt)
+        answer = streamed.answer(finished, prompt)
+        if not prompt.citable:
+            return answer
+        return replace(
+            answer, citations=await self._documents.citations_in(thread, answer.text, prompt.citable)
+        )
 
 
 def _choice(turn: Turn, agent: Agent) -> ModelChoice:

@@ -20,11 +20,13 @@ from sureloop.protocol.values import Thread
 from sureloop.runtime import clock
 from sureloop.runtime.errors import Outage
 from sureloop.runtime.tasks import Tasks
+from sureloop_agent_loop.core.builtins.read_file import READ_FILE
 from sureloop_agent_loop.core.calls import CANCELLED
 from sureloop_agent_loop.core.draft import Draft
 from sureloop_agent_loop.core.inputs import Arrival
 from sureloop_agent_loop.core.owed import Owed, ToRunner, owed
 from sureloop_agent_loop.effects import memory_tools, schedule_tools
+from sureloop_agent_loop.effects.documents import Documents
 from sureloop_agent_loop.effects.eraser import erase
 from sureloop_agent_loop.effects.storage import ThreadFiles
 from sureloop_platform.agents.own_tools import OWN_TOOLSET_OF, PLATFORM
@@ -47,6 +49,7 @@ class Sender:
         self.tasks = Tasks()
         self._ports = ports
         self._files = files
+        self._documents = Documents(ports)
         self._report = report
         self._running: set[str] = set()
         self._public_url = settings.public_url and settings.public_url.rstrip("/")
@@ -120,6 +123,8 @@ class Sender:
             outcome = await memory_tools.run(self._ports, command)
         elif toolset == "memory" and command.effect != "read":
             outcome = memory_tools.STOPPED
+        elif isinstance(command, RunCall) and command.tool == READ_FILE.name:
+            outcome = await self._documents.read_file(command.thread, **json.loads(command.arguments))
         elif isinstance(command, RunCall):
             outcome = await self._files.read_result(command.thread, **json.loads(command.arguments))
         return CallAnswered(thread=command.thread, call_id=command.call_id, reply=outcome, at=clock.now())

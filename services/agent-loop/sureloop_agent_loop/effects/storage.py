@@ -13,6 +13,7 @@ from sureloop_agent_loop.core.builtins.load_skill import LOAD_SKILL
 from sureloop_agent_loop.core.builtins.read_result import READ_RESULT, page_of
 from sureloop_agent_loop.core.prompt.building import Prompt
 from sureloop_agent_loop.core.prompt.conversation import Json, for_model, texts_of
+from sureloop_agent_loop.core.prompt.files import scans_shown
 from sureloop_platform.call_tokens import CallTokens, Grant, files_named_in
 from sureloop_platform.ports import Ports
 from sureloop_platform.settings import Settings
@@ -83,7 +84,11 @@ class ThreadFiles:
     async def _parts_of(self, thread: Thread, image: FileRef) -> list[Json]:
         storage = self._ports.storage
         try:
-            views = await storage.views(image, user_id=thread.user_id) if storage else []
+            views = (
+                await storage.views(image, user_id=thread.user_id, pages=scans_shown(image))
+                if storage
+                else []
+            )
         except FileRefused:
             views = []
         parts: list[Json] = []

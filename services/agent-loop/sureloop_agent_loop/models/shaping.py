@@ -3,6 +3,7 @@
 from dataclasses import replace
 from functools import partial
 
+from sureloop_agent_loop.core.builtins.read_file import READ_FILE
 from sureloop_agent_loop.core.builtins.read_result import READ_RESULT
 from sureloop_agent_loop.models.history import shaped_history
 from sureloop_agent_loop.models.names import Aliases
@@ -12,6 +13,7 @@ from sureloop_agent_loop.models.traits import Traits
 
 _SET_BY_ADAPTERS = ("model", "messages", "tools", "stream", "stream_options")
 _ONLY_WITH_TOOLS = ("tool_choice", "parallel_tool_calls")
+_FOR_READING = (READ_RESULT.name, READ_FILE.name)
 _SAMPLERS = ("temperature", "top_p", "top_k")
 
 
@@ -19,7 +21,7 @@ def shaped(request: ModelRequest, traits: Traits) -> tuple[ModelRequest, Aliases
     """The aliases turn the reply's calls back into those that the loop knows."""
     if traits.responses_if_reasoning and _reasons(dict(request.parameters), traits):
         traits = replace(traits, wire="responses")
-    if not traits.takes_tools and [tool["function"]["name"] for tool in request.tools] == [READ_RESULT.name]:
+    if not traits.takes_tools and all(tool["function"]["name"] in _FOR_READING for tool in request.tools):
         # A chat without tools must not fail over a long message. An agent's own tools are never dropped.
         request = replace(request, tools=())
     functions = [tool["function"] for tool in request.tools]

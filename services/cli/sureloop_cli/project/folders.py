@@ -12,6 +12,7 @@ from sureloop.runtime.errors import SetupError
 from sureloop.tools.sources import failing_line, misencoded
 from sureloop.tools.toolset import Toolset
 from sureloop_agent_loop.core.builtins.load_skill import LOAD_SKILL
+from sureloop_agent_loop.core.builtins.read_file import READ_FILE
 from sureloop_agent_loop.core.builtins.read_result import READ_RESULT
 from sureloop_agent_loop.core.builtins.search_tools import SEARCH_TOOLS
 from sureloop_platform.agents.files import load_agents
@@ -66,11 +67,12 @@ def toolsets_for(agents: Mapping[str, Agent], own: list[Toolset]) -> list[Toolse
 
 
 def platform_tools(*, has_skills: bool) -> set[str]:
-    """Those that no runner serves. An agent gets the last three without naming them."""
+    """Those that no runner serves. An agent gets the last four without naming them."""
     return {
         *(f"{toolset}.*" for toolset in OWN_TOOLSETS),
         *(f"{toolset}.{name}" for name, toolset in OWN_TOOLSET_OF.items()),
         ASK_USER.name,
+        READ_FILE.name,
         READ_RESULT.name,
         SEARCH_TOOLS.name,
         *([LOAD_SKILL.name] if has_skills else []),

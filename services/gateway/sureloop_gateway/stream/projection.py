@@ -108,7 +108,7 @@ class Projection:
                 # Its message has been sent already, with only its calls.
                 yield from self.snapshot(entry.seq)
             case e.TextChecked(released=True, held="answer" | "giving_up"):
-                self.drifted |= any(isinstance(it, e.ModelReplied) and it.cut_short for it in self.spent)
+                self.drifted |= any(map(_needs_snapshot, self.spent))
                 yield from self._text(entry.seq, entry.about, entry.text)
                 yield from self._close(entry.seq, entry.about)
             case e.NoticeGiven():
@@ -179,8 +179,7 @@ class Projection:
             # Reasoning cannot be added to once the text has begun, and a cancel stores none.
             if self._reasoned != (len(reasoning) or None):
                 self.drifted = self._needs_wipe = True
-        # Only a snapshot can carry the mark.
-        self.drifted |= reply.cut_short
+        self.drifted |= _needs_snapshot(reply)
         yield from self._close(seq, reply.message_id)
         yield from self.at(Position(reply.seq, Part.CALLS), *_call_events(reply))
 
@@ -242,3 +241,8 @@ def _call_events(reply: e.ModelReplied) -> Iterator[ag.BaseEvent]:
         )
         yield ag.ToolCallArgsEvent(tool_call_id=call.id, delta=call.arguments)
         yield ag.ToolCallEndEvent(tool_call_id=call.id)
+
+
+def _needs_snapshot(entry: e.Entry) -> bool:
+    """Only a snapshot can carry a message's metadata."""
+    return isinstance(entry, e.ModelReplied) and (entry.cut_short or bool(entry.citations))

@@ -227,8 +227,15 @@ def _reply(reply: e.ModelReplied, edits: dict[str, str]) -> Iterator[ag.Message]
             id=reply.message_id,
             content=reply.text if reply.shown else "",
             tool_calls=calls or None,
-            metadata=_metadata(reply) | ({"cutShort": True} if reply.cut_short else {}),
+            metadata=_metadata(reply) | ({"cutShort": True} if reply.cut_short else {}) | _citations(reply),
         )
+
+
+def _citations(reply: e.ModelReplied) -> dict[str, Any]:
+    """An output check may have taken a quote out."""
+    kept = [it for it in reply.citations if reply.shown and it.quote in reply.text]
+    listed = [{"fileId": it.file_id, "page": it.page, "quote": it.quote} for it in kept]
+    return {"citations": listed} if listed else {}
 
 
 def _result(

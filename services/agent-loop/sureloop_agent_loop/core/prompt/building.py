@@ -1,6 +1,6 @@
 """The request that a model gets. It is built from the log alone, so nothing a client sends can forge it."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from itertools import accumulate
@@ -10,6 +10,7 @@ from sureloop.protocol.record import replace
 from sureloop.protocol.text import dump_json
 from sureloop.protocol.values import EVERY_SCOPE, Caller, FileRef, FrontendTool
 from sureloop_agent_loop.core.builtins.load_skill import skills_in_prompt
+from sureloop_agent_loop.core.builtins.read_file import READ_FILE
 from sureloop_agent_loop.core.builtins.read_result import READ_RESULT, Passage
 from sureloop_agent_loop.core.guards import output
 from sureloop_agent_loop.core.guards.addresses import Sources
@@ -25,8 +26,8 @@ from sureloop_agent_loop.core.prompt.conversation import (
     text_id,
     texts_by_writer,
 )
+from sureloop_agent_loop.core.prompt.files import with_files, with_newest_images, with_short_documents
 from sureloop_agent_loop.core.prompt.offer import Offer, size_of_tools
-from sureloop_agent_loop.core.prompt.pictures import with_files, with_newest_images
 from sureloop_agent_loop.core.prompt.summary import in_prompt
 from sureloop_agent_loop.core.prompt.tokens import estimate_tokens
 from sureloop_agent_loop.core.prompt.window import SHORTEST, Fit
@@ -58,6 +59,10 @@ class Prompt:
     can_shrink: bool
     # Each stands in `messages` as a part `{"type": "image", "id": …}`, for the shell to fill in.
     images: tuple[FileRef, ...] = ()
+    # Likewise, as `{"type": "document", "id": …}`.
+    documents: tuple[FileRef, ...] = ()
+    # The documents that it names, the newest first.
+    citable: tuple[FileRef, ...] = ()
     # Set if it holds outside content.
     sources: Sources | None = None
     # It has room for turns that have left the window, so it is worth building again with those.
@@ -110,6 +115,7 @@ def build_prompt(
 
     pieces = pieces_of(entries, turn.number, agent, model)
     pieces = with_newest_images(pieces, turn.number, agent.limits.images) if turn.attempt.images else pieces
+    pieces = with_short_documents(pieces, room // 3) if state.has_documents else pieces
     sources = (
         Sources(
             [
@@ -129,7 +135,7 @@ def build_prompt(
     forgotten = reminder(effects, {step.id for piece in pieces for step in piece.steps})
     before_request = f"{PLATFORM_NOTE}{forgotten}\n[End of the note]\n" if forgotten else ""
     messages = [
-        *_messages(instructions + claims, fit, turn, before_all, before_request + context, readable),
+        *_messages(instructions + claims, fit, turn, before_all, before_request + context, toolbox.built_in),
         *_notes(turn, run),
     ]
     return Prompt(
@@ -142,6 +148,10 @@ def build_prompt(
         can_shrink=all(tokens <= limit for limit in hard_limits)
         and (len(pieces) > 1 or tokens - estimate_tokens(instructions) > _SMALL_TOKENS),
         images=tuple(image for piece in pieces for image in piece.images),
+        documents=tuple(file for piece in pieces for file in piece.documents),
+        citable=()
+        if agent.output is not None
+        else tuple(it for piece in reversed(pieces) for it in piece.files if it.document),
         sources=sources,
         wants_older_turns=fit.moved_back and window.dropped_from is not None,
         output_schema=agent.output if _must_answer(agent, turn) else None,
@@ -222,7 +232,7 @@ def _place_in_plan(agent: Agent, stage: Stage) -> str:
 
 
 def _messages(
-    instructions: str, fit: Fit, turn: Turn, before_all: str, before_request: str, readable: bool
+    instructions: str, fit: Fit, turn: Turn, before_all: str, before_request: str, built_in: Container[str]
 ) -> Iterator[Json]:
     """A clock in the system text would change the prefix every minute, so later messages bring their own."""
     pieces = fit.pieces
@@ -230,18 +240,18 @@ def _messages(
     told = next(piece.asked.at for piece in asked if piece.asked)
     yield _system(instructions, turn.caller, told)
     for piece in pieces:
-        preface = (before_all if piece is asked[0] else "") + piece.preface
+        preface = before_all if piece is asked[0] else ""
         if piece.asked and piece.asked.at - told >= 60:
             told = piece.asked.at
             preface += f"[Time: {_clock(told, turn.caller.timezone)}]\n"
         if piece is asked[-1]:
             preface += before_request
-        yield from _piece_messages(piece, preface, fit, readable)
+        yield from _piece_messages(piece, preface + piece.preface, fit, built_in)
 
 
-def _piece_messages(piece: Piece, preface: str, fit: Fit, readable: bool) -> Iterator[Json]:
+def _piece_messages(piece: Piece, preface: str, fit: Fit, built_in: Container[str]) -> Iterator[Json]:
     def text(passage: Passage) -> str:
-        return passage.within(fit.limit(piece, passage), readable=readable)
+        return passage.within(fit.limit(piece, passage), readable=READ_RESULT.name in built_in)
 
     def arguments(passage: Passage) -> str:
         """Providers want a JSON object here, also where it is shortened."""
@@ -250,7 +260,7 @@ def _piece_messages(piece: Piece, preface: str, fit: Fit, readable: bool) -> Ite
 
     message = {**piece.provider_fields, "role": piece.role, "content": preface + text(piece.words)}
     if not piece.steps:
-        yield with_files(message, piece)
+        yield with_files(message, piece, can_read=READ_FILE.name in built_in)
         return
     calls = [
         {
@@ -267,7 +277,9 @@ def _piece_messages(piece: Piece, preface: str, fit: Fit, readable: bool) -> Ite
         yield {"role": "tool", "tool_call_id": step.id, "content": result}
     if piece.files:
         # Few providers take an image in a tool message.
-        yield with_files(_note("Those calls gave the user these files."), piece)
+        yield with_files(
+            _note("Those calls gave the user these files."), piece, can_read=READ_FILE.name in built_in
+        )
 
 
 def _notes(turn: Turn, run: RunAccepted) -> Iterator[Json]:

@@ -56,6 +56,7 @@ class Piece:
     # The files that came with the words or the results, and those of them that the model is shown.
     files: tuple[FileRef, ...] = ()
     images: tuple[FileRef, ...] = ()
+    documents: tuple[FileRef, ...] = ()
 
     @cached_property
     def passages(self) -> tuple[Passage, ...]:

@@ -8,6 +8,7 @@ from typing import Literal
 from sureloop.protocol.text import dump_json, shorten
 from sureloop.protocol.values import Outcome
 from sureloop_agent_loop.core.builtins.load_skill import LOAD_SKILL
+from sureloop_agent_loop.core.builtins.read_file import READ_FILE
 from sureloop_agent_loop.core.builtins.read_result import READ_RESULT
 from sureloop_agent_loop.core.builtins.search_tools import SEARCH_TOOLS, listing_of, ranked
 from sureloop_agent_loop.core.prompt.conversation import Json
@@ -28,7 +29,7 @@ class Offer:
     ) -> None:
         self._toolbox = toolbox
         self._budget = budget
-        self._most = MOST_LISTED - (ASK_USER.name in toolbox.built_in)
+        self._most = MOST_LISTED - len(toolbox.built_in.keys() & {ASK_USER.name, READ_FILE.name})
         server = [name for name in toolbox.allowed if name not in toolbox.frontend]
         self._listed = [*server, *toolbox.frontend]
         if SEARCH_TOOLS.name in toolbox.built_in and (search is True or self._too_many(self._listed)):
@@ -46,6 +47,7 @@ class Offer:
         wanted = {
             LOAD_SKILL.name: True,
             ASK_USER.name: True,
+            READ_FILE.name: True,
             READ_RESULT.name: reads_back or bool(self._unlisted),
         }
         tools = [self._declared(name) for name in self._listed]

@@ -11,6 +11,7 @@ from pydantic_core import to_json
 
 from sureloop_agent_loop.core.builtins.read_result import NOTE_TOKENS, Passage
 from sureloop_agent_loop.core.prompt.conversation import Piece
+from sureloop_agent_loop.core.prompt.files import picture_sizes, text_tokens
 from sureloop_agent_loop.core.prompt.tokens import estimate_tokens
 from sureloop_platform.thread.state import Turn
 from sureloop_platform.thread.values import Window
@@ -173,10 +174,11 @@ def _overhead(piece: Piece) -> int:
     """All of a piece that cannot be shortened."""
     fields = [piece.provider_fields, *(step.provider_fields for step in piece.steps)]
     fixed = piece.preface + "".join(step.id + step.name for step in piece.steps)
-    pixels = sum((image.width or 0) * (image.height or 0) for image in piece.images)
+    pixels = sum(width * height for file in piece.images for width, height in picture_sizes(file))
     return (
         estimate_tokens(fixed + (to_json(fields).decode() if any(fields) else ""))
         + _MESSAGE_TOKENS * len(piece.passages)
-        + _LABEL_TOKENS * len(piece.files)
+        + sum(_LABEL_TOKENS * (2 if file.document else 1) for file in piece.files)
+        + sum(map(text_tokens, piece.documents))
         + pixels // _PIXELS_PER_TOKEN
     )
