@@ -23,7 +23,7 @@ PAGES = [
 def document(n, size=300, scans=()):
     about = Document(pages=12, text_bytes=size, scans=scans)
     return FileRef(
-        id=f"file_{n:032x}",
+        id=f"file_{n:024x}",
         mime_type="application/pdf",
         size=1,
         sha256=str(n),
