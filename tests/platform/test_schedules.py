@@ -89,9 +89,10 @@ async def test_after_downtime_one_replica_fires_it_once(schedules, monkeypatch):
 
     monkeypatch.setattr(clock, "now", lambda: made.next_at + 86_420)
     assert [it.next_at for it in await schedules.claim(10, 8)] == [made.next_at], "its claim has lapsed"
+    monkeypatch.setattr(clock, "now", lambda: made.next_at + 90_000)
     for _ in range(2):
-        await schedules.advance(claimed)
-    assert (await schedules.get("ada", "s")).next_at == made.next_at + 86_460
+        await schedules.advance(claimed, at=made.next_at + 86_420)
+    assert (await schedules.get("ada", "s")).next_at == made.next_at + 86_460, "a firing is owed since then"
 
 
 async def test_requests_at_once_do_not_get_past_the_limit(schedules):

@@ -74,10 +74,10 @@ class Scheduler:
         if isinstance(opening, RunAccepted):
             metrics.FIRINGS.labels("opened").inc()
             metrics.FIRING_LATE_SECONDS.observe(max(0, opening.at - schedule.next_at))
-            await self._schedules.advance(schedule)
+            await self._schedules.advance(schedule, opening.at)
         elif opening or clock.now() < request.accept_by:
             metrics.FIRINGS.labels("skipped").inc()
-            await self._schedules.advance(schedule)
+            await self._schedules.advance(schedule, clock.now())
 
     async def _give_up_if_late(self, schedule: Schedule) -> None:
         """During a deployment, another replica may have its agent."""

@@ -20,6 +20,7 @@ from sureloop_platform.thread.store import ThreadLog
 from sureloop_platform.users import quotas
 from sureloop_platform.users.erasures import Erasures
 from sureloop_storage.rows import Rows
+from tests.system.proof import cause_breakages
 
 
 def break_ledger(setattr_):
@@ -202,6 +203,7 @@ def break_forgetting(setattr_):
 
 
 BREAKAGES = {
+    **cause_breakages.BREAKAGES,
     "forgetting": break_forgetting,
     "approver": break_approver,
     "own request": break_own_request,

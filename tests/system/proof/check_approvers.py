@@ -66,7 +66,9 @@ def wrong_decisions(threads, witnessed):
                 continue
             approves, person = isinstance(later[0], e.CallApproved), witnessed.people[by.user_id]
             edit = json.loads((approves and later[0].edited_arguments) or "null")
-            is_refused = isinstance(later[-1], e.ApprovalAsked) and later[-1].restored
+            # An edit that has passed its check has won, even if the tool objects when it comes to run.
+            has_passed = sum(isinstance(entry, e.CallSent) for entry in later) > 1
+            is_refused = isinstance(later[-1], e.ApprovalAsked) and later[-1].restored and not has_passed
             (undone if is_refused else taken)[id_, person.id, approves, json.dumps(edit)] += 1
             if not (person.may_approve(requester, scope) or (person == requester and not approves)):
                 yield f"{id_} was decided by {person.id}, who may not"
@@ -97,7 +99,9 @@ def wrong_decisions(threads, witnessed):
 def unsettled(stored):
     """Each pending call settles once, and the model is told once, unless the user has taken it back."""
     told = Counter(entry.call_id for entry in stored.of(e.OutcomeTold))
-    opened = sum(run.origin == "approval" for run in stored.of(e.RunAccepted))
+    opened = sum(
+        run.origin in ("approval", "callback") for run in stored.of(e.RunAccepted) if run.purpose == "ask"
+    )
     if opened != told.total():
         yield f"{opened} runs were opened for {told.total()} outcomes"
     for deferred in stored.of(e.CallDeferred):

@@ -19,9 +19,11 @@ def wrong_rows(query, threads, witnessed):
 
 def _approvals(query, threads, witnessed):
     expected = {}
-    for stored in (stored for stored in threads if not stored.of(e.DeletionAsked)):
+    for stored in (stored for stored in threads if not stored.is_deleted):
         user_id = stored.thread.user_id
         for id_, asked, later in questions_in(stored):
+            if asked.question.inquiry:
+                continue
             status, by = "waiting", None
             if later:
                 end = later[0]

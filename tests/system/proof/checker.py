@@ -12,7 +12,15 @@ from math import inf
 from sureloop_platform.thread import entries as e
 from sureloop_platform.thread.fold import fold
 from sureloop_platform.users.ids import pseudonym
-from tests.system.proof import check_approvers, check_erasure, check_rows
+from tests.system.proof import (
+    check_approvers,
+    check_causes,
+    check_erasure,
+    check_rows,
+    check_schedules,
+    check_words,
+)
+from tests.system.proof.causes import Causes, mark_in
 from tests.system.proof.evidence import Stored
 
 
@@ -72,6 +80,8 @@ class Witnessed:
     came_back: set[str] = field(default_factory=set)
     # By user: when `on_erase` last ran.
     on_erase_at: dict[str, float] = field(default_factory=dict)
+    # None where nobody has kept watch on them.
+    causes: Causes | None = None
 
     def behind(self, name):
         """The user whose pseudonym it is, if it is one."""
@@ -92,10 +102,17 @@ class Verdict:
     unchecked_text: list[str] = field(default_factory=list)
     quotas_not_kept: list[str] = field(default_factory=list)
     not_erased: list[str] = field(default_factory=list)
+    # A cause without its one run, or a run without its cause.
+    wrong_openings: list[str] = field(default_factory=list)
+    wrong_callbacks: list[str] = field(default_factory=list)
+    words_lost_or_doubled: list[str] = field(default_factory=list)
+    chains_not_bounded: list[str] = field(default_factory=list)
+    wrong_webhooks: list[str] = field(default_factory=list)
     # For the caller to fill, since only it can read them.
     wrong_files: list[str] = field(default_factory=list)
     runs: int = 0
     outcome_unknown: int = 0
+    causes: Counter = field(default_factory=Counter)
 
     @property
     def violations(self):
@@ -131,7 +148,24 @@ def check(threads: dict[str, Stored], witnessed: Witnessed, query=None) -> Verdi
         verdict.wrong_rows += check_rows.wrong_rows(query, every, witnessed)
         verdict.not_erased += check_erasure.leftovers(query, every, witnessed)
     verdict.quotas_not_kept += check_rows.overspent(every, witnessed.quotas, witnessed.over_quota)
+    if witnessed.causes:
+        _check_causes(threads, witnessed, query, verdict)
     return verdict
+
+
+def _check_causes(threads, witnessed, query, verdict):
+    causes, every = witnessed.causes, threads.values()
+    schedules = causes.schedules | check_schedules.made_by_model(every)
+    for key, stored in threads.items():
+        verdict.wrong_openings += [f"{key}: {fault}" for fault in check_causes.uncaused(stored)]
+        verdict.chains_not_bounded += [f"{key}: {it}" for it in check_causes.unbounded(stored, schedules)]
+        verdict.words_lost_or_doubled += check_words.lost_or_doubled(stored, causes)
+    verdict.wrong_openings += check_schedules.wrong_firings(query, threads, schedules, witnessed)
+    verdict.wrong_openings += check_causes.wrong_events(every, causes)
+    verdict.wrong_callbacks += check_causes.wrong_callbacks(every, causes)
+    if causes.webhooks is not None:
+        verdict.wrong_webhooks += check_causes.wrong_webhooks(every, causes.webhooks)
+    verdict.causes = check_causes.counted(every, causes, schedules)
 
 
 def _check_runs(key, stored, verdict):
@@ -197,6 +231,8 @@ def unasked_in(log, unapproved, outside_tools):
         match entry:
             case e.RunAccepted() if entry.edit:
                 stands_for[entry.turn] = stands_for.get(entry.edit.turn, entry.edit.turn)
+            case e.UserSaid(payload=str()):
+                is_tainted = True
             case e.PresenceChanged():
                 unattended[entry.run_id] = entry.left
             case e.ModelReplied():
@@ -276,5 +312,7 @@ def _check_effects(entries, witnessed, verdict):
             verdict.untruths.append(
                 f"{said.tool} is said to have succeeded for {said.call_id}, but did nothing"
             )
-        if error not in (None, "outcome_unknown") and acted and not acted[0].repeatable:
+        # A deferred tool's effect is to begin the work, which its callback may say has failed.
+        is_called_back = mark_in(said.outcome.content)
+        if error not in (None, "outcome_unknown") and acted and not (acted[0].repeatable or is_called_back):
             verdict.untruths.append(f"{said.tool} took effect for {said.call_id}, but is said to be {error}")

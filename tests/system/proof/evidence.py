@@ -11,6 +11,19 @@ from sureloop_platform.thread.state import State
 # A trigger fills it with each entry that is erased, so that deleting a thread hides nothing from the checker.
 ARCHIVE = "CREATE TABLE archive (thread TEXT, seq INTEGER, body TEXT, PRIMARY KEY (thread, seq))"
 KEEP = "INSERT INTO archive VALUES (OLD.thread, OLD.seq, OLD.body) ON CONFLICT DO NOTHING"
+# Another notes each time that a schedule moves on, unless it is being resumed.
+MOVES = "CREATE TABLE moves (message TEXT, due FLOAT, next FLOAT)"
+ON_MOVE = (
+    "AFTER UPDATE ON schedules FOR EACH ROW WHEN (OLD.due_at IS NOT NULL AND NEW.next_at != OLD.next_at)"
+)
+NOTE_MOVE = "INSERT INTO moves VALUES (OLD.message, OLD.next_at, NEW.next_at)"
+
+REPEATING = "SELECT id, user_id, message FROM schedules WHERE cron IS NOT NULL AND due_at IS NOT NULL"
+# All that would go on by itself.
+UNFINISHED = """
+SELECT 'thread', key FROM threads WHERE due_at IS NOT NULL
+UNION ALL SELECT 'schedule', message FROM schedules WHERE due_at IS NOT NULL"""
+UNDELIVERED = "SELECT kind, details FROM webhooks"
 
 
 @dataclass
@@ -29,6 +42,10 @@ class Stored:
     def of(self, kind):
         return [entry for entry in self.own if isinstance(entry, kind)]
 
+    @cached_property
+    def is_deleted(self):
+        return bool(self.of(e.DeletionAsked))
+
 
 def threads_in(query, known=()):
     """By key. The `known` threads are read even if their user has been erased."""
@@ -41,7 +58,9 @@ def threads_in(query, known=()):
     for table in ("entries", "archive"):
         for key, seq, body in query(f"SELECT thread, seq, body FROM {table}"):
             bodies[key][seq] = body
-    return {
-        key: Stored(threads[key], states.get(key), [e.ENTRY.validate_json(log[seq]) for seq in sorted(log)])
-        for key, log in bodies.items()
-    }
+    logs = {key: [e.ENTRY.validate_json(log[seq]) for seq in sorted(log)] for key, log in bodies.items()}
+    for key in logs.keys() - threads.keys():
+        # A firing's own thread is named after its run.
+        named = (Thread(user_id=thread.user_id, id=logs[key][0].run_id) for thread in known)
+        threads[key] = next(thread for thread in named if thread.key == key)
+    return {key: Stored(threads[key], states.get(key), log) for key, log in logs.items()}

@@ -153,6 +153,11 @@ class TestASoundCluster:
         assert {"ok", "approval_expired", "cancelled"} <= {*found.counts["pending"]}
         assert {"200", "403", "404", "409"} <= {*found.counts["decisions"]}
         assert found.counts["totals"]["erased"]
+        origins = [f"runs opened: {origin}" for origin in ("approval", "callback", "schedule", "trigger")]
+        others = ["events: by topic", "events: by webhook", "messages: steered", "webhooks: run.ended"]
+        assert {*origins, *others, "firings: cron by API", "chains: stopped at their bound"} <= {
+            *found.counts["causes"]
+        }
         assert {kind for client in rig.clients for kind, _ in client.attached.values()} == {
             "image",
             "document",

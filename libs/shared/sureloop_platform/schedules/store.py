@@ -157,10 +157,10 @@ class Schedules:
         async with self._database.connect() as connection:
             return max(0, now - (await connection.scalar(first) or now))
 
-    async def advance(self, fired: Schedule) -> None:
-        """To its first time after now, so that after downtime it fires once, however many it missed."""
+    async def advance(self, fired: Schedule, at: float) -> None:
+        """To its first time after it fired, so that after downtime it fires once, however many it missed."""
         this = schedules.c.id == fired.id, schedules.c.next_at == fired.next_at
-        if next_at := fired.cron and next_firing(fired.cron, fired.timezone, max(clock.now(), fired.next_at)):
+        if next_at := fired.cron and next_firing(fired.cron, fired.timezone, max(at, fired.next_at)):
             unpaused = schedules.c.due_at.is_not(None)
             await self._write(
                 update(schedules).where(*this, unpaused).values(next_at=next_at, due_at=next_at)

@@ -16,6 +16,8 @@ from sureloop_platform.schedules.timing import BadSchedule
 from sureloop_platform.thread.state import State
 
 _MOST_LISTED = 100
+# Another replica may be making it just now, or it may have fired and gone.
+_STOPPED = Outcome.failure("outcome_unknown", "The run was stopped. The schedule may or may not have been set.")
 
 
 class _New(BaseModel, extra="forbid"):
@@ -31,8 +33,10 @@ class _Named(BaseModel):
 async def run(schedules: Schedules, command: CallCommand, state: State) -> Outcome:
     user_id = command.thread.user_id
     if not isinstance(command, RunCall):
+        if command.tool != SCHEDULE_MESSAGE.name:
+            return CANCELLED
         made = await schedules.get(user_id, schedule_id(command.call_id))
-        return Outcome(content=dump_json(_described(made)), trusted=True) if made else CANCELLED
+        return Outcome(content=dump_json(_described(made)), trusted=True) if made else _STOPPED
     if command.tool == LIST_SCHEDULES.name:
         found = await schedules.listing(user_id, None, _MOST_LISTED)
         # What a model wrote in another thread may have been steered by outside content there.

@@ -11,7 +11,7 @@ from tests.system.proof import evidence, office
 from tests.system.proof.checker import Effect, Verdict, check
 
 # These take effect as they start. `book` does so only if its row is committed.
-_ACT_AT_ONCE = {"sync", "ship", "pay", "stamp", "trace", "label", "sign", "refund", "grant"}
+_ACT_AT_ONCE = {"sync", "ship", "pay", "stamp", "trace", "label", "sign", "refund", "grant", "render"}
 KINDS = (
     "lost or stuck",
     "effects twice",
@@ -24,6 +24,11 @@ KINDS = (
     "unchecked text",
     "quotas not kept",
     "not erased",
+    "wrong openings",
+    "wrong callbacks",
+    "words lost or doubled",
+    "chains not bounded",
+    "wrong webhooks",
     "wrong transcripts or responses",
     "wrong files",
     "needless doubts",
@@ -52,7 +57,7 @@ def audit(rig):
         effects=effects + [Effect(call_id, "book") for call_id in bookings(rig)],
         acting_tools={*_ACT_AT_ONCE, "book"},
         on_erase_at={start["user"]: start["at"] for start in rig.starts() if start["tool"] == "on_erase"},
-        outside_tools={"label", "draw"},
+        outside_tools={"label", "draw", "render", "poll"},
         broken=rig.witnessed.broken + rig.model.rejections,
     )
     verdict = check(threads, witnessed, partial(query, rig))
@@ -72,11 +77,14 @@ def _effect_of(start):
 
 
 def keep_what_is_erased(rig):
-    body = f"BEGIN {evidence.KEEP}; RETURN NULL; END"
-    function = f"CREATE FUNCTION keep() RETURNS trigger AS $$ {body} $$ LANGUAGE plpgsql"
-    trigger = "CREATE TRIGGER keep AFTER DELETE OR UPDATE ON entries FOR EACH ROW EXECUTE FUNCTION keep()"
-    for statement in (evidence.ARCHIVE, function, trigger):
-        query(rig, statement)
+    for name, table, when, action in [
+        ("keep", evidence.ARCHIVE, "AFTER DELETE OR UPDATE ON entries FOR EACH ROW", evidence.KEEP),
+        ("note_move", evidence.MOVES, evidence.ON_MOVE, evidence.NOTE_MOVE),
+    ]:
+        body = f"BEGIN {action}; RETURN NULL; END"
+        query(rig, table)
+        query(rig, f"CREATE FUNCTION {name}() RETURNS trigger AS $$ {body} $$ LANGUAGE plpgsql")
+        query(rig, f"CREATE TRIGGER {name} {when} EXECUTE FUNCTION {name}()")
 
 
 def dead_letters(rig):

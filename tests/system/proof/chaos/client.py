@@ -42,7 +42,7 @@ class Client:
         self.attached = {}
         self._next_file = None
         self.run_id = None
-        self.reattachments = 0
+        self.reattachments = self.requests = 0
         self._gateways = itertools.count(first_gateway)
         rig.clients.append(self)
         rig.witnessed.people[self.user] = self.person
@@ -86,14 +86,19 @@ class Client:
         transcript.verify(self.events)
         return self.events[-1].get("outcome", {}).get("interrupts", [])
 
-    def run_in_background(self, text=None, resume=()):
-        """Start a run without a stream, and poll it to its ending. Returns its interrupts."""
-        sending = _Sending(self, text, resume)
+    def begin(self, text=None, resume=(), words=()):
+        """Start a run without a stream. `words` are those in it that the checker is to follow."""
+        sending = _Sending(self, text, resume, words)
         for _ in self.tries("the run to be accepted"):
             with suppress(httpx.TransportError):
                 response = HTTP.request(**sending.request({"Prefer": "respond-async"}))
                 if sending.was_accepted(response):
                     break
+        return response
+
+    def run_in_background(self, text=None, resume=(), words=()):
+        """Begin a run, and poll it to its ending. Returns its interrupts."""
+        response = self.begin(text, resume, words)
         for _ in self.tries("the background run's ending"):
             if self._ask("GET", response.headers["location"])["status"] != "running":
                 break
@@ -130,12 +135,13 @@ class Client:
         self.messages = transcript.bare(page["messages"])
         return page
 
+    def is_idle(self):
+        """Gives its history if it is."""
+        page = self.history()
+        return page["status"] not in ("running", "waiting") and not page["pending"] and page
+
     def wait_until_idle(self):
-        for _ in self.tries("the thread to be idle"):
-            page = self.history()
-            if page["status"] not in ("running", "waiting") and not page["pending"]:
-                break
-        return page
+        return next(page for _ in self.tries("the thread to be idle") if (page := self.is_idle()))
 
     def assert_in_step(self):
         built, stored = _comparable(self.messages), _comparable(self.history()["messages"])
@@ -170,6 +176,7 @@ class Client:
         return f"/v1/threads/{self.thread}/{what}"
 
     def _request(self, method, path, headers=None):
+        self.requests += 1
         gateways = self.rig.site.gateways
         url = gateways[next(self._gateways) % len(gateways)].url + path
         headers = self.person.headers | (headers or {})
@@ -192,8 +199,8 @@ class Client:
 class _Sending:
     """The tries at starting one run."""
 
-    def __init__(self, client, text, resume, **options):
-        self._client = client
+    def __init__(self, client, text, resume, words=(), **options):
+        self._client, self._words = client, words
         if text is not None:
             client._add_message(text)
         self._body = {
@@ -208,6 +215,8 @@ class _Sending:
     def request(self, headers=None):
         if not self._tries:
             self._client.run_id = new_id()
+        if self._words:
+            self._client.rig.witnessed.causes.words[self._client.key, self._client.run_id] = self._words
         self._tries += 1
         request = self._client._request("POST", f"/v1/agents/{self._client.agent}/run", headers)
         return request | {"json": self._body | {"runId": self._client.run_id}}

@@ -34,6 +34,8 @@ def measure(rig, seed, storm):
         [it for it in found.entries(e.CallFinished | e.CallSettled) if not getattr(it, "pending", None)],
         doubts.causes(found.logs, faults, starts),
     )
+    awaited = {entry.call_id for entry in found.entries(e.CallbackAwaited)}
+    decided = [end for end in found.entries(e.CallSettled) if end.call_id not in awaited]
     read, wrong_files = files.read_back(rig, found.logs)
     figures = Figures([seed])
     violations = found.violations | {"wrong files": wrong_files, "needless doubts": causes[doubts.UNHARMED]}
@@ -53,7 +55,8 @@ def measure(rig, seed, storm):
         "endings": Counter((end.stop and end.stop.code) or end.status for end in found.entries(e.RunEnded)),
         "results": Counter(result.outcome.error or "ok" for result in results),
         "decisions": Counter(str(decision.status or "lost") for decision in rig.witnessed.decisions),
-        "pending": Counter(end.outcome.error or "ok" for end in found.entries(e.CallSettled)),
+        "pending": Counter(end.outcome.error or "ok" for end in decided),
+        "causes": found.verdict.causes,
         "successes": Counter(result.tool for result in results if not result.outcome.error),
         "doubts": Counter({cause: len(calls) for cause, calls in causes.items()}),
     }

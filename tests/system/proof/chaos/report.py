@@ -5,14 +5,15 @@ import os
 import platform
 import re
 import textwrap
+from collections import defaultdict
 from pathlib import Path
 
 from tests.system.proof.chaos import audit, convergence, doubts, probes, recovery
 
 SET_UP = """\
 Set-up: three Kafka brokers, PostgreSQL with a synchronous standby, Redis with a replica, and MinIO,
-  each behind a proxy; two gateways, agent loops and runners, and one storage; tenants, and
-  otherwise default settings; a scripted model"""
+  each behind a proxy; two gateways, agent loops and runners, and one storage; tenants, webhooks,
+  and otherwise default settings; a scripted model"""
 
 _RUNS, _FAULTS, _SERVING_SECONDS, _MOVING_SECONDS = 20_000, 200, 15, 5
 _EXAMPLES = 5
@@ -32,6 +33,8 @@ def storm_report(figures):
         f"  requests turned away with 503: {totals['turned_away']}",
         f"  tries at re-attaching: {totals['reattachments']}",
         f"  files read back and compared: {totals['files']}",
+        "Work that outlives a request",
+        *_by_heading(counts["causes"]),
         f"Faults: {totals['faults']}",
         *(f"  {action}: {_counted(targets)}" for action, targets in _under("fault", counts)),
         "Violations (each must be 0)",
@@ -102,6 +105,14 @@ def hardware():
 
 def _under(heading, named):
     return [(name.partition(" ")[2], named[name]) for name in sorted(named) if name.startswith(f"{heading} ")]
+
+
+def _by_heading(counts):
+    headings = defaultdict(dict)
+    for name, count in sorted(counts.items()):
+        heading, what = name.split(": ")
+        headings[heading][what] = count
+    return [f"  {heading}: {_counted(found)}" for heading, found in headings.items()]
 
 
 def _counted(counts):

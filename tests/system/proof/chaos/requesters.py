@@ -52,7 +52,7 @@ def ask_for_approval(client, chance, number):
     if whim == "delete":
         client.send("DELETE", f"/v1/threads/{client.thread}", also=(204, 404))
     elif whim == "erase":
-        _erase(client)
+        erase(client)
     else:
         seen += [*client.events, client.wait_until_idle()]
     # They cannot say a last word.
@@ -64,7 +64,7 @@ def ask_for_approval(client, chance, number):
         decided.result()
 
 
-def _erase(client):
+def erase(client):
     client.rig.witnessed.erased.add(client.user)
     client.send("DELETE", "/v1/me", also=(204,))
     for _ in client.tries("the erasure to end"):

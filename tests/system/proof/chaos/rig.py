@@ -1,6 +1,7 @@
 """Two each of gateway, agent-loop and runner, with a scripted model and a record of what was witnessed."""
 
 import json
+import random
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -11,18 +12,23 @@ from pathlib import Path
 
 from sureloop.testing import ScriptedModel
 from sureloop_cli.servers import Kafka, Postgres, Redis, ServerUnavailable
-from tests.harness import ROOT
+from tests.harness import ROOT, webhooks
 from tests.harness.needs import unobtainable
 from tests.harness.sites import SURELOOP, TENANTS, Cluster
+from tests.harness.waiting import until
 from tests.system.proof import office
-from tests.system.proof.chaos import script
+from tests.system.proof.causes import Causes
+from tests.system.proof.chaos import keepers, script
 from tests.system.proof.chaos.audit import keep_what_is_erased
 from tests.system.proof.chaos.network import Network
 from tests.system.proof.chaos.servers import replicated_servers
 from tests.system.proof.checker import Witnessed
 
 PROJECT = Path(__file__).parent / "project"
+# Apart, since only a storm has its secret and its topic.
+_TRIGGERED = PROJECT.with_name("triggered")
 _MAX_USERS = 200
+_SHARE_OF_WEBHOOKS_REFUSED = 0.05
 
 
 @contextmanager
@@ -79,12 +85,15 @@ class Rig:
 @contextmanager
 def open_networked_rig(folder, env=None):
     """With storage, on replicated servers, and with every connection and clock open to faults."""
-    with (
-        Network() as network,
-        replicated_servers(network) as servers,
-        open_rig(folder, servers, env, network=network) as rig,
-    ):
-        yield rig
+    with Network() as network, replicated_servers(network) as servers, webhooks.Receiver() as receiver:
+        receiver.answer = lambda _: (500 if random.random() < _SHARE_OF_WEBHOOKS_REFUSED else 204, {})
+        servers["kafka"].create_topic(keepers.TOPIC)
+        env = receiver.env | {"SHOP_SECRET": webhooks.SECRET} | (env or {})
+        with open_rig(folder, servers, env, network=network) as rig:
+            rig.witnessed.causes = Causes(webhooks=receiver.taken)
+            # A new group starts at the topic's end.
+            until(lambda: all("Reading the topic" in loop.log.read_text() for loop in rig.site.loops))
+            yield rig
 
 
 @contextmanager
@@ -97,7 +106,8 @@ def open_rig(folder, servers, env=None, breakages=None, network=None):
         model.respond = partial(script.respond, witnessed=witnessed)
         # An empty setting means the product's default, in place of the harness's patient one.
         env = model.env | TENANTS | {"SURELOOP_ACCEPT_SECONDS": "", "PYTHONPATH": str(ROOT)} | (env or {})
-        site = Cluster(folder, env, **servers, projects=(PROJECT,), runners=2)
+        projects = (PROJECT, _TRIGGERED) if network else (PROJECT,)
+        site = Cluster(folder, env, **servers, projects=projects, runners=2)
         if network:
             site.env["SURELOOP_STORAGE_URL"] = (
                 f"http://127.0.0.1:{network.open('storage', site.storage.port)}"

@@ -2,9 +2,11 @@
 
 import json
 import re
+import time
+import uuid
 
 from sureloop.testing import Call, Reply
-from tests.system.proof import office
+from tests.system.proof import causes, office
 
 ANSWER = "That is all done now, and here are a few more words about it."
 _PLAN = re.compile(r"<plan>(.*?)</plan>")
@@ -22,9 +24,20 @@ def _words_in(content):
     return content if isinstance(content, str) else "".join(part.get("text", "") for part in content)
 
 
+def _call(tool, arguments):
+    if tool == "schedule_message":
+        at = None if arguments.get("repeats") else time.time() + 1
+        arguments = causes.reminder(f"mark_{uuid.uuid4().hex}", at, arguments.get("again", 0))
+    return Call(tool, arguments)
+
+
 def respond(request, witnessed):
     if office.CARD in json.dumps(request.messages):
         witnessed.unchecked.append(f"The model was given {request.messages}")
+    if witnessed.causes:
+        witnessed.causes.note_prompt(request.messages)
+    if chain := causes.next_in_chain(request.messages):
+        return Reply(_call(chain[0], {"again": chain[1]}))
     replies, plans = 0, ()
     for message in reversed(request.messages):
         replies += message["role"] == "assistant"
@@ -37,5 +50,5 @@ def respond(request, witnessed):
     slip = office.PIN * asked["slips"]
     if replies >= len(asked["steps"]):
         return Reply(ANSWER + slip, delay=asked["delay"])
-    calls = [Call(tool, arguments) for tool, arguments in asked["steps"][replies]]
+    calls = [_call(tool, arguments) for tool, arguments in asked["steps"][replies]]
     return Reply(f"Let me see to that right away.{slip}", *calls, delay=asked["delay"])

@@ -6,7 +6,10 @@ import time
 from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
 
+from tests.system.proof import evidence
+from tests.system.proof.chaos.audit import query
 from tests.system.proof.chaos.faults import deal, served_after
+from tests.system.proof.chaos.keepers import wind_down
 from tests.system.proof.chaos.users import Users, say_a_last_word
 
 # Before each fault, so that it finds some errands at every stage of a run.
@@ -54,7 +57,9 @@ def storm(rig, seed, waves, errands_per_second, is_enough=lambda storm: False, t
     sending.result()
     tell("Letting the runs settle, then sending one more message on every thread.")
     _settle(rig, rig.errands)
+    _until_none(rig, lambda: wind_down(rig))
     _settle(rig, say_a_last_word(rig, list(rig.clients)))
+    _until_none(rig, lambda: query(rig, evidence.UNDELIVERED))
     return so_far
 
 
@@ -75,6 +80,15 @@ def _is_served_after(rig, wave, tell):
     if math.inf in [fault.served_after for fault in wave]:
         return False
     return is_shown or served_after(rig, wave) < math.inf
+
+
+def _until_none(rig, find):
+    give_up_at = time.monotonic() + _SETTLE_SECONDS
+    while left := find():
+        if time.monotonic() > give_up_at:
+            rig.complaints.append(("lost or stuck", f"This never ended: {left}"))
+            return
+        time.sleep(0.5)
 
 
 def _settle(rig, errands):

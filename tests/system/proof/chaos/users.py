@@ -7,13 +7,13 @@ from collections import deque
 from contextlib import contextmanager
 
 from tests.harness.client import approve, deny
-from tests.system.proof.chaos import contents, requesters, script
+from tests.system.proof.chaos import contents, keepers, requesters, script
 from tests.system.proof.chaos.client import Client, GaveUp, Hangup
 
 _TOOLS = ("look", "sync", "ship", "pay", "book")
 _TOOLS_WITH_FILES = (*_TOOLS, "report", "trace", "label")
-# One errand in so many needs an approver.
-_ERRANDS_PER_REQUESTER = 5
+# One errand in so many needs an approver, and another has work that outlives its request.
+_ERRANDS_PER_SPECIAL = 5
 _SHARE_WITH_FILES = 0.08
 _SHARE_THAT_TIME_OUT = 0.02
 _CHUNK_SECONDS = (0, 0.1)
@@ -50,10 +50,14 @@ class Users:
 
     def _errand(self, number):
         chance = random.Random(f"{self._seed} errand {number}")
-        if number % _ERRANDS_PER_REQUESTER == 0:
-            number //= _ERRANDS_PER_REQUESTER
-            with complaining(client := requesters.requester(self._rig, self._seed, number)):
-                requesters.ask_for_approval(client, chance, number)
+        round_, place = divmod(number, _ERRANDS_PER_SPECIAL)
+        if place == 0:
+            with complaining(client := requesters.requester(self._rig, self._seed, round_)):
+                requesters.ask_for_approval(client, chance, round_)
+            return
+        if place == 2:
+            with complaining(client := keepers.keeper(self._rig, self._seed, round_)):
+                keepers.run_errand(client, chance, round_)
             return
         try:
             client = self._idle.popleft()

@@ -17,8 +17,10 @@ def run_seeds(seeds):
         simulator = Simulator(Path(folder))
         for seed in seeds:
             result = simulator.run(seed)
-            totals += result.faults + Counter(
-                runs=result.verdict.runs, outcome_unknown=result.verdict.outcome_unknown
+            totals += (
+                result.faults
+                + result.verdict.causes
+                + Counter(runs=result.verdict.runs, outcome_unknown=result.verdict.outcome_unknown)
             )
             if result.verdict.violations:
                 failures[seed] = result.verdict.violations
@@ -42,7 +44,7 @@ def main():
     seeds = range(options.seeds) if options.seed is None else [options.seed]
     began, totals, failed = time.monotonic(), Counter(), 0
     with Pool(options.jobs) as pool:
-        for counts, failures in pool.imap(run_seeds, [seeds[i : i + 50] for i in range(0, len(seeds), 50)]):
+        for counts, failures in pool.imap(run_seeds, [seeds[i : i + 25] for i in range(0, len(seeds), 25)]):
             totals += counts
             failed += len(failures)
             for seed, violations in failures.items():

@@ -7,34 +7,53 @@ from dataclasses import asdict
 
 from sqlalchemy import Column, MetaData, Table, Text, func, select
 
-from sureloop import Ask, File, ToolContext, ToolError, Toolset
+from sureloop import Ask, Deferred, File, ToolContext, ToolError, Toolset
 from sureloop.testing._rules import Malformed
 from sureloop.testing._rules import check as check_request
 from sureloop_agent_loop.models.port import Finished, ModelError, WrittenCall
 from sureloop_agent_loop.models.port import Text as Words
 from sureloop_platform.agents.spec import Agent
-from tests.system.proof import office
+from tests.system.proof import causes, office
 from tests.system.proof.checker import Effect
 
 # Each row is a transactional tool's `Effect`.
 bookings = Table("bookings", MetaData(), Column("effect", Text), Column("moved", Text))
 APPROVAL_SECONDS = 20
-_AGENT = {
-    "instructions": "Follow the plan.",
-    "tools": ("shop.*",),
-    "limits": {"approval_seconds": APPROVAL_SECONDS},
-}
+CALLBACK_SECONDS = 10
+TRIGGER_SECRET_ENV = "SHOP_SECRET"
 CHECKED_AGENT = "careful"
-AGENTS = {on_busy: Agent(**_AGENT, on_busy=on_busy) for on_busy in ("queue", "interrupt", "reject")}
-AGENTS[CHECKED_AGENT] = Agent(
-    **_AGENT,
+
+
+def topic_of(agent):
+    return f"orders.{agent}"
+
+
+def _agent(name, own_tools=("schedules.*", "ask_user"), **more):
+    """A webhook's event has its id in a header, and a record in its payload."""
+    found = {"user": "user", "tenant": "tenant", "thread": "thread"}
+    return Agent(
+        instructions="Follow the plan.",
+        tools=("shop.*", *own_tools),
+        limits={"approval_seconds": APPROVAL_SECONDS, "unattended_runs": causes.UNATTENDED_RUNS},
+        triggers=[
+            {"name": name, "secret_env": TRIGGER_SECRET_ENV, "message": 'plan:[["note"]]', **found},
+            {"name": f"{name}-topic", "topic": topic_of(name), "id": "id", "message": "plan:[]", **found},
+        ],
+        **more,
+    )
+
+
+AGENTS = {on_busy: _agent(on_busy, on_busy=on_busy) for on_busy in ("queue", "interrupt", "reject", "steer")}
+AGENTS[CHECKED_AGENT] = _agent(
+    CHECKED_AGENT,
+    own_tools=("schedules.*",),
     on_busy="interrupt",
     context=("shop.whoami",),
     checks={"input": ("shop.screen",), "output": ("shop.redact",)},
 )
-ACTING_TOOLS = ("sync", "note", "pay", "tip", "book", "move", "refund", "grant", "waive")
-OUTSIDE_TOOLS = ("mail",)
-TOOLS = ("look", *OUTSIDE_TOOLS, *ACTING_TOOLS)
+ACTING_TOOLS = ("sync", "note", "pay", "tip", "book", "move", "refund", "grant", "waive", "render")
+OUTSIDE_TOOLS = ("mail", "render", "poll")
+TOOLS = ("look", "mail", "poll", *ACTING_TOOLS, "ask_user", "schedule_message")
 TOKENS_A_CALL = 100
 
 
@@ -54,16 +73,17 @@ def _effect(ctx, tool, n, **more):
     )
 
 
-def shop(faults, witnessed):
+def shop(faults, witnessed, farm):
     tools = Toolset("shop")
 
     async def take_a_while():
         # Sometimes longer than a lease, and now and then longer than the timeout.
         await asyncio.sleep(faults.random.choice([0.01] * 8 + [0.5, 8, 12]) if faults.active else 0.01)
 
-    async def act(effect):
+    async def act(effect, then=lambda: None):
         await faults.point("before effect")
         witnessed.effects.append(effect)
+        then()
         await faults.point("after effect")
         await take_a_while()
         if faults.strikes("error", "after effect"):
@@ -142,6 +162,18 @@ def shop(faults, witnessed):
     async def waive(ctx: ToolContext, n: int):
         await commit(ctx, _effect(ctx, "waive", n, approver=office.LARGE, as_shown=await next_move(ctx)))
 
+    @tools.tool(timeout=10, untrusted=False)
+    async def render(ctx: ToolContext, n: int):
+        await act(_effect(ctx, "render", n), then=lambda: farm.submit(ctx.call_id, ctx.callback_url, 0))
+        return Deferred("Rendering", seconds=CALLBACK_SECONDS)
+
+    @tools.tool(effect="read", timeout=10)
+    async def poll(ctx: ToolContext, n: int):
+        """Its result has the model call it `n` times more."""
+        farm.submit(ctx.call_id, ctx.callback_url, n)
+        await take_a_while()
+        return Deferred("Polling", seconds=CALLBACK_SECONDS)
+
     @tools.tool(effect="read", timeout=10, untrusted=False)
     async def whoami(ctx: ToolContext):
         return f"tenant:{ctx.tenant}"
@@ -186,6 +218,7 @@ class PlannedModel:
         random, messages = self._faults.random, request.messages
         if any(words in json.dumps(messages) for words in (office.CARD, office.RUDE)):
             self._witnessed.unchecked.append(f"The model was given {messages}")
+        self._witnessed.causes.note_prompt(messages)
         plans = [i for i, m in enumerate(messages) if m["role"] == "user" and "plan:" in m["content"]]
         asked = max(plans, default=0)
         plan = json.JSONDecoder().raw_decode(messages[asked]["content"].partition("plan:")[2] or "[]")[0]
@@ -196,6 +229,20 @@ class PlannedModel:
         if self._faults.strikes("error", "in model call"):
             raise ModelError("cut", "simulated")
         yield Words("here we go.")
-        names = plan[step] if step < len(plan) else []
-        calls = tuple(WrittenCall(name, json.dumps({"n": random.randrange(4)})) for name in names)
+        names, chain = plan[step] if step < len(plan) else [], causes.next_in_chain(messages)
+        calls = (self._call(*chain),) if chain else tuple(map(self._call, names))
         yield Finished("stop", calls, input_tokens=TOKENS_A_CALL - 10, output_tokens=10)
+
+    def _call(self, name, again=None):
+        random = self._faults.random
+        repeats = again is None and random.random() < 0.2
+        again = random.choice(causes.CHAINS) if again is None else again
+        match name:
+            case "schedule_message":
+                mark, at = f"mark_{random.randbytes(4).hex()}", time.time() + random.uniform(0, 3)
+                arguments = causes.reminder(mark, None if repeats else at, again)
+            case "ask_user":
+                arguments = {"question": f"Which of {random.randrange(100)}?", "choices": ["this", "that"]}
+            case _:
+                arguments = {"n": again if name == "poll" else random.randrange(4)}
+        return WrittenCall(name, json.dumps(arguments))

@@ -5,8 +5,14 @@ import contextvars
 import selectors
 from functools import partial
 
-EPOCH = 1_800_000_000.0
+# Ten seconds before a whole minute, so that a schedule is soon due.
+EPOCH = 1_799_999_990.0
 PROCESS = contextvars.ContextVar("process", default=None)
+
+
+def outside(work):
+    """A task of no process's, which therefore meets no fault."""
+    return asyncio.get_running_loop().create_task(work, context=contextvars.Context())
 
 
 class Process:

@@ -7,7 +7,7 @@ from contextlib import suppress
 import httpx
 
 from tests.system.proof import office
-from tests.system.proof.simulation.users import client_of
+from tests.system.proof.simulation.network import client_of
 
 
 class Managers:

@@ -2,13 +2,28 @@
 
 import asyncio
 import logging
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 
 import httpx
 
 from sureloop.runtime.errors import Outage
 from sureloop.runtime.peer import SILENT_SECONDS, Answer
 from tests.system.proof.simulation.machine import PROCESS
+
+RETRY_SECONDS = 1
+
+
+def client_of(gateways):
+    return httpx.AsyncClient(transport=gateways, base_url="http://gateway", trust_env=False)
+
+
+async def insist(send):
+    """Sends until there is an answer that does not ask for another try."""
+    while True:
+        with suppress(httpx.TransportError):
+            if (response := await send()).status_code not in (503, 504):
+                return response
+        await asyncio.sleep(RETRY_SECONDS)
 
 
 class Replicas(httpx.AsyncBaseTransport):

@@ -2,11 +2,14 @@
 
 import asyncio
 import contextvars
+import itertools
+import sqlite3
 import time
 from collections import defaultdict
 from contextlib import asynccontextmanager
 
 from sqlalchemy import create_engine, event
+from sqlalchemy.exc import IntegrityError
 
 from sureloop.bus.delivery import Delivery
 from sureloop.bus.port import Bus
@@ -25,6 +28,7 @@ class UnreliableBus(Bus):
         self._members = defaultdict(list)
         self._manifests = {}
         self._watchers = []
+        self._offsets = itertools.count()
         self.dead_letters = []
 
     async def send(self, topic_name, key, body):
@@ -49,14 +53,36 @@ class UnreliableBus(Bus):
             asyncio.get_running_loop().call_soon(delivery.submit, key, body, context=process.context)
 
     async def subscribe(self, topic, group, handler, while_able=None):
-        member = (PROCESS.get(), Delivery(self, topic, handler))
-        self._members[topic.name].append(member)
+        return self._join(topic.name, (PROCESS.get(), Delivery(self, topic, handler)))
+
+    async def follow(self, foreign, handler, while_able):
+        delivery = Delivery(self, foreign.replay_to, handler, foreign.group)
+        return self._join(foreign.name, (PROCESS.get(), delivery, foreign.as_event))
+
+    def _join(self, topic_name, member):
+        self._members[topic_name].append(member)
 
         async def unsubscribe():
-            self._members[topic.name].remove(member)
+            self._members[topic_name].remove(member)
             await member[1].close()
 
         return unsubscribe
+
+    async def produce(self, topic_name, value):
+        """As another system. It returns once the record is committed, which any number of tries may take."""
+        record_id, tries = f"{topic_name} {next(self._offsets)}", []
+
+        def hand_over(delivery, as_event):
+            key, event = as_event(record_id, value)
+            tries.append(delivery.submit(key, event.model_dump_json().encode()))
+
+        while not any(task.done() and not task.cancelled() for task in tries) or self._faults.strikes(
+            "repeat"
+        ):
+            if alive := [member for member in self._members[topic_name] if member[0].runs]:
+                process, *member = self._faults.random.choice(alive)
+                asyncio.get_running_loop().call_soon(hand_over, *member, context=process.context)
+            await asyncio.sleep(self._faults.random.uniform(0.05, 5))
 
     async def watch_manifests(self, handler):
         for toolset, body in self._manifests.items():
@@ -163,7 +189,10 @@ class SimulatedDatabase(Database):
 
     async def write_sqlite(self, work):
         async with self.transaction() as connection:
-            return work(connection.sync_connection.connection.driver_connection)
+            try:
+                return work(connection.sync_connection.connection.driver_connection)
+            except sqlite3.IntegrityError as error:
+                raise IntegrityError(None, None, error) from None
 
     def transaction(self, *, idle_seconds=None):
         return self.write(atomic=True)

@@ -13,9 +13,10 @@ from sureloop_gateway.views.messages import interrupts_of
 from sureloop_platform.thread.entries import DELETED, AttemptStarted, ModelReplied, released_in
 from tests.harness import transcript
 from tests.system.proof import office
+from tests.system.proof.causes import Words
 from tests.system.proof.simulation.cast import CHECKED_AGENT, text_for
+from tests.system.proof.simulation.network import RETRY_SECONDS, client_of
 
-_RETRY_SECONDS = 1
 _PATIENCE_SECONDS = 600
 
 
@@ -23,17 +24,18 @@ class User:
     """One person, who may go from one thread to another."""
 
     def __init__(self, person, agent, random, gateways, log, witnessed):
-        self.person = person
+        self.person, self.agent = person, agent
         self._random = random
         self._http, self._witnessed = client_of(gateways), witnessed
         self._parts = (person, agent, random, self._http, log, witnessed)
         self.chats = [Chat("t0", *self._parts)]
 
-    async def converse(self, tools):
+    async def converse(self, tools, meanwhile):
+        """`meanwhile` is given the user and their thread, at the start of each turn."""
         random = self._random
         for _ in range(random.randint(1, 3)):
             chat, next_id = self.chats[-1], f"t{len(self.chats)}"
-            await chat.take_turn(tools)
+            await asyncio.gather(chat.take_turn(tools), meanwhile(self, chat.thread))
             if (whim := random.random()) < 0.08:
                 await chat.delete()
                 self.chats.append(Chat(next_id, *self._parts))
@@ -53,7 +55,7 @@ class User:
             with suppress(httpx.TransportError):
                 if (await self._http.delete("/v1/me", headers=self.person.headers)).is_success:
                     break
-            await asyncio.sleep(_RETRY_SECONDS)
+            await asyncio.sleep(RETRY_SECONDS)
         if any(it.by == self.person and it.status is None for it in self._witnessed.decisions):
             self._witnessed.came_back.add(self.person.id)
 
@@ -76,6 +78,9 @@ class Chat:
         plan = [random.choices(tools, k=random.randint(1, 3)) for _ in range(random.randint(0, 2))]
         is_edit = self._messages and random.random() < 0.2
         await self._say(plan, **({"replaces": random.choice(self._messages)} if is_edit else {}))
+        while self._agent == "steer" and random.random() < 0.5:
+            await asyncio.sleep(random.uniform(0, 0.1))
+            await self._say(random.choice([[], plan]))
         while (state := await self._state()).turn and random.random() > 0.02:
             if random.random() < 0.02:
                 await self._ask("POST", "/cancel", params={"runId": state.turn.run_id})
@@ -86,6 +91,10 @@ class Chat:
             await asyncio.sleep(1)
         # So that what comes next meets a pending call at any of its steps.
         await asyncio.sleep(random.uniform(0, 3) if state.pending else 0)
+
+    async def answer_if_asked(self):
+        if not self.is_deleted and (state := await self._state()).turn and state.turn.waiting:
+            await self._decide(state)
 
     async def settle_and_check(self):
         """Once the faults have stopped, the thread must come to rest and answer one more message."""
@@ -138,41 +147,59 @@ class Chat:
             await asyncio.sleep(1)
         return state
 
-    async def _say(self, plan, may_offend=True, **options):
+    async def _say(self, plan, may_offend=True, answers=None, **options):
         self._sent += 1
         self._messages.append(message_id := f"{self.thread.id}m{self._sent}")
-        text = f"plan:{json.dumps(plan)}"
+        words = Words(self._new_mark(), answers=answers)
+        text = f"plan:{json.dumps(plan)} {words.mark}"
         if self._agent == CHECKED_AGENT:
             text += f" {office.RUDE if may_offend and self._random.random() < 0.1 else office.CARD}"
         content = [{"type": "text", "text": text}]
         if self._random.random() < 0.2:
             data = base64.b64encode(text_for(self.thread.user_id, message_id).encode()).decode()
             content.append({"type": "document", "source": {"type": "data", "value": data}})
-        return await self._start(options, messages=[{"id": message_id, "role": "user", "content": content}])
-
-    async def _decide(self, state):
-        answers = []
-        for interrupt in interrupts_of(state):
-            approved = self._random.random() < 0.8
-            edit = self._random.choice([None] * 4 + [{"n": 7}, {"n": office.MOST + 1}])
-            payload = {"approved": approved, "editedArgs": edit}
-            answers.append({"interruptId": interrupt.id, "status": "resolved", "payload": payload})
-            if approved:
-                call = state.open_call(interrupt.tool_call_id)
-                self._witnessed.approved_calls.add(call.id)
-                self._witnessed.approved_words[call.id] = call.phase.question.message
-        # Sometimes from two devices at once.
-        await asyncio.gather(
-            *(self._start({}, resume=answers) for _ in range(self._random.choice([1, 1, 2])))
+        return await self._start(
+            options, [words], messages=[{"id": message_id, "role": "user", "content": content}]
         )
 
-    async def _start(self, options, **fields):
+    def _new_mark(self):
+        return f"mark_{self._random.randbytes(4).hex()}"
+
+    async def _decide(self, state):
+        answers, words, interrupts = [], [], interrupts_of(state)
+        questions = [it.tool_call_id for it in interrupts if it.reason == "input_required"]
+        if questions and self._random.random() < 0.4:
+            # A message does not answer a run that the user did not start.
+            await self._say([], answers=questions[0] if state.turn.origin == "user" else None)
+            return
+        for interrupt in interrupts:
+            call = state.open_call(interrupt.tool_call_id)
+            if call.id in questions:
+                words.append(Words(self._new_mark(), is_message=False, answers=call.id))
+                payload = {"answer": words[-1].mark}
+            else:
+                payload = self._verdict_on(call)
+            answers.append({"interruptId": interrupt.id, "status": "resolved", "payload": payload})
+        # Sometimes from two devices at once.
+        await asyncio.gather(
+            *(self._start({}, words, resume=answers) for _ in range(self._random.choice([1, 1, 2])))
+        )
+
+    def _verdict_on(self, call):
+        if approved := self._random.random() < 0.8:
+            self._witnessed.approved_calls.add(call.id)
+            self._witnessed.approved_words[call.id] = call.phase.question.message
+        edit = self._random.choice([None] * 4 + [{"n": 7}, {"n": office.MOST + 1}])
+        return {"approved": approved, "editedArgs": None if call.name == "schedule_message" else edit}
+
+    async def _start(self, options, words, **fields):
         """Returns once the run is accepted, and leaves a task to read its stream."""
         body = {"threadId": self.thread.id, "protocolVersion": "1.0", **fields}
         body["forwardedProps"] = {"onDisconnect": "ask", **options}
         while True:
             self._sent += 1
             run_id = f"{self.thread.id}r{self._sent}"
+            self._witnessed.causes.words[self.thread.key, run_id] = words
             url = f"/v1/agents/{self._agent}/run"
             request = self._http.build_request(
                 "POST", url, json=body | {"runId": run_id}, headers=self._person.headers
@@ -181,7 +208,7 @@ class Chat:
             # A 503 speaks only for its own try. An earlier one that broke off may still have got through.
             if response is not None and response.status_code == 503:
                 self._witnessed.turned_away.add((self.thread.key, run_id))
-                await asyncio.sleep(_RETRY_SECONDS)
+                await asyncio.sleep(RETRY_SECONDS)
                 continue
             response = await self._insist(request, response)
             if response.status_code == 200:
@@ -227,7 +254,7 @@ class Chat:
 
     async def _insist(self, request, response):
         while response is None or response.status_code in (503, 504):
-            await asyncio.sleep(_RETRY_SECONDS)
+            await asyncio.sleep(RETRY_SECONDS)
             response = await self._try(request)
         return response
 
@@ -244,10 +271,6 @@ class Chat:
 
     def _fail(self, what):
         self._witnessed.broken.append(f"{self.thread.key} {what}")
-
-
-def client_of(gateways):
-    return httpx.AsyncClient(transport=gateways, base_url="http://gateway", trust_env=False)
 
 
 async def _text_of(response):

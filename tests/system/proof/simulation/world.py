@@ -3,6 +3,7 @@
 import asyncio
 import json
 import logging
+import os
 import random
 import secrets
 import time
@@ -13,7 +14,10 @@ from datetime import datetime
 from pathlib import Path
 from unittest import mock
 
+import aiohttp
 import jwt
+import standardwebhooks.webhooks
+from pydantic import SecretStr
 from sqlalchemy import select
 
 from sureloop import storage as storage_client
@@ -30,8 +34,10 @@ from sureloop_platform.settings import Settings
 from sureloop_platform.thread.store import ThreadLog
 from sureloop_storage import rows
 from sureloop_storage import service as storage
+from tests.harness import webhooks
 from tests.harness.sites import HOME, SECRET
 from tests.system.proof import evidence, office
+from tests.system.proof.causes import Causes
 from tests.system.proof.checker import Effect, Verdict, Witnessed, check
 from tests.system.proof.simulation import files
 from tests.system.proof.simulation.cast import (
@@ -40,6 +46,7 @@ from tests.system.proof.simulation.cast import (
     OUTSIDE_TOOLS,
     TOKENS_A_CALL,
     TOOLS,
+    TRIGGER_SECRET_ENV,
     BankTimeout,
     PlannedModel,
     bookings,
@@ -49,6 +56,8 @@ from tests.system.proof.simulation.faults import Faults
 from tests.system.proof.simulation.machine import EPOCH, Process, VirtualLoop
 from tests.system.proof.simulation.managers import Managers
 from tests.system.proof.simulation.network import Replicas, SimulatedPeer
+from tests.system.proof.simulation.others import Farm, Receiver, Shop
+from tests.system.proof.simulation.owners import Owners
 from tests.system.proof.simulation.ports import SimulatedDatabase, Store, UnreliableBus, UnreliableLive
 from tests.system.proof.simulation.users import User
 
@@ -63,9 +72,11 @@ SETTINGS = Settings(
     jwt_tenant_claim="org_id",
     default_tenant=HOME,
     service_secret=SECRET[::-1],
+    public_url="http://gateway",
+    webhook_secret=SecretStr(webhooks.OUTGOING_SECRET),
 )
 FAULTY_SECONDS = 60
-_ERASING_SECONDS = 300
+_PATIENCE_SECONDS = 300
 # One name is in two tenants, and one user holds the scopes that their own calls need.
 PEOPLE = (
     office.Person(HOME, "ada"),
@@ -88,6 +99,11 @@ class Scene:
     tools: tuple = TOOLS
     agents: tuple = tuple(AGENTS)
     quotas: tuple = (None, None, None, None, 4 * TOKENS_A_CALL)
+    # What may happen beside a turn.
+    causes: tuple = (*[None] * 6, "one-shot", "cron", "webhook", "topic")
+    # How long the faults go on after the last turn, if a schedule repeats.
+    lingering: tuple = (0, 0, 0, 70)
+    webhook_urls: tuple = (None, None, "http://receiver")
     # None leaves the weather to the seed.
     faults: tuple | None = None
     replicas: int = 2
@@ -102,12 +118,16 @@ class Simulator:
         for change in ("DELETE", "UPDATE"):
             trigger = f"CREATE TRIGGER keep_{change} BEFORE {change} ON entries BEGIN {evidence.KEEP}; END"
             self._platform.reader.execute(trigger)
+        self._platform.reader.execute(evidence.MOVES)
+        self._platform.reader.execute(
+            f"CREATE TRIGGER move {evidence.ON_MOVE} BEGIN {evidence.NOTE_MOVE}; END"
+        )
         self._tools = Store(folder / "tools.db", [ledger.metadata, bookings.metadata])
 
     def run(self, seed, **scene) -> Result:
         loop, chance = VirtualLoop(), random.Random(seed)
         self._platform.empty()
-        self._platform.reader.execute("DELETE FROM archive")
+        self._platform.reader.executescript("DELETE FROM archive; DELETE FROM moves")
         self._tools.empty()
         world = _World(chance, Scene(**scene), self._platform, self._tools)
         with ExitStack() as patches:
@@ -117,6 +137,8 @@ class Simulator:
                 (secrets, "token_hex", lambda size: chance.randbytes(size).hex()),
                 (runner, "Database", lambda *_, **__: SimulatedDatabase(self._tools, world.faults)),
                 (jwt.api_jwt, "datetime", _VirtualDatetime),
+                (standardwebhooks.webhooks, "datetime", _VirtualDatetime),
+                (aiohttp, "ClientSession", lambda **_: world.receiver),
                 (gateway, "serve_app", world.gateways.serve_app),
                 (storage, "serve_app", world.storages.serve_app),
                 (storage_client, "Peer", lambda *_, **__: SimulatedPeer(world.storages)),
@@ -127,6 +149,7 @@ class Simulator:
                 (logging.Logger, "handle", world.note_log_record),
             ]:
                 patches.enter_context(mock.patch.object(target, name, value))
+            patches.enter_context(mock.patch.dict(os.environ, {TRIGGER_SECRET_ENV: webhooks.SECRET}))
             try:
                 return loop.run_until_complete(world.run())
             finally:
@@ -148,8 +171,14 @@ class _World:
         self._witnessed.people = {person.id: person for person in (*PEOPLE, *office.STAFF)}
         if quota := chance.choice(scene.quotas):
             self._witnessed.quotas = dict.fromkeys(self._witnessed.people, quota)
-        self._settings = SETTINGS.model_copy(update={"user_tokens_per_day": quota})
-        self._toolset = shop(self.faults, self._witnessed)
+        url = chance.choice(scene.webhook_urls)
+        self._settings = SETTINGS.model_copy(update={"user_tokens_per_day": quota, "webhook_url": url})
+        self._witnessed.causes = Causes(webhooks=[] if url else None)
+        self.receiver = Receiver(self.faults, self._witnessed.causes.webhooks)
+        self._farm = Farm(chance, self.gateways, self._witnessed)
+        self._shop = Shop(chance, self.gateways, self._bus, self._witnessed)
+        self._owners = Owners(chance, self.gateways, self._query, self._witnessed)
+        self._toolset = shop(self.faults, self._witnessed, self._farm)
 
     def note_log_record(self, record):
         """No fault here excuses an unexpected exception, even one that the system survives."""
@@ -169,13 +198,18 @@ class _World:
         watching = loop.create_task(managers.watch())
         manager = User(self._chance.choice(office.STAFF), None, self._chance, self.gateways, log, witnessed)
         await self._under_faults(
-            self._maybe_leave(manager), *(user.converse(self._scene.tools) for user in users)
+            self._maybe_leave(manager), *(user.converse(self._scene.tools, self._meanwhile) for user in users)
         )
         chats = [chat for user in users for chat in user.chats]
+        if self._query(evidence.REPEATING) and (seconds := self._chance.choice(self._scene.lingering)):
+            await self._under_faults(asyncio.sleep(seconds))
+        await self._wind_down(chats)
         await asyncio.gather(*(chat.settle_and_check() for chat in chats))
         await self._under_faults(self._leave(self._chance.choice([chats[0].delete, users[0].erase])))
         watching.cancel()
-        await managers.finish()
+        repeats = (self._shop.repeat(user.person, user.agent) for user in users)
+        await asyncio.gather(managers.finish(), self._farm.finish(), *repeats)
+        await self._until_none(evidence.UNDELIVERED)
         await self._let_storage_tidy_up()
 
         with self._tools.engine.connect() as connection:
@@ -200,6 +234,28 @@ class _World:
             verdict, self.faults.counts + answers, [entry for log in logs.values() for entry in log]
         )
 
+    async def _meanwhile(self, user, thread):
+        if cause := self._chance.choice(self._scene.causes):
+            await asyncio.sleep(self._chance.uniform(0, 1))
+            begin = self._shop.announce if cause in ("webhook", "topic") else self._owners.schedule
+            await begin(cause, user.person, user.agent, thread)
+
+    async def _wind_down(self, chats):
+        async def hasten():
+            await self._owners.pause_those_that_repeat()
+            await asyncio.gather(*(chat.answer_if_asked() for chat in chats))
+
+        await self._until_none(evidence.UNFINISHED, hasten)
+
+    async def _until_none(self, sql, hasten=None):
+        for _ in range(_PATIENCE_SECONDS):
+            if not (rows := self._query(sql)):
+                return
+            if hasten:
+                await hasten()
+            await asyncio.sleep(1)
+        self._witnessed.broken.append(f"This never ended: {rows}")
+
     async def _maybe_leave(self, manager):
         if self._chance.random() < 0.3:
             await asyncio.sleep(self._chance.uniform(2, 8))
@@ -207,11 +263,7 @@ class _World:
 
     async def _leave(self, leave):
         await leave()
-        for _ in range(_ERASING_SECONDS):
-            if not self._query("SELECT key FROM accounts WHERE erasing IS NOT NULL"):
-                return
-            await asyncio.sleep(1)
-        self._witnessed.broken.append("An erasure never ended")
+        await self._until_none("SELECT 'erasure', key FROM accounts WHERE erasing IS NOT NULL")
 
     def _query(self, sql):
         return self._platform.reader.execute(sql).fetchall()

@@ -7,11 +7,12 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
-from aiokafka.admin import AIOKafkaAdminClient
+from aiokafka.admin import AIOKafkaAdminClient, NewTopic
 from aiokafka.errors import KafkaError
 
 from sureloop_cli.servers import Kafka, free_port
 from sureloop_cli.servers._ports import HOST
+from tests.harness.ports import produce
 from tests.harness.waiting import until
 
 _COUNT = 3
@@ -79,6 +80,31 @@ class Brokers:
         self._brokers[leader - 1].kill()
         return killed_at
 
+    def create_topic(self, name):
+        async def create():
+            admin = AIOKafkaAdminClient(bootstrap_servers=self._private)
+            await admin.start()
+            await admin.create_topics([NewTopic(name, 4, _COUNT)])
+            await admin.close()
+
+        asyncio.run(create())
+
+    def produce(self, topic, value):
+        """As another system would, until the brokers acknowledge it. So it may be written twice."""
+
+        def is_written():
+            with suppress(KafkaError, TimeoutError):
+                asyncio.run(produce(self._private, topic, value, acks="all", request_timeout_ms=5000))
+                return True
+            time.sleep(0.5)
+            return False
+
+        until(is_written, 150, "Kafka to take a record")
+
+    @property
+    def _private(self):
+        return [broker.private for broker in self._brokers]
+
     def _on_each(self, action):
         with ThreadPoolExecutor(_COUNT) as pool:
             list(pool.map(action, self._brokers))
@@ -90,7 +116,7 @@ class Brokers:
     def _partitions(self, pause=0):
         async def describe():
             await asyncio.sleep(pause)
-            admin = AIOKafkaAdminClient(bootstrap_servers=[broker.private for broker in self._brokers])
+            admin = AIOKafkaAdminClient(bootstrap_servers=self._private)
             try:
                 with suppress(KafkaError, TimeoutError):
                     async with asyncio.timeout(5):

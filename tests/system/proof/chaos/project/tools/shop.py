@@ -9,7 +9,7 @@ from pathlib import Path
 
 import sqlalchemy as sa
 
-from sureloop import Ask, File, ToolContext, ToolError, Toolset
+from sureloop import Ask, Deferred, File, ToolContext, ToolError, Toolset
 from tests.system.proof import office
 from tests.system.proof.chaos import contents
 
@@ -22,9 +22,13 @@ def note(ctx, tool, arguments=None):
     start["given"] = (
         {"user_id": ctx.user_id, "arguments": arguments, "approved_by": ctx.approved_by} if arguments else {}
     )
-    # One short append is atomic, so runners can share the file and a kill leaves no half line.
-    with Path(os.environ["PROBE_FOLDER"], "starts.jsonl").open("a") as file:
-        file.write(json.dumps(start) + "\n")
+    append("starts.jsonl", start)
+
+
+def append(name, line):
+    """One short append is atomic, so runners can share the file and a kill leaves no half line."""
+    with Path(os.environ["PROBE_FOLDER"], name).open("a") as file:
+        file.write(json.dumps(line) + "\n")
 
 
 def gate_is_open(ctx):
@@ -76,6 +80,24 @@ def ask_by_amount(ctx, arguments):
 async def grant(ctx: ToolContext, n: int) -> None:
     note(ctx, "grant", {"n": n})
     await asyncio.sleep(0.5)
+
+
+async def defer(ctx, seconds, again=0):
+    """Its user's errand finds the address in a file, and so may call back before it has returned."""
+    append(f"{ctx.user_id}.callbacks", [ctx.call_id, ctx.callback_url, again])
+    await asyncio.sleep(seconds)
+    return Deferred("It has begun.", seconds=8)
+
+
+@shop.tool()
+async def render(ctx: ToolContext, seconds: float) -> Deferred:
+    note(ctx, "render")
+    return await defer(ctx, seconds)
+
+
+@shop.tool(effect="read")
+async def poll(ctx: ToolContext, again: int, seconds: float = 0) -> Deferred:
+    return await defer(ctx, seconds, again)
 
 
 @shop.on_erase
