@@ -9,7 +9,9 @@ from sureloop_platform.thread.state import State
 
 
 async def test_a_stopped_call_is_never_said_to_have_set_nothing(tmp_path):
-    stop = CancelCall(thread=Thread(user_id="ada", id="t"), call_id="c", tool="schedule_message", effect="write")
+    stop = CancelCall(
+        thread=Thread(user_id="ada", id="t"), call_id="c", tool="schedule_message", effect="write"
+    )
     async with Database(f"sqlite:///{tmp_path}/platform.db") as database:
         await upgrade_platform(database)
         schedules = Schedules(database, Settings.model_construct())

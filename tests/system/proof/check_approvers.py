@@ -113,7 +113,8 @@ def unsettled(stored):
         [end] = ends
         is_deleted = any(isinstance(it, e.DeletionAsked) and it.seq < end.seq for it in later)
         is_withdrawn = end.outcome.error == "cancelled" and not end.by
-        taken_back = next((entry.seq for entry in later if _takes_back(entry, deferred.turn)), None)
+        reply = next(it for it in stored.of(e.ModelReplied) if any(call.id == id_ for call in it.calls))
+        taken_back = next((entry.seq for entry in later if _takes_back(entry, reply)), None)
         if taken_back is None and is_withdrawn:
             yield f"{id_} was withdrawn by nobody"
         for step in (step for step in steps if taken_back and step.seq > taken_back):
@@ -123,6 +124,7 @@ def unsettled(stored):
             yield f"{id_} ended as {end.outcome.error or 'ok'}, and opened {told[id_]} runs"
 
 
-def _takes_back(entry, turn):
-    is_edit = isinstance(entry, e.RunAccepted) and entry.edit and entry.edit.turn <= turn
-    return is_edit or isinstance(entry, e.DeletionAsked)
+def _takes_back(entry, reply):
+    """An edit of a message that steered a turn leaves the calls that came before it."""
+    edit = isinstance(entry, e.RunAccepted) and entry.edit
+    return (edit and (edit.turn, edit.seq) < (reply.turn, reply.seq)) or isinstance(entry, e.DeletionAsked)

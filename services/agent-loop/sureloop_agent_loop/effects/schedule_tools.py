@@ -17,7 +17,9 @@ from sureloop_platform.thread.state import State
 
 _MOST_LISTED = 100
 # Another replica may be making it just now, or it may have fired and gone.
-_STOPPED = Outcome.failure("outcome_unknown", "The run was stopped. The schedule may or may not have been set.")
+_STOPPED = Outcome.failure(
+    "outcome_unknown", "The run was stopped. The schedule may or may not have been set."
+)
 
 
 class _New(BaseModel, extra="forbid"):
