@@ -102,11 +102,10 @@ class Storage:
         query = {"user": user_id, "pages": ",".join(map(str, pages)) or None}
         return _VIEWS.validate_json(await self._ask("GET", f"/v1/files/{file.id}/views", None, query))
 
-    async def pages(self, file: FileRef, *, user_id: str) -> list[str]:
-        """The text of each page of a document."""
-        return _PAGES.validate_json(
-            await self._ask("GET", f"/v1/files/{file.id}/pages", None, {"user": user_id})
-        )
+    async def pages(self, file: FileRef, *, user_id: str, only: int | None = None) -> list[str]:
+        """The text of each page of a document, or of `only` that one."""
+        query = {"user": user_id, "only": None if only is None else str(only)}
+        return _PAGES.validate_json(await self._ask("GET", f"/v1/files/{file.id}/pages", None, query))
 
     async def attach(
         self, file_ids: Sequence[str], folder: str, user_id: str, *, accept_seconds: float | None = None

@@ -28,6 +28,8 @@ WEBHOOKS = counter("webhook_deliveries", "Tries that were delivered or failed, a
 WEBHOOK_AGE = gauge("oldest_webhook_seconds", "How long the oldest undelivered webhook has waited.")
 # The gateway for webhooks, and the agent loop for topics.
 TRIGGER_EVENTS = counter("trigger_events", "Events: opened, repeated or refused.", "trigger", "result")
+# Storage.
+DOCUMENTS = counter("documents", "Documents: read, kept_unread or a refusal's code.", "format", "result")
 # The gateway, storage and asr.
 HTTP_SECONDS = seconds("http_request", "From a request to its headers.", "app", "method", "route", "status")
 HTTP_IN_FLIGHT = gauge("http_in_flight", "Open requests, streams and sockets.", "app")

@@ -2,7 +2,7 @@
 
 An object's row is committed before the object is written, and deleted after the object is. Each write
 has a path of its own, so a late write or delete cannot touch another's object. No transaction waits for
-the object store.
+the object store. A document's text is in its file's row, so the two are stored and erased as one.
 """
 
 import asyncio
@@ -24,7 +24,7 @@ from sureloop_storage.ids import id_for_call, marked_id, no_such_file, repeatabl
 from sureloop_storage.objects import OPAQUE, Full, Objects
 from sureloop_storage.placing import NeedsBytes, TooSlow, settle
 from sureloop_storage.rows import File, Moved, Rows
-from sureloop_storage.uploads import Upload
+from sureloop_storage.uploads import Upload, unpack_pages
 
 logger = logging.getLogger(__name__)
 
@@ -49,7 +49,7 @@ class Files:
         async with self._change() as rows:
             admitted = await rows.admits(user_id, erasures)
             if kept := admitted and await rows.keep(path, None, self._upload_seconds):
-                await rows.add(file := replace(file, path=path))
+                await rows.add(file := replace(file, path=path), upload.pages)
         if not kept:
             await self._discard({path: file.sha256}, None)
             raise TooSlow if admitted else being_erased()
@@ -59,7 +59,7 @@ class Files:
         sha256 = await _sha256(upload.data)
         id = id_for_call(grant, sha256, upload.name, upload.mime_type)
         file = _file(id, grant.user_id, upload, sha256, grant.folder)
-        return (await self._place([file], grant.folder, upload.data))[0]
+        return (await self._place([file], grant.folder, upload))[0]
 
     async def attach(
         self, ids: Sequence[str], folder: str, user_id: str, accept_seconds: float | None = None
@@ -89,6 +89,12 @@ class Files:
         if await _sha256(data) != file.sha256:
             raise _damaged(file, "it does not match its SHA-256")
         return data
+
+    async def pages(self, id: str, user_id: str | None) -> list[str]:
+        file = await self._find(id, user_id)
+        async with self._database.connect() as connection:
+            packed = await Rows(connection).pages_of(file)
+        return await asyncio.to_thread(unpack_pages, packed) if packed else []
 
     async def links(self, ids: Sequence[str], user_id: str | None) -> dict[str, str]:
         if not self._objects.signs_links:
@@ -156,13 +162,14 @@ class Files:
                 return
 
     async def _place(
-        self, files: Sequence[File], folder: str, data: bytes | None = None, review_in: float | None = None
+        self, files: Sequence[File], folder: str, new: Upload | None = None, review_in: float | None = None
     ) -> list[FileRef]:
-        """Put all of `files` in the folder, or none. `data` is the content of a file that has no row yet."""
+        """Put all of `files` in the folder, or none. `new` is the content of a file that has no row yet."""
         written: dict[str, str] = {}
+        pages = new.pages if new else None
 
         async def write(file: File) -> None:
-            content = await self.read(file.id, file.user_id) if data is None else data
+            content = await self.read(file.id, file.user_id) if new is None else new.data
             written[file.sha256] = await self._write(content, file, folder)
 
         try:
@@ -172,7 +179,9 @@ class Files:
             while True:
                 try:
                     async with self._change() as rows:
-                        placed, spare = await settle(rows, files, folder, written, set(damaged), review_in)
+                        placed, spare = await settle(
+                            rows, files, folder, written, set(damaged), review_in, pages
+                        )
                     break
                 except NeedsBytes as need:
                     missing = need.file
@@ -251,10 +260,8 @@ class Files:
 
 def _file(id: str, user_id: str, upload: Upload, sha256: str, folder: str | None) -> File:
     """It has no path until its bytes are written."""
-    size = len(upload.data)
-    return File(
-        id, user_id, "", upload.name, upload.mime_type, size, upload.width, upload.height, sha256, folder
-    )
+    found = upload.width, upload.height, upload.document
+    return File(id, user_id, "", upload.name, upload.mime_type, len(upload.data), *found, sha256, folder)
 
 
 async def _sha256(data: bytes) -> str:

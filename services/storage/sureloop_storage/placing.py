@@ -29,11 +29,12 @@ async def settle(
     written: dict[str, str],
     damaged: set[str],
     review_in: float | None,
+    new_pages: bytes | None,
 ) -> tuple[list[File], list[str]]:
     """The files as they now are in the folder, and the objects that this made spare.
 
     `written` has the paths, by SHA-256, of the objects that were written for this. They take the
-    place of any that are `damaged`.
+    place of any that are `damaged`. `new_pages` is the text of a file that has no row yet.
     """
     await rows.enter(folder)
     unused = {path: sha256 for sha256, path in written.items()}
@@ -73,7 +74,8 @@ async def settle(
                 del unused[path]
                 arrived.append(path)
             id = repeatable_id(folder, file.id) if file else wanted.id
-            await rows.add(file := replace(wanted, id=id, path=path, folder=folder))
+            pages = await rows.pages_of(file) if file else new_pages
+            await rows.add(file := replace(wanted, id=id, path=path, folder=folder), pages)
         known[file.id] = file
         placed.append(file)
     for path, sha256 in unused.items():

@@ -13,16 +13,18 @@ from sureloop_platform.http.allowance import MIB, allowance_of
 from sureloop_platform.http.problems import Problem, invalid
 from sureloop_platform.http.requests import read_body
 from sureloop_storage.callers import Authenticator, Caller
+from sureloop_storage.decoders.pool import Decoders
 from sureloop_storage.files import Files
 from sureloop_storage.ids import no_such_file, stored_by
-from sureloop_storage.images import ImagePool
 from sureloop_storage.objects import OPAQUE
 from sureloop_storage.uploads import make_safe, receive
-from sureloop_storage.views import Views
+from sureloop_storage.views import Views, document_of
 
 router = APIRouter()
 
 _MAX_IDS = 10_000
+# As JSON and as strings, whose characters may take four bytes each.
+_TEXT_COPIES = 8
 _NEVER_A_PAGE = {"Content-Disposition": "attachment", "X-Content-Type-Options": "nosniff"}
 
 
@@ -30,7 +32,7 @@ _NEVER_A_PAGE = {"Content-Disposition": "attachment", "X-Content-Type-Options": 
 class Parts:
     health: Health
     files: Files
-    images: ImagePool
+    decoders: Decoders
     views: Views
     authenticator: Authenticator
 
@@ -78,6 +80,7 @@ async def _ids(request: Request, _: Platform) -> list[str]:
 
 Ids = Annotated[list[str], Depends(_ids)]
 Folder = Annotated[str, Path(pattern=r"^[0-9a-f]{32}-[0-9]+$", max_length=64)]
+PageNumbers = Annotated[str | None, Query(pattern=r"^[0-9]{1,9}(,[0-9]{1,9})*$")]
 
 
 @router.post("/v1/files", status_code=201)
@@ -92,7 +95,7 @@ async def put(
 ) -> FileRef:
     user_id = caller.named_user()
     received = await receive(request, kind, name, type)
-    upload = await make_safe(received, kind, service.images, from_tool=caller.grant is not None)
+    upload = await make_safe(received, kind, service.decoders, from_tool=caller.grant is not None)
     if caller.grant and caller.grant.folder:
         return await service.files.put_for_call(upload, caller.grant)
     return await service.files.put_loose(upload, user_id, caller.grant, erasures)
@@ -123,8 +126,20 @@ async def read(request: Request, service: Service, caller: Anyone, id: str) -> R
 
 
 @router.get("/v1/files/{id}/views")
-async def views(service: Service, caller: Platform, id: str) -> list[View]:
-    return await service.views.of(id, caller.user_id)
+async def views(service: Service, caller: Platform, id: str, pages: PageNumbers = None) -> list[View]:
+    numbers = [int(number) for number in pages.split(",")] if pages else []
+    return await service.views.of(id, caller.user_id, numbers)
+
+
+@router.get("/v1/files/{id}/pages")
+async def pages(
+    request: Request, service: Service, caller: Platform, id: str, only: int | None = None
+) -> list[str]:
+    document = document_of(await service.files.describe(id, caller.user_id), [] if only is None else [only])
+    await allowance_of(request).transfer(document.text_bytes)
+    await allowance_of(request).work(_TEXT_COPIES * document.text_bytes)
+    texts = await service.files.pages(id, caller.user_id)
+    return texts if only is None else [texts[only - 1]]
 
 
 @router.post("/v1/folders/{folder}/files")

@@ -4,15 +4,16 @@ import re
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 
-from sqlalchemy import ColumnElement, Table, delete, exists, insert, or_, select, update
+from sqlalchemy import ColumnElement, RowMapping, Table, delete, exists, insert, or_, select, update
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from sureloop.database.statements import DatabaseClock
-from sureloop.protocol.values import FILE_ID
+from sureloop.protocol.values import FILE_ID, Document
 from sureloop_platform.db.tables import accounts, entries, files, folders, objects
 from sureloop_platform.http.problems import Problem
 from sureloop_platform.users.ids import account_key
+from sureloop_storage.ids import no_such_file
 
 # Far longer than a write can take, so that none completes after a sweep has removed its row.
 WRITE_SECONDS = 900
@@ -20,6 +21,7 @@ WRITE_SECONDS = 900
 # The stored state of an object that is marked for deletion.
 _MARKED = "doomed"
 _DELETE_NOW = {"state": _MARKED, "due_at": 0}
+_DESCRIPTION = [column for column in files.c if column is not files.c.pages]
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,7 @@ class File:
     size: int
     width: int | None
     height: int | None
+    document: Document | None
     # These two are its object's.
     sha256: str
     folder: str | None
@@ -48,7 +51,7 @@ class Rows:
 
     async def find(self, ids: Iterable[str], user_id: str | None, *, lock: bool = False) -> dict[str, File]:
         query = (
-            select(files, objects.c.sha256, objects.c.folder)
+            select(*_DESCRIPTION, objects.c.sha256, objects.c.folder)
             .join(objects, objects.c.path == files.c.path)
             .where(files.c.id.in_([id for id in ids if re.fullmatch(FILE_ID, id)]))
             .where(or_(objects.c.due_at.is_(None), objects.c.due_at > DatabaseClock()))
@@ -59,11 +62,21 @@ class Rows:
             # Only a loose file can change under a folder's lock. One order for all prevents deadlocks.
             loose = query.with_only_columns(objects.c.path).where(objects.c.folder.is_(None))
             await self._execute(loose.order_by(objects.c.path).with_for_update(of=objects))
-        return {row["id"]: File(**row) for row in (await self._execute(query)).mappings()}
+        return {row["id"]: _file(row) for row in (await self._execute(query)).mappings()}
 
-    async def add(self, file: File) -> None:
+    async def add(self, file: File, pages: bytes | None) -> None:
         values = {name: value for name, value in asdict(file).items() if name in files.c}
-        await self._execute(insert(files).values(values))
+        document = file.document and file.document.model_dump_json()
+        await self._execute(insert(files).values(values | {"document": document, "pages": pages}))
+
+    async def pages_of(self, file: File) -> bytes | None:
+        """None unless it is a document."""
+        if not file.document:
+            return None
+        pages: bytes | None = (await self._execute(select(files.c.pages).filter_by(id=file.id))).scalar()
+        if pages is None:
+            raise no_such_file()
+        return pages
 
     async def repoint(self, file: File, path: str) -> None:
         await self._execute(update(files).where(files.c.id == file.id).values(path=path))
@@ -201,3 +214,9 @@ class Rows:
 
     def _insert(self, table: Table) -> sqlite.Insert | postgresql.Insert:
         return sqlite.insert(table) if self._is_sqlite else postgresql.insert(table)
+
+
+def _file(row: RowMapping) -> File:
+    values = dict(row)
+    values["document"] = row["document"] and Document.model_validate_json(row["document"])
+    return File(**values)

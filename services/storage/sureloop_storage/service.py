@@ -11,8 +11,8 @@ from sureloop.telemetry.health import Health
 from sureloop_platform.http.serving import new_app, serve_app
 from sureloop_platform.settings import Settings
 from sureloop_storage.callers import Authenticator
+from sureloop_storage.decoders.pool import Decoders
 from sureloop_storage.files import Files
-from sureloop_storage.images import ImagePool
 from sureloop_storage.objects import Objects
 from sureloop_storage.routes import Parts, router
 from sureloop_storage.views import Views
@@ -30,9 +30,9 @@ async def serve_storage(
     files = Files(database, objects, settings.upload_seconds)
     async with AsyncExitStack() as stack:
         stack.push_async_callback(objects.close)
-        images = ImagePool(settings.image_pixels)
-        stack.push_async_callback(images.close)
-        views = Views(files, images)
+        decoders = Decoders(settings.image_pixels)
+        stack.push_async_callback(decoders.close)
+        views = Views(files, decoders)
         sweeps = Tasks()
         sweeps.repeat(_SWEEP_SECONDS, views.sweep)
         sweeps.repeat(min(_SWEEP_SECONDS, settings.upload_seconds), files.sweep)
@@ -42,6 +42,6 @@ async def serve_storage(
         await health.need("object store", objects.check)
 
         app = new_app("storage", router, openapi_url=None)
-        app.state.parts = Parts(health, files, images, views, authenticator)
+        app.state.parts = Parts(health, files, decoders, views, authenticator)
         async with serve_app(app, listener, settings.drain_seconds, "storage"):
             yield

@@ -3,14 +3,14 @@ from types import SimpleNamespace
 
 import pytest
 
-from sureloop_storage.images import ImagePool
+from sureloop_storage.decoders.pool import Decoders
 
 
 @pytest.fixture(scope="package")
 def pool():
     """Plain functions over one shared pool, whose budget is 250,000 pixels."""
     with asyncio.Runner(loop_factory=asyncio.new_event_loop) as runner:
-        shared = ImagePool(250_000)
+        shared = Decoders(250_000)
         yield SimpleNamespace(
             keep=lambda data: runner.run(shared.normalise(data)),
             show=lambda data: runner.run(shared.show(data)),
@@ -29,7 +29,7 @@ async def make_pool():
     pools = []
 
     def make(max_pixels=250_000, **limits):
-        pools.append(ImagePool(max_pixels, **limits))
+        pools.append(Decoders(max_pixels, **limits))
         return pools[-1]
 
     yield make

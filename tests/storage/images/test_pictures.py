@@ -7,8 +7,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import ExifTags, Image, ImageCms, ImageOps
 
-from sureloop_storage.images import ImageRefused, looks_like_image
+from sureloop_storage.images import looks_like_image
 from sureloop_storage.images.sizes import MOST_PIECES, padded, plan
+from sureloop_storage.refusals import Refused
 from tests.storage.images.samples import (
     BLUE,
     GREEN,
@@ -203,7 +204,7 @@ def test_any_size_is_covered_by_pieces_that_providers_accept_or_is_refused(width
     width, height = (height, width) if turned else (width, height)
     try:
         planned = plan((width, height), budget)
-    except ImageRefused:
+    except Refused:
         assert max(width, height) > 5 * min(width, height)
         return
     size, boxes = planned.size, planned.boxes(planned.size)

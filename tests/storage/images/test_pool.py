@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from sureloop_storage.images import ImageRefused
+from sureloop_storage.refusals import Refused
 from tests.harness.waiting import until
 from tests.storage.images.samples import photo
 from tests.storage.images.workers import LARGE, status
@@ -16,10 +16,10 @@ SMALL = photo("JPEG")
 
 PARENT = """
 import asyncio, sys
-from sureloop_storage.images import ImagePool
+from sureloop_storage.decoders.pool import Decoders
 
 async def main():
-    pool = ImagePool(250_000)
+    pool = Decoders(250_000)
     await pool.normalise(sys.stdin.buffer.read())
     print(pool.pids[0], any(name in sys.modules for name in ("PIL", "pi_heif")), flush=True)
     await asyncio.Event().wait()
@@ -47,7 +47,7 @@ async def frozen_mid_decode(pool):
 
 
 async def failure(upload):
-    with pytest.raises(ImageRefused) as caught:
+    with pytest.raises(Refused) as caught:
         await upload
     assert caught.value.code == "decoder_failed"
     return caught.value.message
@@ -63,7 +63,7 @@ async def test_workers_start_when_needed_and_each_caller_gets_its_own_answer(mak
 
 async def test_a_refusal_keeps_the_worker(make_pool):
     pool = make_pool()
-    with pytest.raises(ImageRefused):
+    with pytest.raises(Refused):
         await pool.normalise(SMALL[:100])
     (pid,) = pool.pids
     await pool.normalise(SMALL)

@@ -1,13 +1,14 @@
 import pytest
 
-from sureloop_storage.images import ImageRefused, looks_like_image
+from sureloop_storage.images import looks_like_image
+from sureloop_storage.refusals import Refused
 from tests.storage.images.samples import black_png, gigapixel_png, photo, saved, scene
 
 FORMATS = ["JPEG", "PNG", "WEBP", "GIF", "HEIC", "AVIF", "BMP", "TIFF"]
 
 
 def refusal(normalise, data):
-    with pytest.raises(ImageRefused) as caught:
+    with pytest.raises(Refused) as caught:
         normalise(data)
     return caught.value
 
@@ -26,7 +27,7 @@ def refusal(normalise, data):
 )
 async def test_what_is_no_accepted_image_is_refused_without_a_worker(make_pool, data, code):
     pool = make_pool()
-    with pytest.raises(ImageRefused, match=r"empty|not an image") as caught:
+    with pytest.raises(Refused, match=r"empty|not an image") as caught:
         await pool.normalise(data)
     assert (caught.value.code, pool.pids, looks_like_image(data)) == (code, [], False)
 
@@ -63,7 +64,7 @@ async def test_over_100_megapixels_is_refused_before_decoding(make_pool):
     jpeg = photo("JPEG").replace(b"\x08\0\x14\0\x28", b"\x08\x30\0\x30\0")
     gif = photo("GIF").replace(b"a\x28\0\x14\0", b"a\xff\xff\xff\xff")
     for data in (gigapixel_png(), black_png(10_001, 10_000), jpeg, gif):
-        with pytest.raises(ImageRefused, match="more than 100 megapixels") as caught:
+        with pytest.raises(Refused, match="more than 100 megapixels") as caught:
             await pool.normalise(data)
         assert caught.value.code == "image_too_large"
 

@@ -3,7 +3,7 @@
 import pytest
 from PIL import ExifTags, Image, ImageSequence
 
-from sureloop_storage.images import ImageRefused
+from sureloop_storage.refusals import Refused
 from tests.storage.images.samples import BLUE, GREEN, PLACE, RED, black_png, noise, opened, photo, saved
 
 
@@ -72,5 +72,5 @@ def test_what_a_model_could_not_read_in_full_is_refused(pool):
         several("TIFF", [RED] * 17): "has 17 pages",
         preview: "Only a preview",
     }.items():
-        with pytest.raises(ImageRefused, match=cause):
+        with pytest.raises(Refused, match=cause):
             pool.keep(data)

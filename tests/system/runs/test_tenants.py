@@ -179,6 +179,7 @@ class Tenant:
         paths = (
             f"/v1/threads/{self.user.thread}",
             f"/v1/files/{self.file}",
+            f"/v1/files/{self.file}/pages/1",
             f"/v1/schedules/{self.schedule}",
             "/v1/me/memories",
             f"/v1/admin/users/{self.user.user}",

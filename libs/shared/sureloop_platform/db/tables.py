@@ -7,6 +7,7 @@ from sqlalchemy import (
     Double,
     Index,
     Integer,
+    LargeBinary,
     MetaData,
     Table,
     Text,
@@ -133,6 +134,9 @@ files = Table(
     Column("size", Integer, nullable=False),
     Column("width", Integer),
     Column("height", Integer),
+    # For a document: its `Document`, and its pages' texts as JSON that zlib has compressed.
+    Column("document", Text),
+    Column("pages", LargeBinary),
     Index("files_by_path", "path"),
     Index("files_by_user", "user_id", "id"),
 )

@@ -25,7 +25,7 @@ _HARMLESS = re.compile(r"application/json|text/plain|audio/(aac|amr|flac|mp4|mpe
 
 @router.post("/v1/files", status_code=201, openapi_extra=documented_form())
 async def upload(request: Request, gateway: TheGateway, user: TheUser, links: TheLinks) -> dict[str, Any]:
-    """Gives `{id, url, mimeType}`. An upload that no message uses expires."""
+    """Gives `{id, url, mimeType}`, and a document's `pages`. An upload that no message uses expires."""
     storage = require_storage(gateway.ports.storage, "file")
     await throttle(gateway, f"uploads:{user.id}", "upload {} files")
     form = await read_form(request, "file")
@@ -88,6 +88,19 @@ async def download(
         return Response(data, 200, headers, media_type)
     headers["Content-Range"] = f"bytes {part.start}-{part.stop - 1}/{len(data)}"
     return Response(data[part], 206, headers, media_type)
+
+
+@router.get("/v1/files/{file_id}/pages/{page}")
+async def read_page(file_id: str, page: int, gateway: TheGateway, user: TheUser) -> dict[str, Any]:
+    """Gives `{page, pages, text, scan}`: one page of a document of yours, as models read it."""
+    if (storage := gateway.ports.storage) is None:
+        raise _no_such_file()
+    with refusals_as_problems("id"):
+        file = await storage.describe(file_id, user_id=user.id)
+    with refusals_as_problems("page"):
+        [text] = await storage.pages(file, user_id=user.id, only=page)
+    assert file.document
+    return {"page": page, "pages": file.document.pages, "text": text, "scan": page in file.document.scans}
 
 
 @router.delete("/v1/files/{file_id}", status_code=204)

@@ -113,7 +113,8 @@ class Presenter:
 
 def described(file: FileRef, url: str) -> Json:
     name = {"name": file.name} if file.name else {}
-    return {"id": file.id, "url": url, "mimeType": file.mime_type, "bytes": file.size, **name}
+    pages = {"pages": file.document.pages} if file.document else {}
+    return {"id": file.id, "url": url, "mimeType": file.mime_type, "bytes": file.size, **name, **pages}
 
 
 def _part(kind: str, file: FileRef, url: str) -> Json:

@@ -9,8 +9,8 @@ import pi_heif  # type: ignore[import-untyped]
 from PIL import AvifImagePlugin, ExifTags, Image
 
 from sureloop_storage.images.formats import format_of
-from sureloop_storage.images.outcomes import ImageRefused
 from sureloop_storage.images.sizes import Plan, Size, plan
+from sureloop_storage.refusals import Refused
 
 MAX_SOURCE_PIXELS = 100_000_000
 MOST_FRAMES_SHOWN = 4
@@ -54,12 +54,12 @@ def decode(data: bytes, max_pixels: int, *, full_size: bool = False) -> Iterator
     name = format_of(data)
     try:
         yield from _read(data, name, max_pixels, full_size)
-    except (ImageRefused, MemoryError):
+    except (Refused, MemoryError):
         raise
     except Image.DecompressionBombError as error:
         raise too_large() from error
     except Exception as error:  # decoders report damage with nearly every type of exception
-        raise ImageRefused(
+        raise Refused(
             "corrupt_image",
             f"The {DISPLAY_NAMES.get(name, name)} image is cut short or corrupt, or is a variant that cannot "
             "be read. Send it again, or save a new copy as JPEG or PNG.",
@@ -117,7 +117,7 @@ def _pages(picture: Image.Image) -> list[int]:
         if not picture.getexif().get(ExifTags.Base.NewSubfileType, 0) & 1:
             pages.append(index)
     if not pages:
-        raise ImageRefused(
+        raise Refused(
             "not_an_image",
             "Only a preview can be read from this file, as from a camera's raw one. Send a JPEG.",
         )
@@ -174,8 +174,8 @@ def _turn(picture: Image.Image) -> Image.Transpose | None:
         return None
 
 
-def too_large() -> ImageRefused:
-    return ImageRefused(
+def too_large() -> Refused:
+    return Refused(
         "image_too_large",
         f"The image has more than {MAX_SOURCE_PIXELS // 10**6} megapixels in all. Send a smaller copy.",
     )

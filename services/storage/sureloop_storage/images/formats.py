@@ -2,7 +2,7 @@
 
 import re
 
-from sureloop_storage.images.outcomes import ImageRefused
+from sureloop_storage.refusals import Refused
 
 # The keys are the names of Pillow's decoders.
 SIGNATURES = {
@@ -32,10 +32,10 @@ def looks_like_image(data: bytes) -> bool:
 def format_of(data: bytes) -> str:
     """Name the one decoder that may read the data, or refuse it."""
     if not data:
-        raise ImageRefused("empty_file", "The file is empty. Choose the image again and resend it.")
+        raise Refused("empty_file", "The file is empty. Choose the image again and resend it.")
     if name := _sniff(data):
         return name
-    raise ImageRefused(
+    raise Refused(
         "not_an_image",
         "The file is not an image in a supported format. Send JPEG, PNG, WebP, GIF, HEIC, AVIF, BMP or TIFF.",
     )

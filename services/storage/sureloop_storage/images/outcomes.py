@@ -1,11 +1,10 @@
-"""What becomes of an upload: a picture, or a refusal."""
+"""What becomes of an image."""
 
 from dataclasses import dataclass, field
-from typing import Literal
 
-Code = Literal[
-    "empty_file", "not_an_image", "corrupt_image", "image_too_large", "image_too_long", "decoder_failed"
-]
+# Providers allow as little as 5 MB, counted after base64 has added a third.
+MAX_PIECE_BYTES = 3_000_000
+MAX_KEPT_BYTES = 32 * 2**20
 
 
 @dataclass(frozen=True)
@@ -17,12 +16,3 @@ class Image:
     width: int
     height: int
     caption: str = ""  # Which part of its file a picture is, unless it is all of it.
-
-
-class ImageRefused(Exception):
-    """The upload cannot be used. The message is written for the person who sent it."""
-
-    def __init__(self, code: Code, message: str) -> None:
-        super().__init__(message)
-        self.code = code
-        self.message = message

@@ -10,8 +10,8 @@ from PIL import Image
 from sureloop_storage.images import outcomes
 from sureloop_storage.images.colours import eight_bit, opaque_srgb
 from sureloop_storage.images.decoding import Frame
+from sureloop_storage.images.outcomes import MAX_PIECE_BYTES
 from sureloop_storage.images.sizes import Size, padded, scaled
-from sureloop_storage.images.wire import MAX_PIECE_BYTES
 
 # These have already lost what PNG would preserve.
 CAMERA_FORMATS = ("JPEG", "HEIF")
@@ -33,7 +33,7 @@ def render(frames: Iterable[Frame]) -> Iterator[outcomes.Image]:
         boxes = frame.plan.boxes(picture.size)
         max_bytes = min(MAX_PIECE_BYTES, MAX_FILE_BYTES // (len(boxes) * frame.shown))
         for at, box in enumerate(boxes, 1):
-            piece = _fitted(picture.crop(box), frame.format, max_bytes)
+            piece = fitted(picture.crop(box), frame.format, max_bytes)
             yield replace(piece, caption=_caption(frame, picture.size, at, len(boxes)))
 
 
@@ -48,7 +48,7 @@ def _caption(frame: Frame, size: Size, piece: int, pieces: int) -> str:
     return ", ".join(said)
 
 
-def _fitted(full: Image.Image, source_format: str, max_bytes: int) -> outcomes.Image:
+def fitted(full: Image.Image, source_format: str, max_bytes: int) -> outcomes.Image:
     picture = full
     while len((image := _encode(_on_new_canvas(picture), source_format, max_bytes)).data) > max_bytes:
         max_pixels = math.floor(0.9 * image.width * image.height * max_bytes / len(image.data))

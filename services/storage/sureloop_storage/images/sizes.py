@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from sureloop_storage.images.outcomes import ImageRefused
+from sureloop_storage.refusals import Refused
 
 # The strictest limits among providers.
 MIN_SIDE = 10
@@ -41,7 +41,7 @@ def plan(size: Size, max_pixels: int, pages: int = 1) -> Plan:
     """The pages of one file share the pieces."""
     long, short = max(size), min(size)
     if pages > MOST_PIECES:
-        raise ImageRefused(
+        raise Refused(
             "image_too_long",
             f"The image has {pages} pages, and a model reads {MOST_PIECES}. Send it in parts.",
         )
@@ -56,7 +56,7 @@ def plan(size: Size, max_pixels: int, pages: int = 1) -> Plan:
         pieces = 1 if new_long <= longest else 1 + math.ceil((new_long / (longest - 1) - 1) / (1 - _OVERLAP))
         if pieces * pages <= MOST_PIECES:
             return Plan((new_long, new_short) if size[0] == long else (new_short, new_long), pieces)
-    raise ImageRefused(
+    raise Refused(
         "image_too_long",
         f"The image, at {size[0]}×{size[1]} pixels, is too long for a model to read. Send it in parts.",
     )

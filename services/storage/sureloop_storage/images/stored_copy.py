@@ -8,10 +8,10 @@ from sureloop_storage.images import outcomes
 from sureloop_storage.images.colours import whole_srgb
 from sureloop_storage.images.decoding import MAX_SOURCE_PIXELS, Frame, decode, too_large
 from sureloop_storage.images.formats import format_of, mime_type_of
-from sureloop_storage.images.outcomes import ImageRefused
+from sureloop_storage.images.outcomes import MAX_KEPT_BYTES
 from sureloop_storage.images.rendering import CAMERA_FORMATS, saved
 from sureloop_storage.images.sizes import Size
-from sureloop_storage.images.wire import MAX_KEPT_BYTES
+from sureloop_storage.refusals import Refused
 
 _LOSSY_FORMATS = (*CAMERA_FORMATS, "AVIF")
 _SIDEWAYS = {Image.Transpose[name] for name in ("TRANSPOSE", "TRANSVERSE", "ROTATE_90", "ROTATE_270")}
@@ -38,7 +38,7 @@ def cleaned(data: bytes, max_pixels: int) -> outcomes.Image:
     for format, copy in _copies(pictures, frames):
         if len(copy) <= MAX_KEPT_BYTES:
             return outcomes.Image(copy, mime_type_of(format), *_stacked(sizes))
-    raise ImageRefused(
+    raise Refused(
         "image_too_large",
         f"The image takes over {MAX_KEPT_BYTES >> 20} MiB once converted. Send a smaller copy.",
     )

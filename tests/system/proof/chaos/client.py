@@ -117,7 +117,7 @@ class Client:
         if kind == "image":
             source = {"type": "data", "value": base64.b64encode(data).decode(), "mimeType": "image/png"}
         else:
-            upload = self.send("POST", "/v1/files", files={"file": ("form.pdf", data, "application/pdf")})
+            upload = self.send("POST", "/v1/files", files={"file": ("form.txt", data, "text/plain")})
             source = {"type": "file", "value": upload.json()["id"]}
         self._next_file = kind, data, source
 

@@ -15,7 +15,7 @@ def text_of(label):
 
 
 def document_of(label):
-    return b"%PDF-" + random.Random(label).randbytes(5000)
+    return random.Random(label).randbytes(2500).hex().encode()
 
 
 def image_of(label):

@@ -1,0 +1,1 @@
+"""Decoders are large libraries reading a stranger's bytes, so they run only in worker processes."""
