@@ -44,7 +44,7 @@ async def fork(
     every = [entry for entry in await log.turns(source, 1, state.turns) if entry.seq <= state.head]
     through = _last_turn(state, every, message_id)
     wanted = (
-        _unnamed(entry) for entry in every if entry.turn <= through and not isinstance(entry, _NOT_COPIED)
+        _unnamed(it) for it in branches.taken_by_fork(every, through) if not isinstance(it, _NOT_COPIED)
     )
     kept = await _with_own_files(gateway, copy, sorted(wanted, key=lambda entry: entry.seq))
     # An erasure may have taken entries away as they were read.

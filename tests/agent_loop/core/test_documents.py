@@ -5,7 +5,7 @@ import json
 import pytest
 
 from sureloop.protocol.events import UserMessage
-from sureloop.protocol.values import Document, FileRef
+from sureloop.protocol.values import Document, FileRef, Outcome
 from sureloop_agent_loop.core.builtins.read_file import searched
 from sureloop_agent_loop.core.guards.citations import found_in, quotes_in
 from sureloop_gateway.views.messages import messages_of
@@ -14,7 +14,7 @@ from sureloop_platform.thread.values import Citation
 from tests.agent_loop.core.table import Table
 
 PAGES = [
-    "Nothing here.",
+    "It is unlawful to keep a dog here. A non-refundable fee is due.",
     "The tenant’s de-\nposit is 1,500 euros,\nand the ﬁrst rent is -20 in\nMay 2027.",
     "押金应在三十日内\n退还。",
 ]
@@ -48,6 +48,10 @@ def send(table, *files):
         ('"The tenant\'s deposit is 1"', None),
         ('"500 euros, and the first rent"', None),
         ('"the first rent is 20 in May"', None),
+        ('"lawful to keep a dog"', None),
+        ('"refundable fee is due"', None),
+        ('"unlawful to keep a do"', None),
+        ('"unlawful to keep a dog"', 1),
         ('The "deposit" is 1,500 euros, and the first rent is due.', None),
     ],
 )
@@ -83,6 +87,17 @@ def test_a_scan_is_shown_or_the_user_is_told(sees):
     prompt = table.prompt()
     assert (len(prompt.images), len(table.of(e.NoticeGiven))) == (sees, not sees)
     assert f"not shown here: {2 if sees else 10}." in json.dumps(prompt.messages)
+
+
+def test_each_scanned_page_that_is_read_is_shown_beside_the_others():
+    table = Table(model={"vision": True})
+    send(table, document(1, scans=(1, 2)))
+    table.reply("", *(("read_file", {"file_id": "file", "page": page}) for page in (9, 10)))
+    for call, page in zip(table.state.turn.calls, (9, 10), strict=True):
+        table.answer(call.id, Outcome(content="A scan.", files=(document(1, scans=(page,)),)))
+    prompt = table.prompt()
+    assert [it.document.scans for it in prompt.images] == [(1, 2), (9,), (10,)]
+    assert len({part["id"] for part in prompt.messages[-1]["content"][:-1]}) == 2
 
 
 def test_a_quote_that_a_check_takes_out_is_not_cited():

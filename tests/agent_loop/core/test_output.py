@@ -56,6 +56,12 @@ def test_what_an_output_check_leaves_must_fit_too(left, result):
     assert (table.of(e.RunEnded)[0].result, left in shown(table)) == (result, bool(result))
 
 
+def test_a_check_reads_the_words_and_not_their_escapes():
+    table = asked({"additionalProperties": {"type": "array"}}, checks={"output": ["redact"]})
+    table.reply(r'{"\ud83d": ["M\u00fcller", "\"\\u00fc", 1.10]}')
+    assert table.state.turn.unchecked[0].text == r'{"�": ["Müller", "\"\\u00fc", 1.10]}'
+
+
 def test_only_the_answer_is_held_to_it():
     table = asked(stages=[{"name": "plan"}, {"name": "answer"}])
     assert (table.prompt().output_schema, "JSON" in table.prompt().messages[0]["content"]) == (None, False)

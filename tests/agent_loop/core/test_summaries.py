@@ -13,6 +13,7 @@ from sureloop_platform.thread import branches
 from sureloop_platform.thread import entries as e
 from sureloop_platform.thread.fold import fold
 from tests.agent_loop.core.table import THREAD, Table
+from tests.agent_loop.core.test_documents import document, send
 
 BUDGET = 6000
 SKILL = {"name": "haggle", "description": "Haggling.", "body": "Offer half."}
@@ -42,7 +43,14 @@ class Chat(Table):
         wanted = request_for(covered, edits, self.summary, BUDGET)
         assert wanted.tokens < BUDGET
         facts = sorted(facts_in(wanted.messages or (self.summary and self.summary.text)))
-        return Summarised(begun.id, None, " ".join(f"#{it}" for it in facts), wanted.last_turn, wanted.skills)
+        text = " ".join(f"#{it}" for it in facts)
+        return Summarised(begun.id, None, text, wanted.last_turn, wanted.skills, wanted.documents)
+
+    def fork(self, through):
+        self.log = branches.taken_by_fork(self.log, through)
+        self.state = fold(
+            [*self.log, e.Forked(seq=self.state.head + 1, turn=through, title="", renamed=False)]
+        )
 
 
 def facts_in(messages):
@@ -132,15 +140,46 @@ def test_effects_taint_skills_and_found_tools_survive():
     assert chat.state.tainted
 
 
-def test_a_fork_takes_only_a_summary_of_its_own_turns():
+def test_a_document_is_still_named_and_cited_after_two_summaries():
+    chat = Chat()
+    send(chat, document(1, 200_000))
+    chat.reply("Yes.")
+    for _ in range(2):
+        chat.tell_until_due()
+        chat.take(chat.report())
+    chat.say()
+    prompt = chat.prompt()
+    assert prompt.citable == (document(1, 200_000),)
+    assert document(1).id in prompt.messages[1]["content"]
+
+
+def test_it_is_asked_to_fit_the_models_longest_reply():
+    chat = Chat()
+    chat.tell(1)
+    assert "most 100 words" in request_for(chat.log, [], None, BUDGET, 200).messages[0]["content"]
+
+
+@pytest.mark.parametrize("at_end", [True, False])
+def test_a_fork_can_answer_its_last_turn_again(at_end):
     chat = Chat()
     chat.tell_until_due()
     chat.take(chat.report())
-    last = chat.state.summarised
-    assert [fold(it for it in chat.log if it.turn <= turn).summarised for turn in (last - 1, last)] == [
-        0,
-        last,
-    ]
+    last = chat.state.turns if at_end else chat.state.summarised
+    chat.fork(last)
+    chat.request(repeats=f"fact{last}")
+    assert (facts_in(chat.prompt().messages), bool(chat.summary)) == (set(range(1, last + 1)), at_end)
+
+
+def test_a_fork_of_what_was_edited_away_takes_no_summary_from_after_the_edit():
+    chat = Chat()
+    for fact in range(1, 5):
+        chat.tell(fact, 1000 if fact == 1 else 1)
+    chat.tell(5, replaces="fact2")
+    chat.tell_until_due()
+    # As when one request holds only some of the turns that are due.
+    chat.take(Summarised(chat.state.summarising.id, None, "#1", 3))
+    chat.fork(4)
+    assert chat.tell(99, 1) == {1, 2, 3, 4, 99}
 
 
 def test_none_lands_in_a_thread_that_is_deleted():

@@ -11,6 +11,7 @@ from sureloop_platform.thread.values import Edit, Effected, ToolCall
 # Twice the calls that a turn may make by default.
 _MOST_EFFECTS = 400
 _SPOKEN = e.UserSaid | e.ModelReplied | e.NoticeGiven | e.AnswerWithheld | e.StageBegan
+_OF_SUMMARY = e.SummaryStarted | e.SummaryWritten | e.SummaryFailed
 _KEPT_BY_NEW_ANSWER = e.UserSaid | e.SpeechHeard | e.TextChecked | e.Note | e.CallSettled | e.FeedbackGiven
 
 
@@ -106,6 +107,13 @@ def _untold_in(entries: Sequence[e.Entry]) -> tuple[Effected, ...]:
         if isinstance(it, e.CallDeferred) and it.effect != "read" and it.call_id not in told
         if (error := errors.get(it.call_id, "outcome_unknown")) in (None, "outcome_unknown")
     )
+
+
+def taken_by_fork(entries: Sequence[e.Entry], through: int) -> list[e.Entry]:
+    """Without a summary that a later turn began. It may follow that turn's edit, or cover the copy's last."""
+    own = [entry for entry in entries if entry.turn <= through]
+    runs = {entry.run_id for entry in own if isinstance(entry, e.RunAccepted)}
+    return [entry for entry in own if entry.run_id in runs or not isinstance(entry, _OF_SUMMARY)]
 
 
 def left_by_fork(entries: Sequence[e.Entry], through: int) -> tuple[Effected, ...]:

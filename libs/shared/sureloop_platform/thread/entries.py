@@ -382,7 +382,7 @@ class SummaryStarted(_Logged):
 
 
 class SummaryWritten(_Logged):
-    """Prompts hold it in the place of every turn up to its own. So a fork takes just those that suit it."""
+    """Prompts hold it in the place of every turn up to its own."""
 
     kind: Literal["summary_written"] = "summary_written"
     summary_id: str
@@ -391,6 +391,8 @@ class SummaryWritten(_Logged):
     follows: int
     # Loaded in those turns, the newest last.
     skills: tuple[str, ...] = ()
+    # Named in those turns, the newest last.
+    documents: tuple[FileRef, ...] = ()
     usage: Usage | None = None
     tokens: int = 0
 

@@ -16,7 +16,7 @@ from sureloop.protocol.events import (
     Transcribed,
 )
 from sureloop.protocol.failures import ModelFault
-from sureloop.protocol.values import FrontendTool, ToolSpec
+from sureloop.protocol.values import FileRef, FrontendTool, ToolSpec
 from sureloop_agent_loop.core.guards.addresses import Sources
 from sureloop_agent_loop.core.guards.breaker import ToolBreakers
 from sureloop_platform.agents.spec import Agent
@@ -149,6 +149,7 @@ class Summarised:
     # It may cover fewer turns than were asked for.
     last_turn: int = 0
     skills: tuple[str, ...] = ()
+    documents: tuple[FileRef, ...] = ()
     usage: Usage | None = None
     tokens: int = 0
 

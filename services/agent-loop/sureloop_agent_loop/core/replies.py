@@ -75,7 +75,7 @@ def _take_answer(draft: Draft, answer: ModelAnswered) -> None:
     elif missing := _missing(draft):
         _send_back(draft, answer, AnswerWithheld(missing=missing))
     elif visibility == "shown" or (visibility == "unless_brief" and not is_brief(answer.text)):
-        text = answer.text if schema is None else output.without_fence(answer.text)
+        text = answer.text if schema is None else output.plainly(answer.text)
         if schema is not None and (problem := output.misfit(schema, text)):
             _send_back(draft, answer, AnswerWithheld(missing=problem, guard="output"))
         elif _record(draft, answer, text, "answer"):

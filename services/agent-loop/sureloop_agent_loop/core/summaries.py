@@ -41,6 +41,7 @@ def take(draft: Draft, report: Summarised) -> None:
         text=report.text,
         follows=draft.state.summarised,
         skills=report.skills,
+        documents=report.documents,
         usage=report.usage,
         tokens=report.tokens,
     )

@@ -55,13 +55,16 @@ class Documents:
         if not (pages := await self._pages(thread, file)):
             return Outcome.failure("tool_failed", _LOST)
         scans, number = file.document.scans, int(page or 1)
-        if search and not page:
-            return Outcome(content=await asyncio.to_thread(searched, pages, scans, search))
+        found = [await asyncio.to_thread(searched, pages, scans, search)] if search else []
+        if found and not page:
+            return Outcome(content=found[0])
         if number > len(pages):
             return Outcome.failure("invalid_arguments", f"page: the last is {len(pages)}.")
         # Named with this as its only scan, the file brings that page's picture into the prompt.
         pictured = file.model_copy(update={"document": file.document.model_copy(update={"scans": (number,)})})
-        return Outcome(content=in_pages(pages, scans, [number]), files=(pictured,) if number in scans else ())
+        # Many models fill in every argument, and would take a page for all that their search had found.
+        content = "\n".join([*found, in_pages(pages, scans, [number])])
+        return Outcome(content=content, files=(pictured,) if number in scans else ())
 
     async def citations_in(self, thread: Thread, text: str, files: Sequence[FileRef]) -> tuple[Citation, ...]:
         """An answer is not held up, or lost, for want of them."""

@@ -13,7 +13,7 @@ from sureloop_agent_loop.core.builtins.load_skill import LOAD_SKILL
 from sureloop_agent_loop.core.builtins.read_result import READ_RESULT, page_of
 from sureloop_agent_loop.core.prompt.building import Prompt
 from sureloop_agent_loop.core.prompt.conversation import Json, for_model, texts_of
-from sureloop_agent_loop.core.prompt.files import scans_shown
+from sureloop_agent_loop.core.prompt.files import picture_id, scans_shown
 from sureloop_platform.call_tokens import CallTokens, Grant, files_named_in
 from sureloop_platform.ports import Ports
 from sureloop_platform.settings import Settings
@@ -46,7 +46,7 @@ class ThreadFiles:
 
     async def with_images(self, thread: Thread, prompt: Prompt) -> Prompt:
         """The core names each image by its id. Providers get the bytes, never a link to fetch."""
-        parts = {image.id: await self._parts_of(thread, image) for image in prompt.images}
+        parts = {picture_id(image): await self._parts_of(thread, image) for image in prompt.images}
 
         def filled(message: Json) -> Json:
             if not isinstance(content := message["content"], list):

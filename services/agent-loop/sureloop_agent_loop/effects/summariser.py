@@ -75,10 +75,11 @@ class Summariser:
                 self._providers.context_tokens(name, choice),
                 state.window.caps.get(name),
             )
-            wanted = request_for(entries, edits, earlier, min(filter(None, limits)))
-            report = Summarised(
-                begun.id, None, earlier.text if earlier else "", wanted.last_turn, wanted.skills
-            )
+            given = choice.all_parameters
+            longest_reply = given.get("max_completion_tokens") or given.get("max_tokens")
+            wanted = request_for(entries, edits, earlier, min(filter(None, limits)), longest_reply)
+            so_far = earlier.text if earlier else ""
+            report = Summarised(begun.id, None, so_far, wanted.last_turn, wanted.skills, wanted.documents)
             if wanted.messages:
                 request = self._providers.request(name, choice, wanted.messages, agent.guards.stall_seconds)
                 report = await self._ask(thread, request, wanted, report)

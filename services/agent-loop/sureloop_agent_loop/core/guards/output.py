@@ -8,6 +8,7 @@ from sureloop_agent_loop.core.guards.arguments import schema_problem
 from sureloop_platform.agents.schemas import validator_of
 
 _FENCE = re.compile(r"```(?:json|JSON)?(.*)```", re.DOTALL)
+_STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"')
 _TRY_AGAIN = "The user has not seen it. Answer again, with only JSON that fits the schema."
 
 
@@ -15,8 +16,14 @@ def instruction(schema: dict[str, Any]) -> str:
     return f"Your answer must be only JSON, with no other words, that fits this schema: {dump_json(schema)}"
 
 
-def without_fence(text: str) -> str:
-    return (fenced[1] if (fenced := _FENCE.fullmatch(text.strip())) else text).strip()
+def plainly(text: str) -> str:
+    """Without a code fence or needless escapes, so that a check reads the words that a program will get."""
+    text = (fenced[1] if (fenced := _FENCE.fullmatch(text.strip())) else text).strip()
+    try:
+        parse_json(text)
+    except ValueError:
+        return text
+    return _STRING.sub(lambda string: dump_json(parse_json(string[0])), text)
 
 
 def misfit(schema: dict[str, Any], text: str) -> str | None:

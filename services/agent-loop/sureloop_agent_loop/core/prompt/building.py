@@ -57,7 +57,7 @@ class Prompt:
     tokens: int
     # Whether a smaller budget would give a smaller prompt.
     can_shrink: bool
-    # Each stands in `messages` as a part `{"type": "image", "id": …}`, for the shell to fill in.
+    # Each stands in `messages` as a part `{"type": "image", "id": picture_id(…)}`, for the shell to fill in.
     images: tuple[FileRef, ...] = ()
     # Likewise, as `{"type": "document", "id": …}`.
     documents: tuple[FileRef, ...] = ()
@@ -107,7 +107,9 @@ def build_prompt(
     listed = size_of_tools(offer.tools(reads_back=False))
     earlier = [it for entry in entries if isinstance(entry, RunAccepted) for it in entry.earlier_effects]
     effects = list({effect.call_id: effect for effect in (*earlier, *state.effects)}.values())
-    before_all = in_prompt(summary, agent, budget) if summary and not turn.retry.without_history else ""
+    summary = None if turn.retry.without_history else summary
+    can_read = READ_FILE.name in toolbox.built_in
+    before_all = in_prompt(summary, agent, budget, can_read=can_read) if summary else ""
     fixed = estimate_tokens(instructions + claims + before_all + context + reminder(effects, ()))
     fixed += listed + _SPARE_TOKENS
     # However long the instructions and the tools are, the conversation has room if the model does.
@@ -138,6 +140,7 @@ def build_prompt(
         *_messages(instructions + claims, fit, turn, before_all, before_request + context, toolbox.built_in),
         *_notes(turn, run),
     ]
+    named = [*(summary.documents if summary else ()), *(it for piece in pieces for it in piece.files)]
     return Prompt(
         list(_bridged(messages)),
         offer.tools(reads_back=not is_whole),
@@ -149,9 +152,7 @@ def build_prompt(
         and (len(pieces) > 1 or tokens - estimate_tokens(instructions) > _SMALL_TOKENS),
         images=tuple(image for piece in pieces for image in piece.images),
         documents=tuple(file for piece in pieces for file in piece.documents),
-        citable=()
-        if agent.output is not None
-        else tuple(it for piece in reversed(pieces) for it in piece.files if it.document),
+        citable=tuple(it for it in reversed(named) if it.document) if agent.output is None else (),
         sources=sources,
         wants_older_turns=fit.moved_back and window.dropped_from is not None,
         output_schema=agent.output if _must_answer(agent, turn) else None,

@@ -22,6 +22,11 @@ def scans_shown(file: FileRef) -> tuple[int, ...]:
     return file.document.scans[:_SCANS_AT_ONCE] if file.document else ()
 
 
+def picture_id(file: FileRef) -> str:
+    """A prompt may hold a document several times, each with other pages."""
+    return " ".join([file.id, *map(str, scans_shown(file))])
+
+
 def picture_sizes(file: FileRef) -> list[tuple[int, int]]:
     return [(file.width or 0, file.height or 0)] if file.is_image else [_PAGE_PIXELS] * len(scans_shown(file))
 
@@ -33,7 +38,7 @@ def text_tokens(file: FileRef) -> int:
 
 def with_newest_images(pieces: Sequence[Piece], current_turn: int, earlier: int) -> list[Piece]:
     """Earlier turns' images fill what the current turn's leave of `earlier` places."""
-    shown: set[str] = set()
+    shown: set[object] = set()
     chosen, length = [], 0
     for piece in reversed(pieces):
         images = []
@@ -43,11 +48,11 @@ def with_newest_images(pieces: Sequence[Piece], current_turn: int, earlier: int)
             if (
                 file.has_pictures
                 and room > 0
-                and file.sha256 not in shown
+                and _pictures(file) not in shown
                 and (longer <= _TOTAL_LENGTH or not shown)
             ):
                 length = longer
-                shown.add(file.sha256)
+                shown.add(_pictures(file))
                 images.append(file)
         chosen.append(replace(piece, images=tuple(reversed(images))) if images else piece)
     return chosen[::-1]
@@ -78,30 +83,38 @@ def with_files(message: Json, piece: Piece, *, can_read: bool) -> Json:
     text = "\n".join([*(_label(file, piece, can_read) for file in piece.files), message["content"]]).rstrip()
     parts = [
         *({"type": "document", "id": file.id} for file in piece.documents),
-        *({"type": "image", "id": file.id} for file in piece.images),
+        *({"type": "image", "id": picture_id(file)} for file in piece.images),
     ]
     return {**message, "content": [*parts, {"type": "text", "text": text}] if parts else text}
 
 
-def _label(file: FileRef, piece: Piece, can_read: bool) -> str:
-    name = f" {dump_json(shorten(file.name, 80))}" if file.name else ""
-    shown = any(file.sha256 == image.sha256 for image in piece.images)
-    if file.is_image:
-        return f"[Image {file.id}{name}{'' if shown else ', not shown to you here'}]"
-    if file.document is None:
-        return f"[File {file.id}{name}, {file.mime_type}, {file.size} bytes, which only a tool can read]"
-    unseen = len(file.document.scans) - (len(scans_shown(file)) if shown else 0)
+def about_document(file: FileRef, *, can_read: bool, whole: bool = False, pictured: bool = False) -> str:
+    assert file.document is not None
+    unseen = len(file.document.scans) - (len(scans_shown(file)) if pictured else 0)
     sentences = [
-        f"Document {file.id}{name}. Pages: {file.document.pages}.",
-        "Its text is above."
-        if file in piece.documents
-        else ""
-        if can_read
-        else "It is too long to show you here. Say so if you need it.",
+        f"Document {_named(file)}. Pages: {file.document.pages}.",
+        "Its text is above." if whole else "",
+        "" if whole or can_read else "It is too long to show you here. Say so if you need it.",
         f"Scanned pages that you are not shown here: {unseen}." if unseen else "",
-        f"Read or search it with {READ_FILE.name}."
-        if can_read and (unseen or file not in piece.documents)
-        else "",
+        f"Read or search it with {READ_FILE.name}." if can_read and (unseen or not whole) else "",
         "To cite it, quote its exact words in quotation marks.",
     ]
     return f"[{' '.join(filter(None, sentences))}]"
+
+
+def _label(file: FileRef, piece: Piece, can_read: bool) -> str:
+    shown = _pictures(file) in map(_pictures, piece.images)
+    if file.is_image:
+        return f"[Image {_named(file)}{'' if shown else ', not shown to you here'}]"
+    if file.document is None:
+        return f"[File {_named(file)}, {file.mime_type}, {file.size} bytes, which only a tool can read]"
+    return about_document(file, can_read=can_read, whole=file in piece.documents, pictured=shown)
+
+
+def _named(file: FileRef) -> str:
+    return f"{file.id} {dump_json(shorten(file.name, 80))}" if file.name else file.id
+
+
+def _pictures(file: FileRef) -> tuple[str, tuple[int, ...]]:
+    """Equal for two files that look the same."""
+    return file.sha256, scans_shown(file)
