@@ -9,6 +9,7 @@ import pytest
 from sureloop.protocol.events import DeleteThread, UserMessage
 from sureloop_agent_loop.core.inputs import Summarised
 from sureloop_agent_loop.core.prompt.summary import request_for
+from sureloop_gateway.views.timeline import timeline_of
 from sureloop_platform.thread import branches
 from sureloop_platform.thread import entries as e
 from sureloop_platform.thread.fold import fold
@@ -106,6 +107,7 @@ def test_one_that_fails_is_not_kept_and_is_tried_in_the_next_turn(fail):
     assert chat.due_in == 130
     fail(chat)
     assert (chat.take(late), chat.summary, chat.state.window, chat.due_in) == ([], None, window, None)
+    assert "failed" in str(timeline_of([it for it in chat.log if it.turn == chat.state.turns]))
     chat.tell(99)
     assert chat.state.summarising.first_turn == 1
 

@@ -34,7 +34,8 @@ def take(draft: Draft, report: Summarised) -> None:
         failed = e.SummaryFailed(
             summary_id=begun.id, fault=report.fault, usage=report.usage, tokens=report.tokens
         )
-        draft.add(failed, turn=begun.last_turn, run_id=begun.run_id)
+        # A page of the timeline holds only some turns, and people look at the newest.
+        draft.add(failed, turn=draft.state.turns, run_id=begun.run_id)
         return
     written = e.SummaryWritten(
         summary_id=begun.id,
