@@ -17,7 +17,7 @@ from typing import Any
 
 import uvloop
 
-from benchmarks import chart, comparison, endurance, long_thread, pages, scaling, schedules, search
+from benchmarks import chart, comparison, documents, endurance, long_thread, pages, scaling, schedules, search
 from benchmarks.figures import Report
 from benchmarks.load import drive
 from benchmarks.options import read_options
@@ -30,6 +30,8 @@ from sureloop_cli.servers import ServerFailed, ServerUnavailable
 ON_ONE_CLUSTER = {
     "waiting": endurance.waiting,
     "long": long_thread.measure,
+    "summaries": long_thread.with_summaries,
+    "documents": documents.measure,
     "search": search.measure,
     "pages": pages.measure,
     "schedules": schedules.measure,

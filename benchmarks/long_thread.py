@@ -1,4 +1,4 @@
-"""The part `long`: what a late turn of one thread costs, against an early one."""
+"""The parts `long` and `summaries`: what a late turn of one thread costs, against an early one."""
 
 import uuid
 from argparse import Namespace
@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 
 from benchmarks.figures import Report, Target, table
-from benchmarks.load import drive_without_failure
-from benchmarks.ours import Cluster
+from benchmarks.load import Endpoint, drive_without_failure
+from benchmarks.ours import Cluster, endpoint
 from benchmarks.rig import Rig, get
 from benchmarks.usage import cpu_seconds
 from benchmarks.workload import WrongOutput
@@ -16,6 +16,10 @@ STATE_BYTES = "SELECT octet_length(state) FROM threads WHERE thread_id = $1"
 LOG_BYTES = """
     SELECT sum(octet_length(entries::text)) FROM entries
     WHERE thread = (SELECT key FROM threads WHERE thread_id = $1)
+"""
+SUMMARIES = """
+    SELECT count(*) FROM entries
+    WHERE thread = (SELECT key FROM threads WHERE thread_id = $1) AND body LIKE '%"summary_written"%'
 """
 
 
@@ -54,13 +58,27 @@ def cost_around(turn: int, moves: Sequence[Move], cycles: int) -> TurnCost:
 
 
 async def measure(rig: Rig, cluster: Cluster, options: Namespace) -> Report:
-    thread, turn, sent = str(uuid.uuid4()), 0, 0
+    return await _measure(rig, cluster, options, cluster.endpoint, str(uuid.uuid4()))
+
+
+async def with_summaries(rig: Rig, cluster: Cluster, options: Namespace) -> Report:
+    thread = str(uuid.uuid4())
+    report = await _measure(rig, cluster, options, endpoint(cluster.endpoint.port, "summariser"), thread)
+    written, moves = await cluster.query(SUMMARIES, thread), len(report.data["moves"])
+    if written < moves:
+        raise WrongOutput(f"The window moved {moves} times, but only {written} summaries were written.")
+    report.tables.append(f"{written} summaries were written.")
+    return report
+
+
+async def _measure(rig: Rig, cluster: Cluster, options: Namespace, agent: Endpoint, thread: str) -> Report:
+    turn, sent = 0, 0
     moves: list[Move] = []
     # Our own queries read the whole thread. They must not count as its cost.
     ours_on_servers = 0.0
     while sum(move.turn >= options.late for move in moves) < options.cycles:
         turn += 1
-        await drive_without_failure(cluster.endpoint, 1, 1, thread=thread, padding=options.padding)
+        await drive_without_failure(agent, 1, 1, thread=thread, padding=options.padding)
         earlier, sent = sent, int(get(rig.model.port, "/") or 0)
         if sent <= earlier:
             own, servers = (sum(cpu_seconds(pids).values()) for pids in (cluster.own, cluster.servers))

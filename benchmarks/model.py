@@ -20,6 +20,8 @@ HEAD = b"HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\nTransfer-Encoding
 USAGE = {"prompt_tokens": 100, "completion_tokens": 50, "total_tokens": 150}
 # Some clients take a completion's id for the message's, so each reply replaces this with its own.
 ID = "i" * 32
+# For a request with no tools.
+SUMMARY = "The user asked for sums, and got them. " * 100
 
 
 def frame(data: str) -> bytes:
@@ -75,6 +77,9 @@ class Connection(asyncio.Protocol):
             self._transport.write(b"HTTP/1.1 200 OK\r\nContent-Length: %d\r\n\r\n%s" % (len(count), count))
 
     async def _answer(self, request: dict[str, Any]) -> None:
+        if not request.get("tools"):
+            self._transport.write(HEAD + delta(role="assistant", content=SUMMARY) + ending("stop"))
+            return
         messages = request["messages"]
         Connection.messages_sent = len(messages)
         asked = next(text_of(message) for message in reversed(messages) if message["role"] == "user")

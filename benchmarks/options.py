@@ -22,12 +22,13 @@ SIZES: dict[str, list[tuple[str, float, float, str]]] = {
         ("alone", 40, 1, "single runs in a round, for the first token"),
         ("starts", 3, 0, "timed starts"),
     ],
-    "long": [
+    "long and summaries": [
         ("early", 100, 1, "the early turn"),
         ("late", 1000, 1, "the late turn"),
         ("cycles", 3, 1, "cycles of the context window to average over"),
         ("padding", 90, 0, "extra words in a message, so that the window is full by the early turn"),
     ],
+    "documents": [("pdf-pages", 300, 10, "pages of the PDF; another has ten times as many")],
     "search": [("searched", 5000, 200, "threads of the user who has many")],
     "pages": [("rows", 100_000, 3000, "rows in the inbox and in the audit")],
     "streams": [("streams", 1000, 1, "streams at once"), ("waves", 2, 1, "runs for each stream")],

@@ -5,10 +5,11 @@ import pytest
 from PIL import Image
 from sqlalchemy import select
 
+from benchmarks.pdfs import pdf, words
 from sureloop.protocol.values import Document
 from sureloop_platform import metrics
 from sureloop_platform.db import tables
-from tests.storage.documents.samples import SCAN, locked_pdf, pdf, words
+from tests.storage.documents.samples import SCAN, locked_pdf
 from tests.storage.support import HERE, THERE, refused, token
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")

@@ -5,13 +5,14 @@ import pytest
 from docx.oxml import parse_xml
 from docx.oxml.ns import nsdecls
 
+from benchmarks.pdfs import pdf, words
 from sureloop_storage.documents import paging, sheets
 from sureloop_storage.documents.formats import declared_format
 from sureloop_storage.documents.reading import read
 from sureloop_storage.documents.word import ONLY_PICTURES
 from sureloop_storage.refusals import Refused
 from tests.storage.documents import samples
-from tests.storage.documents.samples import LOGO, OUTLINES, SCAN, pdf, with_part, word, words, workbook
+from tests.storage.documents.samples import LOGO, OUTLINES, SCAN, with_part, word, workbook
 from tests.storage.support import picture
 
 PRICES = 'item,price\nTea,"1,50"\n"Crème, large",3\n'

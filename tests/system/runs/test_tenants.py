@@ -102,6 +102,7 @@ class Tenant:
             "run_id": self.runs,
             "runId": self.runs,
             "file_id": [self.file],
+            "page": ["1"],
             "schedule_id": [self.schedule],
             "memory_id": [self.note],
             "idempotency-key": [*ONCE.values()],

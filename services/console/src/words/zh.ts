@@ -443,6 +443,7 @@ export const zh: typeof en = {
     list_tables: "列出表格",
     query_db: "查询表格",
     drop_table: "删除表格",
+    import_table: "导入表格",
   },
   fields: {
     title: "标题",

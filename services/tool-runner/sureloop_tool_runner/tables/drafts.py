@@ -4,6 +4,7 @@ No message here repeats what is saved: that came from outside, and `save_table` 
 """
 
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from sureloop import ToolError
@@ -38,7 +39,7 @@ class Draft:
     rows: list[list[str]]
 
 
-def read(name: str, columns: list[str], rows: list[list[Cell]]) -> Draft:
+def read(name: str, columns: list[str], rows: Sequence[Sequence[Cell]]) -> Draft:
     name = names.tidy(name)
     if not name:
         raise ToolError("The table's name is empty. Give it one.")

@@ -1,14 +1,15 @@
-"""The four tools. Their docstrings are short because small models read them on every request."""
+"""The five tools. Their docstrings are short because small models read them on every request."""
 
 import asyncio
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated
 
 from pydantic import Field
 
-from sureloop import Result, ToolContext, Toolset
+from sureloop import File, Result, ToolContext, Toolset
 
-from . import drafts, queries, store, views
+from . import drafts, importing, queries, store, views
 from .cells import Cell
 
 # A header such as 2024 may well arrive as a number.
@@ -30,12 +31,28 @@ async def save_table(ctx: ToolContext, name: Name, columns: Headers, rows: list[
         columns: The headers, each one different.
         rows: One cell for each column, as text exactly as written, or null if empty.
     """
-    draft = await asyncio.to_thread(drafts.read, name, columns, rows)
-    await store.lock(ctx)
-    old = next(iter(await store.load(ctx, [draft.name])), None)
-    table = await asyncio.to_thread(drafts.joined, old, draft, ctx.locale)
-    await (store.save if old else store.add)(ctx, table)
-    return views.saved(draft, table, "appended" if old else "created")
+    return await _save(ctx, name, columns, rows)
+
+
+# It says back the file's headers. Each call may be a process that keeps a core busy.
+@tables.tool(effect="write", transactional=True, untrusted=True, concurrency=2)
+async def import_table(
+    ctx: ToolContext,
+    name: Name,
+    file: File,
+    sheet: Name | None = None,
+    header_row: int | None = None,
+    skip_rows: list[int] | None = None,
+) -> Result:
+    """Save a CSV file or a sheet of an XLSX file as a table, or add it to one, without copying its rows.
+
+    Args:
+        sheet: Its name, if the file has several.
+        header_row: Leave out at first. Rows count from 1.
+        skip_rows: Leave out at first.
+    """
+    found = await asyncio.to_thread(importing.read, file, sheet, header_row, skip_rows)
+    return await _save(ctx, name, found.headers, found.rows, found.notes)
 
 
 # Headers came from outside just as cells did, perhaps in another thread.
@@ -65,3 +82,14 @@ async def drop_table(ctx: ToolContext, name: Name) -> Result:
     """
     await store.lock(ctx)
     return views.dropped(await store.remove(ctx, name))
+
+
+async def _save(
+    ctx: ToolContext, name: str, columns: list[str], rows: Sequence[Sequence[Cell]], notes: Sequence[str] = ()
+) -> Result:
+    draft = await asyncio.to_thread(drafts.read, name, columns, rows)
+    await store.lock(ctx)
+    old = next(iter(await store.load(ctx, [draft.name])), None)
+    table = await asyncio.to_thread(drafts.joined, old, draft, ctx.locale)
+    await (store.save if old else store.add)(ctx, table)
+    return views.saved(draft, table, "appended" if old else "created", notes)

@@ -1,5 +1,6 @@
 """Tables as cards for a frontend and short facts for a model."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from sureloop import Card, Result
@@ -14,7 +15,7 @@ PREVIEW_CHARACTERS = 20_000
 LISTED_CHARACTERS = 8000
 
 
-def saved(draft: Draft, table: Table, status: str) -> Result:
+def saved(draft: Draft, table: Table, status: str, notes: Sequence[str]) -> Result:
     """The card shows the new rows as they were written, so that the user can check them against the photo."""
     preview = draft.rows[:PREVIEW_ROWS]
     while sum(len(cell) for row in preview for cell in row) > PREVIEW_CHARACTERS:
@@ -22,7 +23,7 @@ def saved(draft: Draft, table: Table, status: str) -> Result:
     rows = [[cell or None for cell in row] for row in preview]
     card = _card(status, draft.headers, rows, table, more=len(rows) < len(draft.rows), added=len(draft.rows))
     facts = {"status": status, "added": len(draft.rows), "rows": table.row_count, "sql": _outline(table)}
-    return Result(card, for_model=facts | _notes(_warnings(table.columns)))
+    return Result(card, for_model=facts | _notes([*notes, *_warnings(table.columns)]))
 
 
 def listed(headings: list[Heading]) -> Result:
