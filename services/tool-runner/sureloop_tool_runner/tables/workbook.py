@@ -44,11 +44,9 @@ def _value(cell: Any) -> list[object]:
     """With what follows it. A number stays one, so that no locale can read it in another way."""
     format = cell.number_format or ""
     match value := cell.value:
-        case bool():
-            pass
-        case int() | float() if "%" in re.sub(r'"[^"]*"|\\.', "", format):
+        case int() | float() if not isinstance(value, bool) and "%" in re.sub(r'"[^"]*"|\\.', "", format):
             return [json.loads(f"{value * 100:.15g}"), "%"]
-        case int() if set(format) == {"0"}:
+        case int() if not isinstance(value, bool) and set(format) == {"0"}:
             value = f"{value:0{len(format)}}"
         case float():
             value = json.loads(f"{value:.15g}")
@@ -59,6 +57,8 @@ def _value(cell: Any) -> list[object]:
         case timedelta():
             minutes, seconds = divmod(round(abs(value.total_seconds())), 60)
             value = f"{'-' * (value.days < 0)}{minutes // 60}:{minutes % 60:02}:{seconds:02}"
+        case _:
+            pass
     return [value, ""]
 
 
