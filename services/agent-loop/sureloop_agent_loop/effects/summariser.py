@@ -26,6 +26,7 @@ from sureloop_platform.thread.state import State, Summarising
 from sureloop_platform.thread.store import ThreadLog
 
 _TURNS_PER_READ = 200
+_TRIES_TO_FIT = 4
 
 
 async def latest_summary(log: ThreadLog, thread: Thread, state: State) -> SummaryWritten | None:
@@ -77,12 +78,18 @@ class Summariser:
             )
             given = choice.all_parameters
             longest_reply = given.get("max_completion_tokens") or given.get("max_tokens")
-            wanted = request_for(entries, edits, earlier, min(filter(None, limits)), longest_reply)
-            so_far = earlier.text if earlier else ""
-            report = Summarised(begun.id, None, so_far, wanted.last_turn, wanted.skills, wanted.documents)
-            if wanted.messages:
-                request = self._providers.request(name, choice, wanted.messages, agent.guards.stall_seconds)
-                report = await self._ask(thread, request, wanted, report)
+            budget, so_far = min(filter(None, limits)), earlier.text if earlier else ""
+            for _ in range(_TRIES_TO_FIT):
+                wanted = request_for(entries, edits, earlier, budget, longest_reply)
+                report = Summarised(begun.id, None, so_far, wanted.last_turn, wanted.skills, wanted.documents)
+                if wanted.messages:
+                    request = self._providers.request(
+                        name, choice, wanted.messages, agent.guards.stall_seconds
+                    )
+                    report = await self._ask(thread, request, wanted, report)
+                if report.fault != "context_length":
+                    break
+                budget = min(budget, wanted.tokens) // 2
             # A model that has answered is paid for, however badly it did.
             if report.usage or not report.fault:
                 break
@@ -105,7 +112,8 @@ class Summariser:
                             finished = chunk
             except ModelError as error:
                 telemetry.failed(error)
-                return replace(report, fault=error.fault)
+                if not parts:
+                    return replace(report, fault=error.fault)
         text = clean_text("".join(parts)).strip()
         return replace(
             report,
