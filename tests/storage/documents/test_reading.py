@@ -119,6 +119,7 @@ def test_a_sheet_with_two_far_cells_costs_only_those():
     [
         PRICES.encode("utf-8-sig"),
         PRICES.encode("utf-16"),
+        PRICES.replace(',"', ', "').encode(),
         PRICES.replace("\n", "\r\n").encode(),
         PRICES.replace("\n", "\r").encode(),
         "item;price\nTea;1,50\n\nCrème, large;3\n;\n".encode(),

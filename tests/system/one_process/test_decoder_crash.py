@@ -8,8 +8,8 @@ from sureloop.testing import Hold, Reply, ScriptedModel
 from tests.harness.client import Chat
 from tests.harness.sites import PROJECT, Dev
 from tests.harness.waiting import until
-from tests.storage.decoders.workers import LARGE, status
 from tests.storage.images.samples import photo
+from tests.storage.images.workers import LARGE, status
 
 
 def test_a_decoder_killed_in_mid_upload_harms_nothing_else_even_in_one_process(tmp_path):

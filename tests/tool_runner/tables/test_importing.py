@@ -18,7 +18,7 @@ def read(data, sheet=None, header_row=None, skip_rows=None):
 @pytest.mark.parametrize(
     "data",
     [
-        CLEAN,
+        CLEAN.replace(',"', ', "'),
         CLEAN.replace("\n", "\r\n").encode("utf-8-sig"),
         "item\tprice\t\nTea\t1,50\t\nCrème, large\t3\t".encode("utf-16"),
         "Prices, March\n\nitem;price\nTea;1,50\n;\nCrème, large;3",

@@ -29,7 +29,7 @@ def of_csv(text: str) -> Iterator[str]:
     if named := re.match(r"sep=(.)\n", text):
         text = text[named.end() :]
     separator = named[1] if named else max(_SEPARATORS, key=lambda each: _regular_rows(text, each))
-    rows = csv.reader(io.StringIO(text), delimiter=separator, strict=True)
+    rows = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=True)
     try:
         yield from _pages("", rows)
     except csv.Error:
@@ -38,7 +38,7 @@ def of_csv(text: str) -> Iterator[str]:
 
 
 def _regular_rows(text: str, separator: str) -> int:
-    rows = csv.reader(io.StringIO(text[:100_000]), delimiter=separator)
+    rows = csv.reader(io.StringIO(text[:100_000]), delimiter=separator, skipinitialspace=True)
     return max(Counter(len(row) for row in islice(rows, _SAMPLE_ROWS) if len(row) > 1).values(), default=0)
 
 

@@ -78,7 +78,7 @@ def _of_csv(data: bytes) -> Rows:
     if named := re.match(r"sep=(.)\n", text):
         text = text[named.end() :]
     separator = named[1] if named else max(_SEPARATORS, key=lambda each: _regular_rows(text, each))
-    reader = csv.reader(io.StringIO(text), delimiter=separator, strict=True)
+    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=True)
     try:
         return {at: row for at, found in enumerate(reader, 1) if any(row := [cell.strip() for cell in found])}
     except csv.Error:
@@ -87,7 +87,7 @@ def _of_csv(data: bytes) -> Rows:
 
 
 def _regular_rows(text: str, separator: str) -> int:
-    rows = csv.reader(io.StringIO(text[:100_000]), delimiter=separator)
+    rows = csv.reader(io.StringIO(text[:100_000]), delimiter=separator, skipinitialspace=True)
     return max(Counter(len(row) for row in islice(rows, _SAMPLE_ROWS) if len(row) > 1).values(), default=0)
 
 
