@@ -117,7 +117,9 @@ class Client:
         if kind == "image":
             source = {"type": "data", "value": base64.b64encode(data).decode(), "mimeType": "image/png"}
         else:
-            upload = self.send("POST", "/v1/files", files={"file": ("form.txt", data, "text/plain")})
+            upload = self.send(
+                "POST", "/v1/files", files={"file": ("form.bin", data, "application/octet-stream")}
+            )
             source = {"type": "file", "value": upload.json()["id"]}
         self._next_file = kind, data, source
 

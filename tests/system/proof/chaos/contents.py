@@ -15,7 +15,7 @@ def text_of(label):
 
 
 def document_of(label):
-    return random.Random(label).randbytes(2500).hex().encode()
+    return b"form" + random.Random(label).randbytes(5000)
 
 
 def image_of(label):
