@@ -4,13 +4,13 @@ import json
 
 import pytest
 
-from sureloop.protocol.events import UserMessage
-from sureloop.protocol.values import Document, FileRef, Outcome
+from sureloop.protocol.values import Outcome
 from sureloop_agent_loop.core.builtins.read_file import searched
 from sureloop_agent_loop.core.guards.citations import found_in, quotes_in
 from sureloop_gateway.views.messages import messages_of
 from sureloop_platform.thread import entries as e
 from sureloop_platform.thread.values import Citation
+from tests.agent_loop.core.long_threads import document, send
 from tests.agent_loop.core.table import Table
 
 PAGES = [
@@ -18,23 +18,6 @@ PAGES = [
     "The tenant’s de-\nposit is 1,500 euros,\nand the ﬁrst rent is -20 in\nMay 2027.",
     "押金应在三十日内\n退还。",
 ]
-
-
-def document(n, size=300, scans=()):
-    about = Document(pages=12, text_bytes=size, scans=scans)
-    return FileRef(
-        id=f"file_{n:024x}",
-        mime_type="application/pdf",
-        size=1,
-        sha256=str(n),
-        bucket="",
-        path="",
-        document=about,
-    )
-
-
-def send(table, *files):
-    table.request(messages=(UserMessage(id=f"m{len(table.log)}", text="Read it.", files=files),))
 
 
 @pytest.mark.parametrize(

@@ -1,61 +1,19 @@
 """Summaries of the turns that leave the prompt."""
 
-import json
 import random
-import re
 
 import pytest
 
-from sureloop.protocol.events import DeleteThread, UserMessage
+from sureloop.protocol.events import DeleteThread
 from sureloop_agent_loop.core.inputs import Summarised
 from sureloop_agent_loop.core.prompt.summary import request_for
 from sureloop_gateway.views.timeline import timeline_of
-from sureloop_platform.thread import branches
 from sureloop_platform.thread import entries as e
 from sureloop_platform.thread.fold import fold
-from tests.agent_loop.core.table import THREAD, Table
-from tests.agent_loop.core.test_documents import document, send
+from tests.agent_loop.core.long_threads import BUDGET, Chat, document, facts_in, send
+from tests.agent_loop.core.table import THREAD
 
-BUDGET = 6000
 SKILL = {"name": "haggle", "description": "Haggling.", "body": "Offer half."}
-
-
-class Chat(Table):
-    """Each message holds a fact, and the summariser keeps just the facts that it is given."""
-
-    def __init__(self, **agent):
-        super().__init__(summary=True, limits={"context_tokens": BUDGET}, **agent)
-
-    def tell(self, fact, words=250, **fields):
-        self.request(messages=(UserMessage(id=f"fact{fact}", text=f"#{fact} {'word ' * words}"),), **fields)
-        known = facts_in(self.prompt().messages)
-        self.reply("Noted.")
-        return known
-
-    def tell_until_due(self):
-        while not self.state.summarising:
-            self.tell(self.state.turns + 1)
-
-    def report(self):
-        begun = self.state.summarising
-        entries = sorted(self.log, key=lambda it: (it.turn, it.seq))
-        covered = [it for it in entries if begun.first_turn <= it.turn <= begun.last_turn]
-        edits = branches.message_edits_in(it for it in entries if it.turn > begun.last_turn)
-        wanted = request_for(covered, edits, self.summary, BUDGET)
-        assert wanted.tokens < BUDGET
-        facts = sorted(facts_in(wanted.messages or (self.summary and self.summary.text)))
-        text = " ".join(f"#{it}" for it in facts)
-        return Summarised(begun.id, None, text, wanted.last_turn, wanted.skills, wanted.documents)
-
-    def fork(self, through):
-        self.log = branches.taken_by_fork(self.log, through)
-        self.state = fold(
-            [*self.log, e.Forked(seq=self.state.head + 1, turn=through, title="", renamed=False)]
-        )
-
-
-def facts_in(messages):
-    return set(map(int, re.findall(r"#(\d+)", json.dumps(messages))))
 
 
 def test_nothing_is_ever_missing_and_no_turn_waits():

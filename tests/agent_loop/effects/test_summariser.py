@@ -5,8 +5,8 @@ from sureloop_agent_loop.effects.providers import Providers
 from sureloop_agent_loop.effects.summariser import Summariser
 from sureloop_agent_loop.models.port import Finished, ModelError, Text
 from sureloop_platform.settings import Settings
+from tests.agent_loop.core.long_threads import Chat
 from tests.agent_loop.core.table import THREAD
-from tests.agent_loop.core.test_summaries import Chat
 
 
 async def summarise(stream):

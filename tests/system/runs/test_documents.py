@@ -5,8 +5,7 @@ import json
 from sureloop.testing import Call
 from tests.harness.client import new_id
 from tests.storage.documents import samples
-from tests.system.runs.parts import inline, words
-from tests.system.runs.test_images import seen_by
+from tests.system.runs.parts import inline, seen_by, words
 
 QUOTE = "The deposit is returned within 30 days"
 

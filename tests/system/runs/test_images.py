@@ -11,18 +11,7 @@ from tests.harness.client import deny, new_id
 from tests.harness.sites import HTTP
 from tests.harness.stores import log_of, objects_of
 from tests.storage.images import samples
-from tests.system.runs.parts import inline, named, words
-
-
-def seen_by(request):
-    parts = [
-        part
-        for message in request.messages
-        if isinstance(message.get("content"), list)
-        for part in message["content"]
-    ]
-    urls = [part["image_url"]["url"] for part in parts if part["type"] == "image_url"]
-    return [Image.open(io.BytesIO(base64.b64decode(url.partition(",")[2]))) for url in urls]
+from tests.system.runs.parts import inline, named, seen_by, words
 
 
 def sizes_seen_by(request):
