@@ -27,7 +27,12 @@ def yaml_blocks(name):
 
 
 def test_the_example_agents_are_valid():
-    assert [len(Agent.model_validate(block).plan) for block in yaml_blocks("guides/agents.md")] == [1, 3, 1]
+    assert [len(Agent.model_validate(block).plan) for block in yaml_blocks("guides/agents.md")] == [
+        1,
+        1,
+        3,
+        1,
+    ]
 
 
 def test_the_documented_defaults_are_the_real_ones():
