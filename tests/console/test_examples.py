@@ -195,6 +195,29 @@ def test_a_pending_call_settles_and_the_platforms_run_appears(chat, model):
     chat.settles_on("credit", "It waits.", "It is paid.", "thanks", "Welcome.")
 
 
+@in_each_app
+def test_questions_are_answered_or_declined_and_an_approval_beside_them_is_decided(chat, model):
+    cut = Call("ask_user", {"question": "Which cut?", "choices": ["Short", "Long"]})
+    title, music = (Call("ask_user", {"question": it}) for it in ("Its title?", "Music?"))
+    model.add(Reply(cut, Call("send_gift")), title, music, "Done.", "Welcome.")
+    chat.say_elsewhere("film", agent="studio")
+    chat.open()
+    chat.button("Long").click()
+    expect(chat.button("Long")).to_have_count(0)
+    chat.button("Approve").click()
+    expect(chat.page.get_by_text("Its title?")).to_be_visible()
+    chat.page.get_by_label("Your answer").fill("Tea")
+    chat.button("Answer").click()
+    expect(chat.page.get_by_text("Music?")).to_be_visible()
+    chat.button("Decline").click()
+    chat.settles_on("film", "Done.")
+    told = [it["content"] for it in model.requests[-1].messages if it["role"] == "tool"]
+    assert told[:3] == ['{"answer":"Long"}', "'Thank you' 'red' 2", '{"answer":"Tea"}']
+    assert "did not answer" in told[3]
+    chat.say("thanks")
+    chat.settles_on("film", "Done.", "thanks", "Welcome.")
+
+
 @pytest.mark.parametrize("chat", ["assistant-ui"], indirect=True)
 def test_assistant_ui_rates_shows_a_refusal_and_holds_a_message_while_an_approval_waits(chat, model):
     model.add(BOOK, "Not booked.")

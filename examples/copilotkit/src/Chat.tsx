@@ -9,6 +9,7 @@ import {
 } from "@copilotkit/react-core/v2";
 import { isCard, readCard, readFailure, readPending } from "@sureloop/client";
 import { useSureloopChat } from "@sureloop/client/copilotkit";
+import { Asked } from "./Asked";
 
 const suggests = new URLSearchParams(location.search).has("suggestions");
 
@@ -18,18 +19,10 @@ export function Chat({ threadId, token }: { threadId: string; token?: string }) 
   const { edit, regenerate } = useSureloopChat({ agent, copilotkit, token });
 
   useInterrupt({
-    render: ({ interrupts, resolve }) => (
+    render: ({ interrupts, resolve, cancel }) => (
       <div>
-        {interrupts.map(({ id, message }) => (
-          <fieldset key={id} style={{ whiteSpace: "pre-line" }}>
-            <p>{message}</p>
-            <button type="button" onClick={() => resolve({ approved: true }, id)}>
-              Approve
-            </button>{" "}
-            <button type="button" onClick={() => resolve({ approved: false }, id)}>
-              Deny
-            </button>
-          </fieldset>
+        {interrupts.map((interrupt) => (
+          <Asked key={interrupt.id} interrupt={interrupt} resolve={resolve} cancel={cancel} />
         ))}
       </div>
     ),

@@ -1,4 +1,4 @@
-/** Plain assistant-ui. Nothing here knows of Sureloop but the card. */
+/** Plain assistant-ui. Nothing here knows of Sureloop but the card and the questions. */
 
 import {
   ActionBarPrimitive,
@@ -9,6 +9,7 @@ import {
   ThreadPrimitive,
 } from "@assistant-ui/react";
 import { useAgUiInterrupts } from "@assistant-ui/react-ag-ui";
+import { Questions } from "./Questions";
 import { ToolCall } from "./ToolCall";
 
 const ReadPageTitle = makeAssistantTool({
@@ -19,7 +20,7 @@ const ReadPageTitle = makeAssistantTool({
   execute: async () => document.title,
 });
 
-// assistant-ui starts no run while an approval waits.
+// assistant-ui starts no run while an approval or a question waits.
 const useIsFree = () => useAgUiInterrupts().length === 0;
 
 const Text = ({ text }: { text: string }) => text && <p className="text">{text}</p>;
@@ -57,6 +58,7 @@ export const Chat = () => (
   <>
     <ReadPageTitle />
     <ThreadPrimitive.Messages components={{ UserMessage, EditComposer, AssistantMessage }} />
+    <Questions />
     <ComposerPrimitive.Root>
       <ComposerPrimitive.Input aria-label="Message" placeholder="Book a meeting with Sam tomorrow at 3pm" />
       <ComposerPrimitive.Send>Send</ComposerPrimitive.Send>

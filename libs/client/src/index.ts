@@ -29,6 +29,7 @@ export { Gateway, type GatewayConfig, Problem } from "./gateway.js";
 export { type NewSchedule, type Schedule, type SchedulePage, Schedules } from "./schedules.js";
 export {
   type CallProgress,
+  type Citation,
   type Feedback,
   type ThreadChange,
   type ThreadPage,

@@ -33,6 +33,13 @@ export interface ThreadQuery {
   limit?: number;
 }
 
+/** One of an answer's `metadata.citations`: words of the answer, and the page that has them. */
+export interface Citation {
+  fileId: string;
+  page: number;
+  quote: string;
+}
+
 export interface Feedback {
   /** Null takes a rating back. */
   rating: "up" | "down" | null;

@@ -120,6 +120,21 @@ export interface StoredFile {
   mimeType: string;
   bytes?: number;
   name?: string;
+  pages?: number;
+}
+
+export interface DocumentPage {
+  page: number;
+  pages: number;
+  text: string;
+  scan: boolean;
+}
+
+export interface Note {
+  id: string;
+  text: string;
+  createdAt: string;
+  threadId: string;
 }
 
 export interface Usage {
@@ -186,6 +201,7 @@ const gateway = new Gateway(access);
 const get = <T>(path: string) => gateway.json<T>("GET", path);
 const thread = (id: string) => `/v1/threads/${encodeURIComponent(id)}`;
 
+const stored = (id: string) => `/v1/files/${encodeURIComponent(id)}`;
 const user = (id: string) => `/v1/admin/users/${encodeURIComponent(id)}`;
 const getBlob = async (path: string) => (await gateway.request(path)).blob();
 /** False if it is still going on. */
@@ -224,6 +240,16 @@ async function postFile<T>(path: string, file: Blob, signal?: AbortSignal): Prom
   return (await gateway.request(path, { method: "POST", body, signal })).json();
 }
 
+/** Only a download's headers tell it, so this asks for one byte. */
+async function fileName(id: string): Promise<string | undefined> {
+  const { headers } = await gateway.request(stored(id), {
+    headers: { Range: "bytes=0-0" },
+    cache: "no-store",
+  });
+  const name = headers.get("Content-Disposition")?.split("UTF-8''")[1];
+  return name && decodeURIComponent(name);
+}
+
 export const api = {
   status: () => get<Status>("/v1/status"),
   agents: () => get<{ agents: AgentSummary[] }>("/v1/agents"),
@@ -234,11 +260,19 @@ export const api = {
   callTool: (toolset: string, tool: string, args: object) =>
     gateway.json<{ content: string }>("POST", `/v1/tools/${toolset}/${tool}`, args),
   /** By id, not by its signed link, which expires and may name another host. */
-  download: (id: string) => getBlob(`/v1/files/${encodeURIComponent(id)}`),
+  download: (id: string) => getBlob(stored(id)),
+  fileName,
+  /** Null if the file has been deleted. */
+  page: (id: string, page: number) =>
+    get<DocumentPage>(`${stored(id)}/pages/${page}`).catch((error) =>
+      hasStatus(error, 404) ? null : Promise.reject(error),
+    ),
   upload: (file: File, signal: AbortSignal) => postFile<StoredFile>("/v1/files", file, signal),
   transcribe: (recording: Blob) => postFile<{ text: string }>("/v1/transcriptions", recording),
   approvals: listApprovals,
   usage: () => get<UsageReport>("/v1/me/usage"),
+  notes: () => get<{ memories: Note[] }>("/v1/me/memories"),
+  deleteNote: (id: string) => erase(`/v1/me/memories/${encodeURIComponent(id)}`),
   exportMine: () => getBlob("/v1/me/export"),
   eraseMine: () => erase("/v1/me"),
   admin: {

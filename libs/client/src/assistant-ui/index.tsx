@@ -3,13 +3,13 @@
 /** A Sureloop thread as assistant-ui's runtime. */
 
 import {
-  type AssistantRuntime,
   AssistantRuntimeProvider,
   ExportedMessageRepository,
   type FeedbackAdapter,
   type ThreadHistoryAdapter,
 } from "@assistant-ui/react";
 import {
+  type AgUiAssistantRuntime,
   fromAgUiMessages,
   toAgUiMessages,
   type UseAgUiRuntimeOptions,
@@ -20,6 +20,9 @@ import { type History, SureloopAgent, type SureloopAgentConfig } from "../agent.
 import { follow, type View } from "../follow.js";
 import { useAccess } from "../use-access.js";
 import { AssistantUiAgent, withOutcomes } from "./agent.js";
+import { holdsQuestion } from "./questions.js";
+
+export { type SureloopQuestions, useSureloopQuestions } from "./questions.js";
 
 export interface SureloopRuntimeProviderProps extends SureloopAgentConfig {
   threadId: string;
@@ -43,7 +46,7 @@ function OneThread({ options, children, ...config }: SureloopRuntimeProviderProp
     ...options,
     agent,
     adapters: { feedback, ...options?.adapters, history },
-    // assistant-ui throws on a message that is sent while an approval waits.
+    // assistant-ui throws on a message that is sent while an approval or a question waits.
     isSendDisabled: waiting || options?.isSendDisabled,
   });
 
@@ -91,14 +94,18 @@ function adaptersOf(agent: AssistantUiAgent, options: SureloopRuntimeProviderPro
   return { history, feedback };
 }
 
-function viewOf({ thread }: AssistantRuntime, agent: AssistantUiAgent, showThinking?: boolean): View {
+function viewOf(runtime: AgUiAssistantRuntime, agent: AssistantUiAgent, showThinking?: boolean): View {
+  const { thread } = runtime;
   const shown = () => {
     const { isRunning, isLoading, messages } = thread.getState();
     if (isRunning || isLoading || agent.isRunning) return null;
     const last = messages.at(-1);
-    // An interrupt can be answered only if it is on the call that it is about.
+    // With no question beside it, an approval can be answered only if it is on the call that it is about.
     const parts = last?.status?.type === "requires-action" ? last.content : [];
-    const interruptIds = parts.flatMap((part) => (part.type === "tool-call" && part.approval?.id) || []);
+    const waiting = runtime.unstable_getPendingInterrupts();
+    const interruptIds = holdsQuestion(waiting)
+      ? waiting.map(({ id }) => id)
+      : parts.flatMap((part) => (part.type === "tool-call" && part.approval?.id) || []);
     return { messages: toAgUiMessages(messages) as History["messages"], interruptIds };
   };
   const refresh = async () => {

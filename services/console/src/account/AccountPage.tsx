@@ -8,6 +8,7 @@ import { Loading } from "../shell/controls";
 import { Page, type PageProps } from "../shell/Page";
 import { useLoaded } from "../use-loaded";
 import { useWords } from "../words";
+import { Notes } from "./Notes";
 import { UsageView } from "./UsageView";
 
 export function AccountPage({ menu }: PageProps) {
@@ -20,6 +21,7 @@ export function AccountPage({ menu }: PageProps) {
         <h2 className="card-title">{t.usage}</h2>
         {usage ? <UsageView usage={usage} /> : <Loading error={error} onRetry={reload} />}
       </section>
+      <Notes />
       <section className="card padded panel">
         <h2 className="card-title">{t.yourData}</h2>
         <div className="row offer">

@@ -59,19 +59,24 @@ export function ToolFiles({ files, undelivered }: { files: StoredFile[]; undeliv
 function FileButton({ file }: { file: StoredFile }) {
   const t = useWords();
   const name = unmask(file.name ?? (isPicture(file) ? t.image : t.file));
-  const label = file.bytes ? `${name} · ${size(file.bytes)}` : name;
-  return <DownloadButton read={() => api.download(file.id)} name={name} label={label} />;
+  const facts = [file.pages && t.countPages(file.pages), file.bytes && size(file.bytes)].filter(Boolean);
+  return (
+    <DownloadButton read={() => api.download(file.id)} name={name} label={name} facts={facts.join(" · ")} />
+  );
 }
 
 export function DownloadButton({
   read,
   name,
   label,
+  facts,
   explains = false,
 }: {
   read: () => Promise<Blob>;
   name: string;
   label: string;
+  /** These stay in view when a long label is cut. */
+  facts?: string;
   /** The server's reason for a failure is meant for people. */
   explains?: boolean;
 }) {
@@ -94,6 +99,7 @@ export function DownloadButton({
       <button type="button" className="button file" aria-busy={busy} onClick={save}>
         {busy ? <LoaderCircle className="spin" /> : <Download />}
         <span>{failure && !explains ? t.fileGone : label}</span>
+        {facts && !failure && <span className="facts"> · {facts}</span>}
       </button>
       {failure && explains && <Notice tone="bad">{failure}</Notice>}
     </>

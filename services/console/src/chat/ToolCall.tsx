@@ -2,7 +2,7 @@ import type { ToolMessage } from "@ag-ui/client";
 import { type Failure, readCard, readFailure } from "@sureloop/client";
 import { Ban, Check, ChevronRight, Clock, LoaderCircle, TriangleAlert } from "lucide-react";
 import { useMemo, useState } from "react";
-import { api, fileIdOf } from "../api";
+import { api, fileIdOf, type StoredFile } from "../api";
 import { CardView } from "../cards/CardView";
 import { DownloadButton, ToolFiles } from "../cards/Files";
 import { labelsOf, Value } from "../cards/Value";
@@ -43,6 +43,9 @@ export function ToolCall({ name, args, result, progress, running }: Props) {
   const unrun = tone === "off" || (tone === "pending" && !running);
   const reason = reasonIn(failure);
   const readStored = () => api.download(fileIdOf(metadata.url));
+  // A scanned page's result names its document again, which is nothing new to download.
+  const files: StoredFile[] = metadata.files ?? [];
+  const made = files.filter(({ id }) => name !== "read_file" || !args.includes(id));
 
   return (
     <div className="call">
@@ -88,7 +91,7 @@ export function ToolCall({ name, args, result, progress, running }: Props) {
           <Section title={t.result} json={whole} />
         </div>
       )}
-      <ToolFiles files={metadata.files ?? []} undelivered={metadata.undelivered ?? []} />
+      <ToolFiles files={made} undelivered={metadata.undelivered ?? []} />
     </div>
   );
 }

@@ -5,12 +5,13 @@ import { useStore } from "zustand";
 import { Approvals } from "../approvals/Approvals";
 import { Answered, exchangeIn } from "../approvals/Question";
 import { SendContext } from "../cards/CardActions";
+import { Citations } from "../documents/Citations";
 import { useSession } from "../session";
 import { IconButton, Mark } from "../shell/controls";
 import { named, useWords } from "../words";
+import { Answer } from "./Answer";
 import type { Conversation } from "./conversation";
 import { HoldPlace } from "./HoldPlace";
-import { Markdown } from "./Markdown";
 import { PendingCall } from "./PendingCall";
 import { fateOf } from "./pending";
 import { isSteer } from "./steering";
@@ -146,10 +147,9 @@ function Entry({
   if (message.role !== "assistant") return null;
   return (
     <>
-      {message.content && (
-        <article className="answer" aria-label={t.assistant}>
-          <Markdown text={message.content} />
-        </article>
+      {message.content && <Answer text={message.content} />}
+      {message.metadata?.citations && (
+        <Citations citations={message.metadata.citations} messages={state.messages} />
       )}
       {message.metadata?.cutShort && (
         <p className="cut-short">

@@ -171,6 +171,7 @@ function described(
     const reason = typeof step.reason === "string" ? step.reason : "";
     // This guard's reason is no name, but what the model was told.
     if (step.guard === "finish") return { name, remark: decision, message: reason };
+    if (step.guard === "output") return { name, remark: note(decision, t.didNotFit) };
     return {
       name,
       remark: note(
@@ -178,6 +179,7 @@ function described(
         named(t.outcomes, reason),
         tool,
       ),
+      failed: step.decision === "failed",
     };
   }
   const outcome = step.outcome ?? "ok";

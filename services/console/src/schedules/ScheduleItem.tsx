@@ -6,7 +6,8 @@ import { hasStatus, schedules } from "../api";
 import { usePart } from "../cards/Value";
 import { moment, unmask } from "../format";
 import { pathOf } from "../router";
-import { Dialog, Notice } from "../shell/controls";
+import { ConfirmDeletion } from "../shell/Confirm";
+import { Notice } from "../shell/controls";
 import { explain, named, useWords } from "../words";
 import { refreshSchedules } from "./schedules";
 
@@ -72,21 +73,13 @@ export function ScheduleItem({ item, onDeleted }: { item: Schedule; onDeleted: (
         </button>
       </div>
       {deleting && (
-        <Dialog label={t.deleteScheduleQuestion} className="confirm" onClose={() => setDeleting(false)}>
-          <div>
-            <h2>{t.deleteScheduleQuestion}</h2>
-            <b>{unmask(message.length > 120 ? `${message.slice(0, 120)}…` : message)}</b>
-            <p>{t.deleteScheduleWarning}</p>
-            <div className="row">
-              <button type="button" className="button" onClick={() => setDeleting(false)}>
-                {t.cancel}
-              </button>
-              <button type="button" className="button danger" onClick={() => attempt(remove)}>
-                {t.delete}
-              </button>
-            </div>
-          </div>
-        </Dialog>
+        <ConfirmDeletion
+          question={t.deleteScheduleQuestion}
+          what={message}
+          warning={t.deleteScheduleWarning}
+          onConfirm={() => attempt(remove)}
+          onClose={() => setDeleting(false)}
+        />
       )}
     </article>
   );

@@ -63,7 +63,7 @@ export function SchedulesPage({ menu }: PageProps) {
       )}
       {(error || !items) && <Loading error={error} onRetry={refreshSchedules} />}
       {items?.map((item) => (
-        <ScheduleItem key={item.id} item={item} onDeleted={() => finish(t.scheduleDeleted(item.message))} />
+        <ScheduleItem key={item.id} item={item} onDeleted={() => finish(t.wasDeleted(item.message))} />
       ))}
       {items?.length === 0 && !adding && <p className="blank">{t.noSchedules}</p>}
     </Page>

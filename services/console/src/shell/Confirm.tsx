@@ -1,4 +1,5 @@
 import { useId, useState } from "react";
+import { unmask } from "../format";
 import { explain, useWords } from "../words";
 import { Dialog, Notice } from "./controls";
 
@@ -51,6 +52,34 @@ export function Confirm({ question, warning, word, action, onConfirm, onClose }:
             </button>
           </div>
         </form>
+      </div>
+    </Dialog>
+  );
+}
+
+/** For one small thing, where a second click is care enough. */
+export function ConfirmDeletion({
+  question,
+  what,
+  warning,
+  onConfirm,
+  onClose,
+}: Pick<Props, "question" | "warning" | "onClose"> & { what: string; onConfirm: () => void }) {
+  const t = useWords();
+  return (
+    <Dialog label={question} className="confirm" onClose={onClose}>
+      <div>
+        <h2>{question}</h2>
+        <b>{unmask(what.length > 120 ? `${what.slice(0, 120)}…` : what)}</b>
+        <p>{warning}</p>
+        <div className="row">
+          <button type="button" className="button" onClick={onClose}>
+            {t.cancel}
+          </button>
+          <button type="button" className="button danger" onClick={onConfirm}>
+            {t.delete}
+          </button>
+        </div>
       </div>
     </Dialog>
   );
