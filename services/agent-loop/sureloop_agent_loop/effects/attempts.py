@@ -53,6 +53,10 @@ class _Claimed:
     call: asyncio.Task[Report]
 
 
+class _Erased(Exception):
+    """The thread was deleted while this worker was frozen or cut off."""
+
+
 class Attempts:
     def __init__(
         self,
@@ -155,6 +159,8 @@ class Attempts:
                 return await self._ask_model(thread, request, agent, prompt, streamed)
         except TimeoutError:
             return Tick()
+        except _Erased:
+            return ModelFailed(streamed.attempt.id, "cut")
         except Exception:
             logger.exception("Calling model %s failed unexpectedly", model)
             return ModelFailed(streamed.attempt.id, "cut")
@@ -179,6 +185,8 @@ class Attempts:
     async def _prompt(self, thread: Thread, state: State, agent: Agent) -> Prompt:
         turn, entries = state.current, await self._cache.window(thread, state)
         assert turn.attempt is not None
+        if not entries:
+            raise _Erased
         model_takes = self._providers.context_tokens(turn.attempt.model, _choice(turn, agent))
         summary, toolsets = await latest_summary(self._ports.log, thread, state), self._ports.catalog.toolsets
         notes = await Memories(self._ports.database).of(thread.user_id) if has_notes(agent, toolsets) else ()
