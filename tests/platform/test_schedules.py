@@ -7,8 +7,9 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from sureloop.database.engine import Database
-from sureloop.protocol.values import Caller
+from sureloop.protocol.values import Caller, Thread
 from sureloop.runtime import clock
+from sureloop_platform.db import tables
 from sureloop_platform.db.migrate import upgrade_platform
 from sureloop_platform.schedules.store import Schedules, TooMany
 from sureloop_platform.schedules.timing import BadSchedule, first_firing, next_firing
@@ -100,3 +101,16 @@ async def test_requests_at_once_do_not_get_past_the_limit(schedules):
     assert (
         sum(not isinstance(it, TooMany) for it in made) == len(await schedules.listing("ada", None, 99)) == 5
     )
+
+
+async def test_the_model_sets_none_in_a_thread_that_has_been_deleted(schedules, empty_url):
+    fields = {"agent": "a", "message": "m", "at": None, "cron": "* * * * *", "by_model": True}
+    row = {"user_id": "ada", "head": 1, "state": "", "updated_at": 0}
+    async with Database(empty_url) as database, database.write() as connection:
+        for id_ in ("kept", "deleted"):
+            own = {"key": Thread(user_id="ada", id=id_).key, "thread_id": id_, "deleted": id_ == "deleted"}
+            await connection.execute(tables.threads.insert().values(row | own))
+    await schedules.create("s1", "ada", Caller(), thread=("kept", 0), **fields)
+    with pytest.raises(TooMany):
+        await schedules.create("s2", "ada", Caller(), thread=("deleted", 0), **fields)
+    assert [it.id for it in await schedules.listing("ada", None, 9)] == ["s1"]

@@ -10,9 +10,9 @@ from sqlalchemy.dialects import postgresql, sqlite
 from sureloop.database.engine import Database
 from sureloop.database.statements import Statement
 from sureloop.protocol.record import replace
-from sureloop.protocol.values import RESERVED, Caller
+from sureloop.protocol.values import RESERVED, Caller, Thread
 from sureloop.runtime import clock
-from sureloop_platform.db.tables import schedules
+from sureloop_platform.db.tables import schedules, threads
 from sureloop_platform.schedules.timing import BadSchedule, first_firing, next_firing
 from sureloop_platform.settings import Settings
 from sureloop_platform.users.accounts import Admission
@@ -100,6 +100,11 @@ class Schedules:
         owned = select(func.count()).where(schedules.c.user_id == user_id).scalar_subquery()
         row = select(*(literal(value, column.type) for value, column in zip(new, _COLUMNS, strict=True)))
         row = row.where(admission.holds()) if admission else row
+        if by_model and thread_id:
+            # A frozen loop may come to this after its user's erasure. The lock makes a deletion wait.
+            key = Thread(user_id=user_id, id=thread_id).key
+            lasting = select(threads.c.key).where(threads.c.key == key, ~threads.c.deleted)
+            row = row.where(lasting.with_for_update(read=True).exists())
         await self._write(
             insert.from_select(_COLUMNS, row.where(owned < self._most)).on_conflict_do_nothing()
         )

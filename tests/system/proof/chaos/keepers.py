@@ -18,6 +18,7 @@ from tests.system.proof.chaos.client import Client
 from tests.system.proof.chaos.requesters import erase
 
 TOPIC = "parcels"
+_REPEATING_SECONDS = 150
 
 
 def keeper(rig, seed, number):
@@ -66,6 +67,8 @@ def _schedule(client, chance, repeats=False, then=None):
         assert "has passed" in made.text, made.text
         return
     schedule.is_made = True
+    if repeats and then != "erase":
+        client.rig.background.submit(_pause_later, client)
     if then == "pause":
         pause = _pause(client, made.json()["id"], mark)
         time.sleep(chance.uniform(3, 7))
@@ -82,8 +85,18 @@ def _pause(client, id_, mark):
     return client.rig.witnessed.causes.paused(mark)
 
 
+def _pause_later(client):
+    """Or ever more of them would fire at each minute, and slow the recoveries that are timed."""
+    if not client.rig.closing.wait(_REPEATING_SECONDS):
+        for schedule in client.send("GET", "/v1/schedules").json()["schedules"]:
+            if not schedule["paused"]:
+                _pause(client, schedule["id"], causes.mark_in(schedule["message"]))
+
+
 def _ask_for_reminder(client, chance, **how):
     client.run_in_background(script.plan([("schedule_message", how)]))
+    if how.get("repeats"):
+        client.rig.background.submit(_pause_later, client)
 
 
 def _announce(client, chance, by):
