@@ -17,7 +17,7 @@ from tests.system.proof.chaos.storm import storm
 
 # Rough figures, which only pace the users so that the runs and the faults are done at about the same time.
 _SECONDS_PER_FAULT = 8.5
-_RUNS_PER_ERRAND = 1.55
+_RUNS_PER_ERRAND = 1.8
 
 
 def positive(text):

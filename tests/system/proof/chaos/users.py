@@ -12,8 +12,8 @@ from tests.system.proof.chaos.client import Client, GaveUp, Hangup
 
 _TOOLS = ("look", "sync", "ship", "pay", "book")
 _TOOLS_WITH_FILES = (*_TOOLS, "report", "trace", "label")
-# One errand in so many needs an approver, and another has work that outlives its request.
-_ERRANDS_PER_SPECIAL = 5
+# One errand in so many needs an approver. As many again have work that outlives their request.
+_ERRANDS_PER_REQUESTER = 5
 _SHARE_WITH_FILES = 0.08
 _SHARE_THAT_TIME_OUT = 0.02
 _CHUNK_SECONDS = (0, 0.1)
@@ -43,21 +43,26 @@ class Users:
         return len(self._unfinished)
 
     def send_one(self):
-        errand = self._rig.background.submit(self._errand, next(self._numbers))
+        self._send(self._errand, number := next(self._numbers))
+        if number % _ERRANDS_PER_REQUESTER == 0:
+            self._send(self._keepers_errand, number // _ERRANDS_PER_REQUESTER)
+
+    def _send(self, work, number):
+        errand = self._rig.background.submit(work, number)
         self._rig.errands.append(errand)
         self._unfinished.add(errand)
         errand.add_done_callback(self._unfinished.remove)
 
+    def _keepers_errand(self, number):
+        with complaining(client := keepers.keeper(self._rig, self._seed, number)):
+            keepers.run_errand(client, random.Random(f"{self._seed} keeper {number}"), number)
+
     def _errand(self, number):
         chance = random.Random(f"{self._seed} errand {number}")
-        round_, place = divmod(number, _ERRANDS_PER_SPECIAL)
-        if place == 0:
-            with complaining(client := requesters.requester(self._rig, self._seed, round_)):
-                requesters.ask_for_approval(client, chance, round_)
-            return
-        if place == 2:
-            with complaining(client := keepers.keeper(self._rig, self._seed, round_)):
-                keepers.run_errand(client, chance, round_)
+        if number % _ERRANDS_PER_REQUESTER == 0:
+            number //= _ERRANDS_PER_REQUESTER
+            with complaining(client := requesters.requester(self._rig, self._seed, number)):
+                requesters.ask_for_approval(client, chance, number)
             return
         try:
             client = self._idle.popleft()
