@@ -71,7 +71,9 @@ def group_of(item):
 def is_wanted(item, config):
     if bool(item.get_closest_marker("live")) != config.getoption("live"):
         return False
-    return config.getoption("thorough") or not item.get_closest_marker("thorough")
+    # `thorough("cluster")` is about that site alone.
+    mark = item.get_closest_marker("thorough")
+    return config.getoption("thorough") or not mark or bool(mark.args and group_of(item) not in mark.args)
 
 
 @pytest.hookimpl(wrapper=True)

@@ -31,5 +31,5 @@ async def test_the_chat_reads_an_event_of_several_mib(url):
 
 
 async def test_the_test_kit_reads_an_event_of_several_mib(url):
-    conversation = Conversation(url, "a", "token", None, {})
+    conversation = Conversation(url, "a", "token", None, {}, str)
     assert await asyncio.to_thread(conversation._ask, "/v1/agents/a/run", {"runId": "r"}) == EVENTS

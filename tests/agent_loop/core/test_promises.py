@@ -306,6 +306,7 @@ def test_every_run_ends_no_thread_breaks_and_the_model_is_never_trusted():
         (replies, "composed_address"),
     ],
 )
+@pytest.mark.thorough
 def test_the_machine_notices_a_rule_that_is_switched_off(monkeypatch, module, rule):
     monkeypatch.setattr(module, rule, lambda *_, **__: False if module is taint else None)
     with pytest.raises(AssertionError, match="gated"):

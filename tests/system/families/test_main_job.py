@@ -47,6 +47,7 @@ def test_under_dev_with_only_that_key_set(model, key, tmp_path):
         do_the_main_job(Chat(site, "assistant"), model, key)
 
 
+@pytest.mark.thorough
 def test_on_a_cluster_with_a_temperature_and_a_limit_on_tokens(model, kafka, postgres, redis, tmp_path):
     assistant = yaml.safe_load((BUNDLED / "agents/assistant.yaml").read_text())
     (tmp_path / "agents").mkdir()

@@ -123,7 +123,7 @@ def test_the_wheel_holds_every_file_of_every_package(source, wheel):
     assert {name for name in files_in(wheel) if not name.startswith("sureloop_gateway/console/")} == files
 
 
-@pytest.mark.parametrize("origin", ["wheel", "git"])
+@pytest.mark.parametrize("origin", ["wheel", pytest.param("git", marks=pytest.mark.thorough)])
 def test_the_main_job_runs_from_an_install(request, origin, source, install, tmp_path, monkeypatch):
     """The wheel is built with Node.js, and the git install without."""
     what = request.getfixturevalue("wheel") if origin == "wheel" else f"git+{source.as_uri()}"

@@ -86,7 +86,10 @@ SCENES = {
 PLAIN = {"replicas": 1, "agents": ["queue"], "quotas": [None], "causes": [None], "webhook_urls": [None]}
 
 
-@pytest.mark.parametrize("breakage", BREAKAGES)
+@pytest.mark.parametrize(
+    "breakage",
+    [pytest.param(it, marks=[pytest.mark.thorough] * bool(n % 5)) for n, it in enumerate(BREAKAGES)],
+)
 def test_the_checker_catches_a_deliberate_bug(simulator, monkeypatch, breakage):
     BREAKAGES[breakage](monkeypatch.setattr)
     tools, faults, expected = CASES[breakage]

@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from sureloop.testing import Call, Hold, Reply, Thought
 from tests.harness.client import approve, deny
 
@@ -107,6 +109,7 @@ def test_a_runner_asks_only_above_its_threshold(site, model, chat):
     assert site.effects(chat.user) == ["tip 5", "tip 500"]
 
 
+@pytest.mark.thorough("cluster")
 def test_a_waiting_approval_and_the_providers_signatures_survive_a_kill(site, model, chat):
     signature = {"extra_content": {"google": {"thought_signature": "c2lnbmVk"}}}
     details = [{"type": "reasoning.encrypted", "data": "sealed", "index": 0}]

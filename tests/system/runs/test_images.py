@@ -75,6 +75,7 @@ def test_an_image_may_come_in_any_of_its_forms(model, chat):
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
+@pytest.mark.thorough("cluster")
 def test_a_bad_image_is_refused_with_its_cause_and_never_reaches_the_model(model, chat, parts, code):
     problem = chat.start([words("look"), *parts(chat)]).problem()
     assert (problem["code"], problem["field"].startswith("messages[0].content")) == (code, True)
@@ -86,6 +87,7 @@ def test_a_bad_image_is_refused_with_its_cause_and_never_reaches_the_model(model
     assert chat.messages[0]["content"].startswith("[This message was refused.")
 
 
+@pytest.mark.thorough("cluster")
 def test_an_image_is_stored_once_and_only_the_newest_are_sent_again(site, model, chat):
     model.respond = lambda _: "Seen."
     before = objects_of(site)

@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 import httpx
+import pytest
 
 from sureloop.testing import Call, Reply
 from sureloop_platform.users.ids import pseudonym
@@ -115,6 +116,7 @@ def test_an_erasure_leaves_nothing_of_its_user_and_all_of_another(site, model, o
     assert not holders_of(site, word) | holders_of(site, gone.user)
 
 
+@pytest.mark.thorough("cluster")
 def test_an_erasure_outlasts_a_failing_hook_and_a_kill_and_lifts_no_limit(site, model, open_chat):
     gone, admin, word = Chat(site, "probe"), administrator(site), f"gone{new_id()}"
     path = f"/v1/admin/users/{gone.user}"

@@ -26,6 +26,7 @@ def test_writes_ask_once_tainted_and_reads_taint():
     }
     assert policies == {
         "save_table": ("write", True, "if_untrusted", False),
+        "import_table": ("write", True, "if_untrusted", True),
         "list_tables": ("read", False, "never", True),
         "query_db": ("read", False, "never", True),
         "drop_table": ("write", True, "if_untrusted", False, "tables:drop"),
