@@ -82,6 +82,11 @@ async def create_topic(servers, name):
 
 async def produce(servers, topic, *values, **options):
     """As another system would."""
-    async with AIOKafkaProducer(bootstrap_servers=servers, **options) as producer:
+    producer = AIOKafkaProducer(bootstrap_servers=servers, **options)
+    # `async with` would not stop one that failed to start.
+    try:
+        await producer.start()
         for value in values:
             await producer.send_and_wait(topic, value.encode())
+    finally:
+        await producer.stop()

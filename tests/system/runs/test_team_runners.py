@@ -7,7 +7,7 @@ import pytest
 
 from sureloop_cli.servers import free_port
 from tests.harness.client import Chat
-from tests.harness.sites import PROJECT, Service
+from tests.harness.sites import PROJECT, Service, sureloop
 from tests.harness.waiting import until
 from tests.sdk.mcp.http_server import KEY, HttpServer
 from tests.system.teams import tutorial
@@ -173,3 +173,7 @@ def test_a_toolset_an_mcp_server_and_the_tutorial_are_deployed_on_a_running_clus
             print(f"--- {runner.name}\n{runner.log.read_text()}")
     model.verify()
     assert [service.process.pid for service in site.services if service.running] == pids
+
+    # Or every later erasure on this cluster would wait for the sessions of that MCP server.
+    until(lambda: not (notes.listed()["available"] or depot.listed()["available"]))
+    assert "no longer wait" in sureloop("erasures", "retire", "notes", env=site.env, cwd=tmp_path).stdout
