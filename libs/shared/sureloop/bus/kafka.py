@@ -96,7 +96,8 @@ class KafkaBus(Bus):
             raise
         publisher: Any = self._broker.config.broker_config.producer
         self._connections.producer = publisher._producer.producer.client
-        self._connections.clients |= [self._connections.producer, self._admin()._client]
+        for client in (self._connections.producer, self._admin()._client):
+            self._connections.add(client)
         self._background.repeat(1, self._connections.probe)
         self._background.repeat(1, self._keep_topics)
 
@@ -132,7 +133,7 @@ class KafkaBus(Bus):
         try:
             async with self._asking(seconds=60):
                 await self._require_reading(name)
-                self._connections.clients.add(await consumer.start(while_able))
+                self._connections.add(await consumer.start(while_able))
         except BaseException:
             await consumer.stop()
             raise
@@ -156,7 +157,7 @@ class KafkaBus(Bus):
                 await place_new_group(
                     self._servers, name, group, at_end=at_end, **self.security.for_aiokafka()
                 )
-                self._connections.clients.add(await consumer.start(while_able))
+                self._connections.add(await consumer.start(while_able))
         except BaseException:
             await consumer.stop()
             raise
@@ -172,7 +173,7 @@ class KafkaBus(Bus):
         watcher = ManifestWatcher(
             self._servers, self._prefix, handler, expected, **self.security.for_aiokafka()
         )
-        self._connections.clients.add(watcher.client)
+        self._connections.add(watcher.client)
         try:
             async with self._asking(seconds=30):
                 await watcher.start()

@@ -23,14 +23,27 @@ logger = logging.getLogger(__name__)
 _SILENT_SECONDS = 4
 # A group's coordinator rightly says nothing until every member has joined, or its session has lapsed.
 _COORDINATOR_SECONDS = 10
+# By then a client has flushed, committed and left its group.
+_CLOSING_SECONDS = 0.2
 
 
 class Connections:
     def __init__(self) -> None:
         self.producer: AIOKafkaClient | None = None
-        self.clients: WeakSet[AIOKafkaClient] = WeakSet()
+        self._clients: WeakSet[AIOKafkaClient] = WeakSet()
         self._asked: set[AIOKafkaConnection] = set()
         self._tasks = Tasks()
+
+    def add(self, client: AIOKafkaClient) -> None:
+        close = client.close
+
+        async def close_promptly() -> None:
+            """Over TLS, aiokafka waits for the broker to close its side too, which can take many seconds."""
+            with suppress(TimeoutError):
+                await asyncio.wait_for(close(), _CLOSING_SECONDS)
+
+        client.close = close_promptly
+        self._clients.add(client)
 
     async def probe(self) -> None:
         for client, group, connection in self._open():
@@ -59,7 +72,7 @@ class Connections:
         self._asked.discard(connection)
 
     def _open(self) -> Iterator[tuple[AIOKafkaClient, int, AIOKafkaConnection]]:
-        for client in self.clients:
+        for client in self._clients:
             yield from ((client, group, it) for (_, group), it in client._conns.items() if it.connected())
 
 
