@@ -1,7 +1,8 @@
 """Test agents and tools without a live model."""
 
-from sureloop.testing._calls import BenchCall, ToolCall
-from sureloop.testing._conversation import Conversation, Turn
+from sureloop.client.turns import ToolCall, Turn
+from sureloop.testing._calls import BenchCall
+from sureloop.testing._conversation import Conversation
 from sureloop.testing._dev_server import DevServer
 from sureloop.testing._request import Request
 from sureloop.testing._scripted_model import ScriptedModel

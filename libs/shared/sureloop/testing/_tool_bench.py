@@ -14,6 +14,7 @@ from pydantic_core import to_json
 from sqlalchemy import URL
 
 from sureloop.bus.memory import MemoryBus
+from sureloop.client.turns import card_from, parsed
 from sureloop.protocol.events import Approval, CallProgressed, CallReport, RunCall, StorageAccess
 from sureloop.protocol.topics import RESULTS, calls_of
 from sureloop.protocol.values import (
@@ -33,7 +34,7 @@ from sureloop.runtime import clock
 from sureloop.runtime.errors import SetupError
 from sureloop.settings import CommonSettings
 from sureloop.storage import MAX_RESULT_BYTES
-from sureloop.testing._calls import BenchCall, card_from, parsed
+from sureloop.testing._calls import BenchCall
 from sureloop.testing._file_store import FileStore
 from sureloop.tools.runner.calls import serve_toolset
 from sureloop.tools.toolset import Toolset

@@ -7,8 +7,9 @@ from collections.abc import Mapping
 from rich.console import Group, RenderableType
 from rich.panel import Panel
 
-from sureloop_cli.chat.api import ChatError, Json
+from sureloop.client.turns import Json
 from sureloop_cli.chat.cards import card_panel
+from sureloop_cli.chat.errors import ChatError
 from sureloop_cli.chat.questions import answer_in_words
 from sureloop_cli.chat.screen import Screen, plain
 

@@ -8,7 +8,7 @@ from rich.console import Group, RenderableType
 from rich.panel import Panel
 from rich.table import Table
 
-from sureloop_cli.chat.api import Json
+from sureloop.client.turns import Json
 from sureloop_cli.chat.screen import plain
 
 _MAX_ROWS = 50

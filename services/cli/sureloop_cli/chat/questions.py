@@ -3,7 +3,7 @@
 from rich.console import Group
 from rich.panel import Panel
 
-from sureloop_cli.chat.api import Json
+from sureloop.client.turns import Json
 from sureloop_cli.chat.screen import Screen, plain
 
 

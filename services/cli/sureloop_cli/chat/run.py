@@ -2,29 +2,32 @@
 
 import asyncio
 import signal
+from collections.abc import AsyncGenerator
 from contextlib import aclosing
 
-from sureloop_cli.chat.api import Api, ChatError, Json
+from sureloop import AsyncClient, ClientError
+from sureloop.client.turns import Json
+from sureloop_cli.chat.errors import explained
 from sureloop_cli.chat.screen import Screen
 from sureloop_cli.chat.view import ChatView
 
 
 class Run:
-    def __init__(self, api: Api, thread: str, screen: Screen, transcript: ChatView) -> None:
+    def __init__(self, client: AsyncClient, thread: str, screen: Screen, transcript: ChatView) -> None:
         self.interrupts: list[Json] = []
         self.answered = False
         self.failed = False
-        self._api = api
+        self._client = client
         self._thread = thread
         self._screen = screen
         self._transcript = transcript
         self._id: asyncio.Future[str | None]
         self._cancelling: asyncio.Task[None] | None = None
 
-    async def follow(self, start: tuple[str, Json] | None) -> None:
+    async def follow(self, events: AsyncGenerator[Json, None]) -> None:
         loop = asyncio.get_running_loop()
         self._id = loop.create_future()
-        reading = asyncio.create_task(self._read(start))
+        reading = asyncio.create_task(self._read(events))
         previous = signal.signal(signal.SIGINT, lambda *_: loop.call_soon_threadsafe(self._stop, reading))
         try:
             await reading
@@ -33,15 +36,13 @@ class Run:
         finally:
             signal.signal(signal.SIGINT, previous)
 
-    async def _read(self, start: tuple[str, Json] | None) -> None:
-        async with aclosing(self._api.events(self._thread, start, self._dropped)) as events:
+    async def _read(self, events: AsyncGenerator[Json, None]) -> None:
+        async with aclosing(events):
             async for event in events:
                 if not self.answered:
                     self.answered = True
                     self._id.set_result(event.get("runId"))
                 self._transcript.event(event)
-        if not self.answered:
-            return
         self.failed = event["type"] == "RUN_ERROR"
         if self._cancelling:
             # The run may have paused just then. Its questions are cancelled with it.
@@ -60,9 +61,6 @@ class Run:
         # Until the run is accepted, the server would find nothing to cancel.
         if run_id := await self._id:
             try:
-                await self._api.cancel(self._thread, run_id)
-            except ChatError as error:
-                self._screen.line(f"The run was not cancelled. {error}", "red")
-
-    def _dropped(self) -> None:
-        self._screen.line("The connection dropped. Reconnecting…", "dim")
+                await self._client.cancel(self._thread, run_id)
+            except ClientError as error:
+                self._screen.line(f"The run was not cancelled. {explained(error)}", "red")

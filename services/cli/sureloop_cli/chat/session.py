@@ -5,10 +5,13 @@ import io
 import shlex
 import sys
 import uuid
+from collections.abc import AsyncGenerator
 from contextlib import suppress
 
-from sureloop_cli.chat.api import Api, ChatError, Json
+from sureloop import AsyncClient, ClientError
+from sureloop.client.turns import Json
 from sureloop_cli.chat.approvals import decide
+from sureloop_cli.chat.errors import ChatError, explained
 from sureloop_cli.chat.region import machine_region
 from sureloop_cli.chat.run import Run
 from sureloop_cli.chat.screen import Screen, harmless
@@ -24,15 +27,15 @@ def run_chat(url: str, agent: str | None, thread: str | None, token: str | None)
     screen = Screen()
     session = None
     try:
-        api = Api(url, token)
-        agent = _choose_agent(agent, asyncio.run(api.agents()))
-        session = Session(api, screen, agent, thread or uuid.uuid4().hex[:12])
+        client = _client(url, token, screen)
+        agent = _choose_agent(agent, [it["name"] for it in asyncio.run(client.agents())])
+        session = Session(client, screen, agent, thread or uuid.uuid4().hex[:12])
         screen.line(f"Talking to {agent}. Ctrl-C cancels a run, and Ctrl-D leaves.", "dim")
         with suppress(EOFError):
             session.converse(reopen=bool(thread))
-    except ChatError as error:
+    except (ChatError, ClientError) as error:
         screen.end_line()
-        print(harmless(str(error)), file=sys.stderr)
+        print(harmless(explained(error)), file=sys.stderr)
         return 1
     finally:
         if session and session.exists:
@@ -46,6 +49,21 @@ def run_chat(url: str, agent: str | None, thread: str | None, token: str | None)
     return int(session.failed and not screen.interactive)
 
 
+def _client(url: str, token: str | None, screen: Screen) -> AsyncClient:
+    def on_retry(error: ClientError) -> None:
+        why = f"{error.detail} Waiting…" if error.status else "The connection dropped. Reconnecting…"
+        screen.line(why, "dim")
+
+    region = machine_region()
+    try:
+        return AsyncClient(
+            url, token, timezone=region.get("timezone"), locale=region.get("locale"), on_retry=on_retry
+        )
+    except ValueError as error:
+        # It begins with the argument's name, which is the option's too.
+        raise ChatError(f"--{error}") from None
+
+
 def _choose_agent(wanted: str | None, offered: list[str]) -> str:
     name = wanted or (offered[0] if len(offered) == 1 else "assistant")
     if not offered:
@@ -56,16 +74,15 @@ def _choose_agent(wanted: str | None, offered: list[str]) -> str:
 
 
 class Session:
-    def __init__(self, api: Api, screen: Screen, agent: str, thread: str) -> None:
+    def __init__(self, client: AsyncClient, screen: Screen, agent: str, thread: str) -> None:
         self.thread = thread
         self.exists = False
         self.failed = False
         self.waiting: list[Json] = []
-        self._api = api
+        self._client = client
         self._screen = screen
         self._agent = agent
         self._transcript = ChatView(screen)
-        self._region = machine_region()
 
     def converse(self, *, reopen: bool) -> None:
         """Until the end of input, which raises `EOFError`."""
@@ -81,18 +98,18 @@ class Session:
                     text = self._screen.ask("> ")
                     self._catch_up()
                     self._send(text)
-            except ChatError as error:
+            except (ChatError, ClientError) as error:
                 # A person can try again. A script's later lines would make no sense.
                 if not self._screen.interactive:
                     raise
-                self._screen.line(str(error), "red")
+                self._screen.line(explained(error), "red")
             except KeyboardInterrupt:
                 if not self._screen.interactive:
                     raise
                 self._screen.line("Ctrl-D leaves.", "dim")
 
     def _reopen(self) -> None:
-        page = asyncio.run(self._api.history(self.thread))
+        page = self._history()
         if page is None:
             self._screen.line(f"You have no thread {self.thread} yet, so this starts it.", "dim")
             return
@@ -103,43 +120,44 @@ class Session:
 
     def _catch_up(self) -> None:
         """When a pending call ends, the platform opens a run that no request of ours has begun."""
-        if self._transcript.pending and (page := asyncio.run(self._api.history(self.thread))):
+        if self._transcript.pending and (page := self._history()):
             self._show(page)
+
+    def _history(self) -> Json | None:
+        try:
+            return asyncio.run(self._client.history(self.thread))
+        except ClientError as error:
+            if error.code == "thread_not_found":
+                return None
+            raise
 
     def _show(self, page: Json) -> None:
         self._transcript.messages(page["messages"])
         self._transcript.pending = {pending["toolCallId"] for pending in page["pending"]}
         self.waiting = page["interrupts"]
         if page["status"] == "running":
-            self._follow(None)
+            self._follow(self._client.attach(self.thread))
 
     def _send(self, text: str) -> None:
         if text:
-            message = {"id": uuid.uuid4().hex, "role": "user", "content": text}
-            self._transcript.sent(message["id"])
-            self._follow({"messages": [message]})
+            # The message takes its run's id.
+            self._transcript.sent(run_id := uuid.uuid4().hex)
+            self._follow(self._client.stream(self._agent, text, thread=self.thread, run_id=run_id))
 
     def _settle(self) -> None:
         try:
             resume = decide(self._screen, self.waiting, self._transcript.calls)
         except KeyboardInterrupt:
             self.waiting = []
-            asyncio.run(self._api.cancel(self.thread))
+            asyncio.run(self._client.cancel(self.thread))
             self._screen.line("Cancelled. Nothing was approved.", "yellow")
         else:
-            self._follow({"resume": resume})
+            self._follow(self._client.stream(self._agent, thread=self.thread, resume=resume))
 
-    def _follow(self, fields: Json | None) -> None:
-        given = {
-            "threadId": self.thread,
-            "runId": uuid.uuid4().hex,
-            "protocolVersion": "1.0",
-            "messages": [],
-            "forwardedProps": {**self._region, "onDisconnect": "continue"},
-        }
-        run = Run(self._api, self.thread, self._screen, self._transcript)
+    def _follow(self, events: AsyncGenerator[Json, None]) -> None:
+        run = Run(self._client, self.thread, self._screen, self._transcript)
         try:
-            asyncio.run(run.follow((self._agent, given | fields) if fields else None))
+            asyncio.run(run.follow(events))
         finally:
             # Otherwise our answers never arrived, and the same questions are still open.
             if run.answered:

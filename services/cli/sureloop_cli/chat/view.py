@@ -4,8 +4,9 @@ import json
 from contextlib import suppress
 from typing import Any
 
-from sureloop_cli.chat.api import Json
+from sureloop.client.turns import Json
 from sureloop_cli.chat.cards import card_panel
+from sureloop_cli.chat.children import Children
 from sureloop_cli.chat.screen import Screen
 
 _PREVIEW_CHARACTERS = 300
@@ -17,6 +18,7 @@ class ChatView:
         # Each call's name and arguments.
         self.calls: dict[str, Json] = {}
         self._screen = screen
+        self._children = Children(screen, self.calls)
         self._shown: set[str] = set()
         # What this run has streamed, by message id. A snapshot may take it back.
         self._streamed: dict[str, str] = {}
@@ -28,6 +30,7 @@ class ChatView:
         self._shown.add(message_id)
 
     def messages(self, messages: list[Json]) -> None:
+        messages = [message for message in messages if not message.get("subagentRunId")]
         # A snapshot reaches further back than the page of history that we showed.
         first = next((i for i, message in enumerate(messages) if message["id"] in self._shown), 0)
         for message in messages[first:]:
@@ -45,6 +48,9 @@ class ChatView:
                 )
 
     def event(self, event: Json) -> None:
+        if event.get("subagentRunId"):
+            self._children.event(event)
+            return
         message_id = event.get("messageId", "")
         match event["type"]:
             case "RUN_STARTED":

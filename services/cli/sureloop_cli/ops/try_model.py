@@ -9,14 +9,13 @@ from contextlib import AsyncExitStack, aclosing, asynccontextmanager
 from pathlib import Path
 from typing import Any
 
-from sureloop import ToolError, Toolset
+from sureloop import AsyncClient, ToolError, Toolset, Turn
 from sureloop.bus import open_bus
 from sureloop.process import listen
 from sureloop.runtime.errors import SetupError
 from sureloop.tools.runner.calls import serve_toolset
 from sureloop_agent_loop.models.port import Chunk, Finished, Model, ModelError, ModelRequest
 from sureloop_agent_loop.service import serve_loop
-from sureloop_cli.chat.api import Api, Json
 from sureloop_cli.ops.on_call.output import say
 from sureloop_cli.project.folders import project_agents, project_folders
 from sureloop_cli.serve.migrate import embedded_database, migrate_platform
@@ -59,8 +58,8 @@ def _model_of(agent_name: str, folders: Sequence[Path]) -> ModelChoice:
 
 async def _try(agent: Agent, settings: Settings) -> int:
     rooms = _Rooms()
-    async with _serving(agent, rooms.toolset, settings) as (api, model):
-        trial = _Trial(api, model, rooms)
+    async with _serving(agent, rooms.toolset, settings) as (client, model):
+        trial = _Trial(client, model, rooms)
         steps = {
             "calls": trial.look_up,
             "parallel calls": trial.count_calls,
@@ -135,10 +134,9 @@ class _RecordedModel:
 
 
 class _Trial:
-    def __init__(self, api: Api, model: _RecordedModel, rooms: _Rooms) -> None:
-        self._api, self._model, self._rooms = api, model, rooms
-        self._text = ""
-        self._interrupts: list[Json] = []
+    def __init__(self, client: AsyncClient, model: _RecordedModel, rooms: _Rooms) -> None:
+        self._client, self._model, self._rooms = client, model, rooms
+        self._turn: Turn
 
     async def look_up(self) -> str:
         await self._say("How many seats does room Oak have, and how many does room Pine? Check both at once.")
@@ -152,16 +150,15 @@ class _Trial:
 
     async def ask_to_book(self) -> str:
         await self._say("Book the larger of the two for 15:00.")
-        if not self._interrupts:
-            raise StepFailed(f"It did not call book_room. It said: {self._text!r}")
+        if not self._turn.approvals:
+            raise StepFailed(f"It did not call book_room. It said: {self._turn.text!r}")
         return "It proposed a booking, which waits for approval."
 
     async def approve(self) -> str:
-        yes = {"status": "resolved", "payload": {"approved": True}}
-        await self._run(messages=[], resume=[{"interruptId": i["id"], **yes} for i in self._interrupts])
+        self._took(await self._client.approve(self._turn))
         if self._rooms.booked != [("pine", 15)]:
             raise StepFailed(f"It should have booked Pine at 15, and booked {self._rooms.booked}.")
-        if self._interrupts:
+        if self._turn.approvals:
             raise StepFailed("It proposed another booking, in place of an answer.")
         return "The right room was booked, and it answered."
 
@@ -171,26 +168,25 @@ class _Trial:
         return "It read the booking's number in an earlier turn."
 
     async def _say(self, text: str) -> None:
-        await self._run(messages=[{"id": secrets.token_hex(8), "role": "user", "content": text}])
+        self._took(await self._client.run("trial", text, thread="trial"))
 
-    async def _run(self, **fields: object) -> None:
-        body = {"threadId": "trial", "runId": secrets.token_hex(8), "protocolVersion": "1.0", **fields}
-        events = [event async for event in self._api.events("trial", ("trial", body), lambda: None)]
-        self._text = "".join(event["delta"] for event in events if event["type"] == "TEXT_MESSAGE_CONTENT")
-        self._interrupts = events[-1].get("outcome", {}).get("interrupts", [])
-        if events[-1]["type"] == "RUN_ERROR":
+    def _took(self, turn: Turn) -> None:
+        self._turn = turn
+        if turn.error:
             error = self._model.error
-            raise StepFailed(f"{error.fault}: {error}" if error else events[-1]["message"])
+            raise StepFailed(f"{error.fault}: {error}" if error else turn.events[-1]["message"])
 
     def _expect_words(self, *numbers: int) -> None:
-        if missing := [str(number) for number in numbers if str(number) not in self._text.replace(",", "")]:
-            raise StepFailed(f"Its answer lacks {' and '.join(missing)}. It said: {self._text!r}")
+        if missing := [
+            str(number) for number in numbers if str(number) not in self._turn.text.replace(",", "")
+        ]:
+            raise StepFailed(f"Its answer lacks {' and '.join(missing)}. It said: {self._turn.text!r}")
 
 
 @asynccontextmanager
 async def _serving(
     agent: Agent, toolset: Toolset, settings: Settings
-) -> AsyncIterator[tuple[Api, _RecordedModel]]:
+) -> AsyncIterator[tuple[AsyncClient, _RecordedModel]]:
     agents = {"trial": agent}
     async with AsyncExitStack() as stack:
         enter = stack.enter_async_context
@@ -207,4 +203,4 @@ async def _serving(
         listener = stack.enter_context(listen("127.0.0.1", 0))
         url = f"http://127.0.0.1:{listener.getsockname()[1]}"
         await enter(serve_gateway(ports, agents, settings, listener))
-        yield Api(url, None), model
+        yield AsyncClient(url), model
