@@ -10,6 +10,7 @@ from sqlalchemy import inspect, text
 
 from sureloop.database.engine import Database
 from sureloop.protocol.values import Thread
+from tests.harness.waiting import until
 
 
 def run_sql(site, statement, **values):
@@ -51,6 +52,13 @@ def holders_of(site, word):
         "bucket": b"".join(client.get_object(bucket, path).data for path in objects_of(site)),
     }
     return {name for name, data in stores.items() if _holds(data, word)}
+
+
+def until_gone(site, word):
+    try:
+        until(lambda: not holders_of(site, word))
+    except AssertionError:
+        raise AssertionError(f"{word!r} is still in {holders_of(site, word)}") from None
 
 
 def files_holding(word, paths):

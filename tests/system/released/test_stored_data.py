@@ -9,8 +9,7 @@ import pytest
 from sureloop.testing import Call, ScriptedModel
 from tests.harness.client import Chat, approve, deny, new_id
 from tests.harness.sites import BUNDLED, HTTP, Cluster, Dev
-from tests.harness.stores import holders_of, objects_of
-from tests.harness.waiting import until
+from tests.harness.stores import holders_of, objects_of, until_gone
 from tests.system.released.stored import PROJECT, Stored
 
 CUT = ("cut-answer", "cut-write")
@@ -54,6 +53,8 @@ def upgraded(request, tmp_path_factory):
             *servers, minio = map(request.getfixturevalue, ("kafka", "postgres", "redis", "minio"))
             stored = Stored("cluster")
             env = model.env | stored.load_databases(servers[1])
+            # Other tests' clusters cache histories in database 0, and may say the words that must go here.
+            env["SURELOOP_REDIS_URL"] = servers[2].url.removesuffix("0") + "1"
             site = Cluster(folder, env, *servers, (BUNDLED, PROJECT), replicas=1, minio=minio)
             stored.load_bucket(minio, site.storage.env["SURELOOP_S3_BUCKET"])
         with site:
@@ -167,7 +168,7 @@ def test_a_tainted_thread_still_asks_and_one_deleted_since_does_not(upgraded):
 
 
 def test_deletions_finish_and_leave_no_word_or_file(upgraded):
-    until(lambda: not holders_of(upgraded.site, "erase-me"), what="the deleted words to go")
+    until_gone(upgraded.site, "erase-me")
     assert len(objects_of(upgraded.site)) == len(upgraded.released["files"])
     assert holders_of(upgraded.site, "Look at these")
     for thread in DELETED:
@@ -189,4 +190,5 @@ def test_a_released_thread_can_be_deleted_with_its_files_and_ledger_rows(upgrade
     for thread, said in words.items():
         assert holders_of(upgraded.site, said)
         assert upgraded.chat(thread).request("DELETE", f"/v1/threads/{thread}").status_code == 204
-    until(lambda: not any(holders_of(upgraded.site, said) for said in words.values()), what="the words to go")
+    for said in words.values():
+        until_gone(upgraded.site, said)
