@@ -8,6 +8,7 @@ from sureloop.client.turns import Turn
 from sureloop.tools.arguments.signature import Arguments
 from sureloop.tools.context import ToolContext
 from sureloop.tools.mcp.toolset import McpToolset
+from sureloop.tools.openapi.toolset import OpenApiToolset
 from sureloop.tools.toolset import Tool, Toolset
 from sureloop.tools.values import Ask, Card, Deferred, File, Link, Message, Result, ToolError
 
@@ -35,6 +36,7 @@ __all__ = [
     "Link",
     "McpToolset",
     "Message",
+    "OpenApiToolset",
     "Result",
     "Tool",
     "ToolContext",

@@ -18,6 +18,8 @@ class HttpServer:
 
     def __init__(self, folder, *, sse=False):
         self.folder, self.port, self.status = folder, free_port(), None
+        # The keys that it takes, and the headers of each request.
+        self.keys, self.seen = {KEY}, []
         self.sse, self.url = sse, f"http://127.0.0.1:{self.port}/{'sse' if sse else 'mcp'}"
 
     def start(self, release=1, *, with_sessions=False):
@@ -29,8 +31,10 @@ class HttpServer:
             status = self.status if headers.get(b"mcp-method") == b"tools/call" else None
             if with_sessions and headers.get(b"mcp-method") == b"server/discover":
                 status = 400  # Only the older protocol has sessions.
-            if scope["type"] == "http" and headers.get(b"authorization") != f"Bearer {KEY}".encode():
-                status = 401
+            if scope["type"] == "http":
+                self.seen.append({name.decode(): value.decode() for name, value in headers.items()})
+                if self.seen[-1].get("authorization") not in {f"Bearer {key}" for key in self.keys}:
+                    status = 401
             await (Response(status_code=status) if status else app)(scope, receive, send)
 
         self.server = uvicorn.Server(uvicorn.Config(guarded, log_config=None, timeout_graceful_shutdown=0))

@@ -73,6 +73,55 @@ async def test_each_user_has_their_own_http_session(lite, tmp_path):
     assert (ann == again, len({*ann, *bob})) == (True, 4)
 
 
+async def with_own_keys(lite, tmp_path, **options):
+    """Each call has a new key, as with `ctx.token`. The server takes those in `http.keys`."""
+
+    def headers(ctx):
+        key = f"{ctx.user_id}-k3y-{ctx.call_id}" if ctx.user_id else KEY
+        return {"Authorization": f"Bearer {key}", "X-User": ctx.user_id}
+
+    def call(user, tool="session", arguments=None):
+        made = call_of(lite, user, arguments or {}, tool)
+        http.keys.add(key := f"{user}-k3y-{made.call_id}")
+        return made, key
+
+    (http := HttpServer(tmp_path, **options)).start(with_sessions=True)
+    lite.push_async_callback(asyncio.to_thread, http.stop)
+    lite.toolset = McpToolset("notes", url=http.url, headers=headers)
+    return http, await lite.start(), call
+
+
+async def test_each_call_carries_its_own_headers_in_its_users_one_session(lite, tmp_path):
+    http, replica, call = await with_own_keys(lite, tmp_path)
+    calls = [call(user) for user in ("ann", "bob", "ann", "ann")]
+    outcomes = await asyncio.gather(*(replica.answer(made) for made, _ in calls))
+    ann, bob, *again = [json.loads(gist(outcome)) for outcome in outcomes]
+    assert (ann[1], bob[1], again, ann[0] != bob[0]) == ("ann", "bob", [ann, ann], True)
+    sent = {(it.get("mcp-session-id"), it["x-user"], it["authorization"]) for it in http.seen}
+    expected = {
+        (own[0], own[1], f"Bearer {key}") for own, (_, key) in zip([ann, bob, *again], calls, strict=True)
+    }
+    assert {it for it in sent if it[0] in (ann[0], bob[0])} == expected
+
+
+@pytest.mark.parametrize("sse", [False, True])
+async def test_a_refused_key_is_mended_by_the_next_calls_and_no_key_is_shown(lite, tmp_path, caplog, sse):
+    http, replica, call = await with_own_keys(lite, tmp_path, sse=sse)
+    refused, key = call("ann", "save_note", {"text": "first"})
+    http.keys.remove(key)
+    assert "was not run" in message(await replica.answer(refused))
+    made, key = call("ann", "save_note")
+    quoting = made.model_copy(update={"arguments": json.dumps({"text": key})})
+    assert gist(await replica.answer(quoting)) == "Saved [secret]."
+    assert (lines(tmp_path / "notes"), "-k3y-" in caplog.text) == ([key], False)
+
+
+@pytest.mark.parametrize("options", [{"url": "http://127.0.0.1:9", "shared": True}, {"command": ["notes"]}])
+def test_a_users_headers_need_a_session_of_their_own_over_http(options):
+    with pytest.raises(ValueError, match="`headers`"):
+        McpToolset("notes", headers=lambda ctx: {}, **options)
+
+
 async def test_a_full_pool_closes_the_longest_idle_session(lite, tmp_path):
     lite.toolset = odd_toolset(tmp_path, "ship", sessions=2)
     replica = await lite.start()

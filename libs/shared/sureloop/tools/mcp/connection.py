@@ -25,7 +25,7 @@ from sureloop.tools.mcp.content import value_of
 from sureloop.tools.mcp.lenience import as_written, brief_probe, lenient
 from sureloop.tools.mcp.questions import Call, Calls
 from sureloop.tools.mcp.server import Server
-from sureloop.tools.mcp.transports import http_statuses, over_http, over_sse, over_stdio
+from sureloop.tools.mcp.transports import Sender, http_statuses, over_http, over_sse, over_stdio, sender
 from sureloop.tools.values import CutOff, NotRun, ToolError
 
 logger = logging.getLogger(__name__)
@@ -54,12 +54,19 @@ _REFUSALS = (
 
 class Connection:
     def __init__(
-        self, toolset: str, server: Server, on_tools: Callable[[list[Any]], Awaitable[None]]
+        self,
+        toolset: str,
+        server: Server,
+        on_tools: Callable[[list[Any]], Awaitable[None]],
+        fresh_headers: Callable[[], Awaitable[dict[str, str]]] | None = None,
     ) -> None:
         self._toolset = toolset
         self._server = server
         self._masks = server.masks
         self._on_tools = on_tools
+        self._fresh_headers = fresh_headers
+        self._session = Sender(server.masks)
+        self._has_new_headers = asyncio.Event()
         self._client: Client | None = None
         self._calls = Calls(toolset, server.masks, shared=server.user_id is None)
         self.tried = asyncio.Event()
@@ -79,6 +86,15 @@ class Connection:
 
     def list_again(self) -> None:
         self._recheck.set()
+
+    def use(self, headers: dict[str, str]) -> None:
+        """For the session's own requests. If it is down, its old headers may be why, so it tries at once."""
+        if headers != self._session.headers:
+            self._masks.learn(headers)
+            self._session.headers = headers
+            if self._client is None:
+                self.settled.clear()
+                self._has_new_headers.set()
 
     @asynccontextmanager
     async def kept(self, *, wait: bool = True) -> AsyncIterator[None]:
@@ -101,12 +117,16 @@ class Connection:
                 scope.cancel()
             await asyncio.wait([task])
 
-    async def call(self, name: str, arguments: dict[str, Any], ctx: ToolContext, *, reads: bool) -> Any:
-        answer, note = await self._calls.run(ctx, partial(self._send, name, arguments), reads=reads)
+    async def call(
+        self, name: str, arguments: dict[str, Any], ctx: ToolContext, headers: dict[str, str], *, reads: bool
+    ) -> Any:
+        answer, note = await self._calls.run(ctx, partial(self._send, name, arguments, headers), reads=reads)
         # A large result takes a while to search for secrets, in which leases must still be renewed.
         return await asyncio.to_thread(value_of, answer, self._masks, note)
 
-    async def _send(self, name: str, arguments: dict[str, Any], call: Call) -> dict[str, Any]:
+    async def _send(
+        self, name: str, arguments: dict[str, Any], headers: dict[str, str], call: Call
+    ) -> dict[str, Any]:
         """Sent once at most. A server's own words go only in a `ToolError`, which taints the thread."""
 
         async def progress(progress: float, total: float | None, message: str | None) -> None:
@@ -116,6 +136,7 @@ class Connection:
             raise NotRun
         statuses: list[int] = []
         http_statuses.set(statuses)
+        sender.set(Sender(self._masks, headers))
         responses: types.InputResponses = {
             key: types.ElicitResult(**it) for key, it in call.responses.items()
         }
@@ -128,16 +149,23 @@ class Connection:
                 request_state=call.request_state,
             )
         except Exception as error:
+            self._masks.learn(headers)
             self._recheck.set()
             failure = _failure(error, statuses, harmless=call.reads or call.declined)
             why = self._explain(error, statuses)
             logger.warning("Tool %s.%s failed: %s", self._toolset, self._masks.hide(name), Private(why))
             raise failure(f"{why}\n{call.note}".strip()) if failure is ToolError else failure() from None
+        # Again, since many later calls may have brought theirs.
+        self._masks.learn(headers)
         return as_written(result)
 
     async def _reconnect_forever(self) -> None:
         delay, longest = _RETRY_SECONDS
+        sender.set(self._session)
         while True:
+            if self._fresh_headers:
+                self.use(await self._fresh_headers())
+            self._has_new_headers.clear()
             began = time.monotonic()
             statuses: list[int] = []
             http_statuses.set(statuses)
@@ -150,13 +178,14 @@ class Connection:
                     # A user's own process may quote that user as it ends.
                     shown = problem if self._server.user_id is None else Private(problem)
                     logger.warning("%s Trying again until it answers.", shown)
-                if self.problem:
+                if self.problem and not self._has_new_headers.is_set():
                     self.settled.set()
                 self.problem = problem
             self.tried.set()
             # A server that dies as soon as it starts is not restarted any faster for having started.
             delay = _RETRY_SECONDS[0] if time.monotonic() - began > longest else delay
-            await asyncio.sleep(delay)
+            with anyio.move_on_after(delay):
+                await self._has_new_headers.wait()
             delay = min(delay * 2, longest)
 
     async def _connect(self, statuses: list[int]) -> None:

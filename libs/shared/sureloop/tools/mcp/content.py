@@ -5,7 +5,7 @@ import json
 from typing import Any
 
 from sureloop.protocol.text import dump_json
-from sureloop.tools.mcp.masks import Masks
+from sureloop.tools.masks import Masks
 from sureloop.tools.values import File, ToolError
 
 _PROTOCOL_FIELDS = ("content", "structuredContent", "isError", "resultType", "_meta")

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from sureloop.protocol.text import clean_text, dump_json, shorten
+from sureloop.protocol.text import clean_text, dump_json
 
 # What is offered goes into prompts, where one tool must not take all the room.
 MAX_DESCRIPTION = 16_000
@@ -16,10 +16,6 @@ class Listed:
     entry: dict[str, Any]
     # The list has another, different entry of the same name.
     is_ambiguous: bool = False
-
-    @property
-    def label(self) -> str:
-        return repr(shorten(self.name, 100))
 
     @property
     def description(self) -> str:

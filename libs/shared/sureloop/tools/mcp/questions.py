@@ -19,8 +19,8 @@ from pydantic import BaseModel, ValidationError
 from sureloop.protocol.text import shorten, wire_size
 from sureloop.protocol.values import MAX_INQUIRY_STATE, Inquiry, Question, UserAnswer
 from sureloop.tools.context import ToolContext
+from sureloop.tools.masks import Masks
 from sureloop.tools.mcp.forms import TRIES, Form, Prompt
-from sureloop.tools.mcp.masks import Masks
 from sureloop.tools.values import AsksUser, NoLongerWaiting
 
 Json = dict[str, Any]

@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from os import PathLike
 
-from sureloop.tools.mcp.masks import Masks
+from sureloop.tools.headers import checked
+from sureloop.tools.masks import Masks, check_not_secret
 
 USER = "{user}"
-_HEADER_NAME = r"[\w!#$%&'*+.^`|~-]+"
 
 
 @dataclass(frozen=True, repr=False)
@@ -37,15 +37,11 @@ class Server:
             raise ValueError("`url` starts with http:// or https://, and has no spaces")
         elif self.env or self.cwd:
             raise ValueError("`env` and `cwd` go with `command`. Give a URL `headers`")
-        if isinstance(self.not_secret, str):
-            # `in` would match any part of it, and show the secret KEY along with KEY_FOLDER.
-            raise ValueError("`not_secret` is a list of names")
-        for name, value in (*self.env.items(), *self.headers.items()):
+        for name, value in self.env.items():
             if not isinstance(value, str):
                 raise ValueError(f"the value of {name} is {type(value).__name__}, and must be a string")
-        for name, value in self.headers.items():
-            if not (re.fullmatch(_HEADER_NAME, name, re.ASCII) and re.fullmatch(r"[\t -~]*", value.strip())):
-                raise ValueError(f"the header {name!r} has a character that HTTP does not allow")
+        checked(self.headers)
+        check_not_secret(self.not_secret)
 
     @property
     def names_the_user(self) -> bool:

@@ -41,11 +41,12 @@ class Sessions:
         self._tasks = Tasks()
 
     @asynccontextmanager
-    async def of(self, user_id: str, patience: float) -> AsyncIterator[Connection]:
+    async def of(self, user_id: str, headers: dict[str, str], patience: float) -> AsyncIterator[Connection]:
         """Raises `NotRun` unless the user's session is ready within `patience` seconds."""
         deadline = asyncio.get_running_loop().time() + patience
         session = await self._take(user_id, deadline)
         try:
+            session.connection.use(headers)
             try:
                 async with asyncio.timeout_at(deadline):
                     await session.connection.settled.wait()

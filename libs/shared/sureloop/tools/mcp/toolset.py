@@ -1,32 +1,27 @@
 """Which of a server's tools are offered, under which names and policies."""
 
 import asyncio
-import difflib
-import logging
-from collections import Counter
 from collections.abc import AsyncIterator, Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import replace
 from os import PathLike
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import TYPE_CHECKING, Any
 
-from sureloop.protocol.manifests import overflow
-from sureloop.protocol.text import clean_text, shorten
+from sureloop.protocol.text import shorten
 from sureloop.protocol.values import ON_ERASE
-from sureloop.tools.arguments.schemas import CONTEXT, SchemaSignature, usable_name
-from sureloop.tools.arguments.signature import Signature
+from sureloop.tools.arguments.schemas import CONTEXT, SchemaSignature
 from sureloop.tools.context import ToolContext
+from sureloop.tools.headers import Headers, for_call, for_listing
 from sureloop.tools.invoke import invoke
+from sureloop.tools.listed import ListedToolset, label
 from sureloop.tools.mcp.listing import MAX_DESCRIPTION, Listed, by_name
 from sureloop.tools.mcp.server import Server
-from sureloop.tools.toolset import DeclaredTool, H, ToolOptions, Toolset, check_hook, declare, hook_as_tool
+from sureloop.tools.toolset import DeclaredTool, H, ToolOptions, check_hook, declare, hook_as_tool
 from sureloop.tools.values import NotRun
 
 if TYPE_CHECKING:
     from sureloop.tools.mcp.connection import Connection
     from sureloop.tools.mcp.sessions import Sessions
-
-logger = logging.getLogger(__name__)
 
 _DEFAULTS: ToolOptions = {"effect": "write"}
 # A server on Node.js or Python takes 50 to 100 MB, and a runner's pod has 1 GiB.
@@ -34,14 +29,15 @@ _PROCESSES = 8
 _HTTP_SESSIONS = 200
 
 
-class McpToolset(Toolset):
+class McpToolset(ListedToolset):
     """The tools of an MCP server, which is started by `command` or reached at `url`.
 
     `defaults` are options for every tool, and `overrides` for one. Tools go by the server's names.
     Unless it is `shared`, each user gets a process or an HTTP session of their own, `sessions` at most.
+    `headers` may be a function of each call's context.
     """
 
-    discovers_tools = True
+    _source, _one_tool = "server", "an MCP tool"
 
     def __init__(
         self,
@@ -51,7 +47,7 @@ class McpToolset(Toolset):
         cwd: str | PathLike[str] | None = None,
         env: Mapping[str, str] | None = None,
         url: str | None = None,
-        headers: Mapping[str, str] | None = None,
+        headers: Headers | None = None,
         not_secret: Collection[str] = (),
         only: Collection[str] | None = None,
         defaults: ToolOptions | None = None,
@@ -61,10 +57,9 @@ class McpToolset(Toolset):
         sessions: int | None = None,
         idle_seconds: float = 900,
     ) -> None:
-        super().__init__(name, untrusted=untrusted)
-        self._defaults = _DEFAULTS | {"untrusted": untrusted} | (defaults or {})
-        self._overrides = dict(overrides or {})
-        self._only = only
+        defaults = _DEFAULTS | (defaults or {})
+        super().__init__(name, only=only, defaults=defaults, overrides=overrides, untrusted=untrusted)
+        self._headers_of = headers if callable(headers) else None
         self._shared = shared
         self._size = (_HTTP_SESSIONS if url else _PROCESSES) if sessions is None else sessions
         self._idle_seconds = idle_seconds
@@ -73,10 +68,9 @@ class McpToolset(Toolset):
         self._sessions: Sessions | None = None
         self._on_erase: Callable[[ToolContext], Any] | None = None
         self._listed: list[Any] | None = None
-        self._problems: list[str] = []
-        self._remarks: list[str] = []
         try:
-            self._server = Server(command, cwd, env or {}, url, headers or {}, not_secret)
+            fixed = {} if callable(headers) else headers or {}
+            self._server = Server(command, cwd, env or {}, url, fixed, not_secret)
             self._check_options()
         except ValueError as error:
             raise ValueError(f"Toolset {name}: {error}") from None
@@ -111,16 +105,9 @@ class McpToolset(Toolset):
         down = self._connection and self._connection.problem
         return [down] if down else self._problems
 
-    @property
-    def remarks(self) -> list[str]:
-        return self._remarks
-
     async def discovered(self) -> None:
         if self._connection:
             await self._connection.tried.wait()
-
-    def add(self, *_: Any, **__: Any) -> NoReturn:
-        raise TypeError(f"Toolset {self.name} has its server's tools. Put your own in another Toolset.")
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[Any]:
@@ -136,8 +123,16 @@ class McpToolset(Toolset):
             raise SetupError(f"Toolset {self.name} needs version 2 of `mcp` ({error}). {advice}") from None
         if self._connection is not None:
             raise RuntimeError(f"Toolset {self.name} is running already")
-        # Checking hundreds of schemas takes seconds.
-        listing = Connection(self.name, self._server, lambda tools: asyncio.to_thread(self._take, tools))
+        state = None
+
+        async def listing_headers() -> dict[str, str]:
+            return await for_listing(self._headers_of, state) if self._headers_of else {}
+
+        async def take(tools: list[Any]) -> None:
+            # Checking hundreds of schemas takes seconds.
+            await asyncio.to_thread(self._take, tools)
+
+        listing = Connection(self.name, self._server, take, listing_headers)
 
         async def compare(tools: list[Any]) -> None:
             """What one user's session lists may tell of that user, so it is never what is offered."""
@@ -161,9 +156,11 @@ class McpToolset(Toolset):
             self._connection = self._sessions = None
 
     def _check_options(self) -> None:
-        """A mistake shows at import, not when the server first answers."""
-        if isinstance(self._only, str):
-            raise ValueError("`only` is a list of names")
+        super()._check_options()
+        if self._headers_of and self._server.url is None:
+            raise ValueError("`headers` go with `url`. Give a command `env`")
+        if self._headers_of and self._shared:
+            raise ValueError("a `shared` session is no one user's, so its `headers` cannot be a function")
         if not isinstance(self._shared, bool):
             raise ValueError("`shared` is True or False")
         if self._shared and self._server.names_the_user:
@@ -172,16 +169,6 @@ class McpToolset(Toolset):
             raise ValueError("`sessions` is a whole number above 0")
         if not (isinstance(self._idle_seconds, int | float) and self._idle_seconds > 0):
             raise ValueError("`idle_seconds` is a number above 0")
-        if self._defaults.keys() & {"name", "description"}:
-            raise ValueError("`name` and `description` go in `overrides`")
-        for tool in ("defaults", *self._overrides):
-            options = {"name": usable_name(tool), **self._options(tool)}
-            if options.get("transactional"):
-                raise ValueError("an MCP tool cannot be transactional")
-            declare(self.name, lambda: None, Signature(lambda: None), options)
-
-    def _options(self, tool: str) -> dict[str, Any]:
-        return {**self._defaults, **self._overrides.get(tool, {})}
 
     def _hinted(self, tool: Listed) -> dict[str, Any]:
         """Hints are only claims, so they can tighten and never loosen. `overrides` have the last word."""
@@ -201,40 +188,18 @@ class McpToolset(Toolset):
         if entries == self._listed:
             return
         served, nameless = by_name(entries)
-        strays, withheld = self._strays(served.keys())
-        # In a fixed order, since tools are part of the prompt's prefix.
-        wanted = [
-            served[name]
-            for name in sorted(served.keys() - withheld)
-            if self._only is None or name in self._only
-        ]
-        tools, left_out = self._offer([t for t in wanted if not (t.needs_tasks or self._lacks_a_ledger(t))])
-        remarks = [f"{tool.label} {remark}" for tool in wanted for remark in self._remarks_on(tool)]
+        names, strays = self._wanted(served)
+        wanted = [served[name] for name in names]
+        tools, left_out = self._offer(
+            [tool.name for tool in wanted if not (tool.needs_tasks or self._lacks_a_ledger(tool))],
+            lambda theirs, ours: self._declare(served[theirs], ours),
+        )
+        remarks = [f"{label(tool.name)} {remark}" for tool in wanted for remark in self._remarks_on(tool)]
         if nameless and self._only is None:
             remarks.append(f"the server lists tools without a name ({nameless}). They are left out.")
-        self._problems = self._report([*strays, *left_out], self._problems, logging.ERROR)
-        self._remarks = self._report(remarks, self._remarks, logging.WARNING)
+        self._note([*strays, *left_out.values()], remarks, self._server.masks)
+        self._log_news()
         self.tools, self._listed = tools, entries
-
-    def _offer(self, wanted: list[Listed]) -> tuple[dict[str, DeclaredTool], list[str]]:
-        """The tools that can be offered, and why each other one cannot."""
-        names = self._names([tool.name for tool in wanted])
-        tools: dict[str, DeclaredTool] = {}
-        left_out: list[str] = []
-        for tool in wanted:
-            name = names[tool.name]
-            try:
-                if name in tools:
-                    raise ValueError(f"another tool is also called {name}")
-                tools[name] = self._declare(tool, name)
-            except ValueError as error:
-                left_out.append(f"{tool.label} is left out, because {error}.")
-        for name in sorted(overflow([tool.spec for tool in tools.values()])):
-            del tools[name]
-            left_out.append(
-                f"{name!r} is left out, because the toolset is too large. Choose tools with `only`."
-            )
-        return tools, left_out
 
     def _remarks_on(self, tool: Listed) -> Iterator[str]:
         if tool.needs_tasks:
@@ -249,39 +214,6 @@ class McpToolset(Toolset):
         if len(tool.description) > MAX_DESCRIPTION and "description" not in self._options(tool.name):
             yield f"has its description cut to {MAX_DESCRIPTION:,} characters. Write one in `overrides`."
 
-    def _report(self, found: list[str], known: list[str], level: int) -> list[str]:
-        texts = [clean_text(self._server.masks.hide(f"Toolset {self.name}: {text}")) for text in found]
-        for text in texts:
-            if text not in known:
-                logger.log(level, "%s", text)
-        return texts
-
-    def _strays(self, served: Collection[str]) -> tuple[list[str], set[str]]:
-        """Configured names that the server lacks, and the tools that may thus have lost a safeguard."""
-        problems, withheld = [], set()
-        for where, names in (("overrides", self._overrides), ("only", self._only or ())):
-            for name in sorted(set(names) - set(served)):
-                problem = f"`{where}` names {name!r}, which the server does not have."
-                for meant in difflib.get_close_matches(name, served, n=1):
-                    problem += f" Did you mean {meant!r}?"
-                    if where == "overrides" and meant not in names and _guards(self._overrides[name]):
-                        problem += " It is left out until this is mended."
-                        withheld.add(meant)
-                problems.append(problem)
-        return problems, withheld
-
-    def _names(self, wanted: list[str]) -> dict[str, str]:
-        """A name that was valid, or was chosen in `overrides`, never gives way to a made-up one."""
-        chosen = {name: self._options(name).get("name") for name in wanted}
-        first = {name: chosen[name] or usable_name(name) for name in wanted}
-        uses = Counter(first.values())
-        return {
-            theirs: ours
-            if uses[ours] == 1 or ours in (theirs, chosen[theirs])
-            else usable_name(theirs, marked=True)
-            for theirs, ours in first.items()
-        }
-
     def _declare(self, tool: Listed, name: str) -> DeclaredTool:
         hide, options = self._server.masks.hide, self._hinted(tool)
         signature = SchemaSignature(hide(tool.schema()), shorten(hide(tool.description), MAX_DESCRIPTION))
@@ -294,20 +226,14 @@ class McpToolset(Toolset):
             if self._connection is None or (declared := self.tools.get(our_name)) is None:
                 raise NotRun
             if self._shared:
-                return await self._connection.call(tool, arguments, ctx, reads=reads)
+                return await self._connection.call(tool, arguments, ctx, {}, reads=reads)
             if self._sessions is None:
                 raise NotRun
             # A write that got its session at the last moment would be cut off, and end as unknown.
-            async with self._sessions.of(ctx.user_id, patience=declared.spec.timeout / 2) as own:
-                return await own.call(tool, arguments, ctx, reads=reads)
+            seconds, headers = declared.spec.timeout, {}
+            if self._headers_of:
+                headers = await for_call(self.name, self._headers_of, ctx, seconds / 4)
+            async with self._sessions.of(ctx.user_id, headers, patience=seconds / 2) as own:
+                return await own.call(tool, arguments, ctx, headers, reads=reads)
 
         return call
-
-
-def _guards(options: ToolOptions) -> bool:
-    return bool(
-        options.get("approval", "never") != "never"
-        or options.get("scopes")
-        or options.get("untrusted")
-        or options.get("effect", "read") != "read"
-    )

@@ -7,6 +7,7 @@ import threading
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import asynccontextmanager, contextmanager, suppress
 from contextvars import ContextVar
+from dataclasses import dataclass, field
 from typing import Any, TextIO
 
 import httpx2
@@ -16,10 +17,23 @@ from mcp.client.streamable_http import streamable_http_client
 
 from sureloop.protocol.text import shorten
 from sureloop.storage import MAX_RESULT_BYTES
+from sureloop.tools.masks import Masks
 from sureloop.tools.mcp.server import USER, Server
 
 # The package reports every HTTP error alike. Each request is sent in its caller's context, though.
 http_statuses: ContextVar[list[int]] = ContextVar("http_statuses")
+
+
+@dataclass(repr=False)
+class Sender:
+    """For whom the current task's requests go: one call, or else the session that it keeps open."""
+
+    masks: Masks
+    # From the author's function.
+    headers: dict[str, str] = field(default_factory=dict)
+
+
+sender: ContextVar[Sender] = ContextVar("mcp_sender")
 
 _LIBRARY_LOGGERS = (
     "client",
@@ -83,12 +97,17 @@ def _http_client(server: Server) -> httpx2.AsyncClient:
         if response.request.method == "POST":
             http_statuses.get([]).append(response.status_code)
 
+    session = sender.get()
+
+    async def add_headers(request: httpx2.Request) -> None:
+        request.headers.update(sender.get(session).headers)
+
     return httpx2.AsyncClient(
         headers={name: server.filled(value).strip() for name, value in server.headers.items()},
         # Each tool has a timeout and a concurrency limit of its own.
         timeout=httpx2.Timeout(5, read=None, write=None),
         limits=httpx2.Limits(max_connections=None),
-        event_hooks={"response": [note_status]},
+        event_hooks={"request": [add_headers], "response": [note_status]},
     )
 
 
@@ -139,7 +158,9 @@ def hiding_in_logs(server: Server) -> Iterator[None]:
     def hide(record: logging.LogRecord) -> bool:
         # A traceback may quote part of a secret, which could not be recognised.
         kind = record.exc_info[0] if record.exc_info else None
-        record.msg = server.masks.hide_in_error(record.getMessage()) + (f" ({kind.__name__})" if kind else "")
+        masks = sender.get(Sender(server.masks)).masks
+        text = masks.hide_in_error(record.getMessage())
+        record.msg = server.masks.hide_in_error(text) + (f" ({kind.__name__})" if kind else "")
         record.args = record.exc_info = None
         return True
 

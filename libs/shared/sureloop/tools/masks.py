@@ -6,7 +6,7 @@ because hiding `production` or a folder would spoil every result that holds it.
 
 import json
 import re
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from itertools import pairwise
 from typing import Any, NamedTuple
 from urllib.parse import quote, unquote, urlsplit
@@ -15,6 +15,7 @@ _HIDDEN = "[secret]"
 # A shorter value would be found all over ordinary text.
 _SHORTEST_NAMED = 4
 _SHORTEST_UNNAMED = 8
+_RECENT_HEADERS = 16
 
 _SECRET_WORD = re.compile(
     r".*(keys?|token|secrets?|password|passwd|passphrase|credentials?)"
@@ -42,6 +43,12 @@ class _Given(NamedTuple):
     bare: bool = False
 
 
+def check_not_secret(not_secret: Collection[str]) -> None:
+    if isinstance(not_secret, str):
+        # `in` would match any part of it, and show the secret KEY along with KEY_FOLDER.
+        raise ValueError("`not_secret` is a list of names")
+
+
 class Masks:
     def __init__(
         self,
@@ -50,11 +57,25 @@ class Masks:
         url: str,
         not_secret: Collection[str],
     ) -> None:
-        given = [part for name, value in named if name not in not_secret for part in _parts(name, value)]
-        given += [*_in_words(arguments, bare=True), *_in_url(url)]
-        given = [part for part in given if part.name not in not_secret and part.value not in not_secret]
+        self._not_secret = not_secret
+        self._fixed = [*self._in_named(named), *_in_words(arguments, bare=True), *_in_url(url)]
+        self._recent: list[tuple[str, str]] = []
+        self.learn({})
+
+    def learn(self, headers: Mapping[str, str]) -> None:
+        """Hides what is secret in these too. A token may be new in each call, so the oldest are forgotten."""
+        older = [pair for pair in self._recent if pair not in headers.items()]
+        self._recent = [*older[-_RECENT_HEADERS:], *headers.items()]
+        given = [
+            part
+            for part in (*self._fixed, *self._in_named(self._recent))
+            if part.name not in self._not_secret and part.value not in self._not_secret
+        ]
         self._secrets = _forms(filter(_is_secret, given))
         self._suspects = _forms(part for part in given if _is_secret(part) or _may_be_secret(part))
+
+    def _in_named(self, named: Iterable[tuple[str, str]]) -> list[_Given]:
+        return [part for name, value in named if name not in self._not_secret for part in _parts(name, value)]
 
     def hide(self, value: Any) -> Any:
         """Text, bytes or JSON data without the secrets."""

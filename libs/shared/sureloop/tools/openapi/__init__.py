@@ -1,0 +1,1 @@
+"""Serving the operations of an OpenAPI specification as tools."""
