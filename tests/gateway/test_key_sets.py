@@ -103,6 +103,12 @@ def test_each_user_has_their_own_rate(call, keys, model):
     limited = call(busy, "/runs/third/run", run_input())
     assert problem(limited) == (429, "rate_limited", None)
     assert 1 <= int(limited.headers["Retry-After"]) <= 60
+    params = {"name": "ask", "arguments": {"message": "Hi."}}
+    asked = call(
+        busy, "/v1/agents/probe/mcp", {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params}
+    )
+    assert (asked.status_code, asked.json()["error"]["data"]["code"]) == (429, "rate_limited")
+    assert "Retry-After" in asked.headers
     assert [thread["id"] for thread in call(busy, "/v1/threads").json()["threads"]] == ["t"]
     assert call(other, "/runs/t/run", run_input()).status_code == 200
 

@@ -213,3 +213,14 @@ class Chat:
 
     def _headers(self, extra):
         return {"Authorization": f"Bearer {token(self.user, self.scope, **self.claims)}", **(extra or {})}
+
+
+def ask_by_mcp(chat, message, thread=None, *, id_=None, headers=None, gateway=0, meanwhile=lambda: None):
+    """The result, with its structure's fields. `meanwhile` is called once the run is stored."""
+    params = {"name": "ask", "arguments": {"message": message, "thread_id": thread}}
+    body = {"jsonrpc": "2.0", "id": id_ or new_id(), "method": "tools/call", "params": params}
+    url = chat._url(f"/v1/agents/{chat.agent}/mcp", gateway)
+    with HTTP.stream("POST", url, json=body, headers=chat._headers(headers)) as response:
+        meanwhile()
+        result = json.loads(response.raise_for_status().read())["result"]
+    return result | result.get("structuredContent", {})

@@ -23,6 +23,7 @@ from sureloop_gateway.routes import (
     control,
     files,
     lists,
+    mcp,
     memories,
     privacy,
     records,
@@ -46,7 +47,7 @@ from sureloop_platform.users.accounts import Accounts
 from sureloop_platform.users.tenancy import Tenancy, adopt_tenancy
 
 _ROUTES = (
-    *(runs, control, lists, watching, threads, changes, approvals, files, speech, tools, about),
+    *(runs, mcp, control, lists, watching, threads, changes, approvals, files, speech, tools, about),
     *(schedules, memories, callbacks, triggers, usage, accounts, records, console),
 )
 _PROBLEM = {

@@ -131,7 +131,9 @@ class Tenant:
     def bodies(self):
         said = {"id": new_id(), "role": "user", "content": "What do you know?"}
         run = {"threadId": self.user.thread, "runId": new_id(), "messages": [said]}
+        ask = {"name": "ask", "arguments": {"message": "What do you know?", "thread_id": self.user.thread}}
         return {
+            "POST /v1/agents/{agent}/mcp": {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": ask},
             "POST /v1/agents/{agent}/run": run,
             "POST /runs/{thread_id}/run": run,
             "PATCH /v1/threads/{thread_id}": {"archived": True},
