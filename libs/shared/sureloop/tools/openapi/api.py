@@ -131,7 +131,7 @@ class Api:
 
 
 def _place(url: str) -> str:
-    return re.sub(r"^https?://|/*(\?.*)?$", "", url)
+    return re.sub(r"^(https?:)?//|/*(\?.*)?$", "", url)
 
 
 def _origin(url: str) -> str | None:

@@ -53,8 +53,8 @@ class Input:
 class Body:
     media_type: str
     required: bool
-    # How a form's fields are written.
-    encoding: Json
+    # The style and `explode` of those of a form's fields that have either.
+    styles: dict[str, tuple[str, bool]]
 
 
 @dataclass(frozen=True)
@@ -152,7 +152,12 @@ def _body(document: Document, operation: Operation) -> tuple[Body | None, list[I
     sent_as = kind if kind in (FORM, MULTIPART) else kinds[kind]
     if "*" in kind:
         sent_as = "text/plain" if is_text else "application/json"
-    body = Body(sent_as, required, media.get("encoding") or {})
+    styles = {
+        name: (style := str(how.get("style", "form")), how.get("explode", style == "form") is True)
+        for name, how in (media.get("encoding") or {}).items()
+        if how.keys() & {"style", "explode"}
+    }
+    body = Body(sent_as, required, styles)
     fields = _fields(document, schema)
     if kind == MULTIPART and fields:
         files = [field for field in fields if _is_file(document, field.schema)]

@@ -169,8 +169,5 @@ def _body(body: Body, value: Any) -> tuple[str, bytes]:
 
 
 def _in_form(body: Body, name: str, value: Any) -> Iterator[tuple[str, str]]:
-    how = body.encoding.get(name)
-    how = how if isinstance(how, dict) else {}
-    is_json = isinstance(value, dict) and not how.keys() & {"style", "explode"}
-    style = "json" if is_json else how.get("style", "form")
-    return _pairs(Input("field", name, {}, False, style, how.get("explode", style == "form") is True), value)
+    style, explode = body.styles.get(name, ("json" if isinstance(value, dict) else "form", True))
+    return _pairs(Input("field", name, {}, False, style, explode), value)
