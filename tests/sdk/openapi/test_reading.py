@@ -186,6 +186,11 @@ def test_the_model_is_not_asked_for_credentials_or_the_authors_headers():
     assert "Additional properties" in fault(toolset, "add", {"Authorization": "Bearer mine"})
 
 
+def test_a_value_may_fit_a_path_that_only_spells_its_own_out():
+    paths = {f"/diff/{it}": {"get": operation(name)} for name, it in [("a", "{range}"), ("b", "{x}...{y}")]}
+    assert fault(toolset_of(paths), "a", {"range": "main...next"}) is None
+
+
 def test_a_specification_does_not_choose_where_credentials_go():
     spec = spec_of({"/a": {"get": {}}}, servers=[{"url": NOWHERE}])
     for headers in ({"X-Key": "hunter22"}, lambda ctx: {}):

@@ -81,9 +81,12 @@ class Writer:
             )
         has_more_parts = read.count("/") != _tidy(template).count("/")
         for other in self.operations if values else ():
+            if other.method != self.operation.method or other is self.operation:
+                continue
             theirs = _tidy(re.split("[?#]", other.path)[0])
-            is_rival = other.method == self.operation.method and other is not self.operation
-            if is_rival and _fits(read, theirs) and (has_more_parts or not _fits(_tidy(template), theirs)):
+            # As `/orders/export` is for `/orders/{id}`. `{base}...{head}` only spells `{range}` out.
+            is_narrower = theirs.count("{") <= template.count("{") and not _fits(_tidy(template), theirs)
+            if (has_more_parts or is_narrower) and _fits(read, theirs):
                 raise InvalidArguments(f"arguments: with these values, the path is that of {other.route}")
         return path if path.startswith("/") else f"/{path}"
 

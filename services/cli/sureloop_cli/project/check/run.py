@@ -81,10 +81,12 @@ def _check_claims(path: Path, agent: Agent, settings: Settings, findings: Findin
 def _note_unsaid(path: Path, toolset: Toolset, findings: Findings) -> None:
     tools = toolset.tools.values()
     if unsaid := [tool.spec.name for tool in tools if tool.untrusted is None and not tool.spec.untrusted]:
+        # An API may have a thousand.
+        names = ", ".join(unsaid[:20]) + (f" and {len(unsaid) - 20} more" if len(unsaid) > 20 else "")
         findings.add(
             "note",
             f"{path}: in toolset {toolset.name}, these tools do not set `untrusted`, so any text that they "
-            f"return makes later writes ask: {', '.join(unsaid)}. Set it to False if no outsider writes it.",
+            f"return makes later writes ask: {names}. Set it to False if no outsider writes it.",
         )
 
 
