@@ -14,6 +14,10 @@ shop = Toolset("shop")
 @shop.tool(approval=lambda ctx, args: Ask(f"Pay {args['cents']}?"), scopes=["pay"])
 def pay(ctx: ToolContext, cents: int) -> Card:
     return Card(type="paid.v1", data=[cents, ctx.user_id, ctx.timezone])
+
+@shop.tool(approval="always", approver="boss")
+def close() -> str:
+    return "Closed."
 """
 PAY = Call("pay", {"cents": 5})
 
@@ -31,7 +35,8 @@ def server(tmp_path_factory):
             f"{{name: openai/paid, temperature: 0.5, base_url: 'http://127.0.0.1:{closed.getsockname()[1]}'}}"
         )
         write(
-            folder / "agents/clerk.yaml", f"{{instructions: Help., tools: [pay, ask_user], model: {model}}}"
+            folder / "agents/clerk.yaml",
+            f"{{instructions: Help., tools: [pay, close, ask_user], model: {model}}}",
         )
         write(folder / ".env", "SURELOOP_LEASE_SECONDS=wrong")
         patch.chdir(folder)
@@ -84,6 +89,18 @@ def test_deny(server):
         assert "Too much" in chat.model.requests[-1].last["content"]
         with pytest.raises(AssertionError, match="No call is waiting"):
             chat.approve()
+
+
+def test_a_turn_holds_the_earlier_calls_that_it_ends(server):
+    with server.chat("clerk", PAY, Call("close"), "I have asked.", "It is closed.") as chat:
+        chat.send("Pay.")
+        turn = chat.send("No, close it.")
+        assert [(it.name, it.error, it.pending) for it in turn.calls] == [
+            ("pay", "denied", False),
+            ("close", None, True),
+        ]
+        turn = chat.decide_as("manager")
+    assert (turn.text, [it.content for it in turn.calls], turn.pending) == ("It is closed.", ["Closed."], [])
 
 
 def test_one_of_two_is_approved_with_an_edit(server):

@@ -1,5 +1,6 @@
 """An agent as an MCP server, through the official client and by hand."""
 
+import asyncio
 import json
 from contextlib import asynccontextmanager
 
@@ -144,24 +145,29 @@ def test_what_counts_as_a_retry(chat, model, thread):
     )
 
 
+@pytest.mark.parametrize("mode", ["auto", "legacy"])
 @pytest.mark.parametrize(("step", "status"), [("Done.", "completed"), (Call("save"), "waiting")])
-def test_a_caller_who_left_gets_the_first_runs_answer_and_its_writes_ask_first(chat, model, step, status):
+async def test_a_caller_who_gave_up_gets_the_first_runs_answer_and_its_writes_ask_first(
+    chat, model, mode, step, status
+):
     def summary():
         return chat.request("GET", f"/v1/threads/{chat.thread}").json()
 
-    hold = Hold()
+    async def on_progress(*_):
+        is_waiting.set()
+
+    hold, is_waiting, arguments = Hold(), asyncio.Event(), {"message": "Go.", "thread_id": chat.thread}
     model.add(Reply(hold, step))
-    params = {"name": "ask", "arguments": {"message": "Go.", "thread_id": chat.thread}}
-    body = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params}
-    url, headers = chat._url("/v1/agents/probe/mcp", 0), chat._headers({"Accept": "text/event-stream"})
-    with HTTP.stream("POST", url, json=body, headers=headers) as response:
-        lines = response.iter_lines()
-        assert (next(lines), hold.reached.wait(60)) == (": keep-alive", True)
+    async with connected(chat, "probe", mode) as client:
+        first = asyncio.create_task(client.call_tool("ask", arguments, progress_callback=on_progress))
+        await asyncio.gather(is_waiting.wait(), asyncio.to_thread(hold.reached.wait, 60))
         before = summary()
-    until(lambda: summary() != before, what="the leaving to be in the log")
-    hold.release()
-    chat.wait_for_status(status)
-    assert (ask(chat, "Go.", chat.thread)["status"], len(model.requests)) == (status, 1)
+        first.cancel()
+        await asyncio.to_thread(until, lambda: summary() != before, what="the leaving to be in the log")
+        hold.release()
+        chat.wait_for_status(status)
+        again = await client.call_tool("ask", arguments)
+    assert (again.structured_content["status"], len(model.requests)) == (status, 1)
 
 
 def test_the_same_words_are_new_after_five_minutes():

@@ -43,6 +43,7 @@ def test_the_caller_is_dev_with_every_scope_and_the_sites_defaults(url, model):
 def test_a_foreign_host_or_origin_is_refused(url, model, header, value):
     response = HTTP.post(f"{url}/runs/foreign/run", json=run_input(), headers={header: value})
     assert problem(response) == (403, f"foreign_{header.lower()}", header)
+    assert HTTP.post(f"{url}/v1/agents/probe/mcp", json={}, headers={header: value}).json() == response.json()
     assert HTTP.get(f"{url}/runs/foreign/history").status_code == 404
 
 

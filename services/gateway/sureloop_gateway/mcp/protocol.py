@@ -39,6 +39,7 @@ class Params(BaseModel):
     meta: Meta | None = Field(None, alias="_meta")
     name: str | None = None
     arguments: Json | None = None
+    request_id: RequestId | None = Field(None, alias="requestId")
     protocol_version: str | None = Field(None, alias="protocolVersion", max_length=100)
 
 
@@ -49,6 +50,10 @@ class Message(BaseModel):
     id: RequestId | None = None
     method: str = Field(max_length=200)
     params: Params | None = None
+
+    @property
+    def cancelled_id(self) -> RequestId | None:
+        return self.params.request_id if self.params and self.method == "notifications/cancelled" else None
 
 
 class RpcError(Exception):
@@ -82,8 +87,8 @@ class Exchange:
         return {"jsonrpc": "2.0", "method": "notifications/progress", "params": params}
 
 
-def exchange_of(body: Any, headers: Headers) -> Exchange | None:
-    """None for a notification. Raises `RpcError`."""
+def exchange_of(body: Any, headers: Headers) -> Exchange | Message:
+    """A notification is given as it is. Raises `RpcError`."""
     try:
         message = Message.model_validate(body)
     except ValidationError as error:
@@ -92,7 +97,7 @@ def exchange_of(body: Any, headers: Headers) -> Exchange | None:
     if message.id is None:
         if "id" in message.model_fields_set:
             raise RpcError(None, INVALID_REQUEST, "A request's id may not be null.", 400)
-        return None
+        return message
     params = message.params or Params.model_validate({})
     meta, version = params.meta or Meta.model_validate({}), headers.get("mcp-protocol-version")
     is_stateless = message.method != "initialize" and not (

@@ -1,6 +1,6 @@
 """Which run a call stands for: a new one, or that of the call which it repeats.
 
-Nothing is stored for this. A call's ids follow from its words and from how often they have been said,
+Only the log is read. A call's ids follow from its words and from how often they have been said,
 so copies that reach two gateways at once choose the same run, and the loop starts that once.
 """
 
@@ -33,12 +33,12 @@ class Call:
 
     def ids(self, number: int) -> tuple[Thread, str]:
         """The thread and run for the call that says these words for that time."""
-        words = _digest(self.user_id, self.agent, self.message, self.thread_id, self.key)
+        words = digest(self.user_id, self.agent, self.message, self.thread_id, self.key)
         run_id = f"{PREFIX}{words}-{number}"
         return Thread(user_id=self.user_id, id=self.thread_id or run_id), run_id
 
     def message_id(self, run_id: str) -> str:
-        return f"{run_id}-{_digest(*self.request)}"
+        return f"{run_id}-{digest(*self.request)}"
 
 
 async def place(log: ThreadLog, call: Call) -> tuple[Thread, str, bool]:
@@ -106,5 +106,5 @@ async def _last(is_used: Callable[[int], Awaitable[bool]]) -> int:
     return used
 
 
-def _digest(*parts: object) -> str:
+def digest(*parts: object) -> str:
     return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:20]

@@ -9,7 +9,7 @@ from fastapi.responses import JSONResponse
 from sureloop_gateway.auth import User
 from sureloop_gateway.body import documented, read_json, validated
 from sureloop_gateway.gateway import Gateway
-from sureloop_gateway.mcp import tool
+from sureloop_gateway.mcp import giving_up, tool
 from sureloop_gateway.mcp.asking import Asking, begin, finish
 from sureloop_gateway.mcp.protocol import (
     INVALID_PARAMS,
@@ -33,6 +33,7 @@ router = APIRouter(tags=["runs"])
 
 # A call has no files, and the longest message takes this much even if it is all escapes.
 _MAX_BYTES = 2 * MIB
+_SESSION = "mcp-session-id"
 
 
 @router.post(
@@ -57,7 +58,10 @@ async def serve_mcp(
     """MCP over streamable HTTP, with the one tool `ask`."""
     require_agent(gateway, user, agent)
     try:
-        if (exchange := exchange_of(await read_json(request, _MAX_BYTES), request.headers)) is None:
+        exchange = exchange_of(await read_json(request, _MAX_BYTES), request.headers)
+        if isinstance(exchange, Message):
+            if (session := request.headers.get(_SESSION)) and exchange.cancelled_id is not None:
+                await giving_up.give_up(gateway.ports, user.id, exchange.cancelled_id, session)
             return Response(status_code=202)
         if exchange.method != "tools/call":
             return about_server(exchange, agent, tool.described(agent, gateway.agents[agent]))
@@ -83,10 +87,12 @@ async def _ask(
         message=given.message,
         thread_id=given.thread_id,
         key=exchange.meta.idempotency_key or key or None,
-        request=(exchange.id, headers.get("mcp-session-id")),
+        request=(exchange.id, headers.get(_SESSION)),
     )
     allowance = allowance_of(request)
     asking = await begin(gateway, user, call, headers.get("traceparent"), allowance)
+    if asking.presence and (session := headers.get(_SESSION)):
+        await giving_up.expect(asking.presence, exchange.id, session)
     return SlowReply(
         exchange,
         partial(_answer, gateway, exchange, asking, allowance),
