@@ -11,6 +11,7 @@ OPENS = {
     "REASONING_MESSAGE": "messageId",
     "REASONING": "messageId",
     "STEP": "stepName",
+    "SUBAGENT": "subagentRunId",
 }
 
 
@@ -36,7 +37,7 @@ def verify(events):
         else:
             assert item in opened, f"not open: {event}"
             assert event.get("delta") != ""
-            if verb in ("END", "FINISHED"):
+            if verb in ("END", "FINISHED", "ERROR"):
                 opened.remove(item)
     assert not opened
 
@@ -48,7 +49,7 @@ def apply(messages, event):
     match event["type"]:
         case "TEXT_MESSAGE_START" | "REASONING_MESSAGE_START":
             assert all(message["id"] != event["messageId"] for message in messages), "this would append"
-            messages.append({"id": event["messageId"], "role": event["role"], "content": ""})
+            messages.append({"id": event["messageId"], "role": event["role"], "content": "", **_whose(event)})
         case "TEXT_MESSAGE_CONTENT" | "REASONING_MESSAGE_CONTENT":
             find(event["messageId"])["content"] += event["delta"]
         case "TOOL_CALL_START":
@@ -77,9 +78,12 @@ def _add_result(messages, event):
     place = owners[0] + 1 if owners else len(messages)
     while place < len(messages) and messages[place]["role"] == "tool":
         place += 1
-    messages.insert(
-        place, {"id": event["messageId"], "role": "tool", "toolCallId": call_id, "content": event["content"]}
-    )
+    result = {"id": event["messageId"], "role": "tool", "toolCallId": call_id, "content": event["content"]}
+    messages.insert(place, result | _whose(event))
+
+
+def _whose(event):
+    return {key: event[key] for key in ("name", "subagentRunId") if key in event}
 
 
 def bare(messages):

@@ -18,7 +18,7 @@ GUARD_DECISIONS = counter("guard_decisions", "What guards decided.", "agent", "g
 OPEN_BREAKERS = gauge("open_breakers", "Circuits that are open in this replica.", "kind")
 RECOVERIES = counter("recoveries", "Model calls that were taken over, and results that came late.", "kind")
 THREADS = gauge(
-    "threads", "Threads that are awaiting_approval or overdue. Every replica counts all.", "state"
+    "threads", "Threads that are awaiting_approval, with_staff or overdue. Every replica counts all.", "state"
 )
 ERASURE_AGE = gauge("oldest_erasure_seconds", "How long the oldest unfinished erasure of a user has taken.")
 FIRINGS = counter("schedule_firings", "Firings that were opened, skipped or refused.", "result")

@@ -13,7 +13,9 @@ from sureloop_platform.unsafe_settings import Unsafe, open_key_set, weak_secrets
 
 HttpUrl = Annotated[str, url_of("https", "http")]
 RedisUrl = Annotated[str, url_of("redis", "rediss", "unix")]
-WebhookKind = Literal["run.ended", "approval.requested", "approval.decided", "thread.deleted", "user.erased"]
+WebhookKind = Literal[
+    "run.ended", "approval.requested", "approval.decided", "staff.requested", "thread.deleted", "user.erased"
+]
 
 
 def _webhook_kinds(kinds: tuple[str, ...]) -> tuple[str, ...]:

@@ -2,13 +2,15 @@
 
 import json
 from collections.abc import Collection, Iterator
-from typing import Any
 
 from sureloop.protocol.record import replace
 from sureloop.protocol.text import dump_json
-from sureloop.protocol.values import Question, Thread
+from sureloop.protocol.values import Thread
+from sureloop_agent_loop.approval_rows import AboutCall, AboutQuestion, Row, approval_rows, refuser, whose
 from sureloop_agent_loop.core.draft import Draft
+from sureloop_agent_loop.core.guards.writes import effect_key
 from sureloop_agent_loop.core.prompt.tokens import estimate_tokens
+from sureloop_agent_loop.core.toolbox import announced
 from sureloop_agent_loop.models.litellm_table import dollars
 from sureloop_platform.db import tables
 from sureloop_platform.db.upserts import Records
@@ -16,15 +18,11 @@ from sureloop_platform.locales import iso_time
 from sureloop_platform.outbox import Outgoing
 from sureloop_platform.settings import WebhookKind
 from sureloop_platform.thread import entries as e
+from sureloop_platform.thread import team_entries as t
 from sureloop_platform.thread.state import Asked, OpenCall, Sent, State
 from sureloop_platform.thread.values import Usage
 from sureloop_platform.users.ids import subject_of, tenant_of
 from sureloop_platform.users.quotas import day_of
-
-Row = dict[str, Any]
-
-_AboutCall = e.CallSent | e.ApprovalAsked | e.CallApproved | e.CallFinished | e.CallSettled | e.ResultCameLate
-_STATUSES = {"denied": "denied", "approval_expired": "expired"}
 
 
 def records_of(thread: Thread, draft: Draft, webhooks: Collection[str] = ()) -> Records:
@@ -35,12 +33,13 @@ def records_of(thread: Thread, draft: Draft, webhooks: Collection[str] = ()) -> 
     deciders: dict[str, Row] = {}
     triggered: list[Row] = []
     for before, entry, after in draft.steps():
+        if isinstance(entry, AboutQuestion):
+            approvals |= {row["id"]: row for row in approval_rows(thread, before, entry, after)}
         # A decision ends one model call at most, so no two of these have the same key.
         if isinstance(entry, e.Spending) and entry.usage and entry.tokens:
             summary = before.summarising if isinstance(entry, e.SummaryWritten | e.SummaryFailed) else None
             usage += _usage(thread, (summary or before.current).agent, entry.usage, entry)
-        elif isinstance(entry, _AboutCall):
-            approvals |= {row["id"]: row for row in _approval(thread, before, entry, after)}
+        elif isinstance(entry, AboutCall):
             audit |= {row["id"]: row for row in _audit(thread, before, entry)}
             deciders |= {row["decider"]: row for row in _decider(thread, entry)}
         elif isinstance(entry, e.RunAccepted) and entry.origin == "trigger" and entry.purpose == "ask":
@@ -53,6 +52,8 @@ def records_of(thread: Thread, draft: Draft, webhooks: Collection[str] = ()) -> 
         tables.approvals: approvals.values(),
         tables.audit: audit.values(),
         tables.deciders: deciders.values(),
+        tables.handovers: _handover(thread, draft),
+        tables.child_effects: _child_effects(thread, draft),
     }
     return {table: list(rows) for table, rows in found.items() if rows}
 
@@ -61,18 +62,23 @@ def _news(thread: Thread, draft: Draft) -> Iterator[Outgoing]:
     """Ids, names and statuses. Nothing that a user, a model or a tool has said."""
 
     def told(kind: WebhookKind, entry: e.Entry, **details: str | None) -> Outgoing:
-        cause = f"{thread.key} {entry.seq}"
-        return Outgoing.of(kind, cause, entry.at, thread.user_id, threadId=thread.id, **details)
+        # One entry may bring several of a sub-agent's questions.
+        cause = f"{thread.key} {entry.seq} {details.get('approvalId', '')}".strip()
+        return Outgoing.of(
+            kind, cause, entry.at, thread.user_id, threadId=_root_id(thread, draft.state), **details
+        )
 
     for before, entry, after in draft.steps():
-        if isinstance(entry, e.RunEnded):
+        if isinstance(entry, e.RunEnded) and not thread.is_child:
             turn = next(it for it in before.unfinished if it.number == entry.turn)
             ending = {"status": entry.status, "code": entry.stop.code if entry.stop else None}
             yield told("run.ended", entry, runId=entry.run_id, agent=turn.agent, origin=turn.origin, **ending)
-        elif isinstance(entry, e.ThreadDeleted):
+        elif isinstance(entry, e.ThreadDeleted) and not thread.is_child:
             yield told("thread.deleted", entry)
-        elif isinstance(entry, _AboutCall):
-            for row in _approval(thread, before, entry, after):
+        elif isinstance(entry, t.HandedToStaff):
+            yield told("staff.requested", entry, handoverId=entry.handover_id, agent=before.current.agent)
+        elif isinstance(entry, AboutQuestion):
+            for row in approval_rows(thread, before, entry, after):
                 about = {"approvalId": row["id"], "tool": row["tool"], "approver": row["approver"] or None}
                 if row["waiting"]:
                     yield told("approval.requested", entry, **about, expiresAt=iso_time(row["expires_at"]))
@@ -102,66 +108,31 @@ def _usage(thread: Thread, agent: str, usage: Usage, entry: e.Spending) -> list[
     return [row | {"user_id": thread.user_id}, row | {"user_id": ""}]
 
 
-def _approval(thread: Thread, before: State, entry: _AboutCall, after: State) -> Iterator[Row]:
-    """For a question that this entry asks or closes."""
-    call, now = before.any_call(entry.call_id), after.any_call(entry.call_id)
-    status, decided_by = "waiting", None
-    if isinstance(entry, e.ApprovalAsked):
-        call = now
-    elif now and isinstance(now.phase, Asked):
-        return
-    elif isinstance(entry, e.CallApproved):
-        status, decided_by = "approved", entry.by.user_id if entry.by else thread.user_id
-    elif isinstance(entry, e.CallFinished | e.CallSettled):
-        status, decided_by = _STATUSES.get(entry.outcome.error or "", "withdrawn"), _refuser(thread, entry)
-    if call and isinstance(asked := call.phase, Asked) and not asked.question.inquiry:
-        question = _without_refusal(asked.question) if status == "approved" else asked.question
-        yield _whose(thread) | {
-            "id": call.question_id,
-            "approver": asked.question.approver or "",
-            "tool": call.name,
-            "arguments": (now or call).arguments,
-            "question": question.model_dump_json(exclude_none=True),
-            "requested_at": entry.at,
-            "expires_at": asked.expires_at,
-            "status": status,
-            "waiting": status == "waiting",
-            "decided_by": decided_by,
-            "changed_at": entry.at,
-        }
-
-
-def _without_refusal(question: Question) -> Question:
-    """After a refused edit, the first line of its text says that nothing was done."""
-    if not question.refusal:
-        return question
-    return replace(question, refusal=None, text=(question.text or "").partition("\n")[2])
-
-
-def _decider(thread: Thread, entry: _AboutCall) -> Iterator[Row]:
+def _decider(thread: Thread, entry: AboutCall) -> Iterator[Row]:
     if isinstance(entry, e.CallApproved | e.CallSettled) and entry.by and entry.by.user_id != thread.user_id:
         yield {"user_id": thread.user_id, "thread_id": thread.id, "decider": entry.by.user_id, "at": entry.at}
 
 
-def _audit(thread: Thread, before: State, entry: _AboutCall) -> Iterator[Row]:
+def _audit(thread: Thread, before: State, entry: AboutCall) -> Iterator[Row]:
     call, pending = before.any_call(entry.call_id), before.pending_call(entry.call_id)
     if outcome := _audited_outcome(before, call, entry):
         is_denied = isinstance(entry, e.CallFinished | e.CallSettled) and outcome == "denied"
         arguments = call and (getattr(entry, "restored", None) or call.arguments)
-        yield _whose(thread) | {
+        yield whose(thread) | {
             "id": entry.call_id,
+            "thread_id": _root_id(thread, before),
             "at": entry.at,
             "agent": pending.agent if pending else before.agent,
             "tool": call.name if call else getattr(entry, "tool", ""),
             "arguments": arguments,
             "numbers": arguments and _numbers(arguments),
-            "decided_by": _refuser(thread, entry) if is_denied else _approver(thread, call, entry),
+            "decided_by": refuser(thread, entry) if is_denied else _approver(thread, call, entry),
             "outcome": outcome,
             "about": None,
         }
 
 
-def _audited_outcome(before: State, call: OpenCall | None, entry: _AboutCall) -> str | None:
+def _audited_outcome(before: State, call: OpenCall | None, entry: AboutCall) -> str | None:
     """None if the entry changes nothing about a call with effects."""
     match entry:
         case e.CallSent():
@@ -183,20 +154,34 @@ def _audited_outcome(before: State, call: OpenCall | None, entry: _AboutCall) ->
             return None
 
 
-def _approver(thread: Thread, call: OpenCall | None, entry: _AboutCall) -> str | None:
+def _approver(thread: Thread, call: OpenCall | None, entry: AboutCall) -> str | None:
     if not (call and call.approved) or isinstance(entry, e.ApprovalAsked):
         return None
     return call.shown.by.user_id if call.shown and call.shown.by else thread.user_id
 
 
-def _refuser(thread: Thread, entry: _AboutCall) -> str | None:
-    if isinstance(entry, e.CallSettled):
-        return entry.by.user_id if entry.by else None
-    return thread.user_id if isinstance(entry, e.CallFinished) and entry.outcome.error == "denied" else None
+def _handover(thread: Thread, draft: Draft) -> list[Row]:
+    if (staff := draft.state.staff or draft.states[0].staff) is None:
+        return []
+    row = staff.model_dump(include={"id", "agent", "reason", "handed_at", "expires_at", "awaits_reply"})
+    return [whose(thread) | row | {"changed_at": draft.world.now, "is_open": draft.state.staff is not None}]
 
 
-def _whose(thread: Thread) -> Row:
-    return {"tenant": tenant_of(thread.user_id), "user_id": thread.user_id, "thread_id": thread.id}
+def _child_effects(thread: Thread, draft: Draft) -> list[Row]:
+    if (parent := draft.state.parent) is None:
+        return []
+    keys = {
+        effect_key(call, announced(draft.world.toolsets, entry.toolset, call.name))
+        for _, entry, after in draft.steps()
+        if isinstance(entry, e.CallSent) and entry.effect != "read" and not entry.check_only
+        if (call := after.any_call(entry.call_id))
+    }
+    new = sorted(keys - draft.world.family_effects)
+    return [{"family": parent.family, "effect_key": key, "thread": thread.key} for key in new]
+
+
+def _root_id(thread: Thread, state: State) -> str:
+    return state.parent.root_id if state.parent else thread.id
 
 
 def _numbers(arguments: str) -> str:

@@ -5,20 +5,20 @@ import logging
 from collections.abc import Mapping
 from weakref import WeakValueDictionary
 
-from sureloop.protocol.events import DecideApproval, OpenRun, StartRun
+from sureloop.protocol.events import DecideApproval, OpenRun, StartRun, WriteAsStaff
 from sureloop.protocol.values import Thread
 from sureloop.runtime import clock
 from sureloop.telemetry.logs import about
 from sureloop.telemetry.tracing import run_traceparent
-from sureloop_agent_loop.core.admission import first_turn_to_redo, mentioned_ids
 from sureloop_agent_loop.core.decide import decide
 from sureloop_agent_loop.core.draft import Draft
-from sureloop_agent_loop.core.inputs import Arrival, Input, Opened, Requested, Tick
+from sureloop_agent_loop.core.inputs import Arrival, Input, Tick
 from sureloop_agent_loop.effects.attempts import Attempts
 from sureloop_agent_loop.effects.providers import Providers
 from sureloop_agent_loop.effects.sender import Sender
 from sureloop_agent_loop.effects.storage import ThreadFiles
 from sureloop_agent_loop.effects.summariser import Summariser
+from sureloop_agent_loop.lookups import looked_up
 from sureloop_agent_loop.records import records_of
 from sureloop_agent_loop.telemetry.observer import Observer
 from sureloop_agent_loop.thread_cache import ThreadCache
@@ -36,6 +36,7 @@ from sureloop_platform.users.accounts import Accounts, Admission
 logger = logging.getLogger(__name__)
 
 _EMPTY = State()
+_HAS_DEADLINE = StartRun | OpenRun | DecideApproval | WriteAsStaff
 
 
 class Worker:
@@ -46,7 +47,7 @@ class Worker:
         self.attempts = Attempts(ports, self._cache, providers, self.handle, settings)
         self.summariser = Summariser(ports.log, providers, self.handle, settings)
         self.sender = Sender(ports, files, self.handle, settings)
-        self.worlds = WorldBuilder(ports, self.attempts, files, settings)
+        self.worlds = WorldBuilder(ports, agents, self.attempts, files, settings)
         self._observer = Observer(agents)
         self._ports = ports
         self._agents = agents
@@ -81,11 +82,14 @@ class Worker:
     ) -> bool:
         """False if it must be tried again on a fresh read. Only an append proves that a guess was right."""
         log = self._ports.log
-        not_after = arrival.accept_by if isinstance(arrival, StartRun | OpenRun | DecideApproval) else None
+        not_after = arrival.accept_by if isinstance(arrival, _HAS_DEADLINE) else None
         if not_after and head.database_time >= not_after:
             logger.warning("Dropped a request that came too late. Its client was told so.")
             return True
-        happened = await self._as_input(thread, head, arrival)
+        if isinstance(arrival, Tick):
+            happened: Input = Tick(lease_lapsed=_is_due(head) and not self.attempts.holds(head.state))
+        else:
+            happened = await looked_up(log, self._agents, thread, head.state, arrival)
         world = await self.worlds.world(thread, head.state, happened)
         draft = decide(head.state, happened, world)
         due = due_at(draft.state, world.now, self._lease_until(head, draft))
@@ -114,28 +118,6 @@ class Worker:
             self._act(thread, head.state, happened, draft)
         self._observer.saw(thread, draft)
         return True
-
-    async def _as_input(self, thread: Thread, head: StoredThread, arrival: Arrival) -> Input:
-        if isinstance(arrival, StartRun):
-            return await self._looked_up(thread, head.state, arrival)
-        if isinstance(arrival, OpenRun):
-            log, run_id = self._ports.log, arrival.run_id
-            is_known = head.state.head > 0 and (await log.known(thread, run_id, ())).run
-            is_known = is_known or (arrival.origin == "trigger" and bool(await log.triggered_in(run_id)))
-            return Opened(arrival, self._agents.get(arrival.agent), is_known)
-        if isinstance(arrival, Tick):
-            return Tick(lease_lapsed=_is_due(head) and not self.attempts.holds(head.state))
-        return arrival
-
-    async def _looked_up(self, thread: Thread, state: State, request: StartRun) -> Requested:
-        log, agent = self._ports.log, self._agents.get(request.agent)
-        agent = agent.for_throwaway_runs if agent and thread.is_throwaway else agent
-        if state.head == 0:
-            return Requested(request, agent)
-        known = await log.known(thread, request.run_id, mentioned_ids(request))
-        first = first_turn_to_redo(request, known.messages, state)
-        later = await log.turns(thread, first, state.turns) if first else ()
-        return Requested(request, agent, known.run, known.messages, later)
 
     def _lease_until(self, head: StoredThread, draft: Draft) -> float:
         if _claims_attempt(draft) or self.attempts.holds(head.state) or head.due_at is None:

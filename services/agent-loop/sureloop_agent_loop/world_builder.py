@@ -9,7 +9,16 @@ from sureloop.runtime import clock
 from sureloop_agent_loop.core.draft import Draft
 from sureloop_agent_loop.core.guards.breaker import ToolBreakers
 from sureloop_agent_loop.core.guards.finish import conditions_on
-from sureloop_agent_loop.core.inputs import Input, ModelFailed, Opened, PartialReply, Requested, Tick, World
+from sureloop_agent_loop.core.inputs import (
+    Input,
+    ModelFailed,
+    ParentSeen,
+    PartialReply,
+    Requested,
+    Tick,
+    World,
+)
+from sureloop_agent_loop.core.parents import is_wanted
 from sureloop_agent_loop.effects.attempts import Attempts
 from sureloop_agent_loop.effects.storage import ThreadFiles
 from sureloop_agent_loop.outage_grace import OutageGrace
@@ -22,7 +31,14 @@ from sureloop_platform.thread.state import Sent, State
 
 
 class WorldBuilder:
-    def __init__(self, ports: Ports, attempts: Attempts, files: ThreadFiles, settings: Settings) -> None:
+    def __init__(
+        self,
+        ports: Ports,
+        agents: Mapping[str, Agent],
+        attempts: Attempts,
+        files: ThreadFiles,
+        settings: Settings,
+    ) -> None:
         self.versions = AgentVersions(ports.database)
         self.breakers = ToolBreakers()
         self.grace = OutageGrace()
@@ -30,16 +46,22 @@ class WorldBuilder:
         self.vision: Mapping[str, bool] = {}
         self.draining = False
         self._ports = ports
+        self._deployed = agents
         self._attempts = attempts
         self._files = files
         self._settings = settings
 
     async def world(self, thread: Thread, state: State, happened: Input) -> World:
-        agents = {version: await self.versions.get(version) for version in state.agent_versions}
-        if isinstance(happened, Requested | Opened) and happened.agent:
-            agents[happened.agent.version] = happened.agent
+        agents, child = (
+            self.versions.loaded,
+            isinstance(happened, ParentSeen) and happened.state.child(happened.call_id),
+        )
+        for version in state.agent_versions | ({child.agent_version} if child else set()):
+            await self.versions.get(version)
+        family = await self._ports.log.effects_of_family(state.parent.family) if state.parent else {}
         progress = PartialReply()
         may_end_attempt = isinstance(happened, Requested | CancelRun | ClientMoved | Tick | ModelFailed)
+        may_end_attempt |= isinstance(happened, ParentSeen) and not is_wanted(happened)
         if may_end_attempt and state.turn and state.turn.attempt:
             progress = await self._attempts.progress(thread, state, agents[state.turn.agent_version])
         return World(
@@ -49,6 +71,9 @@ class WorldBuilder:
             seed=secrets.token_hex(16),
             user_id=thread.user_id,
             agents=agents,
+            deployed=self._deployed,
+            family_effects=frozenset(family),
+            others_effects=frozenset(key for key, sender in family.items() if sender != thread.key),
             toolsets=self._ports.catalog.toolsets,
             offline=self._ports.catalog.offline(),
             switched_off=self._ports.catalog.switched_off,

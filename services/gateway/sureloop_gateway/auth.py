@@ -39,6 +39,7 @@ _CLOCK_AHEAD_SECONDS = 60
 _MAX_CLAIM_BYTES = 2048
 
 ADMIN = f"{RESERVED}admin"
+STAFF = f"{RESERVED}staff"
 
 
 @dataclass(frozen=True)
@@ -81,7 +82,7 @@ class Authenticator:
         if not verifies_tokens(settings):
             # Nobody approves their own request, so trying an approver takes a second user.
             named = re.fullmatch(r"dev:([\w.@-]{1,64})", token or "", re.ASCII)
-            return User(named[1] if named else "dev", (EVERY_SCOPE, ADMIN))
+            return User(named[1] if named else "dev", (EVERY_SCOPE, ADMIN, STAFF))
         if not token:
             raise _refusal("missing_token", "Send a JWT as `Authorization: Bearer TOKEN`.")
         try:

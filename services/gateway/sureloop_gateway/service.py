@@ -30,6 +30,7 @@ from sureloop_gateway.routes import (
     runs,
     schedules,
     speech,
+    staff,
     threads,
     tools,
     triggers,
@@ -48,7 +49,7 @@ from sureloop_platform.users.tenancy import Tenancy, adopt_tenancy
 
 _ROUTES = (
     *(runs, mcp, control, lists, watching, threads, changes, approvals, files, speech, tools, about),
-    *(schedules, memories, callbacks, triggers, usage, accounts, records, console),
+    *(schedules, memories, callbacks, triggers, usage, staff, accounts, records, console),
 )
 _PROBLEM = {
     "description": "An error",

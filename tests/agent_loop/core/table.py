@@ -63,7 +63,7 @@ class Table:
         self.world = replace(self.world, **world)
 
     def take(self, happened):
-        draft = decide(self.state, happened, replace(self.world, seed=str(len(self.log))))
+        draft = decide(self.state, happened, replace(self.world, seed=f"{self.world.seed}{len(self.log)}"))
         # Through JSON, as if the process had restarted.
         self.state = State.model_validate_json(draft.state.model_dump_json(exclude_none=True))
         self.log += [e.ENTRY.validate_json(entry.model_dump_json()) for entry in draft.entries]

@@ -148,6 +148,18 @@ class DecideApproval(Event):
     erasures: int | None = None
 
 
+class WriteAsStaff(Event):
+    """A reply in a thread that was handed to staff. With no text, the thread is handed back."""
+
+    kind: Literal["write_as_staff"] = "write_as_staff"
+    thread: Thread
+    handover_id: str
+    run_id: str
+    text: str | None
+    # As for `StartRun`.
+    accept_by: float
+
+
 class CancelRun(Event):
     kind: Literal["cancel_run"] = "cancel_run"
     thread: Thread
@@ -358,6 +370,7 @@ Request = Annotated[
     | TakeRecord
     | CallBack
     | DecideApproval
+    | WriteAsStaff
     | CancelRun
     | ClientMoved
     | DeleteThread

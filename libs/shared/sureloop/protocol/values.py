@@ -78,13 +78,26 @@ class Thread(Record):
     def is_throwaway(self) -> bool:
         return self.id.startswith("throwaway/")
 
+    def child(self, epoch: int, call_id: str) -> "Thread":
+        """The hidden thread of the sub-agent that this call gave a task. It is erased with its root."""
+        return Thread(user_id=self.user_id, id=f"child/{self.folder(epoch)}/{call_id}")
+
+    @property
+    def is_child(self) -> bool:
+        return self.id.startswith("child/")
+
+    @property
+    def is_hidden(self) -> bool:
+        return self.is_throwaway or self.is_child
+
     @property
     def history_key(self) -> str:
         return f"history:{self.key}"
 
     def folder(self, epoch: int) -> str:
         """Where storage keeps its files. A deleted thread's id may be used again, in a new epoch."""
-        return f"{self.key}-{epoch}"
+        # A child's files are its root's, so that it can hand them up.
+        return self.id.split("/")[1] if self.is_child else f"{self.key}-{epoch}"
 
 
 def holds(scopes: Container[str], scope: str) -> bool:

@@ -14,7 +14,9 @@ from sureloop.runtime.errors import SetupError
 from sureloop.runtime.text_files import read_text
 from sureloop_platform.agents.skills import load_skills
 from sureloop_platform.agents.spec import Agent
+from sureloop_platform.agents.teams import faults_of_team, introduced
 
+_LOADED = {"loaded_skills": "skills", "colleagues": "agents"}
 _MAX_BYTES = 1024 * 1024
 
 
@@ -26,7 +28,9 @@ def load_agents(folders: Iterable[Path]) -> dict[str, Agent]:
         name = claim_name(path, sources)
         agents[name] = load_agent(path)
         claim_triggers(agents[name], path, triggers)
-    return agents
+    if faults := [f"{sources[name]}: {it}" for name in agents for it in faults_of_team(name, agents)]:
+        raise SetupError("\n".join(faults))
+    return introduced(agents)
 
 
 def agent_files(folders: Iterable[Path]) -> list[Path]:
@@ -87,8 +91,8 @@ def read_agent(path: Path) -> Agent:
         # Pydantic also calls a list too short when one of its items is wrong.
         errors = [error for error in errors if error["type"] != "too_short"] or errors
         raise SetupError("\n".join(f"{path}: {_explain(error)}" for error in errors)) from None
-    if "loaded_skills" in agent.model_fields_set:
-        raise SetupError(f"{path}: `loaded_skills` is not a key. Did you mean `skills`?")
+    for key in agent.model_fields_set & _LOADED.keys():
+        raise SetupError(f"{path}: `{key}` is not a key. Did you mean `{_LOADED[key]}`?")
     for key, schema in (("input", agent.input), ("output", agent.output)):
         if schema is not None:
             _require_schema(schema, f"{path}: `{key}`")
@@ -171,7 +175,7 @@ def _explain(error: ErrorDetails) -> str:
     location = error["loc"]
     key = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in location).lstrip(".")
     if error["type"] == "extra_forbidden":
-        known = [name for name in _section_at(location[:-1]).model_fields if name != "loaded_skills"]
+        known = [name for name in _section_at(location[:-1]).model_fields if name not in _LOADED]
         return f"`{key}` is not a key. " + _suggest(location[-1], known)
     if error["type"] == "literal_error":
         known = re.findall(r"'([^']*)'", error["ctx"]["expected"])

@@ -1,4 +1,5 @@
-"""The platform's own tools that an agent may list: `schedules.*`, `memory.*` and `ask_user`.
+"""The platform's own tools: `schedules.*`, `memory.*`, `ask_user` and
+`hand_to_staff`, and those that stand for other agents.
 
 A team's toolset or tool of the same name comes first.
 """
@@ -98,3 +99,44 @@ ASK_USER = ToolSpec(
     effect="read",
     approval="never",
 )
+
+HAND_TO_STAFF = ToolSpec(
+    name="hand_to_staff",
+    description="Pass this conversation to a person on the staff, if the user asks for one or you cannot "
+    "help. The user is told so, and you say nothing more until it is handed back.",
+    parameters=_taking(
+        "reason",
+        reason=_text("What the user needs, for the person who takes over.", minLength=1, maxLength=2000),
+    ),
+    effect="read",
+    approval="never",
+)
+TRANSFER = "transfer_to_"
+
+
+def subagent_tool(name: str, description: str, scopes: tuple[str, ...]) -> ToolSpec:
+    """It is a `read`, since each of the sub-agent's own calls meets the guards."""
+    task = _text(
+        "What to do, and all that it needs to know. It does not see this conversation.",
+        minLength=1,
+        maxLength=100_000,
+    )
+    return ToolSpec(
+        name=name,
+        description=f"Give a task to the agent {name}, and get its answer. {description}".strip(),
+        parameters=_taking("task", task=task),
+        effect="read",
+        approval="never",
+        scopes=scopes,
+    )
+
+
+def transfer_tool(name: str, description: str, scopes: tuple[str, ...]) -> ToolSpec:
+    return ToolSpec(
+        name=TRANSFER + name,
+        description=f"Pass this conversation to the agent {name}, which takes over. {description}".strip(),
+        parameters=_taking(),
+        effect="read",
+        approval="never",
+        scopes=scopes,
+    )

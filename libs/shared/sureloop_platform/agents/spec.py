@@ -11,7 +11,8 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 from pydantic.json_schema import SkipJsonSchema
 
 from sureloop.protocol.failures import StopCode
-from sureloop.protocol.values import RESERVED, CleanText, OnDisconnect, holds
+from sureloop.protocol.values import RESERVED, CleanText, OnDisconnect, ToolSpec, holds
+from sureloop_platform.agents.own_tools import HAND_TO_STAFF, subagent_tool, transfer_tool
 from sureloop_platform.locales import Locale
 
 
@@ -103,6 +104,7 @@ class Limits(Section):
     seconds: Seconds = 900
     context_tokens: Count = 100_000
     approval_seconds: Seconds = 86_400
+    staff_seconds: Seconds = 3600
     images: int = Field(default=3, ge=0, le=20)
     unattended_runs: Count = 20
 
@@ -162,7 +164,14 @@ class Skill(Section):
     files: dict[str, str | None] = {}
 
 
-NoticeCode = Literal[StopCode, "approval_expired"]
+class Colleague(Section):
+    """What an agent knows of one that it names in `agents` or `handoffs`."""
+
+    description: str = ""
+    scopes: tuple[str, ...] = ()
+
+
+NoticeCode = Literal[StopCode, "approval_expired", "with_staff", "staff_released", "staff_expired"]
 Words = Annotated[CleanText, Field(min_length=1, max_length=2000)]
 
 
@@ -200,6 +209,10 @@ class Agent(Section):
     skills: Names | None = None
     # Not a key of the file. Being part of the agent, they are part of the version that a run keeps.
     loaded_skills: SkipJsonSchema[tuple[Skill, ...]] = ()
+    agents: Names = ()
+    handoffs: Names = ()
+    # By name. Like `loaded_skills`, it is not a key of the file.
+    colleagues: SkipJsonSchema[dict[str, Colleague]] = {}
     scopes: Names = ()
     # What of the frontend's is not outside content: `context`, `state`, and its tools' results, by name.
     trusted: Names = ()
@@ -237,11 +250,13 @@ class Agent(Section):
             raise ValueError(
                 f"the stage `{ruled.name}` has its own `finish`, so the agent's would not hold. Keep one"
             )
-        if self.checks.output and any("ask_user" in (stage.tools or ()) for stage in self.plan):
+        if self.checks.output and self.lists("ask_user"):
             raise ValueError(
                 "a question from `ask_user` would reach the user without its `checks.output`. "
                 "Leave that tool out, and the model asks in its reply"
             )
+        if self.output is not None and self.lists(HAND_TO_STAFF.name):
+            raise ValueError("what staff say would not fit its `output`. Leave `hand_to_staff` out")
         for trigger in self.triggers:
             if lacking := [scope for scope in self.scopes if not holds(trigger.scopes, scope)]:
                 raise ValueError(
@@ -249,6 +264,18 @@ class Agent(Section):
                     "or it could not use this agent"
                 )
         return self
+
+    def lists(self, tool: str) -> bool:
+        return any(tool in (stage.tools or ()) for stage in self.plan)
+
+    @cached_property
+    def colleague_tools(self) -> tuple[ToolSpec, ...]:
+        return tuple(
+            tool(name, self.colleagues[name].description, self.colleagues[name].scopes)
+            for tool, names in ((subagent_tool, self.agents), (transfer_tool, self.handoffs))
+            for name in dict.fromkeys(names)
+            if name in self.colleagues
+        )
 
     @property
     def _ruled_stage(self) -> int:
@@ -286,6 +313,8 @@ class Agent(Section):
         """The same voice, model and checks, with no server tool, and so no stage or rule that needs one."""
         without = {
             "tools": (),
+            "agents": (),
+            "handoffs": (),
             "context": (),
             "stages": (),
             "finish": None,

@@ -4,7 +4,13 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
 from sureloop.protocol.values import ToolSpec
-from sureloop_platform.agents.own_tools import OWN_TOOLS, OWN_TOOLSET_OF, OWN_TOOLSETS, PLATFORM
+from sureloop_platform.agents.own_tools import (
+    HAND_TO_STAFF,
+    OWN_TOOLS,
+    OWN_TOOLSET_OF,
+    OWN_TOOLSETS,
+    PLATFORM,
+)
 from sureloop_platform.agents.spec import Agent
 
 Toolsets = Mapping[str, tuple[ToolSpec, ...]]
@@ -31,6 +37,18 @@ def matching(patterns: Iterable[str], toolsets: Toolsets) -> dict[str, list[Serv
     return found
 
 
+def tools_of_stage(agent: Agent, stage: int, toolsets: Toolsets) -> dict[str, list[ServerTool]]:
+    """With those that stand for other agents. A stage that has its own `tools` must name them there."""
+    listed = agent.plan[stage].tools or ()
+    found = matching(listed, toolsets)
+    for spec in agent.colleague_tools:
+        if not agent.stages or agent.stages[stage].tools is None or spec.name in listed:
+            found.setdefault(spec.name, []).append(ServerTool(PLATFORM, spec))
+    if HAND_TO_STAFF.name in listed:
+        found.setdefault(HAND_TO_STAFF.name, [ServerTool(PLATFORM, HAND_TO_STAFF)])
+    return found
+
+
 def has_notes(agent: Agent, toolsets: Toolsets) -> bool:
     """Whether the user's notes go into its prompts."""
     listed = [it for stage in agent.plan for it in stage.tools or () if it.startswith("memory.")]
@@ -47,8 +65,8 @@ def conflicts(agents: Mapping[str, Agent], toolsets: Toolsets) -> Iterator[str]:
     for agent_name, agent in agents.items():
         clashes = {
             name: [tool.toolset for tool in tools]
-            for stage in agent.plan
-            for name, tools in matching(stage.tools or (), toolsets).items()
+            for stage in range(len(agent.plan))
+            for name, tools in tools_of_stage(agent, stage, toolsets).items()
             if len(tools) > 1
         }
         for name, owners in clashes.items():

@@ -16,7 +16,7 @@ from sureloop_platform.thread.formats import Unreadable
 class AgentVersions:
     def __init__(self, database: Database) -> None:
         self._database = database
-        self._loaded: dict[str, Agent] = {}
+        self.loaded: dict[str, Agent] = {}
 
     async def save(self, agents: Iterable[Agent]) -> None:
         for agent in agents:
@@ -24,18 +24,18 @@ class AgentVersions:
                 with suppress(IntegrityError):
                     row = {"version": agent.version, "body": agent.model_dump_json(exclude_none=True)}
                     await connection.execute(agent_versions.insert(), row)
-            self._loaded[agent.version] = agent
+            self.loaded[agent.version] = agent
 
     async def get(self, version: str) -> Agent:
-        if version not in self._loaded:
+        if version not in self.loaded:
             query = select(agent_versions.c.body).where(agent_versions.c.version == version)
             async with self._database.connect() as connection:
                 body = (await connection.execute(query)).scalar_one()
             try:
-                self._loaded[version] = Agent.model_validate_json(body)
+                self.loaded[version] = Agent.model_validate_json(body)
             except ValidationError:
                 # A key that we do not know may be a safeguard.
                 raise Unreadable(
                     f"A newer release of Sureloop stored version {version} of an agent."
                 ) from None
-        return self._loaded[version]
+        return self.loaded[version]

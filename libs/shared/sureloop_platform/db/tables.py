@@ -46,7 +46,7 @@ threads = Table(
     Column("title", Text, nullable=False, server_default=""),
     Column("agent", Text, nullable=False, server_default=""),
     Column("status", Text, nullable=False, server_default="completed"),
-    # Also set for a throwaway thread, which no list shows.
+    # Also set for a throwaway thread and a child, which no list shows.
     Column("deleted", Boolean, nullable=False, server_default=false()),
     Column("awaits_approval", Boolean, nullable=False, server_default=false()),
     Column("has_unknown_calls", Boolean, nullable=False, server_default=false()),
@@ -277,6 +277,35 @@ audit = Table(
     Index("audit_by_thread", "user_id", "thread_id"),
     _partial_index("audit_by_decider", "decided_by", unique=False),
     _partial_index("audit_by_about", "about", unique=False),
+)
+
+# Each time that a thread was handed to staff.
+handovers = Table(
+    "handovers",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("tenant", Text, nullable=False),
+    Column("user_id", Text, nullable=False),
+    Column("thread_id", Text, nullable=False),
+    Column("agent", Text, nullable=False),
+    Column("reason", Text, nullable=False),
+    Column("handed_at", Double, nullable=False),
+    Column("changed_at", Double, nullable=False),
+    Column("expires_at", Double, nullable=False),
+    Column("awaits_reply", Boolean, nullable=False),
+    Column("is_open", Boolean, nullable=False),
+    Index("handovers_by_tenant", "tenant", "is_open", "handed_at", "id"),
+    Index("handovers_by_thread", "user_id", "thread_id"),
+)
+
+# The writes that sub-agents have sent. A clash fails an append, so two cannot make the same one unasked.
+child_effects = Table(
+    "child_effects",
+    metadata,
+    Column("family", Text, primary_key=True),
+    Column("effect_key", Text, primary_key=True),
+    Column("thread", Text, nullable=False),
+    Index("child_effects_by_thread", "thread"),
 )
 
 feedback = Table(

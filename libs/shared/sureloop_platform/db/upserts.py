@@ -6,15 +6,15 @@ from typing import Any
 from sqlalchemy import Table, case
 from sqlalchemy.dialects import postgresql, sqlite
 
-from sureloop_platform.db.tables import approvals, audit, triggered, usage
+from sureloop_platform.db.tables import approvals, audit, child_effects, triggered, usage
 
 # Each row has every column, and no two rows of a table have the same key.
 Records = Mapping[Table, Sequence[Mapping[str, Any]]]
 
 
 def upsert(insert: postgresql.Insert | sqlite.Insert, table: Table) -> postgresql.Insert | sqlite.Insert:
-    if table is triggered:
-        # The clash fails the whole append, so an event cannot open runs in two threads at once.
+    if table in (triggered, child_effects):
+        # The clash fails the whole append, so two threads cannot take one event, or one write, at once.
         return insert
     old, new = table.c, insert.excluded
     changes: dict[str, Any] = {it.name: new[it.name] for it in table.c if not it.primary_key}

@@ -112,7 +112,7 @@ class Live(ABC):
         ]
         has_news = listed[0] != listed[1] or any(isinstance(it, RunAccepted | RunEnded) for it in entries)
         has_news |= before.pending != after.pending
-        if has_news and not thread.is_throwaway:
+        if has_news and not thread.is_hidden:
             status = after.status if after.exists else "deleted"
             self.publish(
                 list_key(thread.user_id), Changed(thread_id=thread.id, status=status, at=entries[-1].at)

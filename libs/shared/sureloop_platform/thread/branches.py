@@ -6,6 +6,7 @@ from itertools import groupby
 from sureloop.protocol.record import replace
 from sureloop_platform.thread import entries as e
 from sureloop_platform.thread.summaries import gist
+from sureloop_platform.thread.team_entries import ChildReported
 from sureloop_platform.thread.values import Edit, Effected, ToolCall
 
 # Twice the calls that a turn may make by default.
@@ -66,6 +67,8 @@ def effects_in(entries: Sequence[e.Entry]) -> tuple[Effected, ...]:
                 found = {effect.call_id: effect for effect in entry.earlier_effects} | found
             case e.Forked():
                 found = {effect.call_id: effect for effect in entry.effects} | found
+            case ChildReported():
+                found |= {effect.call_id: effect for effect in entry.effects}
             case e.ModelReplied():
                 calls |= {call.id: call for call in entry.calls}
             case e.CallSent() if entry.effect != "read" and not entry.check_only:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from sureloop_platform.thread import entries as e
+from sureloop_platform.thread import team_entries as t
 
 
 class GuardDecision(NamedTuple):
@@ -47,6 +48,16 @@ def decisions_in(entry: e.Entry) -> Iterator[GuardDecision]:
             yield GuardDecision(entry.guard or "approval", entry.outcome.error or "", call_id=entry.call_id)
         case e.PresenceChanged():
             yield GuardDecision("disconnect", "left" if entry.left else "attached")
+        case t.ChildStarted():
+            yield GuardDecision("subagent", "started", call_id=entry.child.id)
+        case t.Dismissed():
+            yield GuardDecision("subagent", "dismissed")
+        case t.HandedOff():
+            yield GuardDecision("handoff", "transferred", entry.agent)
+        case t.HandedToStaff():
+            yield GuardDecision("staff", "handed")
+        case t.StaffSaid():
+            yield GuardDecision("staff", entry.what)
         case e.SummaryWritten():
             yield GuardDecision("summary", "written")
         case e.SummaryFailed():

@@ -10,7 +10,6 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, TypeAdapter
 
 from sureloop.protocol.failures import ModelFault, RefusalCode, SpeechCode
-from sureloop.protocol.record import Record
 from sureloop.protocol.values import (
     Audio,
     Caller,
@@ -21,6 +20,8 @@ from sureloop.protocol.values import (
     Outcome,
     Question,
 )
+from sureloop_platform.thread.logged import Logged
+from sureloop_platform.thread.team_entries import TeamEntry
 from sureloop_platform.thread.values import (
     Citation,
     Decider,
@@ -30,6 +31,7 @@ from sureloop_platform.thread.values import (
     Guard,
     Held,
     Origin,
+    Parent,
     Retry,
     Sequel,
     Showing,
@@ -40,15 +42,7 @@ from sureloop_platform.thread.values import (
 )
 
 
-class _Logged(Record):
-    v: Literal[1] = 1
-    seq: int = 0
-    at: float = 0
-    turn: int = 0
-    run_id: str = ""
-
-
-class RunAccepted(_Logged):
+class RunAccepted(Logged):
     kind: Literal["run_accepted"] = "run_accepted"
     purpose: Literal["ask", "again", "resume"]
     agent: str
@@ -70,21 +64,22 @@ class RunAccepted(_Logged):
     # The platform opened it because of something that the model began.
     chained: bool = False
     sequel: Sequel | None = None
+    parent: Parent | None = None
 
 
-class RunJoined(_Logged):
+class RunJoined(Logged):
     """The request brought nothing new, so its client is shown what `turn` did or is doing."""
 
     kind: Literal["run_joined"] = "run_joined"
 
 
-class RunRefused(_Logged):
+class RunRefused(Logged):
     kind: Literal["run_refused"] = "run_refused"
     code: RefusalCode
     message: str
 
 
-class UserSaid(_Logged):
+class UserSaid(Logged):
     kind: Literal["user_said"] = "user_said"
     message_id: str
     text: str
@@ -92,7 +87,7 @@ class UserSaid(_Logged):
     audio: Audio | None = None
     # No model is given it until it has passed its agent's checks.
     held: bool = False
-    # Unless it is `user`, a schedule or a trigger said it in their place.
+    # Unless it is `user`, a schedule, a trigger or another agent said it in their place.
     origin: Origin = "user"
     # A trigger's. It is outside content, and no client is shown it.
     payload: str | None = None
@@ -100,14 +95,14 @@ class UserSaid(_Logged):
     steers: bool = False
 
 
-class SpeechSent(_Logged):
+class SpeechSent(Logged):
     """The turn's voice messages are with the asr service. Its time limit is paused meanwhile."""
 
     kind: Literal["speech_sent"] = "speech_sent"
     deadline: float
 
 
-class SpeechHeard(_Logged):
+class SpeechHeard(Logged):
     kind: Literal["speech_heard"] = "speech_heard"
     # The entry of the voice message.
     said_seq: int
@@ -115,19 +110,22 @@ class SpeechHeard(_Logged):
     error: SpeechCode | None = None
 
 
-class TurnBegan(_Logged):
+class TurnBegan(Logged):
     kind: Literal["turn_began"] = "turn_began"
     seconds: float
     # It checks the messages that earlier turns left unchecked, before its own.
     checks_earlier: bool = False
+    # Set if the thread has been handed off, from the agent that its request named to this one.
+    agent: str | None = None
+    agent_version: str | None = None
 
 
-class StageBegan(_Logged):
+class StageBegan(Logged):
     kind: Literal["stage_began"] = "stage_began"
     stage: int
 
 
-class AttemptStarted(_Logged):
+class AttemptStarted(Logged):
     """Claims a model call. The attempt's id is also that of the message which it may become."""
 
     kind: Literal["attempt_started"] = "attempt_started"
@@ -139,7 +137,7 @@ class AttemptStarted(_Logged):
     images: bool = False
 
 
-class AttemptFailed(_Logged):
+class AttemptFailed(Logged):
     kind: Literal["attempt_failed"] = "attempt_failed"
     attempt_id: str
     # None if the turn was stopped before the model said anything.
@@ -151,7 +149,7 @@ class AttemptFailed(_Logged):
     tokens: int = 0
 
 
-class ModelReplied(_Logged):
+class ModelReplied(Logged):
     kind: Literal["model_replied"] = "model_replied"
     message_id: str
     text: str = ""
@@ -169,14 +167,14 @@ class ModelReplied(_Logged):
     citations: tuple[Citation, ...] = ()
 
 
-class AnswerWithheld(_Logged):
+class AnswerWithheld(Logged):
     kind: Literal["answer_withheld"] = "answer_withheld"
     # What the model is told.
     missing: str
     guard: Literal["finish", "output"] = "finish"
 
 
-class CallQueued(_Logged):
+class CallQueued(Logged):
     """The call has effects, and waits for those that the model wrote before it."""
 
     kind: Literal["call_queued"] = "call_queued"
@@ -186,7 +184,7 @@ class CallQueued(_Logged):
     checked: bool = False
 
 
-class CallSent(_Logged):
+class CallSent(Logged):
     kind: Literal["call_sent"] = "call_sent"
     call_id: str
     toolset: str
@@ -202,7 +200,7 @@ class CallSent(_Logged):
     secret: str | None = None
 
 
-class ApprovalAsked(_Logged):
+class ApprovalAsked(Logged):
     kind: Literal["approval_asked"] = "approval_asked"
     call_id: str
     question: Question
@@ -211,7 +209,7 @@ class ApprovalAsked(_Logged):
     restored: str | None = None
 
 
-class CallApproved(_Logged):
+class CallApproved(Logged):
     kind: Literal["call_approved"] = "call_approved"
     call_id: str
     edited_arguments: str | None = None
@@ -220,21 +218,21 @@ class CallApproved(_Logged):
     by: Decider | None = None
 
 
-class InquiryAnswered(_Logged):
+class InquiryAnswered(Logged):
     kind: Literal["inquiry_answered"] = "inquiry_answered"
     call_id: str
     # None if the user declined.
     text: str | None
 
 
-class CallbackAwaited(_Logged):
+class CallbackAwaited(Logged):
     kind: Literal["callback_awaited"] = "callback_awaited"
     call_id: str
     message: str
     expires_at: float
 
 
-class CalledBackEarly(_Logged):
+class CalledBackEarly(Logged):
     """Its tool has not returned yet."""
 
     kind: Literal["called_back_early"] = "called_back_early"
@@ -242,13 +240,13 @@ class CalledBackEarly(_Logged):
     outcome: Outcome
 
 
-class FrontendAsked(_Logged):
+class FrontendAsked(Logged):
     kind: Literal["frontend_asked"] = "frontend_asked"
     call_id: str
     expires_at: float
 
 
-class CallDeferred(_Logged):
+class CallDeferred(Logged):
     """The call outlives its turn, and its one result says so. Its later entries belong to that turn too."""
 
     kind: Literal["call_deferred"] = "call_deferred"
@@ -258,7 +256,7 @@ class CallDeferred(_Logged):
     key: str
 
 
-class CallSettled(_Logged):
+class CallSettled(Logged):
     """How a pending call ended."""
 
     kind: Literal["call_settled"] = "call_settled"
@@ -278,7 +276,7 @@ class CallSettled(_Logged):
         return late_id(self.call_id)
 
 
-class OutcomeTold(_Logged):
+class OutcomeTold(Logged):
     """Stands in the place of a user's message, in the turn that the platform opens for a settled call."""
 
     kind: Literal["outcome_told"] = "outcome_told"
@@ -290,7 +288,7 @@ class OutcomeTold(_Logged):
     effect_key: str | None = None
 
 
-class CallFinished(_Logged):
+class CallFinished(Logged):
     kind: Literal["call_finished"] = "call_finished"
     call_id: str
     tool: str
@@ -316,7 +314,7 @@ class CallFinished(_Logged):
         return result_id(self.call_id)
 
 
-class ResultCameLate(_Logged):
+class ResultCameLate(Logged):
     """The truth about a call that ended as `outcome_unknown`."""
 
     kind: Literal["result_came_late"] = "result_came_late"
@@ -331,7 +329,7 @@ class ResultCameLate(_Logged):
         return late_id(self.call_id)
 
 
-class HookSent(_Logged):
+class HookSent(Logged):
     """A read that the agent's file asks for, and not the model: one of its `context` tools or `checks`."""
 
     kind: Literal["hook_sent"] = "hook_sent"
@@ -343,7 +341,7 @@ class HookSent(_Logged):
     deadline: float
 
 
-class ContextRead(_Logged):
+class ContextRead(Logged):
     kind: Literal["context_read"] = "context_read"
     call_id: str
     tool: str
@@ -355,7 +353,7 @@ class ContextRead(_Logged):
         return result_id(self.call_id)
 
 
-class TextChecked(_Logged):
+class TextChecked(Logged):
     """One check's verdict. It belongs to the turn of the message that it is `about`."""
 
     kind: Literal["text_checked"] = "text_checked"
@@ -370,7 +368,7 @@ class TextChecked(_Logged):
     released: bool = False
 
 
-class SummaryStarted(_Logged):
+class SummaryStarted(Logged):
     """Claims a model call that no turn waits for. It belongs to the last turn that it is to cover."""
 
     kind: Literal["summary_started"] = "summary_started"
@@ -381,7 +379,7 @@ class SummaryStarted(_Logged):
     expires_at: float
 
 
-class SummaryWritten(_Logged):
+class SummaryWritten(Logged):
     """Prompts hold it in the place of every turn up to its own."""
 
     kind: Literal["summary_written"] = "summary_written"
@@ -397,7 +395,7 @@ class SummaryWritten(_Logged):
     tokens: int = 0
 
 
-class SummaryFailed(_Logged):
+class SummaryFailed(Logged):
     kind: Literal["summary_failed"] = "summary_failed"
     summary_id: str
     fault: ModelFault
@@ -405,14 +403,14 @@ class SummaryFailed(_Logged):
     tokens: int = 0
 
 
-class StopDecided(_Logged):
+class StopDecided(Logged):
     """The turn ends as soon as its runners have said what became of their calls."""
 
     kind: Literal["stop_decided"] = "stop_decided"
     stop: Stop
 
 
-class NoticeGiven(_Logged):
+class NoticeGiven(Logged):
     """An assistant message in the platform's words."""
 
     kind: Literal["notice_given"] = "notice_given"
@@ -422,7 +420,7 @@ class NoticeGiven(_Logged):
     about_images: bool = False
 
 
-class RunEnded(_Logged):
+class RunEnded(Logged):
     kind: Literal["run_ended"] = "run_ended"
     status: Ending | Literal["waiting"]
     stop: Stop | None = None
@@ -430,20 +428,20 @@ class RunEnded(_Logged):
     result: str | None = None
 
 
-class TurnEnded(_Logged):
+class TurnEnded(Logged):
     kind: Literal["turn_ended"] = "turn_ended"
     status: Ending
     refused: bool = False
 
 
-class PresenceChanged(_Logged):
+class PresenceChanged(Logged):
     """The run's client has left, or one has attached again."""
 
     kind: Literal["presence_changed"] = "presence_changed"
     left: bool
 
 
-class ThreadChanged(_Logged):
+class ThreadChanged(Logged):
     """None leaves a field as it was."""
 
     kind: Literal["thread_changed"] = "thread_changed"
@@ -451,7 +449,7 @@ class ThreadChanged(_Logged):
     archived: bool | None = None
 
 
-class FeedbackGiven(_Logged):
+class FeedbackGiven(Logged):
     """It belongs to the turn of the message that it is `about`. No `rating` takes it back."""
 
     kind: Literal["feedback_given"] = "feedback_given"
@@ -460,7 +458,7 @@ class FeedbackGiven(_Logged):
     comment: str | None = None
 
 
-class Forked(_Logged):
+class Forked(Logged):
     """The entries before this one are copies from another thread, and keep their numbers."""
 
     kind: Literal["forked"] = "forked"
@@ -471,17 +469,17 @@ class Forked(_Logged):
     taints: bool = False
 
 
-class DeletionAsked(_Logged):
+class DeletionAsked(Logged):
     kind: Literal["deletion_asked"] = "deletion_asked"
 
 
-class ThreadDeleted(_Logged):
+class ThreadDeleted(Logged):
     """The tombstone. Of the entries before it, only run ids remain."""
 
     kind: Literal["thread_deleted"] = "thread_deleted"
 
 
-class FilesErased(_Logged):
+class FilesErased(Logged):
     kind: Literal["files_erased"] = "files_erased"
     epoch: int
 
@@ -528,7 +526,8 @@ Entry = Annotated[
     | Forked
     | DeletionAsked
     | ThreadDeleted
-    | FilesErased,
+    | FilesErased
+    | TeamEntry,
     Field(discriminator="kind"),
 ]
 ENTRY: TypeAdapter[Entry] = TypeAdapter(Entry)

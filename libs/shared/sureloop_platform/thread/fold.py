@@ -7,7 +7,7 @@ from sureloop.protocol.record import replace
 from sureloop.protocol.text import shorten
 from sureloop.protocol.values import FileRef
 from sureloop_platform.thread import entries as e
-from sureloop_platform.thread import fold_calls, fold_hooks, fold_window
+from sureloop_platform.thread import fold_calls, fold_hooks, fold_team, fold_window
 from sureloop_platform.thread.state import Attempt, Clip, EndedTurn, OpenCall, Speech, State, Tail, Turn
 from sureloop_platform.thread.values import Edit, Retry
 
@@ -19,13 +19,15 @@ def fold(entries: Iterable[e.Entry]) -> State:
 
 
 def apply(state: State, entry: e.Entry) -> State:
-    """Every kind of entry is named here, so mypy reports a new one until it is."""
-    state = replace(state, head=entry.seq)
+    """Every kind of entry is named here or in `fold_team`, so mypy reports a new one until it is."""
+    is_news = state.parent is not None and fold_team.is_news(state, entry)
+    state = replace(state, head=entry.seq, news=entry.seq if is_news else state.news)
     match entry:
         case e.RunAccepted():
             state = replace(state, tainted=state.tainted or entry.taints, throwaway=entry.throwaway)
             if entry.purpose == "resume":
                 return replace(state, turn=_resumed(state.current, entry))
+            state = fold_team.undo_handoffs(state, entry) if state.handoffs else state
             return _enqueue(_edited(state, entry.edit) if entry.edit else state, entry)
         case e.UserSaid():
             state = replace(_titled(state, entry.text), said=state.said + 1)
@@ -36,7 +38,9 @@ def apply(state: State, entry: e.Entry) -> State:
                 state.queue[0], began_seq=entry.seq, running_since=entry.at, seconds_left=entry.seconds
             )
             state = replace(state, turn=began, queue=state.queue[1:], agent=began.agent)
-            return fold_hooks.take_over(state, entry)
+            return fold_hooks.take_over(
+                fold_team.begin_turn(state, entry) if state.handoffs else state, entry
+            )
         case e.SpeechSent():
             speech = replace(state.current.speech, sent_at=entry.at, deadline=entry.deadline)
             return replace(state, turn=replace(state.current, speech=speech))
@@ -96,6 +100,7 @@ def apply(state: State, entry: e.Entry) -> State:
             state = replace(state, over_at=entry.at) if state.throwaway else state
             return replace(state, turn=_paused(state.current, entry)) if entry.status == "waiting" else state
         case e.TurnEnded():
+            state = fold_team.end_turn_with_staff(state, state.staff, entry) if state.staff else state
             return _end_turn(fold_hooks.keep_unchecked(state, entry), entry)
         case e.PresenceChanged():
             return _change_turn(
@@ -109,15 +114,17 @@ def apply(state: State, entry: e.Entry) -> State:
             effects = tuple({it.call_id: it for it in (*state.effects_before_fork, *entry.effects)}.values())
             # A pending call stays with the thread that made it.
             state = replace(state, title=entry.title, renamed=entry.renamed, pending=(), summarising=None)
-            return replace(state, tainted=tainted, effects_before_fork=effects)
+            return replace(state, tainted=tainted, effects_before_fork=effects, dismissing=(), staff=None)
         case e.DeletionAsked():
-            return replace(state, deleting=True, summarising=None)
+            return replace(state, deleting=True, summarising=None, staff=None)
         case e.ThreadDeleted():
             return State(head=entry.seq, epoch=entry.seq, unerased=(*state.unerased, state.epoch))
         case e.FilesErased():
             return replace(state, unerased=tuple(epoch for epoch in state.unerased if epoch != entry.epoch))
         case e.RunJoined() | e.RunRefused() | e.FeedbackGiven():
             return state
+        case _:
+            return fold_team.apply(state, entry)
 
 
 def _resumed(turn: Turn, run: e.RunAccepted) -> Turn:
@@ -187,8 +194,10 @@ def _enqueue(state: State, entry: e.RunAccepted) -> State:
         turn = replace(turn, had_effects=last.had_effects, done=last.done, unmet=last.unmet)
     if entry.sequel:
         turn = replace(turn, stage=entry.sequel.stage, since=entry.sequel.since)
+    if parent := entry.parent or state.parent:
+        turn = replace(turn, effect_keys=parent.effect_keys, doubted_tools=parent.doubted_tools)
     unchecked = fold_hooks.still_to_check(state.unchecked, entry)
-    state = replace(state, unchecked=unchecked, unattended=turn.unattended)
+    state = replace(state, unchecked=unchecked, unattended=turn.unattended, parent=parent)
     turns, queue = max(state.turns, entry.turn), (*state.queue, turn)
     return replace(state, turns=turns, queue=queue, unheard=None, effects_before_fork=())
 

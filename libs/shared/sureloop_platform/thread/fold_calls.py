@@ -3,8 +3,10 @@
 from sureloop.protocol.record import replace
 from sureloop.protocol.values import Inquiry, UserAnswer
 from sureloop_platform.thread import entries as e
+from sureloop_platform.thread import fold_team
 from sureloop_platform.thread import state as s
 from sureloop_platform.thread.summaries import gist, past_call
+from sureloop_platform.thread.team_state import Delegated
 from sureloop_platform.thread.values import Effected, Sequel
 
 # How much of the past a state remembers.
@@ -69,12 +71,14 @@ def settle(state: s.State, entry: e.CallSettled) -> s.State:
 
     def warned(turn: s.Turn) -> s.Turn:
         """It has not been told yet, and may make the same call."""
+        if isinstance(child := pending.call.phase, Delegated):
+            return fold_team.warned(turn, child.effects)
         if entry.outcome.error == "outcome_unknown":
             return replace(turn, doubted_tools=(*turn.doubted_tools, entry.tool))
         return turn if entry.outcome.error else replace(turn, effect_keys=(*turn.effect_keys, pending.key))
 
     return replace(
-        _remember(state, pending.call, entry),
+        _remember(fold_team.let_go(state, pending.call), pending.call, entry),
         turn=state.turn and warned(state.turn),
         queue=tuple(map(warned, state.queue)),
         pending=tuple(other for other in state.pending if other is not pending),
@@ -100,6 +104,7 @@ def finish(state: s.State, entry: e.CallFinished) -> s.State:
         past_calls=(*turn.past_calls, past_call(call, entry.outcome))[-_PAST_CALLS:],
         doubted_tools=turn.doubted_tools + (call.name,) * is_unknown,
     )
+    state = state if entry.pending else fold_team.let_go(state, call)
     return replace(_remember(state, call, entry), turn=turn, tainted=state.tainted or entry.taints)
 
 

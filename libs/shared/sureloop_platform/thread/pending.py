@@ -4,11 +4,15 @@ from typing import Any
 
 from sureloop_platform.locales import iso_time
 from sureloop_platform.thread.state import Asked, AwaitsCallback, Pending, Sent
+from sureloop_platform.thread.team_state import Delegated
 
 
 def described(pending: Pending) -> dict[str, Any]:
     call = pending.call
     phase, on = call.phase, "approval"
+    if isinstance(phase, Delegated):
+        assert phase.pending is not None
+        return phase.pending
     if isinstance(phase, AwaitsCallback):
         on, message, expires_at = "callback", phase.message, phase.expires_at
     elif isinstance(phase, Asked):

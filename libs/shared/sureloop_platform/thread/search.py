@@ -19,6 +19,7 @@ from sureloop_platform.thread import branches
 from sureloop_platform.thread import entries as e
 from sureloop_platform.thread.formats import READING_COST, Unreadable, read_entry
 from sureloop_platform.thread.queries import body_size
+from sureloop_platform.thread.team_entries import StaffSaid
 from sureloop_platform.thread.terms import terms_in
 
 # PostgreSQL's `tsvector` holds 1 MiB. The newest words are kept.
@@ -145,7 +146,7 @@ def _words(bodies: Sequence[str]) -> list[str]:
     return [
         f"{entry.text} {transcripts.get(entry.seq, '')}"
         for entry in shown
-        if isinstance(entry, e.UserSaid) or (isinstance(entry, e.ModelReplied) and entry.shown)
+        if isinstance(entry, e.UserSaid | StaffSaid) or (isinstance(entry, e.ModelReplied) and entry.shown)
     ]
 
 

@@ -6,13 +6,16 @@ from pydantic import Field
 
 from sureloop.protocol.record import Record
 from sureloop.protocol.values import Audio, Caller, Effect, OnDisconnect, Outcome, Question, UserAnswer
+from sureloop_platform.thread.team_state import Delegated, Handoff, WithStaff
 from sureloop_platform.thread.values import (
     Decider,
     Edit,
     Effected,
     Ending,
     Held,
+    OpenQuestion,
     Origin,
+    Parent,
     Retry,
     Sequel,
     Showing,
@@ -25,7 +28,7 @@ FORMAT: Final = 2
 # A thread with so many turns in its queue takes no more from triggers.
 MAX_TRIGGERED = 100
 
-Status = Ending | Literal["running", "waiting"]
+Status = Ending | Literal["running", "waiting", "with_staff"]
 
 
 class Written(Record):
@@ -100,7 +103,8 @@ class OpenCall(Record):
     # What came to its callback before its tool had returned.
     early: Outcome | None = None
     phase: Annotated[
-        Written | Queued | Sent | Asked | AwaitsCallback | WithFrontend, Field(discriminator="kind")
+        Written | Queued | Sent | Asked | AwaitsCallback | WithFrontend | Delegated,
+        Field(discriminator="kind"),
     ] = Written()
 
     @property
@@ -114,6 +118,22 @@ class OpenCall(Record):
         """Of its latest question. It is an interrupt's id, and an approval's."""
         number = self.phase.number if isinstance(self.phase, Asked) else self.shown and self.shown.number
         return f"{self.id}.{number}" if number else self.id
+
+    @property
+    def questions(self) -> tuple[OpenQuestion, ...]:
+        """Its own, or its sub-agent's."""
+        if not isinstance(asked := self.phase, Asked):
+            return asked.questions if isinstance(asked, Delegated) else ()
+        own = OpenQuestion(
+            call_id=self.id,
+            tool=self.name,
+            arguments=self.arguments,
+            question=asked.question,
+            number=asked.number,
+            expires_at=asked.expires_at,
+            changed=asked.number > 0 and not (self.shown and self.shown.review),
+        )
+        return (own,)
 
 
 class Pending(Record):
@@ -256,11 +276,15 @@ class Turn(Record):
     calls: tuple[OpenCall, ...] = ()
     past_calls: tuple[PastCall, ...] = ()
     doubted_tools: tuple[str, ...] = ()
+    # Those of them that a sub-agent called. `State.doubts` lacks these.
+    doubted_below: tuple[str, ...] = ()
     had_effects: bool = False
     # The tools with effects that succeeded, and how often.
     done: dict[str, int] = {}
     effect_keys: tuple[str, ...] = ()
     unmet: tuple[Unmet, ...] = ()
+    # False if it only shows what staff said.
+    needs_answer: bool = True
     # Whether its latest run has shown the user any words.
     has_spoken: bool = False
     # A message has joined it that no model call has had yet.
@@ -287,6 +311,10 @@ class Turn(Record):
     @property
     def hooks(self) -> tuple[OpenCall, ...]:
         return (*(self.context_calls or ()), *filter(None, [self.check]))
+
+    @property
+    def questions(self) -> list[OpenQuestion]:
+        return [question for call in self.calls for question in call.questions]
 
     def seconds_left_at(self, now: float) -> float:
         until = self.speech.sent_at or now
@@ -363,6 +391,15 @@ class State(Record):
     has_documents: bool = False
     # What `search_tools` has found, the oldest first.
     found_tools: tuple[str, ...] = ()
+    # The children that nothing waits for any more, until they have stopped.
+    dismissing: tuple[Delegated, ...] = ()
+    # These three are a child's. `news` is its latest entry that its parent should hear of.
+    parent: Parent | None = None
+    news: int = 0
+    dismissed: bool = False
+    # The last one's target has the thread.
+    handoffs: tuple[Handoff, ...] = ()
+    staff: WithStaff | None = None
     throwaway: bool = False
     # When a throwaway thread's run ended.
     over_at: float | None = None
@@ -390,6 +427,8 @@ class State(Record):
     def status(self) -> Status:
         if self.turn:
             return "waiting" if self.turn.waiting else "running"
+        if self.staff:
+            return "with_staff"
         return self.last.status if self.last else "completed"
 
     def open_call(self, call_id: str) -> OpenCall | None:
@@ -405,11 +444,26 @@ class State(Record):
     @property
     def agent_versions(self) -> set[str]:
         """Those that a decision may need."""
-        return {it.agent_version for it in self.unfinished} | {it.agent_version for it in self.pending}
+        versions = {it.agent_version for it in self.unfinished} | {it.agent_version for it in self.pending}
+        return versions | {self.staff.agent_version} if self.staff else versions
+
+    def child(self, call_id: str) -> Delegated | None:
+        if (call := self.any_call(call_id)) and isinstance(call.phase, Delegated):
+            return call.phase
+        return next((it for it in self.dismissing if it.child.id == call_id), None)
+
+    @property
+    def is_closing(self) -> bool:
+        """What it has under way is being stopped, and nothing is to follow."""
+        return self.deleting or self.dismissed
+
+    @property
+    def needs_model(self) -> bool:
+        return self.current.needs_answer and self.staff is None
 
     @property
     def is_idle(self) -> bool:
-        return self.turn is None and not self.pending
+        return self.turn is None and not (self.pending or self.dismissing)
 
     @property
     def latest_run_id(self) -> str | None:

@@ -22,9 +22,11 @@ from sureloop.runtime import clock
 from sureloop_platform.db.tables import (
     approvals,
     audit,
+    child_effects,
     deciders,
     entries,
     feedback,
+    handovers,
     memories,
     schedules,
     threads,
@@ -140,6 +142,9 @@ class ThreadLog:
             # The append that came first was to another thread, for the same event.
             if triggered in records and await self.triggered_in(records[triggered][0]["run_id"]):
                 return False
+            for claim in records.get(child_effects, ()):
+                if claim["effect_key"] in await self.effects_of_family(claim["family"]):
+                    return False
             raise
 
     async def erase(self, thread: Thread, through: int) -> None:
@@ -244,12 +249,16 @@ class ThreadLog:
         rows = await self._database.fetch(queries.OVERDUE, now=now, limit=limit)
         return [Thread(user_id=user_id, id=thread_id) for user_id, thread_id in rows]
 
-    async def census(self, overdue_before: float) -> tuple[int, int]:
-        """How many threads await an approval, and how many are overdue. Only unfinished ones are read."""
-        asks = threads.c.awaits_approval
-        counts = select(func.count().filter(asks), func.count().filter(threads.c.due_at < overdue_before))
-        [(waiting, overdue)] = await self._rows(counts.where(threads.c.due_at.is_not(None)))
-        return waiting, overdue
+    async def census(self, overdue_before: float) -> dict[str, int]:
+        """How many threads are in each of some states. Only unfinished ones are read."""
+        states = {
+            "awaiting_approval": threads.c.awaits_approval,
+            "with_staff": threads.c.status == "with_staff",
+            "overdue": threads.c.due_at < overdue_before,
+        }
+        counts = select(*(func.count().filter(it) for it in states.values()))
+        [row] = await self._rows(counts.where(threads.c.due_at.is_not(None)))
+        return dict(zip(states, row, strict=True))
 
     async def known(self, thread: Thread, run_id: str, message_ids: Collection[str]) -> Known:
         ids = json.dumps(list(message_ids)) if self._database.is_sqlite else list(message_ids)
@@ -267,6 +276,11 @@ class ThreadLog:
         rows = await self._database.fetch(queries.TRIGGERED, run_id=run_id)
         return rows[0][0] if rows else None
 
+    async def effects_of_family(self, family: str) -> dict[str, str]:
+        """By effect key: the key of the child thread that sent that write."""
+        columns = child_effects.c.effect_key, child_effects.c.thread
+        return dict(map(tuple, await self._rows(select(*columns).filter_by(family=family))))
+
     async def message(self, thread: Thread, message_id: str) -> Entry | None:
         return next(iter(await self._entries(thread, queries.MESSAGE, id=message_id, limit=1)), None)
 
@@ -278,10 +292,11 @@ class ThreadLog:
         rows = await self._rows(select(threads.c.user_id, threads.c.thread_id).filter_by(key=key))
         return next((Thread(user_id=user_id, id=thread_id) for user_id, thread_id in rows), None)
 
-    async def throwaways_of(self, thread: Thread) -> list[Thread]:
-        ours = threads.c.user_id == thread.user_id, threads.c.thread_id.startswith(f"throwaway/{thread.key}/")
+    async def named_alike(self, like: Thread) -> list[Thread]:
+        """The user's threads whose ids begin with this one's."""
+        ours = threads.c.user_id == like.user_id, threads.c.thread_id.startswith(like.id)
         rows = await self._rows(select(threads.c.thread_id).where(*ours))
-        return [Thread(user_id=thread.user_id, id=thread_id) for (thread_id,) in rows]
+        return [Thread(user_id=like.user_id, id=thread_id) for (thread_id,) in rows]
 
     async def after(self, thread: Thread, seq: int, limit: int = 500) -> list[Entry]:
         """Each entry whole."""
@@ -370,11 +385,15 @@ def _erasure_of_records(thread: Thread) -> list[Executable]:
         delete(deciders).filter_by(**ours),
         delete(schedules).filter_by(**ours),
         delete(memories).filter_by(**ours),
+        delete(handovers).filter_by(**ours),
+        delete(child_effects).filter_by(thread=thread.key),
         update(audit).filter_by(**ours).values(thread_id=None, arguments=audit.c.numbers),
     ]
 
 
 def _thread_row(thread: Thread, state: State, due_at: float | None, updated_at: float) -> dict[str, Any]:
+    # A child's questions for the user are its root's.
+    counted = OnApprover if thread.is_child else OnUser | OnApprover
     return {
         "key": thread.key,
         "user_id": thread.user_id,
@@ -387,10 +406,10 @@ def _thread_row(thread: Thread, state: State, due_at: float | None, updated_at: 
         "title": state.title if state.exists else "",
         "agent": state.agent,
         "status": state.status,
-        "deleted": not state.exists or state.throwaway,
+        "deleted": not state.exists or thread.is_hidden,
         "archived": state.archived,
         "indexed": False,
-        "awaits_approval": any(isinstance(wait, OnUser | OnApprover) for wait in waits(state)),
+        "awaits_approval": any(isinstance(wait, counted) for wait in waits(state)),
         "has_unknown_calls": bool(state.doubts),
     }
 

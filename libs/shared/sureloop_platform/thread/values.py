@@ -2,16 +2,20 @@
 
 from typing import Any, Literal
 
+from sureloop.protocol.events import Decision
 from sureloop.protocol.failures import StopCode
 from sureloop.protocol.record import Record
+from sureloop.protocol.values import Question
 
 Ending = Literal["completed", "failed", "cancelled"]
 # Whether an attempt's text reaches the user. `unless_brief`: unless it is a note for the next stage.
 Showing = Literal["shown", "hidden", "unless_brief"]
 # What opened a run.
-Origin = Literal["user", "approval", "callback", "schedule", "trigger"]
+Origin = Literal["user", "approval", "callback", "schedule", "trigger", "parent", "staff"]
 # What a text is that waits for its agent's checks. A `remark` is the words beside a reply's calls.
 Held = Literal["input", "remark", "answer", "giving_up"]
+# How a sub-agent stands. `pending`: its turn has ended, but not all of its calls.
+ChildStatus = Literal["running", "asking", "pending", "over"]
 Guard = Literal["known_tool", "stage", "scopes", "arguments", "repeat", "budget", "circuit", "approval"]
 
 
@@ -130,3 +134,57 @@ class Retry(Record):
     wrote_call_as_text: bool = False
     without_history: bool = False
     without_images: bool = False
+
+
+class Subagent(Record):
+    # Of the call that gave it its task.
+    id: str
+    name: str
+
+
+class OpenQuestion(Record):
+    """What a turn waits for its user to decide or answer."""
+
+    call_id: str
+    tool: str
+    arguments: str
+    question: Question
+    number: int
+    expires_at: float
+    # The user has decided this call before, and something has changed since.
+    changed: bool
+    # The sub-agents down to the one whose call it is. Empty for the turn's own.
+    path: tuple[Subagent, ...] = ()
+
+    @property
+    def id(self) -> str:
+        return f"{self.call_id}.{self.number}" if self.number else self.call_id
+
+
+class Budget(Record):
+    tokens: int
+    tool_calls: int
+
+
+class Parent(Record):
+    """Whose task a child thread has. Its root is the user's own thread."""
+
+    thread_id: str
+    call_id: str
+    root_id: str
+    root_call_id: str
+    depth: int
+    # The same for all that descend from one reply of the root's, and so may run side by side.
+    family: str
+    budget: Budget
+    # Of the parent's turn. What that must not repeat unasked, the child must not either.
+    effect_keys: tuple[str, ...] = ()
+    doubted_tools: tuple[str, ...] = ()
+
+
+class AnswersForChild(Record):
+    # Which of its pauses they end.
+    paused_seq: int
+    decisions: tuple[Decision, ...]
+    # The user has written too, which closes the questions that these leave open.
+    closes_all: bool

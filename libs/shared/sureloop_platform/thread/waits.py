@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from sureloop_platform.thread import state as s
+from sureloop_platform.thread.team_state import Delegated
 
 RESEND_SECONDS = 3
 # How long a stopped turn waits for runners to say what became of their calls.
@@ -64,6 +65,31 @@ class OnCallback(_Wait):
 
 
 @dataclass(frozen=True)
+class OnChild(_Wait):
+    """It has no deadline of its own, since every wait of the child's has one.
+
+    Giving up would leave the child running. The child reads from its parent's state what it is to do.
+    """
+
+    call_id: str
+    # What of that state concerns it, so that it is told at once of a change.
+    concerns: tuple[object, ...] = ()
+    resend_seconds = RESEND_SECONDS
+
+
+@dataclass(frozen=True)
+class OnPendingChild(OnChild):
+    """It may take days. The child tells of its news, so this only makes up for a word that was lost."""
+
+    resend_seconds = 30
+
+
+@dataclass(frozen=True)
+class OnStaff(_Wait):
+    on_client = True
+
+
+@dataclass(frozen=True)
 class OnSpeech(_Wait):
     clip: s.Clip
     resend_seconds = RESEND_SECONDS
@@ -91,12 +117,26 @@ class OnDiscard(_Wait):
     """A throwaway thread is kept just long enough for its stream to be read."""
 
 
-Wait = OnRunner | OnUser | OnFrontend | OnApprover | OnCallback | OnSpeech | OnSummary | OnErasure | OnDiscard
+Wait = (
+    OnRunner
+    | OnUser
+    | OnFrontend
+    | OnApprover
+    | OnCallback
+    | OnChild
+    | OnStaff
+    | OnSpeech
+    | OnSummary
+    | OnErasure
+    | OnDiscard
+)
 
 
 def waits(state: s.State) -> list[Wait]:
     found = list(waits_of_turn(state.turn)) if state.turn else []
     found += waits_of_pending(state)
+    if state.staff:
+        found.append(OnStaff("staff", state.staff.expires_at))
     if begun := state.summarising:
         found.append(OnSummary("summary", begun.expires_at, begun.id))
     if state.deleting and state.is_idle:
@@ -121,6 +161,13 @@ def waits_of_turn(turn: s.Turn) -> Iterator[Wait]:
                 yield OnUser(f"{what} {call.name}", phase.expires_at, call)
             case s.WithFrontend():
                 yield OnFrontend(f"frontend tool {call.name}", phase.expires_at, call)
+            case Delegated(status="asking") if not turn.stop:
+                for it in phase.questions:
+                    what = "answer for" if it.question.inquiry else "approval of"
+                    yield OnUser(f"{what} {it.path[-1].name}'s {it.tool}", it.expires_at, call)
+            case Delegated():
+                concerns = turn.stop, turn.client_left, phase.answers
+                yield OnChild(f"agent {call.name}", math.inf, call.id, concerns)
             case s.Written() | s.Queued() | s.AwaitsCallback():
                 pass
 
@@ -128,11 +175,15 @@ def waits_of_turn(turn: s.Turn) -> Iterator[Wait]:
 def waits_of_pending(state: s.State) -> Iterator[Wait]:
     for call in (pending.call for pending in state.pending):
         if isinstance(phase := call.phase, s.Sent):
-            yield OnRunner(f"tool {phase.toolset}.{call.name}", phase.deadline, call, phase, state.deleting)
+            yield OnRunner(f"tool {phase.toolset}.{call.name}", phase.deadline, call, phase, state.is_closing)
         elif isinstance(phase, s.Asked):
             yield OnApprover(f"approval of {call.name} by {phase.question.approver}", phase.expires_at, call)
         elif isinstance(phase, s.AwaitsCallback):
             yield OnCallback(f"callback of {call.name}", phase.expires_at, call)
+        elif isinstance(phase, Delegated):
+            yield OnPendingChild(f"agent {call.name}", math.inf, call.id)
+    for it in state.dismissing:
+        yield OnChild(f"stop of agent {it.child.name}", math.inf, it.child.id)
 
 
 def holds_run(turn: s.Turn) -> bool:

@@ -7,22 +7,15 @@ from typing import Literal
 from sureloop.protocol.events import Decision, StartRun, UserMessage
 from sureloop.protocol.failures import RefusalCode
 from sureloop.protocol.record import replace
-from sureloop_agent_loop.core import endings, pending, speech, summaries
-from sureloop_agent_loop.core.answers import (
-    Answers,
-    by_message,
-    move_on,
-    open_answers,
-    settle,
-    words_to_check,
-)
+from sureloop_agent_loop.core import endings, handoffs, pending, speech, summaries
+from sureloop_agent_loop.core.answers import Answers, by_message, go_on, move_on, open_answers, words_to_check
 from sureloop_agent_loop.core.draft import Draft
 from sureloop_agent_loop.core.guards import taint
 from sureloop_agent_loop.core.inputs import Requested
 from sureloop_platform.agents.spec import Agent
 from sureloop_platform.thread import branches
 from sureloop_platform.thread import entries as e
-from sureloop_platform.thread.state import Queued, State, Turn
+from sureloop_platform.thread.state import State, Turn
 from sureloop_platform.thread.values import Edit
 
 MAX_QUEUE = 20
@@ -63,7 +56,7 @@ def admit(draft: Draft, requested: Requested) -> None:
     if request.replaces and messages:
         _edit(draft, requested, agent, messages)
     elif approves or (answers and not messages):
-        _resume(draft, request, answers, words + messages, closes_all=bool(messages))
+        resume(draft, request, answers, words + messages, closes_all=bool(messages))
     elif messages and _can_steer(draft, request, agent):
         draft.add(e.RunJoined(), run_id=request.run_id)
         _say(draft, agent, messages, draft.turn.number, draft.turn.run_id, steers=True)
@@ -78,7 +71,8 @@ def _can_steer(draft: Draft, request: StartRun, agent: Agent) -> bool:
     turn = draft.state.turn
     if agent.on_busy != "steer" or turn is None or turn.waiting or turn.stop or draft.state.queue:
         return False
-    is_alike = (turn.origin, turn.agent_version) == ("user", agent.version)
+    takes_it = handoffs.keeper(draft, request.agent, agent, request.caller) or agent
+    is_alike = (turn.origin, turn.agent_version) == ("user", takes_it.version) and not draft.state.staff
     return is_alike and not (request.caller.lacks(turn.caller.scopes) or turn.speech.clips)
 
 
@@ -88,6 +82,11 @@ def _edit(draft: Draft, requested: Requested, agent: Agent, messages: list[UserM
     if not (leaving := list(dropwhile(lambda entry: entry.message_id != request.replaces, said))):
         why = "That is not a message of the user's, or it has been edited away. Load the thread again."
         _refuse(draft, request, "invalid_input", why)
+        return
+    if draft.state.staff:
+        _refuse(
+            draft, request, "busy", "Staff have this thread, so nothing can be edited. Write again instead."
+        )
         return
     if any(_awaits_first_answer(draft.state, turn) for turn in draft.state.unfinished):
         why = "A scheduled message or an event has yet to be answered here. Let that happen, then edit."
@@ -113,7 +112,7 @@ def _awaits_first_answer(state: State, turn: Turn) -> bool:
     return turn.origin in ("schedule", "trigger") and not (turn is state.turn and turn.waiting)
 
 
-def _resume(
+def resume(
     draft: Draft, request: StartRun, answers: Answers, messages: list[UserMessage], *, closes_all: bool
 ) -> None:
     turn = draft.turn
@@ -125,9 +124,7 @@ def _resume(
     request = replace(request, caller=caller)
     run = _accepted(draft, request, "resume", turn.agent, turn.agent_version)
     _add(draft, request, run, turn.number, messages)
-    for call in turn.calls:
-        if call.id in answers or (closes_all and not isinstance(call.phase, Queued)):
-            settle(draft, request.run_id, call, answers.get(call.id))
+    go_on(draft, request.run_id, answers, closes_all=closes_all)
 
 
 def _ask(
@@ -178,8 +175,8 @@ def _repeat(draft: Draft, requested: Requested, agent: Agent) -> None:
     last = state.last if state.last and state.last.number == number else None
     after_result = _wants_new_answer_after_result(requested)
     # Stages and `finish` rules would begin anew, and ask for the same calls again.
-    keeps_calls = after_result and last is not None and not (agent.stages or agent.finish)
-    harmless = state.turn is None and (keeps_calls or not (last and last.had_effects))
+    keeps_calls = after_result and last is not None and not (agent.stages or agent.finish or state.handoffs)
+    harmless = not (state.turn or state.staff) and (keeps_calls or not (last and last.had_effects))
     # Only an explicit repeat is answered again. A duplicate of the first request joins its run.
     is_repeat = after_result or (request.repeats and not (answering or request.messages))
     if harmless and number == state.turns and is_repeat:

@@ -5,13 +5,14 @@ from collections.abc import Sequence
 from sureloop.protocol.events import Decision, FrontendResult, StartRun, UserMessage
 from sureloop.protocol.text import dump_json
 from sureloop.protocol.values import Outcome
-from sureloop_agent_loop.core import calls
+from sureloop_agent_loop.core import calls, children
 from sureloop_agent_loop.core.draft import Draft
 from sureloop_agent_loop.core.guards import firewall, taint
 from sureloop_agent_loop.core.toolbox import tool_of
 from sureloop_platform.agents.own_tools import ASK_USER
 from sureloop_platform.thread import entries as e
 from sureloop_platform.thread.state import Asked, OpenCall, Queued, WithFrontend
+from sureloop_platform.thread.team_state import Delegated
 
 Answers = dict[str, Decision | FrontendResult]
 
@@ -29,14 +30,15 @@ def is_inquiry(call: OpenCall) -> bool:
 def open_answers(draft: Draft, request: StartRun) -> Answers:
     """Answers to anything but an open question of their own kind are ignored."""
     turn = draft.state.turn
-    phases = {call.id: call.phase for call in turn.calls} if turn and turn.waiting else {}
+    if not (turn and turn.waiting):
+        return {}
+    numbers = {it.call_id: it.number for it in turn.questions}
     answers: Answers = {}
     for answer in request.answers:
-        phase = phases.get(answer.call_id)
         if isinstance(answer, Decision):
-            is_open = isinstance(phase, Asked) and phase.number == answer.question
+            is_open = numbers.get(answer.call_id) == answer.question
         else:
-            is_open = isinstance(phase, WithFrontend)
+            is_open = bool((call := turn.call(answer.call_id)) and isinstance(call.phase, WithFrontend))
         if is_open:
             answers.setdefault(answer.call_id, answer)
     return answers
@@ -47,9 +49,9 @@ def words_to_check(draft: Draft, answers: Answers) -> list[UserMessage]:
     if not (answers and draft.agent.checks.input):
         return []
     texts = (
-        (answer.answer if call.name == ASK_USER.name else not answer.approved and answer.reason)
-        for call in draft.turn.calls
-        if isinstance(answer := answers.get(call.id), Decision)
+        (answer.answer if asked.tool == ASK_USER.name else not answer.approved and answer.reason)
+        for asked in draft.turn.questions
+        if isinstance(answer := answers.get(asked.call_id), Decision)
     )
     return [UserMessage(id=draft.new_id("msg"), text=text) for text in texts if text]
 
@@ -57,16 +59,28 @@ def words_to_check(draft: Draft, answers: Answers) -> list[UserMessage]:
 def by_message(draft: Draft, request: StartRun, messages: Sequence[UserMessage], given: Answers) -> Answers:
     """A plain message answers the first open question, also where its client cancels that to send it."""
     turn = draft.state.turn
-    call = next(filter(is_inquiry, turn.calls), None) if turn and turn.waiting else None
-    if not (messages and turn and call):
+    asked = (
+        next((it for it in turn.questions if it.question.inquiry), None) if turn and turn.waiting else None
+    )
+    if not (messages and turn and asked):
         return {}
-    decided = given.get(call.id)
+    decided = given.get(asked.call_id)
     # No client need have been open when the platform's own run asked.
     has_seen_it = bool(given) or (turn.origin == "user" and request.seen_head >= turn.paused_seq)
     if not has_seen_it or (isinstance(decided, Decision) and decided.approved):
         return {}
     text = "\n".join(message.text for message in messages)
-    return {call.id: Decision(call_id=call.id, approved=True, answer=text)}
+    return {asked.call_id: Decision(call_id=asked.call_id, question=asked.number, approved=True, answer=text)}
+
+
+def go_on(draft: Draft, run_id: str, answers: Answers, *, closes_all: bool) -> None:
+    """The paused turn has been resumed."""
+    for call in draft.turn.calls:
+        if isinstance(call.phase, Delegated):
+            decisions = [it for it in answers.values() if isinstance(it, Decision)]
+            children.pass_down(draft, call.phase, decisions, closes_all=closes_all)
+        elif call.id in answers or (closes_all and not isinstance(call.phase, Queued)):
+            settle(draft, run_id, call, answers.get(call.id))
 
 
 def move_on(draft: Draft, run_id: str, answers: Answers) -> None:
@@ -78,6 +92,10 @@ def move_on(draft: Draft, run_id: str, answers: Answers) -> None:
 
 def settle(draft: Draft, run_id: str, call: OpenCall, answer: Decision | FrontendResult | None) -> None:
     match answer:
+        case _ if isinstance(call.phase, Delegated):
+            why = "The user wrote again, and did not approve what it asked."
+            children.abandon(draft, call, "denied", why, run_id=run_id)
+            return
         case Decision() if is_inquiry(call):
             _take_words(draft, run_id, call, answer.answer)
             return

@@ -28,7 +28,7 @@ def await_result(draft: Draft, call: OpenCall, sent: Sent, returned: Outcome) ->
         draft.add(e.CallDeferred(call_id=call.id, toolset=sent.toolset, effect=sent.effect, key=key))
         taints = taint.by_result(returned, always=sent.untrusted)
         pending.answer_as_pending(draft, call, draft.state.pending[-1], taints=taints)
-    if (outcome := call.early or (NEVER_CAME if draft.state.deleting else None)) is not None:
+    if (outcome := call.early or (NEVER_CAME if draft.state.is_closing else None)) is not None:
         settle(draft, call.id, outcome)
 
 

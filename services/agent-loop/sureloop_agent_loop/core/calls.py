@@ -10,6 +10,7 @@ from sureloop_platform.agents.own_tools import PLATFORM
 from sureloop_platform.agents.spec import Agent
 from sureloop_platform.thread.entries import CallFinished, ResultCameLate
 from sureloop_platform.thread.state import AwaitsCallback, OpenCall, Sent, WithFrontend
+from sureloop_platform.thread.team_state import Delegated
 from sureloop_platform.thread.values import Guard
 
 CANCELLED = Outcome.failure("cancelled", "The run was stopped before this call finished.")
@@ -66,8 +67,8 @@ def close(
 
 
 def evidence(draft: Draft, agent: Agent, call: OpenCall, outcome: Outcome) -> tuple[str, ...] | None:
-    """Only a runner's word is evidence, never a frontend's."""
-    if not isinstance(call.phase, Sent | AwaitsCallback):
+    """Only a runner's or a sub-agent's word is evidence, never a frontend's."""
+    if not isinstance(call.phase, Sent | AwaitsCallback | Delegated):
         return None
     is_read = isinstance(call.phase, Sent) and call.phase.effect == "read"
     holds = finish.conditions_met(agent, call.name, outcome, draft.world.whole_result)

@@ -16,17 +16,21 @@ from sureloop_agent_loop.core import (
     admission,
     answers,
     callbacks,
+    children,
     deletion,
     endings,
     expiry,
+    handoffs,
     hooks,
     openings,
+    parents,
     pending,
     presence,
     replies,
     retries,
     runner_answers,
     speech,
+    staff,
     summaries,
     vision,
 )
@@ -34,13 +38,16 @@ from sureloop_agent_loop.core.draft import Draft
 from sureloop_agent_loop.core.guards import firewall
 from sureloop_agent_loop.core.inputs import (
     Barred,
+    ChildSeen,
     FolderErased,
     Input,
     LogErased,
     ModelAnswered,
     ModelFailed,
     Opened,
+    ParentSeen,
     Requested,
+    StaffWrote,
     Summarised,
     Tick,
     World,
@@ -62,6 +69,12 @@ def decide(state: State, happened: Input, world: World) -> Draft:
             admission.admit(draft, happened)
         case Opened():
             openings.admit(draft, happened)
+        case StaffWrote():
+            staff.take(draft, happened)
+        case ParentSeen():
+            parents.follow(draft, happened)
+        case ChildSeen():
+            children.take_news(draft, happened)
         case CallBack():
             callbacks.take(draft, happened)
         case DecideApproval():
@@ -132,12 +145,14 @@ def _step(draft: Draft) -> bool:
         draft.add(RunEnded(status="waiting"))
     elif turn.stop:
         endings.end_stopped_turn(draft)
-    elif endings.stop_if_over_budget(draft):
+    elif draft.state.needs_model and endings.stop_if_over_budget(draft):
         pass
     elif turn.speech.clips:
         speech.send(draft)
     elif speech.is_interrupted(draft):
         endings.cancel(draft, turn.run_id)
+    elif not draft.state.needs_model:
+        endings.end_unanswered(draft)
     elif draft.world.takes_attempts and turn.retry.not_before <= draft.world.now:
         _start_attempt(draft)
     else:
@@ -147,8 +162,14 @@ def _step(draft: Draft) -> bool:
 
 def _begin_turn(draft: Draft, queued: Turn) -> None:
     agent = draft.world.agents[queued.agent_version]
+    keeper = handoffs.keeper(draft, queued.agent, agent, queued.caller) if queued.origin == "user" else None
     checks_earlier = bool(draft.state.unchecked and agent.checks.input) and queued.origin == "user"
-    began = TurnBegan(seconds=agent.limits.seconds, checks_earlier=checks_earlier)
+    began = TurnBegan(
+        seconds=(keeper or agent).limits.seconds,
+        checks_earlier=checks_earlier,
+        agent=draft.state.handoffs[-1].target if keeper else None,
+        agent_version=keeper.version if keeper else None,
+    )
     draft.add(began, turn=queued.number, run_id=queued.run_id)
 
 

@@ -15,7 +15,11 @@ def begin(draft: Draft, epoch: int) -> None:
     if state.deleting or epoch != state.epoch or not state.turns:
         return
     draft.add(DeletionAsked(), turn=0, run_id="")
-    for turn in reversed(state.unfinished):
+    stop_all(draft)
+
+
+def stop_all(draft: Draft) -> None:
+    for turn in reversed(draft.state.unfinished):
         endings.cancel(draft, turn.run_id)
     pending.withdraw(draft, draft.state.pending)
     for waiting in draft.state.pending:

@@ -1,6 +1,7 @@
 """Where a call goes once the firewall has passed it: to a person, a runner, the frontend, or the queue.
 
 Calls with effects run one at a time, in the order in which the model wrote them. Reads never wait.
+A sub-agent takes its place among them, but does not wait for another. A handover waits for every other call.
 """
 
 import json
@@ -8,14 +9,14 @@ from typing import Literal
 
 from sureloop.protocol.record import replace
 from sureloop.protocol.values import Answer, Cleared, Inquiry, Outcome, Question
-from sureloop_agent_loop.core import approvals, calls, pending
+from sureloop_agent_loop.core import approvals, calls, children, handoffs, pending, staff
 from sureloop_agent_loop.core.builtins.load_skill import LOAD_SKILL, load_skill
 from sureloop_agent_loop.core.builtins.search_tools import SEARCH_TOOLS
 from sureloop_agent_loop.core.draft import Draft
 from sureloop_agent_loop.core.guards.arguments import check_by, schema_problem
 from sureloop_agent_loop.core.prompt.offer import Offer
-from sureloop_agent_loop.core.toolbox import Toolbox, tool_of
-from sureloop_platform.agents.own_tools import ASK_USER, PLATFORM
+from sureloop_agent_loop.core.toolbox import Toolbox, hands_over, is_subagent, tool_of
+from sureloop_platform.agents.own_tools import ASK_USER, HAND_TO_STAFF, PLATFORM
 from sureloop_platform.agents.tool_matching import ServerTool
 from sureloop_platform.thread.entries import CallQueued, CallSent, FrontendAsked
 from sureloop_platform.thread.state import Asked, OpenCall, Queued, Sent
@@ -34,7 +35,7 @@ def next_move(draft: Draft, toolbox: Toolbox, call: OpenCall) -> Move:
         return "check"
     if why:
         return Question(why=why)
-    ahead = _effects_ahead(draft, toolbox, call) if spec.effect != "read" else []
+    ahead = _calls_ahead(draft, toolbox, call)
     # A person who is being asked about an earlier call should get all of this reply's questions at once.
     if can_check and spec.runner_asks and any(isinstance(other.phase, Asked) for other in ahead):
         return "check"
@@ -46,6 +47,12 @@ def to_server_tool(draft: Draft, tool: ServerTool, call: OpenCall, move: Move) -
         ask(draft, call, move)
     elif move == "wait":
         draft.add(CallQueued(call_id=call.id, tainted=approvals.was_tainted(draft, call)))
+    elif is_subagent(draft.agent, tool):
+        children.start(draft, call)
+    elif tool.spec is HAND_TO_STAFF:
+        staff.hand_over(draft, call)
+    elif hands_over(draft.agent, tool):
+        handoffs.transfer(draft, call)
     else:
         _send(draft, tool, call, check_only=move == "check")
 
@@ -121,11 +128,20 @@ def _send(draft: Draft, tool: ServerTool, call: OpenCall, *, check_only: bool = 
     draft.add(sent)
 
 
-def _effects_ahead(draft: Draft, toolbox: Toolbox, call: OpenCall) -> list[OpenCall]:
-    def has_effects(other: OpenCall) -> bool:
+def _calls_ahead(draft: Draft, toolbox: Toolbox, call: OpenCall) -> list[OpenCall]:
+    """Those that must end before this one may begin."""
+    own = toolbox.server[call.name]
+    if hands_over(draft.agent, own):
+        return [other for other in draft.turn.calls if other.id != call.id]
+    delegates = is_subagent(draft.agent, own)
+    if own.spec.effect == "read" and not delegates:
+        return []
+
+    def holds_up(other: OpenCall) -> bool:
         if isinstance(other.phase, Sent):
             return other.phase.effect != "read"
-        tool = toolbox.server.get(other.name)
-        return tool.spec.effect != "read" if tool else isinstance(other.phase, Queued)
+        if (tool := toolbox.server.get(other.name)) is None:
+            return isinstance(other.phase, Queued)
+        return tool.spec.effect != "read" or (is_subagent(draft.agent, tool) and not delegates)
 
-    return [other for other in draft.turn.calls if other.position < call.position and has_effects(other)]
+    return [other for other in draft.turn.calls if other.position < call.position and holds_up(other)]

@@ -7,6 +7,7 @@ from sureloop_platform.agents.spec import Agent, Stage
 from sureloop_platform.thread.entries import Entry
 from sureloop_platform.thread.fold import apply
 from sureloop_platform.thread.state import State, Turn
+from sureloop_platform.thread.values import Budget
 
 
 class Draft:
@@ -31,6 +32,13 @@ class Draft:
     @property
     def stage(self) -> Stage:
         return self.agent.plan[self.turn.stage]
+
+    @property
+    def budget(self) -> Budget:
+        """The agent's limits. A child has no more than its parent gave it."""
+        own = self.agent.limits
+        given = self.state.parent.budget if self.state.parent else own
+        return Budget(tokens=min(own.tokens, given.tokens), tool_calls=min(own.tool_calls, given.tool_calls))
 
     def add(self, entry: Entry, *, turn: int | None = None, run_id: str | None = None) -> None:
         """Unless told otherwise, an entry belongs to the current turn and its latest run."""

@@ -3,10 +3,11 @@
 from sureloop.protocol.failures import StopCode
 from sureloop.protocol.record import replace
 from sureloop.protocol.values import Outcome
-from sureloop_agent_loop.core import calls, notices
+from sureloop_agent_loop.core import calls, children, notices
 from sureloop_agent_loop.core.draft import Draft
 from sureloop_platform.thread import entries as e
 from sureloop_platform.thread.state import Asked, Queued, Sent
+from sureloop_platform.thread.team_state import Delegated
 from sureloop_platform.thread.values import Stop
 
 
@@ -16,6 +17,11 @@ def complete(draft: Draft, answer: str) -> None:
     if shortfall := notices.shortfall(draft.state):
         draft.add(e.NoticeGiven(message_id=draft.new_id("msg"), text=shortfall))
     draft.add(e.RunEnded(status="completed", result=None if draft.agent.output is None else answer))
+    draft.add(e.TurnEnded(status="completed"))
+
+
+def end_unanswered(draft: Draft) -> None:
+    draft.add(e.RunEnded(status="completed"))
     draft.add(e.TurnEnded(status="completed"))
 
 
@@ -38,10 +44,10 @@ def stop(
 
 def stop_if_over_budget(draft: Draft) -> bool:
     """Asked before each model call."""
-    turn, limits = draft.turn, draft.agent.limits
+    turn, limits, budget = draft.turn, draft.agent.limits, draft.budget
     if turn.is_out_of_time(draft.world.now):
         stop(draft, "deadline_exceeded")
-    elif turn.tool_calls > limits.tool_calls or turn.tokens >= limits.tokens:
+    elif turn.tool_calls > budget.tool_calls or turn.tokens >= budget.tokens:
         stop(draft, "budget_exceeded")
     elif turn.steps >= limits.steps:
         stop(draft, "step_limit")
@@ -65,6 +71,9 @@ def give_up_waiting(draft: Draft) -> None:
     """Nobody is there to read an answer, so no model is asked for one."""
     turn = draft.turn
     for call in turn.calls:
+        if isinstance(call.phase, Delegated):
+            children.abandon(draft, call, "approval_expired", "Nobody answered its question in time.")
+            continue
         if isinstance(call.phase, Asked) and call.phase.question.inquiry:
             outcome = Outcome.failure("timeout", "The user never answered the question.")
         elif isinstance(call.phase, Asked):
@@ -83,7 +92,7 @@ def give_up_waiting(draft: Draft) -> None:
 
 
 def _halt(draft: Draft, stopped: Stop) -> None:
-    """Close all that can be closed now. Calls that runners hold are theirs to report on."""
+    """Close all that can be closed now. Calls that runners or children hold are theirs to report on."""
     turn = draft.turn
     if turn.stop:
         return
@@ -100,7 +109,9 @@ def _halt(draft: Draft, stopped: Stop) -> None:
             spent = usage if tokens else None
             draft.add(e.AttemptFailed(attempt_id=attempt.id, fault=None, usage=spent, tokens=tokens))
     for call in turn.calls:
-        if not isinstance(call.phase, Sent):
+        if isinstance(call.phase, Delegated) and turn.waiting:
+            children.abandon(draft, call, "cancelled", "The run was stopped.")
+        elif not isinstance(call.phase, Sent | Delegated):
             calls.close(draft, call, calls.CANCELLED)
     # A waiting turn's run has had its one ending.
     draft.add(e.TurnEnded(status="cancelled") if turn.waiting else e.StopDecided(stop=stopped))

@@ -9,6 +9,7 @@ from sureloop_agent_loop.core import (
     pending,
     runner_answers,
     speech,
+    staff,
     summaries,
 )
 from sureloop_agent_loop.core.draft import Draft
@@ -16,11 +17,13 @@ from sureloop_agent_loop.core.inputs import Summarised, World
 from sureloop_platform.thread.waits import (
     OnApprover,
     OnCallback,
+    OnChild,
     OnDiscard,
     OnErasure,
     OnFrontend,
     OnRunner,
     OnSpeech,
+    OnStaff,
     OnSummary,
     OnUser,
     Wait,
@@ -71,7 +74,10 @@ def _expire(draft: Draft, wait: Wait, is_overdue: bool) -> None:
         case OnDiscard():
             if is_overdue:
                 deletion.begin(draft, draft.state.epoch)
-        case OnErasure():
+        case OnStaff():
+            if is_overdue:
+                staff.expire(draft)
+        case OnErasure() | OnChild():
             pass
 
 

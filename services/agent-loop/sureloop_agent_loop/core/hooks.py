@@ -26,7 +26,7 @@ def send_next(draft: Draft) -> bool:
     turn, agent = draft.turn, draft.agent
     if turn.stop:
         return False
-    if agent.context and turn.context_calls is None:
+    if agent.context and turn.context_calls is None and draft.state.needs_model:
         for name in agent.context:
             _send(draft, name, None)
         return True

@@ -14,13 +14,15 @@ from sureloop.protocol.events import (
     OpenRun,
     StartRun,
     Transcribed,
+    WriteAsStaff,
 )
 from sureloop.protocol.failures import ModelFault
-from sureloop.protocol.values import FileRef, FrontendTool, ToolSpec
+from sureloop.protocol.values import FileRef, FrontendTool, Thread, ToolSpec
 from sureloop_agent_loop.core.guards.addresses import Sources
 from sureloop_agent_loop.core.guards.breaker import ToolBreakers
 from sureloop_platform.agents.spec import Agent
 from sureloop_platform.thread.entries import Entry
+from sureloop_platform.thread.state import State
 from sureloop_platform.thread.values import Citation, Usage, Window
 
 MAX_CALLS_PER_REPLY = 128
@@ -49,7 +51,7 @@ class World:
     # Random, and new for each decision. Ids are made from it.
     seed: str
     user_id: str
-    # By version: the agents of this thread's turns, and of the request.
+    # By version. Those of this thread's turns are among them, and all that are `deployed`.
     agents: Mapping[str, Agent]
     toolsets: Mapping[str, tuple[ToolSpec, ...]] = field(default_factory=dict)
     offline: frozenset[str] = frozenset()
@@ -70,6 +72,11 @@ class World:
     # By an operator: `shop.refund`, or `shop.*`.
     switched_off: frozenset[str] = frozenset()
     public_url: str | None = None
+    # The agents as their files are now, by name.
+    deployed: Mapping[str, Agent] = field(default_factory=dict)
+    # For a child: the effect keys of the writes that its family has sent, and those that were not its own.
+    family_effects: frozenset[str] = frozenset()
+    others_effects: frozenset[str] = frozenset()
 
 
 @dataclass(frozen=True)
@@ -88,6 +95,42 @@ class Opened:
     request: OpenRun
     agent: Agent | None
     run_is_known: bool = False
+
+
+@dataclass(frozen=True)
+class StaffWrote:
+    request: WriteAsStaff
+    run_is_known: bool = False
+
+
+@dataclass(frozen=True)
+class ParentMoved:
+    """It says only where to look, so one that is lost, late or repeated misleads nobody."""
+
+    thread: Thread
+    call_id: str
+
+
+@dataclass(frozen=True)
+class ParentSeen:
+    thread: Thread
+    call_id: str
+    state: State
+    # Of the parent's run.
+    traceparent: str | None = None
+
+
+@dataclass(frozen=True)
+class ChildMoved:
+    call_id: str
+
+
+@dataclass(frozen=True)
+class ChildSeen:
+    call_id: str
+    state: State
+    # Its whole log, if it has news.
+    entries: Sequence[Entry] = ()
 
 
 @dataclass(frozen=True)
@@ -187,6 +230,6 @@ _Other = (
     | LogErased
     | FolderErased
 )
-Input = Requested | Opened | _Other
+Input = Requested | Opened | StaffWrote | ParentSeen | ChildSeen | _Other
 # As it reaches the worker, which looks up in the log what a request refers to.
-Arrival = StartRun | OpenRun | _Other
+Arrival = StartRun | OpenRun | WriteAsStaff | ParentMoved | ChildMoved | _Other

@@ -94,6 +94,20 @@ IMAGE_REJECTED = (
     "The model's provider rejected this request, which held an image. Try another, or go on without it.",
     "模型服务商拒绝了这个带图片的请求。请换一张图片，或不带图片继续。",
 )
+_OF_STAFF: dict[NoticeCode, tuple[str, str]] = {
+    "with_staff": (
+        "I have passed this to a member of staff, who will reply here.",
+        "我已将对话转给人工客服，他们会在这里回复你。",
+    ),
+    "staff_released": (
+        "The staff have handed this conversation back, so you are talking to the assistant again.",
+        "人工服务已结束，接下来由助手继续为你服务。",
+    ),
+    "staff_expired": (
+        "No member of staff has answered, so you are talking to the assistant again.",
+        "暂时没有人工客服回复，接下来由助手继续为你服务。",
+    ),
+}
 _DONE = ("Before that, I had already done this: {tools}.", "在此之前，我已经完成：{tools}。")
 _PERHAPS_DONE = (
     "This may or may not have taken effect: {tools}.",
@@ -117,6 +131,10 @@ def own_words(agent: Agent, code: NoticeCode, locale: str) -> str | None:
     return next((words[name] for name in choices if name in words), None)
 
 
+def of_staff(agent: Agent, code: NoticeCode, locale: str) -> str:
+    return own_words(agent, code, locale) or in_language(locale, _OF_STAFF[code])
+
+
 def with_effects(notice: str, state: State) -> str:
     """A user who reads only that we stopped would ask for the same payment again."""
     done = _listing(state.current, _DONE, Counter(state.current.done))
@@ -128,6 +146,7 @@ def shortfall(state: State) -> str:
     turn = state.current
     # A late result may have settled a doubt.
     in_doubt = Counter(turn.doubted_tools) & Counter(doubt.tool for doubt in state.doubts)
+    in_doubt += Counter(turn.doubted_below)
     failed = Counter(call.tool for call in turn.unmet)
     return " ".join(
         filter(None, [_listing(turn, _NOT_DONE, failed), _listing(turn, _PERHAPS_DONE, in_doubt)])

@@ -9,11 +9,13 @@ from sureloop_platform.thread.state import OpenCall, State, Turn
 from sureloop_platform.thread.waits import (
     OnApprover,
     OnCallback,
+    OnChild,
     OnDiscard,
     OnErasure,
     OnFrontend,
     OnRunner,
     OnSpeech,
+    OnStaff,
     OnSummary,
     OnUser,
     Wait,
@@ -29,7 +31,7 @@ class ToRunner:
     command: CallCommand
 
 
-Owed = ToRunner | Transcribe | OnErasure
+Owed = ToRunner | Transcribe | OnErasure | OnChild
 
 
 def owed(thread: Thread, state: State, wait: Wait, public_url: str | None = None) -> Owed | None:
@@ -38,9 +40,9 @@ def owed(thread: Thread, state: State, wait: Wait, public_url: str | None = None
             return ToRunner(wait.sent.toolset, _command(thread, state, wait, public_url))
         case OnSpeech():
             return _transcribe(thread, state.current, wait)
-        case OnErasure():
+        case OnErasure() | OnChild():
             return wait
-        case OnUser() | OnFrontend() | OnApprover():
+        case OnUser() | OnFrontend() | OnApprover() | OnStaff():
             return None  # The gateway reads their questions from the log.
         case OnCallback() | OnSummary() | OnDiscard():
             return None

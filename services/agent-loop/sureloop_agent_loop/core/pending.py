@@ -18,6 +18,7 @@ from sureloop_platform.agents.tool_matching import ServerTool
 from sureloop_platform.thread import entries as e
 from sureloop_platform.thread.pending import described
 from sureloop_platform.thread.state import Asked, AwaitsCallback, OpenCall, Pending, Sent
+from sureloop_platform.thread.team_state import Delegated
 from sureloop_platform.thread.values import Decider, Origin
 
 MAX_PENDING = 20
@@ -103,7 +104,7 @@ def take_answer(draft: Draft, pending: Pending, reply: Answer) -> None:
         settle(draft, pending, (reply.error == "outcome_unknown" and call.early) or reply)
     elif calls.is_echo(reply, call, call.phase):
         pass
-    elif draft.state.deleting:
+    elif draft.state.is_closing:
         settle(draft, pending, _WITHDRAWN)
     elif isinstance(reply, Cleared):
         _send(draft, call.id)
@@ -120,9 +121,9 @@ def take_answer(draft: Draft, pending: Pending, reply: Answer) -> None:
 
 
 def withdraw(draft: Draft, which: Iterable[Pending]) -> None:
-    """For turns that are edited away or deleted. What has been approved goes on."""
+    """For turns that are edited away or deleted. What has been approved goes on, unless a child has it."""
     for pending in which:
-        if isinstance(pending.call.phase, Asked):
+        if isinstance(pending.call.phase, Asked | Delegated):
             settle(draft, pending, _WITHDRAWN, tells=False)
 
 
@@ -152,11 +153,11 @@ def settle(
         holds=calls.evidence(draft, agent, call, outcome),
         shared_state=shared,
     )
-    if not tells or draft.state.deleting:
+    if not tells or draft.state.is_closing:
         add(draft, pending, settled)
         return
     # Its id follows from its cause, as it can have only one.
-    origin: Origin = "callback" if is_callback else "approval"
+    origin: Origin = "callback" if described(pending)["on"] == "callback" else "approval"
     turn, run_id = draft.state.turns + 1, f"{origin}-{call.id}"
     run = e.RunAccepted(
         purpose="ask",
@@ -202,12 +203,16 @@ def _send(draft: Draft, call_id: str, *, check_only: bool = False) -> None:
         add(draft, pending, sent)
 
 
-def answer_as_pending(draft: Draft, call: OpenCall, pending: Pending, *, taints: bool = False) -> None:
-    shown = described(pending)
+def answer_as_pending(
+    draft: Draft, call: OpenCall, pending: Pending, *, taints: bool = False, words: str | None = None
+) -> None:
+    """`words` are a sub-agent's answer so far."""
+    shown, is_childs = described(pending), isinstance(pending.call.phase, Delegated)
     # Only that message has been judged for outside content.
-    says_tools_words = shown["on"] == "callback" and pending.call.id == call.id
-    message = _NOT_RUN if shown["on"] == "approval" else _BEGUN
+    says_tools_words = shown["on"] == "callback" and pending.call.id == call.id and not is_childs
+    message = _NOT_RUN if shown["on"] == "approval" and not is_childs else _BEGUN
     for_model = shown | ({"note": message} if says_tools_words else {"message": message})
+    for_model |= {"answerSoFar": words} if words else {}
     outcome = Outcome(
         content=dump_json({"pending": shown}), for_model=dump_json({"pending": for_model}), trusted=True
     )

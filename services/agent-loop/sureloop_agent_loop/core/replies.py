@@ -1,9 +1,11 @@
 """What a model's reply means: calls to make, a brief for the next stage, or the answer."""
 
+from dataclasses import replace
+
 from sureloop_agent_loop.core import endings, retries, summaries
 from sureloop_agent_loop.core.draft import Draft
 from sureloop_agent_loop.core.guards import finish, firewall, output
-from sureloop_agent_loop.core.guards.addresses import composed_address
+from sureloop_agent_loop.core.guards.addresses import composed_address, without_composed
 from sureloop_agent_loop.core.guards.stream_filter import is_brief, without_written_call
 from sureloop_agent_loop.core.inputs import MAX_CALLS_PER_REPLY, ModelAnswered, ModelFailed
 from sureloop_agent_loop.core.prompt.tokens import estimate_tokens
@@ -34,6 +36,8 @@ def take_reply(draft: Draft, answer: ModelAnswered) -> None:
         retries.take_failure(draft, failure, usage=answer.usage, tokens=_tokens(answer))
     elif answer.calls:
         _take_calls(draft, answer, text if text.strip() else "", toolbox)
+    elif draft.state.parent and answer.sources:
+        _take_answer(draft, replace(answer, text=without_composed(answer.text, answer.sources)))
     else:
         _take_answer(draft, answer)
 

@@ -13,9 +13,16 @@ from sureloop_agent_loop.core.builtins.search_tools import SEARCH_TOOLS
 from sureloop_agent_loop.core.draft import Draft
 from sureloop_agent_loop.core.guards.arguments import Check, check_by
 from sureloop_agent_loop.core.guards.client_schemas import ClientSchemas
-from sureloop_platform.agents.own_tools import ASK_USER, OWN_TOOLS, PLATFORM
+from sureloop_platform.agents.own_tools import (
+    ASK_USER,
+    HAND_TO_STAFF,
+    OWN_TOOLS,
+    OWN_TOOLSET_OF,
+    PLATFORM,
+    TRANSFER,
+)
 from sureloop_platform.agents.spec import Agent
-from sureloop_platform.agents.tool_matching import ServerTool, Toolsets, matching
+from sureloop_platform.agents.tool_matching import ServerTool, Toolsets, matching, tools_of_stage
 from sureloop_platform.thread.state import OpenCall, Sent, State
 
 Tool = ToolSpec | FrontendTool
@@ -28,7 +35,9 @@ class Toolbox:
         self, agent: Agent, state: State, toolsets: Toolsets, frontend: Iterable[FrontendTool] = ()
     ) -> None:
         turn = state.current
-        in_stage = matching(agent.plan[turn.stage].tools or (), toolsets)
+        in_stage = tools_of_stage(agent, turn.stage, toolsets)
+        if state.parent:
+            in_stage = {name: it for name, it in in_stage.items() if not _needs_own_thread(agent, it[0])}
         # Where two toolsets offer one name, we do not guess which was meant.
         self.server = {name: tools[0] for name, tools in in_stage.items() if len(tools) == 1}
         self.ambiguous = in_stage.keys() - self.server.keys()
@@ -70,6 +79,22 @@ def tool_of(draft: Draft, call: OpenCall) -> ServerTool | None:
 def announced(toolsets: Toolsets, toolset: str, name: str) -> ToolSpec | None:
     specs = OWN_TOOLS if toolset == PLATFORM else toolsets.get(toolset, ())
     return next((spec for spec in specs if spec.name == name), None)
+
+
+def is_subagent(agent: Agent, tool: ServerTool) -> bool:
+    return tool.toolset == PLATFORM and tool.spec.name in agent.agents
+
+
+def hands_over(agent: Agent, tool: ServerTool) -> bool:
+    """Whether it passes the conversation to another agent, or to staff."""
+    is_named_so = tool.spec is HAND_TO_STAFF or tool.spec.name.startswith(TRANSFER)
+    return tool.toolset == PLATFORM and is_named_so and not is_subagent(agent, tool)
+
+
+def _needs_own_thread(agent: Agent, tool: ServerTool) -> bool:
+    """Nobody would see what a schedule or another agent said in a child's."""
+    schedules = tool.toolset == PLATFORM and OWN_TOOLSET_OF.get(tool.spec.name) == "schedules"
+    return schedules or hands_over(agent, tool)
 
 
 def acceptable_name(name: str) -> str:

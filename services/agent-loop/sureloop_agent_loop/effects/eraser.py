@@ -21,6 +21,8 @@ async def erase(ports: Ports, thread: Thread, wait: OnErasure, through: int) -> 
             await _tell_runners(ports, thread)
         await ports.log.erase(thread, through)
         return LogErased(wait.epoch)
+    if thread.is_child:
+        return FolderErased(wait.epoch)  # Its root's erasure does the rest for both.
     # Only now can no gateway read the thread, and cache it again.
     await ports.live.forget(thread.history_key)
     if ports.storage:

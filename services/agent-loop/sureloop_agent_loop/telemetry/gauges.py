@@ -35,13 +35,13 @@ async def read_gauges(
     metrics.CATALOG_PROBLEMS.labels("manifest").set(len(catalog.problems()))
     metrics.CATALOG_PROBLEMS.labels("clash").set(len(list(conflicts(agents, catalog.toolsets))))
     try:
-        waiting, overdue = await ports.log.census(now - OVERDUE_SECONDS)
+        census = await ports.log.census(now - OVERDUE_SECONDS)
         oldest = await Erasures(ports.database).under_way(1)
     except BaseException:
         metrics.THREADS.clear()  # No figure is better than a stale one.
         raise
-    metrics.THREADS.labels("awaiting_approval").set(waiting)
-    metrics.THREADS.labels("overdue").set(overdue)
+    for state, count in census.items():
+        metrics.THREADS.labels(state).set(count)
     metrics.ERASURE_AGE.set(now - oldest[0].since if oldest else 0)
     metrics.SCHEDULE_AGE.set(await Schedules(ports.database, settings).lateness())
     metrics.WEBHOOK_AGE.set(await Outbox(ports.database).age())

@@ -16,7 +16,7 @@ from sureloop_agent_loop.core.builtins.read_file import READ_FILE
 from sureloop_agent_loop.core.builtins.read_result import READ_RESULT
 from sureloop_agent_loop.core.builtins.search_tools import SEARCH_TOOLS
 from sureloop_platform.agents.files import load_agents
-from sureloop_platform.agents.own_tools import ASK_USER, OWN_TOOLSET_OF, OWN_TOOLSETS
+from sureloop_platform.agents.own_tools import ASK_USER, HAND_TO_STAFF, OWN_TOOLSET_OF, OWN_TOOLSETS
 from sureloop_platform.agents.spec import Agent
 
 BUNDLED = Path(__file__).parents[1] / "bundled"
@@ -72,6 +72,7 @@ def platform_tools(*, has_skills: bool) -> set[str]:
         *(f"{toolset}.*" for toolset in OWN_TOOLSETS),
         *(f"{toolset}.{name}" for name, toolset in OWN_TOOLSET_OF.items()),
         ASK_USER.name,
+        HAND_TO_STAFF.name,
         READ_FILE.name,
         READ_RESULT.name,
         SEARCH_TOOLS.name,

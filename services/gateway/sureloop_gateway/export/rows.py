@@ -86,9 +86,10 @@ def listings(user_id: str) -> Iterator[tuple[str, Listing]]:
 
 
 def threads_of(user_id: str) -> Listing:
-    """One that changes meanwhile comes again, so none is missed."""
+    """With their sub-agents'. One that changes meanwhile comes again, so none is missed."""
     order = tuple(threads.c["updated_at", "thread_id"])
-    return Listing(select(*order).filter_by(user_id=user_id, deleted=False), order, _SMALL_ROWS)
+    shown = ~threads.c.deleted | threads.c.thread_id.startswith("child/")
+    return Listing(select(*order).filter_by(user_id=user_id).where(shown), order, _SMALL_ROWS)
 
 
 def uploads_of(user_id: str) -> Listing:

@@ -50,7 +50,10 @@ class ApprovalSummary(Wire):
 
     @classmethod
     def of(cls, row: Approval, reader: User) -> Self:
-        question = Question.model_validate_json(row.question)
+        question, thread = (
+            Question.model_validate_json(row.question),
+            Thread(user_id=row.user_id, id=row.thread_id),
+        )
         return cls(
             id=row.id,
             tool=row.tool,
@@ -62,7 +65,7 @@ class ApprovalSummary(Wire):
             why=question.why,
             card=question.card,
             approver=question.approver,
-            thread_id=row.thread_id if row.user_id == reader.id else None,
+            thread_id=row.thread_id if row.user_id == reader.id and not thread.is_child else None,
             requested_by=subject_of(row.user_id),
             requested_at=iso_time(row.requested_at),
             expires_at=iso_time(row.expires_at),

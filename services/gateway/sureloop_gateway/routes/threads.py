@@ -8,11 +8,11 @@ from fastapi import APIRouter, Query, Response
 from sureloop.protocol.text import clean_text
 from sureloop_gateway.body import Wire
 from sureloop_gateway.gateway import bad_cursor
-from sureloop_gateway.routes.dependencies import OwnThread, RoomForAPage, TheGateway, ThePresenter
+from sureloop_gateway.routes.dependencies import Found, OwnThread, RoomForAPage, TheGateway, ThePresenter
 from sureloop_gateway.runs.submission import run_shown_for
-from sureloop_gateway.views.history import PAGE_BYTES, history_page
+from sureloop_gateway.views.history import PAGE_BYTES, Place, history_page
 from sureloop_gateway.views.messages import effects_of, messages_of, plain, usage_of
-from sureloop_gateway.views.timeline import timeline_of
+from sureloop_gateway.views.timeline import logs_of_children, timeline_of
 from sureloop_platform.http.problems import Problem
 from sureloop_platform.thread.entries import RunEnded, RunRefused
 from sureloop_platform.thread.state import Status
@@ -62,11 +62,7 @@ async def read_history(
     limit: Annotated[int, Query(ge=1, le=1000)] = 100,
 ) -> Response:
     """The newest page of AG-UI messages, oldest first. `nextCursor` leads to older ones."""
-    before = None
-    if cursor:
-        turn, index = cursor.partition(".")[::2]
-        before = _number(turn, found.state.turns), _number(index, 10**9)
-    page = await history_page(gateway.ports, found.thread, found.state, before, limit)
+    page = await history_page(gateway.ports, found.thread, found.state, place_in(found, cursor), limit)
     return Response(await presenter.page(page), media_type="application/json")
 
 
@@ -107,7 +103,15 @@ async def read_timeline(
     """The steps, guard decisions, timings and usage of the newest `limit` turns."""
     last = _number(cursor, found.state.turns) if cursor else found.state.turns
     first, entries = await gateway.ports.log.newest_turns(found.thread, last, limit, PAGE_BYTES)
-    return TimelinePage(runs=timeline_of(entries), next_cursor=str(first - 1) if first > 1 else None)
+    children = await logs_of_children(gateway.ports.log, found.thread, found.state.epoch, entries, PAGE_BYTES)
+    return TimelinePage(
+        runs=timeline_of(entries, children), next_cursor=str(first - 1) if first > 1 else None
+    )
+
+
+def place_in(found: Found, cursor: str) -> Place | None:
+    turn, index = cursor.partition(".")[::2]
+    return (_number(turn, found.state.turns), _number(index, 10**9)) if cursor else None
 
 
 def _number(text: str, most: int) -> int:

@@ -109,7 +109,7 @@ class _Watcher:
             at, said = self._threads.get(row.thread_id, (0, ""))
             # A running thread's row changes with each step, and a deleted one's as it is erased.
             is_news = row.updated_at > at and not (said == status and status in ("running", "deleted"))
-            if is_news and not Thread(user_id=self._user_id, id=row.thread_id).is_throwaway:
+            if is_news and not Thread(user_id=self._user_id, id=row.thread_id).is_hidden:
                 news.append(Changed(thread_id=row.thread_id, status=status, at=row.updated_at))
         return [frame for item in news for frame in self.hear(item)]
 

@@ -19,7 +19,7 @@ from sureloop_gateway.views.messages import read_interrupt_id
 from sureloop_platform.http.problems import Problem, invalid, unavailable
 from sureloop_platform.ports import Ports
 from sureloop_platform.thread import entries as e
-from sureloop_platform.thread.state import Asked, Pending
+from sureloop_platform.thread.state import Pending
 from sureloop_platform.thread.store import StoredThread
 
 _Step = e.CallApproved | e.CallSent | e.ApprovalAsked | e.CallSettled | e.CallFinished
@@ -32,19 +32,23 @@ async def decide(gateway: Gateway, user: User, thread: Thread, approval_id: str,
         feed = Feed(ports, thread, cleanup.enter_context(ports.live.follow(thread.key)))
         async with promptly():
             head = await ports.log.head(thread)
-        call = head.state.any_call(call_id)
-        if not (call and isinstance(call.phase, Asked) and call.question_id == approval_id):
+        pending, turn = head.state.pending_call(call_id), head.state.turn
+        questions = pending.call.questions if pending else turn.questions if turn else ()
+        if (asked := next((it for it in questions if it.id == approval_id), None)) is None:
             raise closed()
-        if call.phase.expires_at <= head.database_time:
+        if asked.expires_at <= head.database_time:
             raise closed(expired=True)
         await ports.live.listening(thread.key)
         feed.start_after(head.state.head, caught_up=True)
-        if pending := head.state.pending_call(call_id):
+        if pending:
             await _decide_pending(gateway, user, thread, head, pending, verdict, feed)
         else:
             await _resume(gateway, user, thread, head, approval_id, verdict, feed, cleanup)
         is_edit = verdict.approved and verdict.edited_args is not None
-        return not is_edit or await _edit_is_taken(feed, call_id, gateway.settings.accept_seconds)
+        # What becomes of a sub-agent's call is in a log of its own.
+        return not is_edit or (
+            not asked.path and await _edit_is_taken(feed, call_id, gateway.settings.accept_seconds)
+        )
 
 
 def closed(*, expired: bool = False) -> Problem:

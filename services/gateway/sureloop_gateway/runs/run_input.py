@@ -21,11 +21,12 @@ from sureloop_gateway.views.messages import read_interrupt_id
 from sureloop_platform.http.problems import invalid
 from sureloop_platform.locales import Locale, Timezone
 from sureloop_platform.thread.ids import MAX_ID_CHARACTERS, fits_a_path
-from sureloop_platform.thread.state import Asked, State, Tail, WithFrontend
+from sureloop_platform.thread.state import State, Tail, WithFrontend
+from sureloop_platform.thread.values import OpenQuestion
 
 MAX_NEW_MESSAGES = 100
 MAX_EDIT_BYTES = 256 * 1024
-_OUR_IDS = re.compile(r"(msg|call)_[0-9a-f]{24}(-result|-late|-reasoning)?")
+_OUR_IDS = re.compile(r"(msg|call)_[0-9a-f]{24}(-result|-late|-reasoning|-call)?")
 
 
 def _fits_a_path(value: str) -> str:
@@ -247,8 +248,11 @@ def _phase(state: State, call_id: str) -> object:
     return call and call.phase
 
 
-def _question(state: State, interrupt_id: str) -> Asked | None:
+def _question(state: State, interrupt_id: str) -> OpenQuestion | None:
     """If it is still open."""
-    call_id, number = read_interrupt_id(interrupt_id)
-    asked = _phase(state, call_id)
-    return asked if isinstance(asked, Asked) and asked.number == number else None
+    named = read_interrupt_id(interrupt_id)
+    return (
+        next((it for it in state.turn.questions if (it.call_id, it.number) == named), None)
+        if state.turn
+        else None
+    )

@@ -83,7 +83,8 @@ async def start_run(
         if head.state.head:
             known = await ports.log.known(thread, given.run_id, given.ids_to_look_up)
         opening = await ports.log.opening(thread, given.run_id) if known.run else None
-        if opening is None:
+        # No model is called while staff have the thread.
+        if opening is None and not head.state.staff:
             await _require_quota(gateway, user)
     await ports.live.listening(thread.key)
     altered, new, traceparent = False, 0, current_traceparent() or traceparent_from(traceparent)
@@ -97,6 +98,7 @@ async def start_run(
                 given.options.on_disconnect or on_disconnect or gateway.agents[agent].on_disconnect
             )
             request = replace(request, traceparent=traceparent, on_disconnect=on_disconnect)
+            feed.start_after(request.seen_head, caught_up=True)
             opening, new = await submit(ports, feed, request, settings.accept_seconds), len(request.messages)
     if isinstance(opening, RunRefused):
         return Started(thread, opening, _refusal(opening, traceparent))

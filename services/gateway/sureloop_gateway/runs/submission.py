@@ -5,7 +5,7 @@ import time
 from contextlib import suppress
 
 from sureloop.bus.port import EventTooLarge
-from sureloop.protocol.events import DecideApproval, OpenRun, StartRun
+from sureloop.protocol.events import DecideApproval, OpenRun, StartRun, WriteAsStaff
 from sureloop.protocol.topics import REQUESTS
 from sureloop.protocol.values import Thread
 from sureloop.runtime.errors import Outage, answering_within
@@ -19,10 +19,11 @@ COMMIT_SECONDS = 1
 VERDICT_SECONDS = 30
 
 
-async def submit(ports: Ports, feed: Feed, request: StartRun, accept_seconds: float) -> RunOpening:
-    """Returns the run's first entry, with the feed just after it."""
+async def submit(
+    ports: Ports, feed: Feed, request: StartRun | WriteAsStaff, accept_seconds: float
+) -> RunOpening:
+    """Takes the feed at the head that the request saw, and leaves it after the run's first entry."""
     give_up_at = time.monotonic() + accept_seconds + COMMIT_SECONDS
-    feed.start_after(request.seen_head, caught_up=True)
     try:
         await publish_by(ports, request, give_up_at)
     except EventTooLarge:
@@ -37,7 +38,9 @@ async def submit(ports: Ports, feed: Feed, request: StartRun, accept_seconds: fl
     return opening
 
 
-async def publish_by(ports: Ports, request: StartRun | OpenRun | DecideApproval, give_up_at: float) -> None:
+async def publish_by(
+    ports: Ports, request: StartRun | OpenRun | DecideApproval | WriteAsStaff, give_up_at: float
+) -> None:
     """After an outage the request may still arrive, so its sender waits for its deadline all the same."""
     await ports.bus.check()
     with suppress(Outage):
@@ -52,7 +55,7 @@ async def run_shown_for(ports: Ports, thread: Thread, opening: RunAccepted | Run
     return next(e for e in reversed(entries) if isinstance(e, RunAccepted) and e.seq < opening.seq)
 
 
-async def _verdict(ports: Ports, request: StartRun) -> RunOpening:
+async def _verdict(ports: Ports, request: StartRun | WriteAsStaff) -> RunOpening:
     with suppress(TimeoutError):
         async with asyncio.timeout(VERDICT_SECONDS):
             while True:

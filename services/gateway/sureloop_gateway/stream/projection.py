@@ -13,9 +13,11 @@ from typing import Any
 from ag_ui import core as ag
 
 from sureloop_gateway.stream.event_ids import EventId, Part, Position
-from sureloop_gateway.views.messages import plain, reasoning_id, result_metadata, usage_of
+from sureloop_gateway.stream.subagents import Subagents
+from sureloop_gateway.views.messages import STAFF, plain, reasoning_id, result_metadata, usage_of
 from sureloop_platform.live.port import Delta, Progress
 from sureloop_platform.thread import entries as e
+from sureloop_platform.thread import team_entries as t
 
 
 @dataclass(frozen=True)
@@ -45,6 +47,7 @@ class Projection:
         self._needs_wipe = not holds_history
         self._step: tuple[str, int] | None = None
         self._running: set[str] = set()
+        self._subagents = Subagents()
 
     def fits(self, delta: Delta) -> bool:
         """False if text before this delta was missed."""
@@ -73,6 +76,8 @@ class Projection:
     def entry(self, entry: e.Entry) -> Iterator[Placed]:
         if isinstance(entry, e.CallSent):
             self._running.add(entry.call_id)
+        elif isinstance(entry, t.ChildStarted | t.ChildAnswered):
+            self._running.add(entry.child.id)
         elif isinstance(entry, e.CallFinished):
             self._running.discard(entry.call_id)
         match entry:
@@ -114,11 +119,23 @@ class Projection:
             case e.NoticeGiven():
                 yield from self._text(entry.seq, entry.message_id, entry.text)
                 yield from self._close(entry.seq, entry.message_id)
+            case t.StaffSaid():
+                name = STAFF if entry.what == "reply" else None
+                start = ag.TextMessageStartEvent(message_id=entry.message_id, role="assistant", name=name)
+                yield from self.at(Position(entry.seq, Part.TEXT_START), start)
+                yield from self._text(entry.seq, entry.message_id, entry.text)
+                yield from self._close(entry.seq, entry.message_id)
+            case t.ChildReported():
+                self.spent.append(entry)
+            case t.SubagentGotResult() if entry.edited_arguments:
+                self.drifted = True
             case e.RunEnded():
                 yield from self._enter_step(entry.seq, None)
             case _:
                 pass
-        if isinstance(entry, e.CallFinished | e.Afterword):
+        if isinstance(entry, t.OfSubagent | t.ChildAnswered | t.ChildReported | e.RunEnded):
+            yield from self.at(Position(entry.seq, Part.CALLS), *self._subagents.events(entry))
+        elif isinstance(entry, e.CallFinished | e.Afterword):
             yield from self.shared_state(Position(entry.seq, Part.CALLS, 1), entry.shared_state)
 
     def shared_state(self, position: Position, shared: dict[str, Any] | None) -> Iterator[Placed]:

@@ -12,13 +12,17 @@ from sureloop.telemetry.tracing import trace_id
 from sureloop_platform.locales import iso_time
 from sureloop_platform.thread import branches
 from sureloop_platform.thread import entries as e
+from sureloop_platform.thread import team_entries as t
 from sureloop_platform.thread.pending import described
-from sureloop_platform.thread.state import Asked, OpenCall, Sent, State
+from sureloop_platform.thread.state import Sent, State
+from sureloop_platform.thread.values import OpenQuestion
 
 # Keys in a message's metadata that hold file references. `Presenter` replaces them for each reader.
 STORED, FILES, AUDIO = REFERENCES = "_stored", "_files", "_audio"
 # Clients get a stored result whole up to this size.
 WHOLE_BYTES = 256 * 1024
+# The `name` of a message that a member of staff wrote.
+STAFF = "staff"
 
 _COUNTS = (
     "input_tokens",
@@ -44,6 +48,11 @@ def reasoning_id(message_id: str) -> str:
     return f"{message_id}-reasoning"
 
 
+def carrier_id(call_id: str) -> str:
+    """Of the message that holds a sub-agent's call."""
+    return f"{call_id}-call"
+
+
 def messages_of(entries: Sequence[e.Entry]) -> list[ag.Message]:
     """Takes whole turns. A result follows its call, and a call shows the arguments that really ran."""
     entries, edits = branches.as_released(entries), e.edits_in(entries)
@@ -51,6 +60,7 @@ def messages_of(entries: Sequence[e.Entry]) -> list[ag.Message]:
     results = {entry.call_id: entry for entry in entries if isinstance(entry, e.CallFinished)}
     late = {entry.call_id: entry.outcome for entry in entries if isinstance(entry, e.ResultCameLate)}
     asked = {entry.call_id: entry.question.message for entry in entries if isinstance(entry, e.ApprovalAsked)}
+    below = {entry.call_id: entry for entry in entries if isinstance(entry, t.SubagentGotResult)}
     transcripts, released = e.transcripts_in(entries), e.released_in(entries)
     messages: list[ag.Message] = []
     for entry in entries:
@@ -60,6 +70,15 @@ def messages_of(entries: Sequence[e.Entry]) -> list[ag.Message]:
             messages.append(
                 ag.AssistantMessage(id=entry.message_id, content=entry.text, metadata=_metadata(entry))
             )
+        elif isinstance(entry, t.StaffSaid):
+            name = STAFF if entry.what == "reply" else None
+            messages.append(
+                ag.AssistantMessage(
+                    id=entry.message_id, name=name, content=entry.text, metadata=_metadata(entry)
+                )
+            )
+        elif isinstance(entry, t.SubagentCalled):
+            messages += _subagents_call(entry, below.get(entry.call.id))
         elif isinstance(entry, e.ModelReplied):
             messages += _reply(entry, edits)
             finished = [results[call.id] for call in entry.calls if call.id in results]
@@ -105,16 +124,16 @@ def size_when_read(message: ag.Message) -> int:
 def interrupts_of(state: State) -> list[ag.Interrupt]:
     return [
         ag.Interrupt(
-            id=call.question_id,
+            id=asked.id,
+            subagent_run_id=asked.path[-1].id if asked.path else None,
             reason="input_required" if asked.question.inquiry else "tool_call",
             message=asked.question.text or asked.question.message,
-            tool_call_id=call.id,
+            tool_call_id=asked.call_id,
             response_schema=_ANSWER_SCHEMA if asked.question.inquiry else _APPROVAL_SCHEMA,
             expires_at=iso_time(asked.expires_at),
-            metadata=_about(call, asked),
+            metadata=_about(asked),
         )
-        for call in (state.turn.calls if state.turn and state.turn.waiting else ())
-        if isinstance(asked := call.phase, Asked)
+        for asked in (state.turn.questions if state.turn and state.turn.waiting else ())
     ]
 
 
@@ -147,7 +166,13 @@ def effects_of(turn: Sequence[e.Entry], run_id: str) -> list[dict[str, str]]:
             return "pending" if end.pending == end.call_id else "repeated_call"
         return late.get(end.call_id, end.outcome).error or "ok"
 
-    return [
+    below = [
+        {"toolCallId": it.call_id, "tool": it.tool, "outcome": "ok" if it.certain else "outcome_unknown"}
+        for report in turn
+        if isinstance(report, t.ChildReported) and report.run_id == run_id
+        for it in report.effects
+    ]
+    return below + [
         {"toolCallId": end.call_id, "tool": end.tool, "outcome": outcome(end)}
         for end in turn
         if isinstance(end, e.CallFinished | e.OutcomeTold)
@@ -157,13 +182,14 @@ def effects_of(turn: Sequence[e.Entry], run_id: str) -> list[dict[str, str]]:
 
 
 def usage_of(entries: Iterable[e.Entry]) -> list[ag.TokenUsage]:
-    """One item for each model. A count that no provider gave is left out."""
+    """One item for each model, sub-agents' included. A count that no provider gave is left out."""
     totals: defaultdict[str, dict[str, int]] = defaultdict(dict)
     for entry in entries:
-        if isinstance(entry, e.ModelReplied | e.AttemptFailed) and entry.usage:
-            total = totals[entry.usage.model]
+        own = [entry.usage] if isinstance(entry, e.ModelReplied | e.AttemptFailed) and entry.usage else []
+        for usage in entry.usage if isinstance(entry, t.ChildReported) else own:
+            total = totals[usage.model]
             for name in _COUNTS:
-                if (count := getattr(entry.usage, name)) is not None:
+                if (count := getattr(usage, name)) is not None:
                     total[name] = total.get(name, 0) + count
     return [_usage(model, counts) for model, counts in totals.items()]
 
@@ -176,18 +202,20 @@ def plain(models: Iterable[ag.Message | ag.Interrupt | ag.TokenUsage]) -> list[d
     return [model.model_dump(by_alias=True, exclude_none=True) for model in models]
 
 
-def _about(call: OpenCall, asked: Asked) -> dict[str, Any]:
+def _about(asked: OpenQuestion) -> dict[str, Any]:
     """The parts of the question, for a frontend that lays it out by itself."""
     question = asked.question
     if question.inquiry:
-        return {"toolName": call.name, "choices": list(question.inquiry.choices)}
+        return {"toolName": asked.tool, "choices": list(question.inquiry.choices)}
     parts = {
         "toolMessage": question.message,
         "card": question.card,
         "refusal": question.refusal,
-        "changed": asked.number > 0 and not (call.shown and call.shown.review),
+        "changed": asked.changed,
     }
-    return {"toolName": call.name, "why": question.why} | {name: part for name, part in parts.items() if part}
+    return {"toolName": asked.tool, "why": question.why} | {
+        name: part for name, part in parts.items() if part
+    }
 
 
 def _usage(model: str, counts: dict[str, int]) -> ag.TokenUsage:
@@ -228,6 +256,26 @@ def _reply(reply: e.ModelReplied, edits: dict[str, str]) -> Iterator[ag.Message]
             content=reply.text if reply.shown else "",
             tool_calls=calls or None,
             metadata=_metadata(reply) | ({"cutShort": True} if reply.cut_short else {}) | _citations(reply),
+        )
+
+
+def _subagents_call(called: t.SubagentCalled, got: t.SubagentGotResult | None) -> Iterator[ag.Message]:
+    call, by = called.call, called.path[-1].id
+    function = ag.FunctionCall(name=call.name, arguments=(got and got.edited_arguments) or call.arguments)
+    yield ag.AssistantMessage(
+        id=carrier_id(call.id),
+        content="",
+        tool_calls=[ag.ToolCall(id=call.id, function=function)],
+        subagent_run_id=by,
+        metadata=_metadata(called) | {"subagents": [it.model_dump() for it in called.path]},
+    )
+    if got:
+        yield ag.ToolMessage(
+            id=e.result_id(call.id),
+            tool_call_id=call.id,
+            content=got.outcome.content,
+            subagent_run_id=by,
+            metadata=_metadata(got) | result_metadata(got.outcome),
         )
 
 

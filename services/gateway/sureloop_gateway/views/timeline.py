@@ -1,23 +1,44 @@
 """How a thread's runs went: their steps, every guard's decision, timings and usage."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from sureloop.protocol.free_text import data_in
 from sureloop.protocol.text import shorten
-from sureloop.protocol.values import Outcome
+from sureloop.protocol.values import Outcome, Thread
 from sureloop_gateway.views.messages import plain, trace_of, usage_of
 from sureloop_platform.locales import iso_time
 from sureloop_platform.thread import entries as e
+from sureloop_platform.thread import team_entries as t
 from sureloop_platform.thread.decisions import decisions_in
+from sureloop_platform.thread.store import ThreadLog
 
 Json = dict[str, Any]
 
+_MOST_CHILDREN, _MOST_TURNS = 100, 1000
 
-def timeline_of(entries: Sequence[e.Entry]) -> list[Json]:
+
+async def logs_of_children(
+    log: ThreadLog, root: Thread, epoch: int, entries: Sequence[e.Entry], size: int
+) -> dict[str, list[e.Entry]]:
+    """By call, at every depth. The newest come first, for as long as `size` bytes last."""
+    found: dict[str, list[e.Entry]] = {}
+    left = [it.child.id for it in entries if isinstance(it, t.ChildStarted)]
+    while left and len(found) < _MOST_CHILDREN:
+        child = root.child(epoch, call_id := left.pop())
+        if (size := size - sum((await log.sizes(child, 1, _MOST_TURNS)).values())) < 0:
+            break
+        found[call_id] = await log.turns(child, 1, _MOST_TURNS)
+        left += (it.child.id for it in found[call_id] if isinstance(it, t.ChildStarted))
+    return found
+
+
+def timeline_of(
+    entries: Sequence[e.Entry], children: Mapping[str, Sequence[e.Entry]] | None = None
+) -> list[Json]:
     """One item for each accepted run, oldest first. It holds no hidden text: users may read it."""
     runs: dict[str, Json] = {}
-    steps = _Steps()
+    steps = _Steps(children or {})
     for entry in sorted(entries, key=lambda entry: entry.seq):
         if isinstance(entry, e.RunAccepted):
             runs[entry.run_id] = {
@@ -35,6 +56,8 @@ def timeline_of(entries: Sequence[e.Entry]) -> list[Json]:
             steps.began[entry.run_id] = entry.at
         if (run := runs.get(entry.run_id)) is None:
             continue
+        if isinstance(entry, e.TurnBegan) and entry.agent:
+            run["agent"] = entry.agent
         run["steps"] += steps.take(entry)
         if isinstance(entry, e.RunEnded):
             error = entry.stop.code if entry.stop else None
@@ -43,7 +66,8 @@ def timeline_of(entries: Sequence[e.Entry]) -> list[Json]:
 
 
 class _Steps:
-    def __init__(self) -> None:
+    def __init__(self, children: Mapping[str, Sequence[e.Entry]]) -> None:
+        self._children = children
         self.began: dict[str, float] = {}
         self._open: dict[str, Json] = {}
         self._tools: dict[str, str] = {}
@@ -68,6 +92,14 @@ class _Steps:
                 self._tools |= {call.id: call.name for call in entry.calls}
             case e.CallSent() | e.FrontendAsked():
                 yield self._begin(entry.call_id, entry, "tool", **self._call(entry.call_id))
+            case t.ChildStarted():
+                id_, runs = (
+                    entry.child.id,
+                    timeline_of(self._children.get(entry.child.id, ()), self._children),
+                )
+                yield self._begin(
+                    id_, entry, "subagent", agent=entry.child.name, runs=runs, **self._call(id_)
+                )
             case e.ApprovalAsked() if entry.question.approver:
                 self._end(entry.call_id, entry, "pending")
             case e.CallQueued(checked=True) | e.ApprovalAsked():

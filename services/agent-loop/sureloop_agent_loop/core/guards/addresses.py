@@ -3,6 +3,7 @@
 An address carries nothing away if the user, the agent's author or a result gave it word for word.
 """
 
+import itertools
 import json
 import re
 from collections.abc import Iterator, Sequence
@@ -16,6 +17,12 @@ Writer = Literal["person", "tool", "model"]
 
 _URL = re.compile(r"""(?:[a-z]{2,12}:[/\\]{2}|https?:|(?<!\S)[/\\]{2}(?=\w))[^\s<>"'`]++""", re.IGNORECASE)
 _HOST = re.compile(r"(?:[\w-]++\.)++[\w-]++(?::\d++)?(?:(?P<path>[/?#])|$)")
+_URL_OR_HOST_WITH_PATH = re.compile(
+    rf"""{_URL.pattern}|(?<![\w.-])(?:[\w-]++\.)++[a-z]{{2,}}+(?::\d++)?[/?#][^\s<>"'`]++""", re.IGNORECASE
+)
+_AFTER_AN_ADDRESS = ".,;:!?)]。，"
+# Each costs a search of the whole prompt.
+_MOST_JUDGED = 100
 
 
 def _named(*names: str) -> re.Pattern[str]:
@@ -71,12 +78,23 @@ def composed_address(arguments: str, sources: Sources) -> str | None:
     addresses = list(
         dict.fromkeys(address for path, text in strings for address in _addresses(path[-1], text.strip()))
     )
-    # Each costs a search of the whole prompt.
-    composed = next((address for address in addresses[:100] if not sources.give(address)), None)
+    composed = next((address for address in addresses[:_MOST_JUDGED] if not sources.give(address)), None)
     carried = {text for path, text in strings if _is_sent_along(path, text)} - {"", *addresses}
-    if addresses and (composed or carried or len(addresses) > 100):
+    if addresses and (composed or carried or len(addresses) > _MOST_JUDGED):
         return shorten(composed or addresses[0], 200)
     return None
+
+
+def without_composed(text: str, sources: Sources) -> str:
+    """For a sub-agent's answer. To its parent that is a result, which vouches for every address in it."""
+    count = itertools.count()
+
+    def kept(found: re.Match[str]) -> str:
+        address = found[0].rstrip(_AFTER_AN_ADDRESS)
+        is_given = next(count) < _MOST_JUDGED and sources.give(address)
+        return found[0] if is_given else f"(an address that no source gave){found[0][len(address) :]}"
+
+    return _URL_OR_HOST_WITH_PATH.sub(kept, text)
 
 
 def _addresses(name: str, text: str) -> list[str]:
@@ -86,7 +104,7 @@ def _addresses(name: str, text: str) -> list[str]:
         if is_host or _URL.match(text):
             # Taken whole, since an HTTP client would send what follows a space too.
             return [text]
-    return [found.rstrip(".,;:!?)]。，") for found in _URL.findall(text)]
+    return [found.rstrip(_AFTER_AN_ADDRESS) for found in _URL.findall(text)]
 
 
 def _is_sent_along(path: tuple[str, ...], text: str) -> bool:

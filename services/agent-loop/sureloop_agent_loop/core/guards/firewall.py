@@ -17,7 +17,7 @@ from sureloop_agent_loop.core.draft import Draft
 from sureloop_agent_loop.core.guards import circuit, repeats
 from sureloop_agent_loop.core.guards.arguments import read_arguments, schema_problem
 from sureloop_agent_loop.core.inputs import Proposal, World
-from sureloop_agent_loop.core.toolbox import Toolbox, acceptable_name, announced
+from sureloop_agent_loop.core.toolbox import Toolbox, acceptable_name, announced, hands_over, is_subagent
 from sureloop_platform.agents.spec import Guards
 from sureloop_platform.agents.tool_matching import ServerTool
 from sureloop_platform.thread.state import OpenCall, Queued
@@ -73,7 +73,7 @@ def check_new(draft: Draft, toolbox: Toolbox, parsed_calls: Sequence[ParsedCall]
         if call.id in repeated:
             # Being told the same thing a third time would not help the model.
             block = _Block("repeat", "repeated_call", repeats.WARNING)
-        elif not block and spent_before + call.position >= draft.agent.limits.tool_calls:
+        elif not block and spent_before + call.position >= draft.budget.tool_calls:
             block = _Block("budget", "not_allowed", "This run has used up its budget of tool calls.")
         elif not block and turn.is_out_of_time(draft.world.now):
             block = _OUT_OF_TIME
@@ -129,7 +129,9 @@ def _dispatch_to_server(draft: Draft, toolbox: Toolbox, call: OpenCall) -> None:
         return
     if pending.has_too_many(draft, call):
         calls.close(draft, call, pending.TOO_MANY, guard="budget")
-    elif block := _check_circuit(draft.world, tool, draft.agent.guards):
+    elif block := _check_colleague(draft, toolbox, call) or _check_circuit(
+        draft.world, tool, draft.agent.guards
+    ):
         _refuse(draft, call, block)
     else:
         dispatch.to_server_tool(draft, tool, call, move)
@@ -162,6 +164,20 @@ def _check_arguments(toolbox: Toolbox, parsed: ParsedCall) -> _Block | None:
     name, problem = parsed.written_name, parsed.problem
     if not problem and name not in toolbox.server:
         problem = schema_problem(parsed.arguments, toolbox.check_of(name))
+    return _Block("arguments", "invalid_arguments", problem) if problem else None
+
+
+def _check_colleague(draft: Draft, toolbox: Toolbox, call: OpenCall) -> _Block | None:
+    """For a call that involves another agent or staff. No runner judges it."""
+
+    def is_handover(other: OpenCall) -> bool:
+        return other.name in toolbox.server and hands_over(draft.agent, toolbox.server[other.name])
+
+    if not (is_handover(call) or is_subagent(draft.agent, toolbox.server[call.name])):
+        return None
+    if is_handover(call) and any(is_handover(it) for it in draft.turn.calls if it.position < call.position):
+        return _Block("stage", "not_allowed", "An earlier call passes the conversation on already.")
+    problem = schema_problem(call.arguments, toolbox.check_of(call.name))
     return _Block("arguments", "invalid_arguments", problem) if problem else None
 
 

@@ -15,6 +15,7 @@ from sureloop_agent_loop.core.guards.addresses import Writer
 from sureloop_platform.agents.spec import Agent
 from sureloop_platform.thread import branches
 from sureloop_platform.thread import entries as e
+from sureloop_platform.thread.team_entries import HandedOff, StaffSaid
 
 Json = dict[str, Any]
 
@@ -22,7 +23,14 @@ PLATFORM_NOTE = "[Note from the platform, not the user] "
 _SAID_BY = {
     "schedule": f"{PLATFORM_NOTE}This was scheduled for now. Do it, and do not schedule it again: ",
     "trigger": f"{PLATFORM_NOTE}An event has arrived, and the user may not be there. ",
+    "parent": f"{PLATFORM_NOTE}Another agent gives you this task. Your answer goes to it, not to the user: ",
 }
+_OF_STAFF = {
+    "reply": f"{PLATFORM_NOTE}A member of staff wrote to the user: ",
+    "release": f"{PLATFORM_NOTE}The conversation is yours again. The user was told: ",
+    "expiry": f"{PLATFORM_NOTE}Staff were silent, so the conversation is yours again. The user was told: ",
+}
+_CATCH_UP = f"{PLATFORM_NOTE}Deal with the platform's notes that came while staff had the conversation.\n"
 _UNCHECKED = "[A message that has not passed its checks]"
 
 
@@ -92,7 +100,7 @@ def texts_of(turn: Sequence[e.Entry]) -> dict[str, str]:
                 texts[text_id(entry)] = entry.text
                 for position, call in enumerate(entry.calls):
                     texts[text_id(entry, position)] = edits.get(call.id) or call.arguments
-            case e.NoticeGiven():
+            case e.NoticeGiven() | StaffSaid():
                 texts[text_id(entry)] = entry.text
             case e.AnswerWithheld():
                 texts[text_id(entry)] = entry.missing
@@ -121,17 +129,23 @@ def app_data(run: e.RunAccepted) -> str:
     return " ".join(filter(None, (given, run.context)))
 
 
-def _turn_pieces(turn: list[e.Entry], agent: Agent | None, model: str) -> Iterator[Piece]:
-    """`agent` is given for the current turn only. Of earlier ones, briefs and corrections are left out."""
+def _turn_pieces(turn: list[e.Entry], current: Agent | None, model: str) -> Iterator[Piece]:
+    """`current` is given for the current turn only. Only its own briefs and corrections there are kept."""
+    taken_over = max((entry.seq for entry in turn if isinstance(entry, HandedOff)), default=0)
     results = {entry.call_id: entry.outcome for entry in turn if isinstance(entry, e.CallFinished)}
     texts = texts_of(turn)
     run = None
     for entry in turn:
         place, id_ = (entry.turn, entry.seq), text_id(entry)
         words = Passage(id_, "words", texts.get(id_, ""))
+        agent = current if entry.seq > taken_over else None
         match entry:
             case e.RunAccepted():
                 run = entry
+            case StaffSaid():
+                yield Piece(
+                    *place, "user", words, _CATCH_UP * entry.resumes + _OF_STAFF[entry.what], asked=run
+                )
             case e.UserSaid():
                 yield Piece(
                     *place, "user", words, _SAID_BY.get(entry.origin, ""), asked=run, files=entry.files

@@ -36,6 +36,8 @@ class Offer:
             # One request's many frontend tools must not hide the agent's own few, nor the other way round.
             few = [] if search is True else [server, list(toolbox.frontend)]
             self._listed = next((names for names in few if names and not self._too_many(names)), [])
+            # Other agents are few, and a model would not think of searching for them.
+            self._listed += [name for name in server if name not in self._listed and self._is_colleague(name)]
         self._unlisted = [name for name in toolbox.allowed if name not in self._listed]
         # When there is no room for all that was found, the oldest must be found again.
         unlisted = set(self._unlisted)
@@ -105,6 +107,9 @@ class Offer:
 
     def _is_huge(self, name: str) -> bool:
         return _size(_function(name, self._toolbox.allowed[name])) > self._budget // 5
+
+    def _is_colleague(self, name: str) -> bool:
+        return self._toolbox.server[name].toolset == PLATFORM and name not in OWN_TOOLSET_OF
 
     def _toolset_of(self, name: str) -> str:
         toolset = _FRONTEND if name in self._toolbox.frontend else self._toolbox.server[name].toolset

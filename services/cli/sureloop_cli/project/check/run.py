@@ -14,6 +14,7 @@ from sureloop_cli.project.folders import collect_toolsets, project_folders, tool
 from sureloop_platform.agents.files import agent_files, claim_name, claim_triggers, read_agent, require_skills
 from sureloop_platform.agents.skills import load_skill, skill_files
 from sureloop_platform.agents.spec import Agent
+from sureloop_platform.agents.teams import faults_of_team, introduced
 from sureloop_platform.catalog.vetting import vetted
 from sureloop_platform.settings import Settings, load_settings
 from sureloop_platform.triggers.setup import faults_of
@@ -114,7 +115,14 @@ def _load_agents(folders: list[Path], findings: Findings) -> dict[Path, Agent]:
             agents[path] = read_agent(path)
             require_skills(agents[path], path, list(skill_files(path.parent.parent)))
             claim_triggers(agents[path], path, triggers)
-    return agents
+    named = {path.stem: agent for path, agent in agents.items()}
+    # An agent that did not load would be called missing.
+    if len(named) < len(sources):
+        return agents
+    faults = [f"{path}: {fault}" for path in agents for fault in faults_of_team(path.stem, named)]
+    for fault in faults:
+        findings.add("error", fault)
+    return agents if faults else {path: introduced(named)[path.stem] for path in agents}
 
 
 def _load_toolsets(folders: list[Path], findings: Findings) -> tuple[dict[Toolset, Path], bool]:

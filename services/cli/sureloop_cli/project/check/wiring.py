@@ -8,6 +8,7 @@ from sureloop.protocol.text import shorten
 from sureloop.tools.toolset import Toolset
 from sureloop_cli.project.check.findings import Findings
 from sureloop_cli.project.folders import bundled_toolsets, platform_tools
+from sureloop_platform.agents.own_tools import TRANSFER
 from sureloop_platform.agents.skills import skill_files
 from sureloop_platform.agents.spec import Agent, Requirement, Stage
 from sureloop_platform.agents.tool_matching import conflicts, hook_tool, matching
@@ -26,6 +27,7 @@ class Wiring:
 
     def check_agent(self, path: Path, agent: Agent) -> None:
         given = platform_tools(has_skills=agent.skills != () and bool(skill_files(path.parent.parent)))
+        given |= _colleagues(agent)
         for pattern in dict.fromkeys(_patterns(agent.plan)):
             if pattern not in given:
                 self._check_pattern(path, pattern)
@@ -109,7 +111,7 @@ class Wiring:
         owner = f"stage `{stage.name}`" if agent.stages else "the agent"
         # Calls of earlier stages count too, and within a thread so do those of earlier turns.
         counted = agent.plan if stage.finish.within == "thread" else agent.plan[: index + 1]
-        for name in requirement.tool:
+        for name in (it for it in requirement.tool if it not in _colleagues(agent)):
             if not self._may_have(counted, name):
                 advice = f"Add it to `tools`, or correct it. {_advice(_bare(name), self._tools_of(counted))}"
                 self._findings.add(
@@ -121,7 +123,7 @@ class Wiring:
                     f"{path}: `finish` requires `{name}`, which {owner} cannot call itself. "
                     "If no other stage does, the run fails. Add it to this stage's `tools`.",
                 )
-        for name in requirement.voided_by:
+        for name in (it for it in requirement.voided_by if it not in _colleagues(agent)):
             if not self._may_have(agent.plan, name):
                 advice = _advice(_bare(name), self._tools_of(agent.plan))
                 self._findings.add(
@@ -143,6 +145,10 @@ class Wiring:
 
 def _patterns(stages: Sequence[Stage]) -> list[str]:
     return [pattern for stage in stages for pattern in stage.tools or ()]
+
+
+def _colleagues(agent: Agent) -> set[str]:
+    return {*agent.agents, *(TRANSFER + name for name in agent.handoffs)}
 
 
 def _bare(name: str) -> str:

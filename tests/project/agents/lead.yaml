@@ -1,0 +1,4 @@
+instructions: You lead.
+tools: [probe.*, hand_to_staff]
+agents: [deputy]
+handoffs: [deputy]
