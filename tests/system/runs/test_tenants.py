@@ -18,7 +18,7 @@ from tests.harness.client import Chat, approve, new_id
 from tests.harness.sites import HOME, HTTP, token
 from tests.harness.waiting import until
 
-EVERYTHING = "* sureloop:admin"
+EVERYTHING = "* sureloop:admin sureloop:staff"
 ONCE = {"idempotency-key": "once"}
 # These read and change nothing that a user has stored.
 NOBODYS = {
@@ -78,6 +78,9 @@ class Tenant:
         model.add(Call("remember", {"text": secret}), "Noted.")
         user.other_device(agent="friend", thread=None).say("Note it.")
         self.note = user.request("GET", "/v1/me/memories").json()["memories"][0]["id"]
+        model.add(Call("hand_to_staff", {"reason": secret}))
+        user.other_device(agent="lead", thread=None).say(secret)
+        self.handover = user.request("GET", "/v1/staff/threads").json()["threads"][-1]["id"]
         later = {"agent": "clerk", "message": secret, "cron": "0 0 29 2 *"}
         self.schedule = user.request("POST", "/v1/schedules", json=later, headers=ONCE).json()["id"]
         self.file = user.request("POST", "/v1/files", files={"file": ("a.txt", secret)}).json()["id"]
@@ -104,6 +107,7 @@ class Tenant:
             "file_id": [self.file],
             "page": ["1"],
             "schedule_id": [self.schedule],
+            "handover_id": [self.handover],
             "memory_id": [self.note],
             "idempotency-key": [*ONCE.values()],
             "approval_id": [self.approval],
@@ -143,6 +147,7 @@ class Tenant:
             "POST /v1/tools/{toolset}/{tool}": {"event_id": self.event},
             "POST /v1/schedules": {"agent": "clerk", "message": "Hello.", "cron": "0 0 29 2 *"},
             "PATCH /v1/schedules/{schedule_id}": {"paused": True},
+            "POST /v1/staff/threads/{handover_id}/messages": {"text": "Hello."},
             "PUT /v1/me": {"locale": "fr"},
             "PATCH /v1/admin/users/{sub}": {"tokensPerDay": 10**12},
         }
@@ -185,6 +190,7 @@ class Tenant:
             f"/v1/files/{self.file}/pages/1",
             f"/v1/schedules/{self.schedule}",
             "/v1/me/memories",
+            "/v1/staff/threads",
             f"/v1/admin/users/{self.user.user}",
         )
         return [self.user.request("GET", path).text for path in paths]

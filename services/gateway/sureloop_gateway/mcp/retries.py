@@ -12,8 +12,9 @@ from dataclasses import dataclass
 from sureloop.protocol.values import Thread
 from sureloop_gateway.views.history import PAGE_BYTES
 from sureloop_platform.thread import entries as e
-from sureloop_platform.thread.state import Asked, State
+from sureloop_platform.thread.state import State
 from sureloop_platform.thread.store import ThreadLog
+from sureloop_platform.thread.team_entries import SubagentCalled
 
 PREFIX = "mcp-"
 WINDOW_SECONDS = 300
@@ -85,14 +86,15 @@ def repeats(call: Call, earlier: e.Entry, state: State, recent: Sequence[e.Entry
         any(it.message_id == call.message_id(earlier.run_id) for it in said)
         or any(isinstance(it, e.PresenceChanged) and it.left for it in own)
         or any(isinstance(it, e.ApprovalAsked) and not it.question.inquiry for it in own)
+        or any(isinstance(it, SubagentCalled) for it in own)
         # Of an older turn the state does not say.
         or not (latest and latest.number == earlier.turn and not latest.had_effects)
     )
 
 
 def awaits_approval(state: State) -> bool:
-    calls = state.turn.calls if state.turn and state.turn.waiting else ()
-    return any(isinstance(call.phase, Asked) and not call.phase.question.inquiry for call in calls)
+    questions = state.turn.questions if state.turn and state.turn.waiting else ()
+    return any(not it.question.inquiry for it in questions)
 
 
 async def _last(is_used: Callable[[int], Awaitable[bool]]) -> int:
