@@ -2,14 +2,14 @@
 
 import io
 import json
-import threading
 import zipfile
 
 import pytest
 
-from sureloop.testing import Call, Reply
+from sureloop.testing import Call, Hold, Reply
 from tests.harness.client import Chat, approve, new_id
 from tests.harness.stores import holders_of, run_sql, until_gone
+from tests.harness.waiting import until
 
 
 @pytest.fixture
@@ -87,17 +87,14 @@ def test_a_cancel_stops_a_childs_tool(lead, model, site):
 
 
 def test_two_children_that_make_the_same_write_at_once_make_it_once(lead, model, site):
-    both = threading.Barrier(2, timeout=60)
-
-    def respond(request):
-        if request.last["role"] == "tool":
-            return "Done."
-        both.wait()
-        return Call("save", {"text": "once"})
-
+    both = Hold()
     model.add(Reply(task(words="One"), task(words="Two")))
-    model.respond = respond
-    [interrupt] = lead.say("Save it.").interrupts
+    model.add(*[Reply(both, Call("save", {"text": "once"}))] * 2)
+    model.respond = lambda _: "Done."
+    run = lead.start("Save it.")
+    until(lambda: len(model.requests) == 3)
+    both.release()
+    [interrupt] = run.finish().interrupts
     assert (interrupt["metadata"]["why"], site.effects(lead.user)) == ("repeat", ["save once"])
     denied = lead.request("POST", f"/v1/approvals/{interrupt['id']}", json={"approved": False})
     assert denied.json()["status"] == "denied"

@@ -15,6 +15,7 @@ from sureloop_platform.agents.spec import Agent
 from sureloop_platform.thread import branches
 from sureloop_platform.thread import entries as e
 from sureloop_platform.thread.state import State
+from sureloop_platform.thread.team_entries import ChildReported, StaffSaid
 
 NAME = "ask"
 REPEATED = (
@@ -92,6 +93,8 @@ def answer(
     }
     found |= {name: value for name, value in optional.items() if value}
     found["notes"] = [*filter(None, [note]), *_notes(found)]
+    if state.staff:
+        found["notes"].append(f"A member of staff has this thread. To get their reply later, {_FETCH}.")
     # Some hosts show a model only the text, and others only the structure.
     texts = [found["text"], "\n".join([*found["notes"], f"thread_id: {thread_id}"])]
     return {
@@ -116,14 +119,15 @@ def _last_answered_at(opening: e.Entry, entries: Sequence[e.Entry]) -> int:
 
 def _words(entries: Sequence[e.Entry], part: Sequence[e.Entry]) -> str:
     """As history shows them, so never what a check or a `finish` rule has withheld."""
-    ids = {it.message_id for it in part if isinstance(it, e.ModelReplied | e.NoticeGiven)}
+    ids = {it.message_id for it in part if isinstance(it, e.ModelReplied | e.NoticeGiven | StaffSaid)}
     shown = messages_of(branches.current(entries))
     return "\n\n".join(str(it.content) for it in shown if it.id in ids and it.content)
 
 
 def _effects(entries: Sequence[e.Entry], part: Sequence[e.Entry]) -> list[dict[str, str]]:
     ends = [it for it in part if isinstance(it, e.CallFinished | e.OutcomeTold)]
-    ids = {it.call_id for it in ends}
+    below = [effect for it in part if isinstance(it, ChildReported) for effect in it.effects]
+    ids = {it.call_id for it in ends} | {it.call_id for it in below}
     runs = dict.fromkeys(it.run_id for it in ends)
     return [it for run_id in runs for it in effects_of(entries, run_id) if it["toolCallId"] in ids]
 
