@@ -170,14 +170,18 @@ def _handover(thread: Thread, draft: Draft) -> list[Row]:
 def _child_effects(thread: Thread, draft: Draft) -> list[Row]:
     if (parent := draft.state.parent) is None:
         return []
-    keys = {
+    new = sorted(claims_of(draft) - draft.world.family_effects)
+    return [{"family": parent.family, "effect_key": key, "thread": thread.key} for key in new]
+
+
+def claims_of(draft: Draft) -> set[str]:
+    """The effect keys of the writes that it sends."""
+    return {
         effect_key(call, announced(draft.world.toolsets, entry.toolset, call.name))
         for _, entry, after in draft.steps()
         if isinstance(entry, e.CallSent) and entry.effect != "read" and not entry.check_only
         if (call := after.any_call(entry.call_id))
     }
-    new = sorted(keys - draft.world.family_effects)
-    return [{"family": parent.family, "effect_key": key, "thread": thread.key} for key in new]
 
 
 def _root_id(thread: Thread, state: State) -> str:

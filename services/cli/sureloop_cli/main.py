@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from sureloop_cli.commands import DEFAULT_URL
+from sureloop_cli.evals.commands import evals
 from sureloop_cli.ops.on_call import commands as on_call
 
 if TYPE_CHECKING:
@@ -24,6 +25,7 @@ app = typer.Typer(
     add_completion=False,
 )
 dead_letters = typer.Typer(help="Events that could not be read or kept failing.", no_args_is_help=True)
+app.add_typer(evals, name="eval")
 app.add_typer(dead_letters, name="dead-letters")
 app.add_typer(on_call.threads, name="threads")
 app.add_typer(on_call.calls, name="calls")

@@ -40,6 +40,7 @@ _MAX_CLAIM_BYTES = 2048
 
 ADMIN = f"{RESERVED}admin"
 STAFF = f"{RESERVED}staff"
+EVAL = f"{RESERVED}eval"
 
 
 @dataclass(frozen=True)
@@ -82,7 +83,7 @@ class Authenticator:
         if not verifies_tokens(settings):
             # Nobody approves their own request, so trying an approver takes a second user.
             named = re.fullmatch(r"dev:([\w.@-]{1,64})", token or "", re.ASCII)
-            return User(named[1] if named else "dev", (EVERY_SCOPE, ADMIN, STAFF))
+            return User(named[1] if named else "dev", (EVERY_SCOPE, ADMIN, STAFF, EVAL))
         if not token:
             raise _refusal("missing_token", "Send a JWT as `Authorization: Bearer TOKEN`.")
         try:

@@ -18,6 +18,7 @@ from sureloop_gateway.routes import (
     accounts,
     approvals,
     callbacks,
+    cases,
     changes,
     console,
     control,
@@ -59,7 +60,7 @@ _PROBLEM = {
 
 def create_app(gateway: Gateway) -> ASGIApp:
     settings = gateway.settings
-    routers = [*privacy.routers, *(routes.router for routes in _ROUTES)]
+    routers = [*privacy.routers, *cases.routers, *(routes.router for routes in _ROUTES)]
     # With its work, and what it needs when idle, a gateway stays within 1 GiB.
     shares = Shares(settings.requests_per_user, transfer=(256 * MIB, 64 * MIB))
     api = new_app(

@@ -18,7 +18,7 @@ from tests.harness.client import Chat, approve, new_id
 from tests.harness.sites import HOME, HTTP, token
 from tests.harness.waiting import until
 
-EVERYTHING = "* sureloop:admin sureloop:staff"
+EVERYTHING = "* sureloop:admin sureloop:staff sureloop:eval"
 ONCE = {"idempotency-key": "once"}
 # These read and change nothing that a user has stored.
 NOBODYS = {

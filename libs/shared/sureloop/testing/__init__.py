@@ -2,6 +2,7 @@
 
 from sureloop.client.turns import ToolCall, Turn
 from sureloop.testing._calls import BenchCall
+from sureloop.testing._cases import check_case
 from sureloop.testing._conversation import Conversation
 from sureloop.testing._dev_server import DevServer
 from sureloop.testing._request import Request
@@ -24,4 +25,5 @@ __all__ = [
     "ToolBench",
     "ToolCall",
     "Turn",
+    "check_case",
 ]

@@ -10,13 +10,14 @@ from sureloop_agent_loop.core.draft import Draft
 from sureloop_agent_loop.core.guards import firewall, taint
 from sureloop_agent_loop.core.toolbox import tool_of
 from sureloop_platform.agents.own_tools import ASK_USER
+from sureloop_platform.thread import denials
 from sureloop_platform.thread import entries as e
 from sureloop_platform.thread.state import Asked, OpenCall, Queued, WithFrontend
 from sureloop_platform.thread.team_state import Delegated
 
 Answers = dict[str, Decision | FrontendResult]
 
-_UNANSWERED = Outcome.failure("denied", "The user did not answer the question.")
+_UNANSWERED = denials.denied(denials.NO_ANSWER)
 _PASSED_OVER = Outcome.failure(
     "denied", "The user wrote again, and may not have seen the question. Their message follows."
 )
@@ -105,10 +106,7 @@ def settle(draft: Draft, run_id: str, call: OpenCall, answer: Decision | Fronten
             firewall.check_again(draft, [call.id])
             return
         case Decision():
-            reason = (
-                f" Their reason: {answer.reason}" if answer.reason and not draft.agent.checks.input else ""
-            )
-            outcome = Outcome.failure("denied", f"The user declined this call, so it was not run.{reason}")
+            outcome = denials.denied(denials.BY_USER, None if draft.agent.checks.input else answer.reason)
         case FrontendResult():
             outcome = (
                 Outcome.failure("tool_failed", answer.error)

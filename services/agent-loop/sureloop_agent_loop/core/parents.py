@@ -57,6 +57,7 @@ def _begin(draft: Draft, seen: ParentSeen, call: OpenCall, child: Delegated) -> 
         # The input fits the parent's schema, and is not this agent's.
         caller=replace(turn.caller, input=None),
         taints=child.tainted,
+        on_disconnect=turn.on_disconnect,
         traceparent=seen.traceparent,
         parent=_parent(seen, turn, call, child),
     )
@@ -98,6 +99,7 @@ def _resume(draft: Draft, seen: ParentSeen, given: AnswersForChild) -> None:
         caller=caller,
         accept_by=0,
         decisions=given.decisions,
+        on_disconnect=seen.state.current.on_disconnect,
         traceparent=seen.traceparent,
     )
     taken = answers.open_answers(draft, request)

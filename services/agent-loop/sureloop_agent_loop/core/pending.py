@@ -15,6 +15,7 @@ from sureloop_agent_loop.core.guards import circuit, taint
 from sureloop_agent_loop.core.guards.writes import effect_key
 from sureloop_agent_loop.core.toolbox import announced
 from sureloop_platform.agents.tool_matching import ServerTool
+from sureloop_platform.thread import denials
 from sureloop_platform.thread import entries as e
 from sureloop_platform.thread.pending import described
 from sureloop_platform.thread.state import Asked, AwaitsCallback, OpenCall, Pending, Sent
@@ -90,10 +91,9 @@ def take_decision(draft: Draft, decided: DecideApproval) -> None:
         # An edit is checked first, so that the approver hears at once if it is refused.
         _send(draft, pending.call.id, check_only=edited is not None)
     else:
-        reason = f" Their reason: {decision.reason}" if decision.reason else ""
-        denied = Outcome.failure("denied", f"An approver declined this call, so it was not run.{reason}")
+        denied = denials.denied(denials.BY_APPROVER, decision.reason)
         # Their words would otherwise steer a model that acts with the requester's authority.
-        settle(draft, pending, denied, by=by, taints=bool(reason))
+        settle(draft, pending, denied, by=by, taints=bool(decision.reason))
 
 
 def take_answer(draft: Draft, pending: Pending, reply: Answer) -> None:

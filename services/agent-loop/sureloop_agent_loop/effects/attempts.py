@@ -17,9 +17,9 @@ from sureloop_agent_loop.core.prompt.tokens import estimate_tokens
 from sureloop_agent_loop.core.prompt.window import oldest_turn_to_restore
 from sureloop_agent_loop.core.vision import model_chain
 from sureloop_agent_loop.effects.documents import Documents
+from sureloop_agent_loop.effects.images import with_images
 from sureloop_agent_loop.effects.pacing import Pacer
 from sureloop_agent_loop.effects.providers import Providers
-from sureloop_agent_loop.effects.storage import ThreadFiles
 from sureloop_agent_loop.effects.streamed_reply import StreamedReply
 from sureloop_agent_loop.effects.summariser import latest_summary
 from sureloop_agent_loop.models.port import Finished, ModelError, ModelRequest
@@ -69,8 +69,7 @@ class Attempts:
         self._ports = ports
         self._cache = cache
         self._providers = providers
-        self._files = ThreadFiles(ports, settings)
-        self._documents = Documents(ports)
+        self._documents = Documents(ports.storage)
         self._report = report
         self._settings = settings
         self._claimed: dict[str, _Claimed] = {}
@@ -151,9 +150,9 @@ class Attempts:
                     prompt = await wait_out(partial(self._documents.with_texts, thread, prompt))
                 if prompt.images:
                     await slots.enter_async_context(self._providers.image_queue.slot(thread.user_id))
-                    prompt = await wait_out(partial(self._files.with_images, thread, prompt))
+                    prompt = await wait_out(partial(with_images, self._ports.storage, thread, prompt))
                 request = self._providers.request(
-                    model, _choice(turn, agent), prompt.messages, agent.guards.stall_seconds
+                    model, choice_for(turn, agent), prompt.messages, agent.guards.stall_seconds
                 )
                 request = replace(request, tools=prompt.tools, output_schema=prompt.output_schema)
                 return await self._ask_model(thread, request, agent, prompt, streamed)
@@ -187,7 +186,7 @@ class Attempts:
         assert turn.attempt is not None
         if not entries:
             raise _Erased
-        model_takes = self._providers.context_tokens(turn.attempt.model, _choice(turn, agent))
+        model_takes = self._providers.context_tokens(turn.attempt.model, choice_for(turn, agent))
         summary, toolsets = await latest_summary(self._ports.log, thread, state), self._ports.catalog.toolsets
         notes = await Memories(self._ports.database).of(thread.user_id) if has_notes(agent, toolsets) else ()
         build = partial(
@@ -242,7 +241,7 @@ class Attempts:
         )
 
 
-def _choice(turn: Turn, agent: Agent) -> ModelChoice:
+def choice_for(turn: Turn, agent: Agent) -> ModelChoice:
     for_images = bool(turn.attempt and turn.attempt.vision_model)
     return model_chain(agent, turn.stage, for_images=for_images)[turn.retry.model_index]
 

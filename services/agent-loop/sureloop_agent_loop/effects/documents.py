@@ -7,12 +7,11 @@ from dataclasses import replace
 
 from sureloop.protocol.values import FileRef, Outcome, Thread
 from sureloop.runtime.errors import Outage
-from sureloop.storage import FileRefused
+from sureloop.storage import FileRefused, Storage
 from sureloop_agent_loop.core.builtins.read_file import in_pages, searched
 from sureloop_agent_loop.core.guards import citations
 from sureloop_agent_loop.core.prompt.building import Prompt
 from sureloop_agent_loop.core.prompt.conversation import Json
-from sureloop_platform.ports import Ports
 from sureloop_platform.thread.values import Citation
 
 _LOST = "The document has been deleted, or cannot be read. Tell the user so."
@@ -23,8 +22,8 @@ _CITABLE_FILES = 20
 
 
 class Documents:
-    def __init__(self, ports: Ports) -> None:
-        self._storage = ports.storage
+    def __init__(self, storage: Storage | None) -> None:
+        self._storage = storage
 
     async def with_texts(self, thread: Thread, prompt: Prompt) -> Prompt:
         texts = {file.id: await self._whole(thread, file) for file in prompt.documents}

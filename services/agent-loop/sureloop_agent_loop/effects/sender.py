@@ -51,7 +51,7 @@ class Sender:
         self.tasks = Tasks()
         self._ports = ports
         self._files = files
-        self._documents = Documents(ports)
+        self._documents = Documents(ports.storage)
         self._report = report
         self._running: set[str] = set()
         self._public_url = settings.public_url and settings.public_url.rstrip("/")

@@ -1,8 +1,7 @@
-"""What the loop needs from storage: images for prompts, whole results, and tokens for runners."""
+"""What the loop needs from storage: whole results, and tokens for runners."""
 
 import re
 from contextlib import suppress
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -11,9 +10,7 @@ from sureloop.protocol.values import FileRef, Outcome, Thread
 from sureloop.storage import FileRefused
 from sureloop_agent_loop.core.builtins.load_skill import LOAD_SKILL
 from sureloop_agent_loop.core.builtins.read_result import READ_RESULT, page_of
-from sureloop_agent_loop.core.prompt.building import Prompt
-from sureloop_agent_loop.core.prompt.conversation import Json, for_model, texts_of
-from sureloop_agent_loop.core.prompt.files import picture_id, scans_shown
+from sureloop_agent_loop.core.prompt.conversation import for_model, texts_of
 from sureloop_platform.call_tokens import CallTokens, Grant, files_named_in
 from sureloop_platform.ports import Ports
 from sureloop_platform.settings import Settings
@@ -44,24 +41,6 @@ class ThreadFiles:
         data = await self._read(thread, file)
         return None if data is None else data.decode(errors="replace")
 
-    async def with_images(self, thread: Thread, prompt: Prompt) -> Prompt:
-        """The core names each image by its id. Providers get the bytes, never a link to fetch."""
-        parts = {picture_id(image): await self._parts_of(thread, image) for image in prompt.images}
-
-        def filled(message: Json) -> Json:
-            if not isinstance(content := message["content"], list):
-                return message
-            return {
-                **message,
-                "content": [
-                    each
-                    for part in content
-                    for each in (parts[part["id"]] if part["type"] == "image" else [part])
-                ],
-            }
-
-        return replace(prompt, messages=[filled(message) for message in prompt.messages])
-
     async def read_result(self, thread: Thread, call_id: str, **page: Any) -> Outcome:
         """The built-in tool. It reads only what this thread's model was meant to see."""
         if named := re.fullmatch(r"text_([0-9]{1,9})_([0-9]{1,9})[0-9_]*", call_id):
@@ -80,25 +59,6 @@ class ThreadFiles:
         if is_own or isinstance(result, ContextRead):
             return _for_model_alone(page_of(text, **page))
         return Outcome(content=page_of(text, **page))
-
-    async def _parts_of(self, thread: Thread, image: FileRef) -> list[Json]:
-        storage = self._ports.storage
-        try:
-            views = (
-                await storage.views(image, user_id=thread.user_id, pages=scans_shown(image))
-                if storage
-                else []
-            )
-        except FileRefused:
-            views = []
-        parts: list[Json] = []
-        for view in views:
-            if view.caption:
-                parts.append({"type": "text", "text": f"[Image {image.id}: {view.caption}]"})
-            parts.append({"type": "image_url", "image_url": {"url": view.url}})
-        return parts or [
-            {"type": "text", "text": "[This image is lost or cannot be read. Tell the user so.]"}
-        ]
 
     async def _read(self, thread: Thread, file: FileRef) -> bytes | None:
         if self._ports.storage:

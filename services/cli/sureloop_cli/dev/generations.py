@@ -9,7 +9,6 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from types import ModuleType
-from typing import Any
 
 from sureloop.tools.runner.service import require_shared_database
 from sureloop.tools.toolset import Toolset
@@ -23,9 +22,9 @@ from sureloop_cli.project.folders import (
     project_toolsets,
     toolsets_for,
 )
-from sureloop_cli.serve.models import with_a_model
+from sureloop_cli.serve.models import with_a_model, with_default_model
 from sureloop_gateway.auth import verifies_tokens
-from sureloop_platform.agents.spec import Agent, ModelChoice
+from sureloop_platform.agents.spec import Agent
 from sureloop_platform.settings import Settings, load_settings
 from sureloop_platform.triggers.setup import require_triggers
 
@@ -64,7 +63,7 @@ class Generations:
         agents = project_agents(folders)
         require_triggers(agents, settings)
         if self._one_model:
-            agents = {name: _with_default_model(agent) for name, agent in agents.items()}
+            agents = {name: with_default_model(agent) for name, agent in agents.items()}
         toolsets = toolsets_for(agents, project_toolsets(folders))
         if settings.kafka_servers:
             require_shared_database(toolsets, settings)
@@ -116,13 +115,3 @@ def _forget_tools(changed: Sequence[Path]) -> None:
         with suppress(OSError):
             os.unlink(importlib.util.cache_from_source(str(path)))
     importlib.invalidate_caches()
-
-
-def _with_default_model(agent: Agent) -> Agent:
-    def unnamed(model: ModelChoice | None) -> dict[str, Any] | None:
-        return model.model_dump(exclude={"name", "base_url", "api_key_env", "fallbacks"}) if model else None
-
-    models = {"model": unnamed(agent.model), "vision_model": unnamed(agent.vision_model)}
-    models["summary"] = {"model": unnamed(agent.summary.model)} if agent.summary else None
-    stages = [stage.model_dump() | {"model": unnamed(stage.model)} for stage in agent.stages]
-    return Agent.model_validate(agent.model_dump() | models | {"stages": stages})

@@ -2,7 +2,7 @@
 
 import asyncio
 import os
-from collections.abc import AsyncGenerator, AsyncIterator, Callable, Mapping
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Collection, Mapping
 from contextlib import AsyncExitStack, aclosing, asynccontextmanager
 from dataclasses import replace
 from typing import Any
@@ -15,7 +15,7 @@ from sureloop_agent_loop.models.routing import RoutedModel
 from sureloop_agent_loop.service import model_names
 from sureloop_cli.local_model import LocalModel, LocalModelNotReady
 from sureloop_cli.local_model.sizes import prompt_tokens
-from sureloop_platform.agents.spec import Agent
+from sureloop_platform.agents.spec import Agent, ModelChoice
 from sureloop_platform.settings import Settings
 
 LOCAL = "local/gguf"
@@ -53,6 +53,16 @@ def with_a_model(settings: Settings, agents: Mapping[str, Agent], say: Callable[
     return settings.model_copy(update={"model": PROVIDER_MODELS[key] if key else LOCAL})
 
 
+def with_default_model(agent: Agent) -> Agent:
+    def unnamed(model: ModelChoice | None) -> dict[str, Any] | None:
+        return model.model_dump(exclude={"name", "base_url", "api_key_env", "fallbacks"}) if model else None
+
+    models = {"model": unnamed(agent.model), "vision_model": unnamed(agent.vision_model)}
+    models["summary"] = {"model": unnamed(agent.summary.model)} if agent.summary else None
+    stages = [stage.model_dump() | {"model": unnamed(stage.model)} for stage in agent.stages]
+    return Agent.model_validate(agent.model_dump() | models | {"stages": stages})
+
+
 @asynccontextmanager
 async def open_model(
     agents: Mapping[str, Agent],
@@ -61,12 +71,13 @@ async def open_model(
     say: Callable[[str], None],
     *,
     wait: bool,
+    names: Collection[str | None] = (),
 ) -> AsyncIterator[Model]:
     """Importing litellm takes seconds. Unless told to wait for that, it goes on in the background.
 
-    Only the local model calls `toolsets`, to warm its prompt.
+    Only the local model calls `toolsets`, to warm its prompt. `names` are the models, if not the agents'.
     """
-    names = {name or settings.model for name in model_names(agents)}
+    names = names or {name or settings.model for name in model_names(agents)}
     async with AsyncExitStack() as stack:
         remote = RoutedModel(settings.model_adapter)
         stack.push_async_callback(remote.close)

@@ -1,0 +1,1 @@
+"""Cases: conversations in files, which `sureloop eval` plays as tests."""

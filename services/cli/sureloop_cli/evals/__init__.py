@@ -1,0 +1,1 @@
+"""`sureloop eval`: recording threads as cases, and playing them against a project."""
