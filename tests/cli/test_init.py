@@ -30,7 +30,7 @@ def test_a_new_project_checks_clean_and_its_tests_and_the_manuals_pass(cli, tmp_
         capture_output=True,
         text=True,
     )
-    assert " 9 passed in " in tested.stdout, tested.stdout
+    assert " 11 passed in " in tested.stdout, tested.stdout
 
 
 def test_the_agent_fits_the_schema_that_it_points_editors_at(cli, tmp_path):

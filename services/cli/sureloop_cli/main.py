@@ -172,7 +172,7 @@ def token(
 
 @app.command()
 def init(folder: Annotated[Path, typer.Argument(file_okay=False)] = Path()) -> None:
-    """Write a new project: an agent, a toolset, a skill, tests and a Dockerfile. It overwrites nothing."""
+    """Write a new project: an agent, tools, a skill, cases, tests and a Dockerfile. It overwrites nothing."""
     from sureloop.process import exit_on_mistakes
     from sureloop_cli.project.init import run_init
 

@@ -20,7 +20,16 @@ def check_case(
         )
     how = [f"--model={model}"] if model else ["--recorded"] if recorded else []
     # In a process of its own, so that the project's tools are imported as `dev` would import them.
-    command = [sys.executable, "-m", "sureloop_cli", "eval", "run", *how, *(f"--dir={it}" for it in folders)]
+    command = [
+        sys.executable,
+        "-P",
+        "-m",
+        "sureloop_cli",
+        "eval",
+        "run",
+        *how,
+        *(f"--dir={it}" for it in folders),
+    ]
     done = subprocess.run([*command, "--", str(case)], capture_output=True, encoding="utf-8", check=False)
     if done.returncode:
         raise AssertionError(done.stdout + done.stderr)

@@ -14,6 +14,7 @@ from sureloop_platform.cases.steps import STEPS, Arguments, Delegates, Ending, J
 from sureloop_platform.yaml_files import read_keys, suggest, validated
 
 MAX_MEBIBYTES = 32
+_ON_ONE_LINE = ("arguments", "edited")
 _HEADING = """\
 # A case for `sureloop eval run`. It holds a user's words, and what tools said about them.
 # Read it before you share or commit it. Deleting the thread does not delete this file.
@@ -114,12 +115,29 @@ class _Dumper(yaml.SafeDumper):
     def ignore_aliases(self, data: Any) -> bool:
         return True
 
+    def increase_indent(self, flow: bool = False, indentless: bool = False) -> None:
+        super().increase_indent(flow, indentless=False)
+
+    def represent_dict(self, data: Any) -> yaml.MappingNode:
+        node = super().represent_dict(data)
+        for key, value in node.value:
+            if key.value in _ON_ONE_LINE and isinstance(value, yaml.CollectionNode):
+                value.flow_style = True
+        return node
+
+    def represent_list(self, data: Any) -> yaml.SequenceNode:
+        node = super().represent_list(data)
+        node.flow_style = len(str(data)) < 80 and not any(isinstance(it, dict | list) for it in data)
+        return node
+
     def represent_str(self, data: str) -> yaml.ScalarNode:
         # The reader takes a plain no-break space for one that was pasted by mistake, so it is escaped.
         style = '"' if "\xa0" in data or "\x85" in data else "|" if "\n" in data else None
         return self.represent_scalar("tag:yaml.org,2002:str", data, style)
 
 
+_Dumper.add_representer(dict, _Dumper.represent_dict)
+_Dumper.add_representer(list, _Dumper.represent_list)
 _Dumper.add_representer(str, _Dumper.represent_str)
 
 

@@ -29,7 +29,7 @@ _SECRETS = re.compile(
     | (?P<before>[?&;](?i:[\w-]{0,20}(?:signature|token|credential|secret|key)|sig)=)[^&\s"'<>)\\]++""",
     re.VERBOSE | re.ASCII,
 )
-_EMAIL = re.compile(r"(?<![\w.+-])[\w.+'-]++@(?:[\w-]++\.)++[a-z]{2,}", re.IGNORECASE | re.ASCII)
+_EMAIL = re.compile(r"(?<![\w.+-])[\w.+'-]++@(?:[\w-]++\.)+[a-z]{2,}", re.IGNORECASE | re.ASCII)
 _PHONE = re.compile(
     r"""(?<![\w.:/-])(?:
         \+\d(?:[\ ().-]{0,2}\d){6,14}

@@ -3,9 +3,9 @@
 import json
 from collections.abc import Iterator
 
-from sureloop.protocol.text import shorten
+from sureloop.protocol.text import dump_json, shorten
 from sureloop_cli.evals.threads import Played, in_order, shown
-from sureloop_platform.cases.arguments import fits
+from sureloop_platform.cases.arguments import MATCHES, fits
 from sureloop_platform.cases.files import ExpectedCall
 from sureloop_platform.thread import branches
 from sureloop_platform.thread import entries as e
@@ -61,7 +61,12 @@ def answer_of(root: Played) -> str:
 
 def _is(root: Played, wanted: ExpectedCall, call: ToolCall) -> bool:
     ignored, given = {it.removeprefix(f"{call.name}.") for it in root.case.ignore}, json.loads(call.arguments)
-    checked = {key: value for key, value in wanted.arguments.items() if key not in ignored}
+    # A pattern says what matters of an argument whose exact value does not.
+    checked = {
+        key: value
+        for key, value in wanted.arguments.items()
+        if key not in ignored or MATCHES in dump_json(value)
+    }
     return wanted.tool in (call.name, call.alias) and all(
         fits(value, given.get(key)) for key, value in checked.items()
     )

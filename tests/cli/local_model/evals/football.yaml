@@ -1,0 +1,17 @@
+agent: assistant
+time: 2027-01-13T09:00:00-06:00
+caller: {timezone: America/Chicago}
+expect:
+  ending: completed
+  calls:
+    - tool: create_calendar_event
+      arguments:
+        title: {$matches: football}
+        start_at: {$matches: '^(?!.*day after)(?=.*(tomorrow|01-14))(?=.*(\b6(:00)? ?p|[T ]18:00))'}
+ignore: [title, start_at, end_at, duration_minutes, location, notes, when]
+steps:
+  - user: "can u add football w/ Tom tomorrow at 6pm"
+  - {tool: list_calendar_events, result: There are no events., trusted: true}
+  - {tool: create_calendar_event, question: {message: "Add it?"}}
+  - approve: create_calendar_event
+  - {tool: create_calendar_event, result: Created., trusted: true}
