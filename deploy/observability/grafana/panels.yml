@@ -124,6 +124,9 @@ agents:
     - stat: Awaiting approval
       about: Threads of every agent.
       query: max(sureloop_threads{state="awaiting_approval"})
+    - stat: With staff
+      about: Threads of every agent.
+      query: max(sureloop_threads{state="with_staff"})
     - stat: Tokens
       query: sum(increase(sureloop_model_tokens_total{model=~"$model", kind=~"input|output"}[$__range]))
     - stat: Cost

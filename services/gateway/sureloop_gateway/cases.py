@@ -32,7 +32,7 @@ class _Room:
         if self._left < 0:
             raise Problem(
                 413,
-                "thread_too_long",
+                "thread_too_large",
                 f"A case may hold {self._limit}. Fork an earlier part, and record that.",
             )
 

@@ -91,7 +91,9 @@ def mismatches(agents: Mapping[str, Agent], toolsets: Sequence[Toolset]) -> Iter
         if toolset.discovers_tools and not toolset.tools
     }
     for name, agent in agents.items():
-        given = platform_tools(has_skills=bool(agent.loaded_skills))
+        given = platform_tools(has_skills=bool(agent.loaded_skills)) | {
+            it.name for it in agent.colleague_tools
+        }
         for pattern in sorted(_patterns(agent) - served.union(given, *possible.values())):
             close = difflib.get_close_matches(pattern, served.union(*map(_names, bundled_toolsets())), n=1)
             hint = f" Did you mean `{close[0]}`?" if close else ""
