@@ -161,7 +161,7 @@ def _approver(thread: Thread, call: OpenCall | None, entry: AboutCall) -> str | 
 
 
 def _handover(thread: Thread, draft: Draft) -> list[Row]:
-    if (staff := draft.state.staff or draft.states[0].staff) is None:
+    if not (draft.entries and (staff := draft.state.staff or draft.states[0].staff)):
         return []
     row = staff.model_dump(include={"id", "agent", "reason", "handed_at", "expires_at", "awaits_reply"})
     return [whose(thread) | row | {"changed_at": draft.world.now, "is_open": draft.state.staff is not None}]

@@ -157,7 +157,8 @@ def settle(
         add(draft, pending, settled)
         return
     # Its id follows from its cause, as it can have only one.
-    origin: Origin = "callback" if described(pending)["on"] == "callback" else "approval"
+    is_childs = isinstance(call.phase, Delegated) and described(pending)["on"] == "callback"
+    origin: Origin = "callback" if is_callback or is_childs else "approval"
     turn, run_id = draft.state.turns + 1, f"{origin}-{call.id}"
     run = e.RunAccepted(
         purpose="ask",
