@@ -1,4 +1,4 @@
-/** Plain assistant-ui. Nothing here knows of Sureloop but the card and the questions. */
+/** Plain assistant-ui. Nothing here knows of Sureloop but the card, the questions and staff's name. */
 
 import {
   ActionBarPrimitive,
@@ -7,6 +7,7 @@ import {
   MessagePrimitive,
   makeAssistantTool,
   ThreadPrimitive,
+  useAuiState,
 } from "@assistant-ui/react";
 import { useAgUiInterrupts } from "@assistant-ui/react-ag-ui";
 import { Questions } from "./Questions";
@@ -22,6 +23,11 @@ const ReadPageTitle = makeAssistantTool({
 
 // assistant-ui starts no run while an approval or a question waits.
 const useIsFree = () => useAgUiInterrupts().length === 0;
+
+const useIsStaffs = () => useAuiState(({ message }) => message.metadata.custom.name === "staff");
+// While staff have the thread, a run ends with no answer.
+const useIsBlank = () =>
+  useAuiState(({ message }) => message.status?.type === "complete" && !message.content.length);
 
 const Text = ({ text }: { text: string }) => text && <p className="text">{text}</p>;
 
@@ -40,7 +46,8 @@ const EditComposer = () => (
 );
 
 const AssistantMessage = () => (
-  <MessagePrimitive.Root className="message">
+  <MessagePrimitive.Root className="message" hidden={useIsBlank()}>
+    {useIsStaffs() && <small>Member of staff</small>}
     <MessagePrimitive.Parts components={{ Text, tools: { Fallback: ToolCall } }} />
     <MessagePrimitive.Error>
       <ErrorPrimitive.Message className="error" role="alert" />

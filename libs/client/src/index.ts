@@ -27,6 +27,7 @@ export {
 } from "./cards.js";
 export { Gateway, type GatewayConfig, Problem } from "./gateway.js";
 export { type NewSchedule, type Schedule, type SchedulePage, Schedules } from "./schedules.js";
+export { nestSubagents, type Subagent, type SubagentTree, subagentsOf } from "./subagents.js";
 export {
   type CallProgress,
   type Citation,

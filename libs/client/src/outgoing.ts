@@ -6,6 +6,7 @@
 import type { Message, RunAgentInput, RunAgentParameters } from "@ag-ui/client";
 import { callIdOf } from "./approvals.js";
 import { asStored } from "./rewind.js";
+import { isOwn } from "./subagents.js";
 
 // More than a throwaway run's model is shown.
 const THROWAWAY_MESSAGES = 61;
@@ -20,12 +21,13 @@ export function isThrowaway(run?: RunAgentParameters): boolean {
 export function outgoing(input: RunAgentInput, stored: readonly Message[]): RunAgentInput {
   if (isThrowaway(input)) return { ...input, messages: input.messages.slice(-THROWAWAY_MESSAGES) };
   const given = input.forwardedProps ?? {};
-  const edit = given.replaces || input.resume?.length ? undefined : editIn(input.messages, stored);
-  const messages = edit ? [edit.message] : newMessages(input, stored);
+  const own = input.messages.filter(isOwn);
+  const edit = given.replaces || input.resume?.length ? undefined : editIn(own, stored);
+  const messages = edit ? [edit.message] : newMessages({ ...input, messages: own }, stored);
   // This client can cancel, so a closed stream never means Stop.
   const forwardedProps = {
     onDisconnect: "continue",
-    seen: endOf(input.messages, messages, stored),
+    seen: endOf(own, messages, stored),
     ...given,
     ...(edit && { replaces: edit.replaces }),
   };

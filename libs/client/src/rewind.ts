@@ -7,6 +7,7 @@ import {
   type ToolMessage,
   type UserMessage,
 } from "@ag-ui/client";
+import { isOwn } from "./subagents.js";
 
 /** The messages to run from, and what the request must say about them. */
 export interface Rewind {
@@ -41,9 +42,9 @@ export function toRegenerate(messages: Message[], messageId?: string): Rewind {
     return { messages: kept, forwardedProps: { replaces: question.id } };
   }
   const calls = later.slice(0, later.findLastIndex(({ role }) => role === "tool") + 1);
-  const result = calls.pop();
-  if (result?.role === "tool") calls.push(asStored(result));
-  return { messages: [...kept, ...calls], forwardedProps: {} };
+  const result = calls.findLast(isOwn);
+  const marked = calls.map((it) => (it === result && it.role === "tool" ? asStored(it) : it));
+  return { messages: [...kept, ...marked], forwardedProps: {} };
 }
 
 /** If the gateway does not take the run, the messages that it would have replaced come back. */

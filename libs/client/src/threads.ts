@@ -6,7 +6,7 @@ import { Gateway, type GatewayConfig, Problem } from "./gateway.js";
 import type { Patience } from "./retry.js";
 import { type Connect, eventsOf } from "./stream.js";
 
-export type ThreadStatus = "running" | "waiting" | "completed" | "failed" | "cancelled";
+export type ThreadStatus = "running" | "waiting" | "with_staff" | "completed" | "failed" | "cancelled";
 
 export interface ThreadSummary {
   id: string;

@@ -6,6 +6,7 @@ import {
   Approvals,
   Gateway,
   type GatewayConfig,
+  type History,
   Problem,
   Schedules,
   type ThreadStatus,
@@ -64,6 +65,9 @@ export interface Status {
   speech: Readiness;
   files: boolean;
   admin: boolean;
+  staff: boolean;
+  /** Whether the caller may save a thread of their own as a test case. */
+  cases?: boolean;
   /** False where the gateway verifies none. */
   tokens: boolean;
   tenant?: string;
@@ -85,8 +89,21 @@ export interface UsageReport extends Spent {
   quota: { tokensPerDay: number; usedToday: number } | null;
 }
 
+export interface Handover {
+  id: string;
+  user: string;
+  agent: string;
+  /** In the model's words. */
+  reason: string;
+  awaitsReply: boolean;
+  handedAt: string;
+  updatedAt: string;
+  expiresAt: string;
+}
+
 export interface GivenFeedback {
   user: string;
+  threadId: string;
   agent: string;
   rating: "up" | "down";
   comment: string | null;
@@ -158,6 +175,9 @@ export interface Step {
   rating?: "up" | "down" | null;
   purpose?: string;
   outsideContent?: boolean;
+  /** A sub-agent's name, and its own runs. */
+  agent?: string;
+  runs?: Run[];
 }
 
 export interface Run {
@@ -203,6 +223,7 @@ const thread = (id: string) => `/v1/threads/${encodeURIComponent(id)}`;
 
 const stored = (id: string) => `/v1/files/${encodeURIComponent(id)}`;
 const user = (id: string) => `/v1/admin/users/${encodeURIComponent(id)}`;
+const handed = (id: string) => `/v1/staff/threads/${encodeURIComponent(id)}`;
 const getBlob = async (path: string) => (await gateway.request(path)).blob();
 /** False if it is still going on. */
 const erase = async (path: string) => (await gateway.request(path, { method: "DELETE" })).status !== 202;
@@ -275,7 +296,19 @@ export const api = {
   deleteNote: (id: string) => erase(`/v1/me/memories/${encodeURIComponent(id)}`),
   exportMine: () => getBlob("/v1/me/export"),
   eraseMine: () => erase("/v1/me"),
+  testCase: (id: string) => getBlob(`${thread(id)}/case`),
+  staff: {
+    queue: (cursor: string) =>
+      gateway.get<{ threads: Handover[]; nextCursor: string | null }>("/v1/staff/threads", { cursor }),
+    history: (id: string, cursor?: string | null) =>
+      gateway.get<History>(`${handed(id)}/history`, { cursor }),
+    reply: (id: string, message: { id: string; text: string }) =>
+      gateway.json("POST", `${handed(id)}/messages`, message),
+    release: (id: string) => gateway.json("POST", `${handed(id)}/release`),
+  },
   admin: {
+    testCase: (id: string, threadId: string) =>
+      getBlob(`${user(id)}/threads/${encodeURIComponent(threadId)}/case`),
     report: readReport,
     user: (id: string) => get<UserRecord>(user(id)),
     changeUser: (id: string, changes: UserChanges) => gateway.json("PATCH", user(id), changes),

@@ -8,6 +8,7 @@ const PATHS = {
   approvals: "/approvals",
   schedules: "/schedules",
   account: "/account",
+  staff: "/staff",
   admin: "/admin",
 };
 

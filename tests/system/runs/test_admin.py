@@ -181,4 +181,4 @@ def test_bad_input_changes_nothing(admin):
 def test_the_status_says_who_is_an_administrator(admin):
     for scope, is_admin in (("sureloop:admin", True), ("*", False)):
         status = admin.other_device(scope=scope).request("GET", "/v1/status").json()
-        assert (status["admin"], status["tokens"]) == (is_admin, True)
+        assert (status["admin"], status["staff"], status["tokens"]) == (is_admin, False, True)

@@ -6,13 +6,15 @@ import { CLEARING, type History, SureloopAgent } from "../agent.js";
 // As many as a snapshot holds.
 const LOADED_MESSAGES = 1000;
 
-/** assistant-ui gives a tool's view only its result, so a call that has settled gets its outcome as that. */
-export function withOutcomes(messages: Message[]): Message[] {
-  return messages.map((message) =>
-    message.role === "tool" && message.metadata?.settled
+/** Moves what assistant-ui would drop to where its views can read it: a settled call's outcome, and a writer's name. */
+export function forViews(messages: Message[]): Message[] {
+  return messages.map((message) => {
+    if (message.role === "assistant" && message.name)
+      return { ...message, metadata: { ...message.metadata, name: message.name } };
+    return message.role === "tool" && message.metadata?.settled
       ? { ...message, content: message.metadata.settled.content }
-      : message,
-  );
+      : message;
+  });
 }
 
 export class AssistantUiAgent extends SureloopAgent {
@@ -38,7 +40,7 @@ export class AssistantUiAgent extends SureloopAgent {
           ? undefined
           : subscriber?.onMessagesSnapshotEvent?.({
               ...told,
-              event: { ...event, messages: withOutcomes(event.messages) },
+              event: { ...event, messages: forViews(event.messages) },
             }),
     };
     // Should assistant-ui never start that run, the user's next message or decision must still be sent.

@@ -19,7 +19,7 @@ import { type ReactNode, useEffect, useLayoutEffect, useState } from "react";
 import { type History, SureloopAgent, type SureloopAgentConfig } from "../agent.js";
 import { follow, type View } from "../follow.js";
 import { useAccess } from "../use-access.js";
-import { AssistantUiAgent, withOutcomes } from "./agent.js";
+import { AssistantUiAgent, forViews } from "./agent.js";
 import { holdsQuestion } from "./questions.js";
 
 export { type SureloopQuestions, useSureloopQuestions } from "./questions.js";
@@ -130,7 +130,7 @@ function stateOf({ state }: History) {
 function repositoryOf({ messages, interrupts, status }: History, showThinking?: boolean) {
   // Attaching brings the running turn from its start.
   const end = status === "running" ? messages.findLastIndex(({ role }) => role === "user") + 1 : undefined;
-  const marked = withOutcomes(messages.slice(0, end)).map((message) => {
+  const marked = forViews(messages.slice(0, end)).map((message) => {
     const calls = message.role === "assistant" ? (message.toolCalls ?? []) : [];
     const own = interrupts.filter(({ toolCallId }) => calls.some(({ id }) => id === toolCallId));
     if (!own.length) return message;

@@ -20,6 +20,7 @@ from sureloop.protocol.values import (
     Outcome,
     Question,
 )
+from sureloop_platform.thread.logged import result_id as result_id
 from sureloop_platform.thread.logged import Logged
 from sureloop_platform.thread.team_entries import TeamEntry
 from sureloop_platform.thread.values import (
@@ -539,10 +540,6 @@ RunOpening = RunAccepted | RunJoined | RunRefused
 Afterword = ResultCameLate | CallSettled
 # What the platform tells the model of such a call.
 Note = ResultCameLate | OutcomeTold
-
-
-def result_id(call_id: str) -> str:
-    return f"{call_id}-result"
 
 
 def late_id(call_id: str) -> str:

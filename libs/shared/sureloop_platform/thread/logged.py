@@ -11,3 +11,7 @@ class Logged(Record):
     at: float = 0
     turn: int = 0
     run_id: str = ""
+
+
+def result_id(call_id: str) -> str:
+    return f"{call_id}-result"

@@ -3,7 +3,7 @@
 from typing import Any, Literal
 
 from sureloop.protocol.values import Outcome
-from sureloop_platform.thread.logged import Logged
+from sureloop_platform.thread.logged import Logged, result_id
 from sureloop_platform.thread.values import (
     AnswersForChild,
     Budget,
@@ -88,6 +88,10 @@ class SubagentGotResult(_OfSubagent):
     call_id: str
     outcome: Outcome
     edited_arguments: str | None = None
+
+    @property
+    def message_id(self) -> str:
+        return result_id(self.call_id)
 
 
 class HandedOff(Logged):

@@ -16,6 +16,7 @@ from sureloop_platform.agents.spec import Agent
 from sureloop_platform.thread import branches
 from sureloop_platform.thread import entries as e
 from sureloop_platform.thread.state import State, Turn
+from sureloop_platform.thread.team_entries import SubagentGotResult
 from sureloop_platform.thread.values import Edit
 
 MAX_QUEUE = 20
@@ -193,7 +194,7 @@ def _wants_new_answer_after_result(requested: Requested) -> bool:
     A frontend's result under an id of its own is something else: a duplicate, or one that came too late.
     """
     turn = requested.later_turns
-    finished = {entry.call_id for entry in turn if isinstance(entry, e.CallFinished)}
+    finished = {entry.call_id for entry in turn if isinstance(entry, e.CallFinished | SubagentGotResult)}
     frontends = {entry.call_id for entry in turn if isinstance(entry, e.FrontendAsked)}
     return any(
         result.call_id in finished

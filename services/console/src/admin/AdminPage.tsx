@@ -1,6 +1,7 @@
 import { useState } from "react";
 import { spentColumns } from "../account/UsageView";
-import type { AuditedCall, GivenFeedback, Spent } from "../api";
+import { type AuditedCall, api, type GivenFeedback, type Spent } from "../api";
+import { DownloadButton } from "../cards/Files";
 import { Value } from "../cards/Value";
 import { day, moment, unmask } from "../format";
 import { useSession } from "../session";
@@ -86,9 +87,21 @@ function Views() {
             { name: t.user, cell: (it) => user(it.user) },
             { name: t.agent, cell: (it) => text(it.agent) },
             { name: t.commentColumn, cell: (it) => text(it.comment) },
+            {
+              name: t.caseColumn,
+              cell: (it) => (
+                <DownloadButton
+                  read={() => api.admin.testCase(it.user, it.threadId)}
+                  name={`${it.threadId}.yaml`}
+                  label={t.saveCase}
+                  explains
+                />
+              ),
+            },
           ]}
         />
       )}
+      {view === "feedback" && <p className="faint">{t.caseHelp}</p>}
       {view === "audit" && (
         <Report<AuditedCall>
           label={label}

@@ -1,8 +1,9 @@
 import type { Interrupt } from "@ag-ui/client";
+import { subagentsOf } from "@sureloop/client";
 import { useStore } from "zustand";
 import type { Conversation } from "../chat/conversation";
 import { isQuestion, type ThreadState } from "../chat/thread-state";
-import { useWords } from "../words";
+import { named, useWords } from "../words";
 import { Approval } from "./Approval";
 import { type Answer, answersOf, answerTo, change, type Decision, denial, sendIfAllDecided } from "./answers";
 import { askedIn } from "./asked";
@@ -19,12 +20,15 @@ export function Approvals({ conversation, state }: { conversation: Conversation;
   const asks = interrupts.some(isQuestion);
 
   const isAsked = (id: string) => interrupts.some(({ toolCallId }) => toolCallId === id);
-  const calls =
-    messages
-      .map((message) => (message.role === "assistant" && message.toolCalls) || [])
-      .findLast((made) => made.some(({ id }) => isAsked(id))) ?? [];
+  const asking = messages
+    .filter((it) => it.role === "assistant")
+    .filter((it) => it.toolCalls?.some(({ id }) => isAsked(id)));
+  const calls = asking.flatMap(({ toolCalls }) => toolCalls ?? []);
+  const askersOf = ({ toolCallId }: Interrupt) =>
+    subagentsOf(asking.find(({ toolCalls }) => toolCalls?.some(({ id }) => id === toolCallId)));
+  const begun = new Set(interrupts.map((interrupt) => askersOf(interrupt)[0]?.id));
   const finished = new Set(messages.map((message) => message.role === "tool" && message.toolCallId));
-  const behind = calls.filter(({ id }) => !isAsked(id) && !finished.has(id)).length;
+  const behind = calls.filter(({ id }) => !isAsked(id) && !finished.has(id) && !begun.has(id)).length;
 
   const decide = (which: Interrupt[], decision: (answer: Answer) => Decision) => {
     for (const interrupt of which)
@@ -35,7 +39,9 @@ export function Approvals({ conversation, state }: { conversation: Conversation;
   return (
     <div className="approvals">
       {interrupts.map((interrupt, index) => {
-        const title = isQuestion(interrupt) ? t.question : t.needsApproval;
+        const kind = isQuestion(interrupt) ? t.question : t.needsApproval;
+        const askers = askersOf(interrupt).map(({ name }) => named(t.agentNames, name));
+        const title = askers.length ? `${kind} · ${t.fromAgent(askers.join(" › "))}` : kind;
         const shared = {
           heading: interrupts.length > 1 ? `${title} · ${t.place(index + 1, interrupts.length)}` : title,
           answer: answerTo(interrupt, answers),

@@ -18,7 +18,7 @@ export function Announcer({ conversation }: { conversation: Conversation }) {
           last.id !== before.messages.at(-1)?.id;
         if ((status === before.status && !came) || !status) return;
         const t = words();
-        if (status === "running") setNews(t.working);
+        if (status === "running") setNews(before.withStaff ? t.sending : t.working);
         else if (status === "waiting")
           setNews(
             [

@@ -6,6 +6,7 @@ import { useSession } from "../session";
 import { Notice } from "../shell/controls";
 import { Readiness } from "../shell/FirstRun";
 import { explain, named, useWords } from "../words";
+import { TRANSFER } from "./Calls";
 import type { Conversation } from "./conversation";
 import { awaitsApproval } from "./thread-state";
 
@@ -25,6 +26,16 @@ export function Notices({ conversation }: { conversation: Conversation }) {
         ? "sendToAnswer"
         : null,
   );
+  const withStaff = useStore(store, (state) => state.withStaff);
+  // The console goes on naming the agent that was picked, so that an edit can undo the handoff.
+  const keeper = useStore(store, ({ summary, messages }) => {
+    const wasPassed = messages.some(
+      (it) =>
+        it.role === "assistant" &&
+        it.toolCalls?.some((call) => call.function.name === TRANSFER + summary?.agent),
+    );
+    return wasPassed && summary?.agent;
+  });
   const agentIsGone = agent && agents.length > 0 && agents.every(({ name }) => name !== agent);
   const restore = () =>
     threads.archive(conversation.id, false).catch((problem) => conversation.set({ error: explain(problem) }));
@@ -39,6 +50,10 @@ export function Notices({ conversation }: { conversation: Conversation }) {
             {t.unarchive}
           </button>
         </Notice>
+      )}
+      {withStaff && <Notice tone="wait">{t.isWithStaff}</Notice>}
+      {keeper && keeper !== agent && !withStaff && (
+        <Notice tone="wait">{t.takenOver(named(t.agentNames, keeper))}</Notice>
       )}
       {agentIsGone && (
         <Notice tone="wait" onClose={() => conversation.set({ agent: conversation.agentName })}>

@@ -1,5 +1,5 @@
 import { readCard, readFailure, type Settled } from "@sureloop/client";
-import { Ban, Check, Clock, LoaderCircle, TriangleAlert } from "lucide-react";
+import { Ban, Bot, Check, Clock, LoaderCircle, TriangleAlert } from "lucide-react";
 import { useRef, useState } from "react";
 import { approvals } from "../api";
 import { TimeLeft } from "../approvals/TimeLeft";
@@ -13,7 +13,7 @@ import type { Conversation } from "./conversation";
 import type { Fate } from "./pending";
 import { reasonIn, Section } from "./ToolCall";
 
-const SIGNS = { asked: Clock, waiting: Clock, running: LoaderCircle, ok: Check };
+const SIGNS = { asked: Clock, waiting: Clock, running: LoaderCircle, ok: Check, answered: Bot };
 const UNRUN = ["denied", "cancelled", "approval_expired", "elsewhere"];
 
 export function PendingCall({
@@ -37,7 +37,7 @@ export function PendingCall({
   const anyoneMayApprove = useSession(({ status }) => status?.tokens === false);
   const { pending, settled, first, progress } = fate;
   // History is not read while an answer streams.
-  const stage = settled?.outcome ?? (withdrawn ? "cancelled" : fate.stage);
+  const stage = fate.answered ? "answered" : (settled?.outcome ?? (withdrawn ? "cancelled" : fate.stage));
   const waits = stage === "waiting" || stage === "asked";
   const Icon = SIGNS[stage as keyof typeof SIGNS] ?? (UNRUN.includes(stage) ? Ban : TriangleAlert);
   const tone =
@@ -45,7 +45,7 @@ export function PendingCall({
       ? ""
       : stage === "ok"
         ? "closed ok"
-        : UNRUN.includes(stage)
+        : UNRUN.includes(stage) || fate.answered
           ? "closed"
           : "closed bad";
   const isApproval = pending.on === "approval";

@@ -1,21 +1,20 @@
-import type { Message, ToolMessage } from "@ag-ui/client";
+import type { Message } from "@ag-ui/client";
+import { nestSubagents, subagentsOf } from "@sureloop/client";
 import { ArrowDown, Check, ChevronRight, Scissors } from "lucide-react";
 import { Fragment, useDeferredValue, useEffect } from "react";
 import { useStore } from "zustand";
 import { Approvals } from "../approvals/Approvals";
-import { Answered, exchangeIn } from "../approvals/Question";
 import { SendContext } from "../cards/CardActions";
 import { Citations } from "../documents/Citations";
 import { useSession } from "../session";
 import { IconButton, Mark } from "../shell/controls";
 import { named, useWords } from "../words";
 import { Answer } from "./Answer";
+import { Calls, type Thread } from "./Calls";
 import type { Conversation } from "./conversation";
+import { FromStaff } from "./FromStaff";
 import { HoldPlace } from "./HoldPlace";
-import { PendingCall } from "./PendingCall";
-import { fateOf } from "./pending";
 import { isSteer } from "./steering";
-import { ToolCall } from "./ToolCall";
 import { TurnActions } from "./TurnActions";
 import type { ThreadState } from "./thread-state";
 import { Bubble, Editable, Origin, Prompted, Unsent } from "./UserMessage";
@@ -29,13 +28,23 @@ export function Transcript({ conversation }: { conversation: Conversation }) {
   const replaced = state.messages.findIndex(({ id }) =>
     outbox.some((item) => item.replaces === id && !item.refusal),
   );
-  const messages = replaced < 0 ? state.messages : state.messages.slice(0, replaced);
+  const all = replaced < 0 ? state.messages : state.messages.slice(0, replaced);
+  const results = new Map(all.flatMap((m) => (m.role === "tool" ? [[m.toolCallId, m] as const] : [])));
+  const subagents = nestSubagents(all, Object.values(state.working));
+  const thread = { conversation, state, results, subagents };
+  // A sub-agent's call stands by itself only if the call that began it is on an earlier page.
+  const calls = new Set(
+    all.flatMap((m) => (m.role === "assistant" && m.toolCalls?.map(({ id }) => id)) || []),
+  );
+  const messages = all.filter((m) => !calls.has(subagentsOf(m)[0]?.id ?? ""));
   const opensTurn = (index: number) => {
     const { role, metadata } = messages[index] ?? {};
     return (
       role === "user" || Boolean(metadata?.origin && metadata.runId !== messages[index - 1]?.metadata?.runId)
     );
   };
+  // Their reply, or the notice that they have left. Anything after it in that turn is the agent's.
+  const byStaff = (index: number) => opensTurn(index) && messages[index]?.metadata?.origin === "staff";
   const endsTurn = (index: number) => opensTurn(index + 1) && !isSteer(messages, index + 1);
   const turnBefore = (end: number) => {
     let start = end;
@@ -43,11 +52,10 @@ export function Transcript({ conversation }: { conversation: Conversation }) {
     return messages.slice(start, end);
   };
   const { scroller, content, away, toEnd } = useStickToEnd();
-  const results = new Map(messages.flatMap((m) => (m.role === "tool" ? [[m.toolCallId, m] as const] : [])));
   const shown = new Set(messages.map(({ id }) => id));
   const unsent = outbox.filter(({ message }) => !shown.has(message.id));
   const running = status === "running";
-  const ending = status && !running && status !== "waiting" ? status : undefined;
+  const ending = status && !running && status !== "waiting" && status !== "with_staff" ? status : undefined;
 
   useEffect(() => {
     if (outbox.length) toEnd();
@@ -74,15 +82,19 @@ export function Transcript({ conversation }: { conversation: Conversation }) {
             )}
             {messages.map((message, index) => (
               <Fragment key={message.id}>
-                {message.role !== "user" && opensTurn(index) && <Origin name={message.metadata?.origin} />}
-                <Entry conversation={conversation} message={message} results={results} state={state} />
-                {message.role !== "user" && (endsTurn(index) || (!messages[index + 1] && ending)) && (
-                  <TurnActions
-                    conversation={conversation}
-                    turn={turnBefore(index + 1)}
-                    ending={messages[index + 1] ? undefined : ending}
-                  />
+                {message.role !== "user" && opensTurn(index) && !byStaff(index) && (
+                  <Origin name={message.metadata?.origin} />
                 )}
+                <Entry message={message} thread={thread} />
+                {message.role !== "user" &&
+                  !byStaff(index) &&
+                  (endsTurn(index) || (!messages[index + 1] && ending)) && (
+                    <TurnActions
+                      conversation={conversation}
+                      turn={turnBefore(index + 1)}
+                      ending={messages[index + 1] ? undefined : ending}
+                    />
+                  )}
               </Fragment>
             ))}
             {interrupts.length > 0 && (
@@ -92,7 +104,7 @@ export function Transcript({ conversation }: { conversation: Conversation }) {
                 state={state}
               />
             )}
-            {running && (state.streaming || !unsent.length) && (
+            {running && !state.withStaff && (state.streaming || !unsent.length) && (
               <Activity conversation={conversation} state={state} />
             )}
             {ending && messages.at(-1)?.role === "user" && (
@@ -119,17 +131,8 @@ export function Transcript({ conversation }: { conversation: Conversation }) {
   );
 }
 
-function Entry({
-  conversation,
-  message,
-  results,
-  state,
-}: {
-  conversation: Conversation;
-  message: Message;
-  results: Map<string, ToolMessage>;
-  state: ThreadState;
-}) {
+function Entry({ message, thread }: { message: Message; thread: Thread }) {
+  const { conversation, state } = thread;
   const t = useWords();
   if (message.role === "user" && message.metadata?.origin) return <Prompted message={message} />;
   if (message.role === "user") return <Editable conversation={conversation} message={message} />;
@@ -145,6 +148,7 @@ function Entry({
     );
   }
   if (message.role !== "assistant") return null;
+  if (message.name === "staff") return <FromStaff message={message} />;
   return (
     <>
       {message.content && <Answer text={message.content} />}
@@ -157,27 +161,7 @@ function Entry({
           {t.cutShort}
         </p>
       )}
-      {message.toolCalls?.map(({ id, function: { name, arguments: args } }) => {
-        if (state.interrupts.some(({ toolCallId }) => toolCallId === id)) return null;
-        const result = results.get(id);
-        const fate = result && fateOf(result, results, state);
-        if (fate)
-          return <PendingCall key={id} conversation={conversation} name={name} args={args} fate={fate} />;
-        const asked = name === "ask_user" && result && exchangeIn(args, result);
-        if (asked) return <Answered key={id} exchanges={[asked]} />;
-        return (
-          <Fragment key={id}>
-            {result?.metadata?.answers && <Answered exchanges={result.metadata.answers} />}
-            <ToolCall
-              name={name}
-              args={args}
-              result={result}
-              progress={state.progress[id]}
-              running={state.status === "running"}
-            />
-          </Fragment>
-        );
-      })}
+      <Calls calls={message.toolCalls ?? []} thread={thread} />
     </>
   );
 }

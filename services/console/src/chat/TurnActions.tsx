@@ -26,7 +26,7 @@ export function TurnActions({ conversation, turn, ending }: Props) {
   const t = useWords();
   const [copied, setCopied] = useState<string>();
   const [forking, setForking] = useState(false);
-  const answers = turn.filter((message) => message.role === "assistant");
+  const answers = turn.filter((message) => message.role === "assistant").filter((it) => !it.subagentRunId);
   const answer = answers.findLast(({ content }) => content) ?? answers.at(-1);
   const text = answer?.content;
   const form = useInlineForm(conversation, answer?.id ?? "");
@@ -137,11 +137,13 @@ function Retry({
   const whole = ending === "completed";
   // There is no message to answer again.
   const unasked = Boolean((answers[0] ?? conversation.state.messages.at(-1))?.metadata?.origin);
+  // Which calls a sub-agent made is not known here.
+  const agents = useSession((session) => session.agents);
+  const mayAct = (called: string) =>
+    agents.some(({ name }) => name === called) ||
+    tools.some(({ name, effect }) => name === called && effect !== "read");
   const acted =
-    unasked ||
-    answers
-      .flatMap(({ toolCalls }) => toolCalls ?? [])
-      .some((call) => tools.some(({ name, effect }) => name === call.function.name && effect !== "read"));
+    unasked || answers.flatMap(({ toolCalls }) => toolCalls ?? []).some((call) => mayAct(call.function.name));
   return (
     <>
       {(whole || !acted) && !unasked && (

@@ -71,6 +71,8 @@ export function Editable({ conversation, message }: { conversation: Conversation
   const t = useWords();
   const form = useInlineForm(conversation, message.id);
   const { text, files } = saidIn(message);
+  const withStaff = useStore(conversation.store, (state) => state.withStaff);
+  if (withStaff) return <Bubble message={message} />;
   if (form.text === undefined) {
     return (
       <Bubble message={message}>

@@ -314,13 +314,17 @@ export class Conversation {
       steers = steersIn(page.messages, followed);
       draw();
     };
+    const dismiss = ({ event }: { event: { subagentRunId: string } }) => {
+      const { [event.subagentRunId]: _, ...working } = this.state.working;
+      this.set({ working });
+    };
     try {
       await run(stream, {
         onRunStartedEvent: ({ event: { runId, metadata } }) => {
           opened = metadata?.origin && { origin: metadata.origin, runId };
           followed = runId;
           steers = steersIn(this.state.messages, runId);
-          this.set({ streaming: true, stages: [], connected: true });
+          this.set({ streaming: true, stages: [], working: {}, connected: true });
           if (!this.watched || this.errands.length) stream.detachActiveRun();
         },
         onMessagesChanged: ({ messages }) => {
@@ -330,6 +334,14 @@ export class Conversation {
         onReasoningStartEvent: () => void findSteers(),
         onTextMessageStartEvent: () => void findSteers(),
         onStepStartedEvent: ({ event }) => this.set({ stages: [...this.state.stages, event.stepName] }),
+        onSubagentStartedEvent: ({ event: { subagentRunId: id, name, parentSubagentRunId = "" } }) => {
+          const { working } = this.state;
+          this.set({
+            working: { ...working, [id]: [...(working[parentSubagentRunId] ?? []), { id, name }] },
+          });
+        },
+        onSubagentFinishedEvent: dismiss,
+        onSubagentErrorEvent: dismiss,
         onCustomEvent: ({ event: { name, value } }) => {
           if (name === "tool_progress")
             this.set({ progress: { ...this.state.progress, [value.toolCallId]: value } });

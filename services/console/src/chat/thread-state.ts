@@ -1,7 +1,7 @@
 /** What is known of one thread, and how pages of history fold into it. */
 
 import type { Interrupt, Message, ResumeEntry, UserMessage } from "@ag-ui/client";
-import type { History, PendingCall, ThreadStatus, ThreadSummary } from "@sureloop/client";
+import type { History, PendingCall, Subagent, ThreadStatus, ThreadSummary } from "@sureloop/client";
 import type { StoredFile } from "../api";
 import { newChatId } from "../router";
 import { lasting } from "../storage";
@@ -45,6 +45,8 @@ export interface ThreadState {
   deleted: boolean;
   agent?: string;
   status: ThreadStatus | null;
+  /** Unlike `status`, it holds while a message is being sent. */
+  withStaff: boolean;
   messages: Message[];
   /** Leads to older messages. */
   cursor: string | null;
@@ -64,6 +66,8 @@ export interface ThreadState {
   /** The stages that this run has entered. */
   stages: string[];
   progress: Record<string, Progress>;
+  /** The sub-agents that are at work, each with the path down to it. */
+  working: Record<string, Subagent[]>;
   /** A run has begun, and its events are being followed. */
   streaming: boolean;
   connected: boolean;
@@ -85,6 +89,7 @@ export function emptyThread(id: string): ThreadState {
     loaded: id === newChatId(),
     deleted: false,
     status: null,
+    withStaff: false,
     messages: [],
     cursor: null,
     interrupts: [],
@@ -98,6 +103,7 @@ export function emptyThread(id: string): ThreadState {
     forms: lasting.get(`forms.${id}`) ?? {},
     stages: [],
     progress: {},
+    working: {},
     streaming: false,
     connected: true,
     stopping: false,
@@ -130,12 +136,13 @@ export function withPage(state: ThreadState, page: History): Partial<ThreadState
     loaded: true,
     connected: true,
     status: page.status,
+    withStaff: page.status === "with_staff",
     interrupts: page.interrupts,
     pending: page.pending,
     messages: waiting ? messages.slice(0, answered + 1) : messages,
     cursor: messages.length > page.messages.length ? state.cursor : page.nextCursor,
     queued: running || waiting ? (messages.slice(answered + 1) as UserMessage[]) : [],
-    ...(running ? {} : { stages: [], progress: Object.fromEntries(lasts), stopping: false }),
+    ...(running ? {} : { stages: [], working: {}, progress: Object.fromEntries(lasts), stopping: false }),
   };
 }
 

@@ -3,9 +3,11 @@
 import { Fragment, useEffect, useState } from "react";
 import { useStore } from "zustand";
 import { api, hasStatus, type Run, type Step, type Usage } from "../api";
+import { DownloadButton } from "../cards/Files";
 import type { Conversation } from "../chat/conversation";
 import { duration, unmask } from "../format";
 import { localeOf, usePreferences } from "../preferences";
+import { useSession } from "../session";
 import { Notice, useNow } from "../shell/controls";
 import { explain, named, useWords, type Words } from "../words";
 
@@ -16,6 +18,7 @@ export function Timeline({ conversation }: { conversation: Conversation }) {
   const t = useWords();
   const [turns, setTurns] = useState(TURNS);
   const { runs, nextCursor, error } = useTimeline(conversation, turns);
+  const savesCases = useSession(({ status }) => status?.cases);
   if (error) return <Notice tone="bad">{error}</Notice>;
   if (!runs?.length) return <p className="blank">{runs ? t.noRuns : t.loading}</p>;
   return (
@@ -38,6 +41,17 @@ export function Timeline({ conversation }: { conversation: Conversation }) {
         >
           {t.earlierRuns}
         </button>
+      )}
+      {savesCases && (
+        <div className="case">
+          <DownloadButton
+            read={() => api.testCase(conversation.id)}
+            name={`${conversation.id}.yaml`}
+            label={t.saveCase}
+            explains
+          />
+          <small>{t.caseHelp}</small>
+        </div>
       )}
     </>
   );
@@ -75,7 +89,7 @@ function useTimeline(conversation: Conversation, turns: number) {
   return found;
 }
 
-function Waterfall({ run, title }: { run: Run; title?: string }) {
+function Waterfall({ run, title, nested }: { run: Run; title?: string; nested?: boolean }) {
   const t = useWords();
   const now = useNow(run.status === "running" ? 250 : undefined);
   const began = Date.parse(run.startedAt);
@@ -83,10 +97,14 @@ function Waterfall({ run, title }: { run: Run; title?: string }) {
   const total = Math.max(
     1,
     run.durationMs ?? now - began,
-    // Not feedback, a late result, a callback or an approved call, which may come days after the run.
+    // Not feedback, a late result, a callback, a sub-agent or an approved call, which may end days after the run.
     ...run.steps
       .filter(
-        (step) => takesTime(step) && step.type !== "callback" && offset(step) <= (run.durationMs ?? Infinity),
+        (step) =>
+          takesTime(step) &&
+          step.type !== "callback" &&
+          step.type !== "subagent" &&
+          offset(step) <= (run.durationMs ?? Infinity),
       )
       .map((step) => offset(step) + (step.durationMs ?? 0)),
   );
@@ -112,6 +130,7 @@ function Waterfall({ run, title }: { run: Run; title?: string }) {
       <p className="faint">
         {note(
           title && time,
+          !nested && named(t.agentNames, run.agent),
           named(t.purposes, run.purpose ?? "", ""),
           run.origin && run.origin !== "user" && named(t.origins, run.origin),
           tokens(run.usage, t),
@@ -142,12 +161,15 @@ function Waterfall({ run, title }: { run: Run; title?: string }) {
                 <span className="span-time">{takesTime(step) && duration(length(step))}</span>
                 {remark && <small>{remark}</small>}
                 {message && <p className="cause">{unmask(message)}</p>}
+                {step.runs?.map((own) => (
+                  <Waterfall key={own.runId} run={own} title={named(t.agentNames, own.agent)} nested />
+                ))}
               </li>
             </Fragment>
           );
         })}
       </ol>
-      {run.traceId && (
+      {run.traceId && !nested && (
         <p className="trace faint">
           {t.traceId} <code>{run.traceId}</code>
         </p>
@@ -186,7 +208,7 @@ function described(
   const ending = outcome !== "ok" && named(t.outcomes, outcome);
   return {
     name: named(
-      { model: t.modelCall, tool: t.toolCall, speech: t.speechStep, ...t.stepPurposes },
+      { model: t.modelCall, tool: t.toolCall, speech: t.speechStep, subagent: t.agent, ...t.stepPurposes },
       step.purpose ?? step.type,
     ),
     remark: note(

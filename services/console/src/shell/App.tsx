@@ -13,6 +13,7 @@ import { Inspector } from "../inspector/Inspector";
 import { useRoute } from "../router";
 import { SchedulesPage } from "../schedules/SchedulesPage";
 import { useSession } from "../session";
+import { StaffPage } from "../staff/StaffPage";
 import { inTab } from "../storage";
 import { useWords } from "../words";
 import { Dialog, Fallback, IconButton, Notice, useMedia } from "./controls";
@@ -24,6 +25,7 @@ const PAGES = {
   approvals: InboxPage,
   schedules: SchedulesPage,
   account: AccountPage,
+  staff: StaffPage,
   admin: AdminPage,
 };
 

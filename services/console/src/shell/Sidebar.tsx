@@ -1,6 +1,7 @@
 import {
   CalendarClock,
   CircleUserRound,
+  Headset,
   Inbox,
   Languages,
   LogOut,
@@ -39,6 +40,7 @@ export function Sidebar({ onLeave }: { onLeave: () => void }) {
 
 const PLACES = [
   ["approvals", Inbox],
+  ["staff", Headset],
   ["schedules", CalendarClock],
   ["account", CircleUserRound],
   ["admin", ShieldCheck],
@@ -51,20 +53,22 @@ function Places({ onLeave }: { onLeave: () => void }) {
   const { count, more } = useInbox((inbox) => inbox.waiting);
   return (
     <div className="places">
-      {PLACES.filter(([page]) => page !== "admin" || status?.admin).map(([page, Icon]) => (
-        <a
-          key={page}
-          href={pathOf({ page, id: "" })}
-          aria-current={page === open ? "page" : undefined}
-          onClick={onLeave}
-        >
-          <Icon />
-          {t.pages[page]}
-          {page === "approvals" && count > 0 && (
-            <span className="tag waiting">{`${count}${more ? "+" : ""}`}</span>
-          )}
-        </a>
-      ))}
+      {PLACES.filter(([page]) => (page !== "admin" && page !== "staff") || status?.[page]).map(
+        ([page, Icon]) => (
+          <a
+            key={page}
+            href={pathOf({ page, id: "" })}
+            aria-current={page === open ? "page" : undefined}
+            onClick={onLeave}
+          >
+            <Icon />
+            {t.pages[page]}
+            {page === "approvals" && count > 0 && (
+              <span className="tag waiting">{`${count}${more ? "+" : ""}`}</span>
+            )}
+          </a>
+        ),
+      )}
       {status?.tokens === false && <ActAs />}
     </div>
   );

@@ -1,5 +1,5 @@
 import type { ThreadSummary } from "@sureloop/client";
-import { Archive, Ellipsis, Search, Trash2 } from "lucide-react";
+import { Archive, Ellipsis, Headset, Search, Trash2 } from "lucide-react";
 import { type ReactNode, useState } from "react";
 import { useUnlisted } from "../chat/conversations";
 import { pathOf, useRoute } from "../router";
@@ -112,6 +112,7 @@ function Row({ id, title, status, onLeave, children }: RowProps) {
         {(status === "running" || status === "waiting") && (
           <i className={`dot ${status}`} role="img" aria-label={t.statuses[status]} />
         )}
+        {status === "with_staff" && <Headset role="img" aria-label={t.statuses[status]} />}
       </a>
       {children}
     </li>

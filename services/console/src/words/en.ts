@@ -52,6 +52,7 @@ export const en = {
   statuses: {
     running: "Working",
     waiting: "Waiting for you",
+    with_staff: "With staff",
     completed: "Done",
     failed: "Failed",
     cancelled: "Stopped",
@@ -230,7 +231,13 @@ export const en = {
   waitingBehindQuestion: (count: number) =>
     count === 1 ? "1 more action runs once you answer." : `${count} more actions run once you answer.`,
 
-  pages: { approvals: "Approvals", schedules: "Schedules", account: "Account", admin: "Administration" },
+  pages: {
+    approvals: "Approvals",
+    schedules: "Schedules",
+    account: "Account",
+    staff: "Staff",
+    admin: "Administration",
+  },
   shelves: { waiting: "Waiting", decided: "Decided" },
   emptyShelves: {
     waiting: "Nothing is waiting for you. New requests appear here as they come.",
@@ -283,6 +290,8 @@ export const en = {
     callback: "Update on a task",
     schedule: "Sent by a schedule",
     trigger: "Sent by another system",
+    staff: "From staff",
+    parent: "Given a task",
   } as Names,
   approverDecisions: { asked: "Sent for approval", cancelled: "Withdrawn" } as Names,
   stepPurposes: { context: "Context", check: "Check", callback: "Callback" },
@@ -360,6 +369,24 @@ export const en = {
     ],
     erased: ["Your data is deleted", "It is gone from the server, and from this browser.", "Start afresh"],
   },
+
+  fromAgent: (agent: string) => `from ${agent}`,
+  passedTo: (agent: string) => `Passed to ${agent}`,
+  takenOver: (agent: string) => `${agent} has taken over this chat.`,
+  isWithStaff: "This chat is with our staff. You can go on writing, and their reply will appear here.",
+  memberOfStaff: "Member of staff",
+  notStaff: "This page is for staff.",
+  staffHelp:
+    "Chats that were handed to staff, the oldest first. Each one that you open is noted in the audit.",
+  emptyQueue: "No chat is with staff. New ones appear here as they come.",
+  awaitsReply: "Waiting for a reply",
+  replied: "Replied to",
+  handedBy: (agent: string, time: string) => `From ${agent} · ${time}`,
+  backToQueue: "Back to the queue",
+  yourReply: "Your reply",
+  release: "Hand back to the agent",
+  returnsAt: (time: string) => `If staff are silent, it goes back on ${time}.`,
+  handoverEnded: "This chat is no longer with staff.",
 
   notAdmin: "This page is for administrators.",
   adminViews: { usage: "Usage", feedback: "Feedback", audit: "Audit", user: "A user" },
@@ -474,6 +501,9 @@ export const en = {
   feedbackStep: "Feedback",
   ratings: { up: "Rated good", down: "Rated bad", none: "Rating taken back" },
   purposes: { again: "Answered again", resume: "Resumed", edit: "After an edit" } as Names,
+  saveCase: "Save as a test case",
+  caseColumn: "Test case",
+  caseHelp: "A test case’s file holds the user’s own words. Read it before you share or commit it.",
   traceId: "Trace ID",
   findTool: "Find a tool",
   noTools: "No tools.",

@@ -7,6 +7,7 @@ export const OUTCOMES: Pairs = {
   running: ["Running", "执行中"],
   waiting: ["Waiting", "等待中"],
   pending: ["Pending", "待定"],
+  answered: ["Finished", "已结束"],
   cut_short: ["Cut short", "被中断"],
 
   // A tool call
@@ -76,6 +77,13 @@ export const OUTCOMES: Pairs = {
   broke: ["The check broke", "检查出错"],
   left: ["The client left", "客户端已断开"],
   attached: ["A client came back", "客户端已重新连接"],
+  started: ["Started", "已开始"],
+  dismissed: ["No longer needed", "已不再需要"],
+  transferred: ["Passed on", "已转交"],
+  handed: ["Handed to staff", "已转人工"],
+  reply: ["Replied", "已回复"],
+  release: ["Handed back", "已交还"],
+  expiry: ["The wait ended", "等待已超时"],
 
   // Why it did
   policy: ["Set to ask", "按规定"],
@@ -101,6 +109,9 @@ export const GUARDS: Pairs = {
   approver: ["Approver", "审批"],
   question: ["Question", "提问"],
   callback: ["Callback", "回调"],
+  subagent: ["Sub-agent", "子智能体"],
+  handoff: ["Handoff", "转交"],
+  staff: ["Staff", "人工服务"],
   busy: ["Message", "消息"],
   input_check: ["Input check", "输入检查"],
   output_check: ["Output check", "输出检查"],

@@ -7,7 +7,7 @@ from fastapi import APIRouter, Request
 from sureloop.protocol.values import holds
 from sureloop.runtime.errors import Outage
 from sureloop_gateway.asr import Asr
-from sureloop_gateway.auth import ADMIN, verifies_tokens
+from sureloop_gateway.auth import ADMIN, STAFF, verifies_tokens
 from sureloop_gateway.body import Wire, documented, read_json, validated
 from sureloop_gateway.gateway import promptly
 from sureloop_gateway.profiles import Profile, profile_of
@@ -40,6 +40,8 @@ class ServerStatus(Wire):
     files: bool
     # Whether the caller is an administrator.
     admin: bool
+    # Whether the caller is a member of staff.
+    staff: bool
     # Whether the gateway verifies tokens.
     tokens: bool
     # The caller's, where there are tenants.
@@ -84,6 +86,7 @@ async def read_status(gateway: TheGateway, user: SignedIn) -> ServerStatus:
         speech=await speech_readiness(gateway.asr),
         files=gateway.ports.storage is not None,
         admin=holds(user.scopes, ADMIN),
+        staff=holds(user.scopes, STAFF),
         tokens=verifies_tokens(gateway.settings),
         tenant=user.tenant,
     )

@@ -64,6 +64,7 @@ def is_built() -> bool:
 @router.get("/schedules")
 @router.get("/account")
 @router.get("/admin")
+@router.get("/staff")
 @router.get("/threads/{_}")
 @router.get("/calendar/events/{_}")
 def page() -> Response:

@@ -127,6 +127,8 @@ class Projection:
                 yield from self._close(entry.seq, entry.message_id)
             case t.ChildReported():
                 self.spent.append(entry)
+                # A call that is asked about again may have been edited.
+                self.drifted |= any(it.number for it in entry.questions)
             case t.SubagentGotResult() if entry.edited_arguments:
                 self.drifted = True
             case e.RunEnded():

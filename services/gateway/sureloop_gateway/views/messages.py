@@ -53,6 +53,10 @@ def carrier_id(call_id: str) -> str:
     return f"{call_id}-call"
 
 
+def path_of(called: t.SubagentCalled) -> dict[str, Any]:
+    return {"subagents": [it.model_dump() for it in called.path]}
+
+
 def messages_of(entries: Sequence[e.Entry]) -> list[ag.Message]:
     """Takes whole turns. A result follows its call, and a call shows the arguments that really ran."""
     entries, edits = branches.as_released(entries), e.edits_in(entries)
@@ -61,6 +65,9 @@ def messages_of(entries: Sequence[e.Entry]) -> list[ag.Message]:
     late = {entry.call_id: entry.outcome for entry in entries if isinstance(entry, e.ResultCameLate)}
     asked = {entry.call_id: entry.question.message for entry in entries if isinstance(entry, e.ApprovalAsked)}
     below = {entry.call_id: entry for entry in entries if isinstance(entry, t.SubagentGotResult)}
+    # A sub-agent's call that is asked about again may have been edited.
+    reports = (entry for entry in entries if isinstance(entry, t.ChildReported))
+    edits |= {it.call_id: it.arguments for report in reports for it in report.questions}
     transcripts, released = e.transcripts_in(entries), e.released_in(entries)
     messages: list[ag.Message] = []
     for entry in entries:
@@ -78,7 +85,7 @@ def messages_of(entries: Sequence[e.Entry]) -> list[ag.Message]:
                 )
             )
         elif isinstance(entry, t.SubagentCalled):
-            messages += _subagents_call(entry, below.get(entry.call.id))
+            messages += _subagents_call(entry, below.get(entry.call.id), edits.get(entry.call.id))
         elif isinstance(entry, e.ModelReplied):
             messages += _reply(entry, edits)
             finished = [results[call.id] for call in entry.calls if call.id in results]
@@ -259,15 +266,15 @@ def _reply(reply: e.ModelReplied, edits: dict[str, str]) -> Iterator[ag.Message]
         )
 
 
-def _subagents_call(called: t.SubagentCalled, got: t.SubagentGotResult | None) -> Iterator[ag.Message]:
+def _subagents_call(called: t.SubagentCalled, got: t.SubagentGotResult | None, asked_with: str | None) -> Iterator[ag.Message]:
     call, by = called.call, called.path[-1].id
-    function = ag.FunctionCall(name=call.name, arguments=(got and got.edited_arguments) or call.arguments)
+    function = ag.FunctionCall(name=call.name, arguments=(got and got.edited_arguments) or asked_with or call.arguments)
     yield ag.AssistantMessage(
         id=carrier_id(call.id),
         content="",
         tool_calls=[ag.ToolCall(id=call.id, function=function)],
         subagent_run_id=by,
-        metadata=_metadata(called) | {"subagents": [it.model_dump() for it in called.path]},
+        metadata=_metadata(called) | path_of(called),
     )
     if got:
         yield ag.ToolMessage(

@@ -1,0 +1,4 @@
+description: Does the paperwork.
+instructions: Do the task.
+tools: [shop.*, ask_user]
+agents: [shop]
