@@ -156,6 +156,8 @@ def test_an_administrator_reads_the_reports_and_suspends_and_erases_a_user(open_
     expect(rows.filter(has_text="shop")).to_contain_text("Unknown")
     admin.button("Feedback").click()
     expect(rows.filter(has_text=tab.user)).to_contain_text("Bad")
+    admin.button("Save as a test case", rows.filter(has_text=tab.user)).click()
+    expect(admin.page.get_by_role("alert")).to_contain_text("needs the scope sureloop:eval")
     admin.button("Audit").click()
     admin.page.get_by_label("User").fill(tab.user)
     admin.page.keyboard.press("Enter")
@@ -176,6 +178,27 @@ def test_an_administrator_reads_the_reports_and_suspends_and_erases_a_user(open_
     expect(admin.page.get_by_role("status")).to_contain_text(re.compile("is erased|erasure has begun"))
     tab.button("Try again").tap()
     expect(tab.page.locator(".welcome")).to_be_visible()
+
+
+@pytest.mark.thorough
+def test_a_chat_is_saved_as_a_test_case_by_its_user_and_from_its_rating(open_tab, model, site):
+    model.add("Hello.")
+    tab = open_tab(scope="sureloop:eval sureloop:admin")
+
+    def saved(within=None):
+        with tab.page.expect_download() as download:
+            tab.button("Save as a test case", within).click()
+        assert download.value.suggested_filename.endswith(".yaml")
+        return download.value.path().read_text()
+
+    tab.say("Good morning")
+    tab.button("Good answer").click()
+    tab.button("Inspector").click()
+    expect(tab.page.locator(".run")).to_contain_text("Rated good")
+    assert "Good morning" in saved()
+    link(tab, "Administration").click()
+    tab.button("Feedback").click()
+    assert "Good morning" in saved(tab.page.locator("tbody tr").filter(has_text=tab.user))
 
 
 def test_without_tokens_one_person_tries_an_approval_in_two_tabs(browser, workspace, model, tmp_path):

@@ -2,6 +2,7 @@
 
 import re
 
+import pytest
 from playwright.sync_api import expect
 
 from sureloop.testing import Call
@@ -31,7 +32,9 @@ def test_subagents_are_under_their_call_and_say_who_asks(tab, model, site):
     tab.settles_on("All done.")
     with tab.page.expect_request("**/run") as again:
         tab.button("Answer again").click()
-    assert again.value.post_data_json["messages"][0]["toolCallId"] == tab.history()["messages"][2]["toolCallId"]
+    assert (
+        again.value.post_data_json["messages"][0]["toolCallId"] == tab.history()["messages"][2]["toolCallId"]
+    )
     tab.settles_on("Done again.")
     expect(nested.get_by_role("group", name="Shop")).to_contain_text("Refund order")
     live = nested.inner_text()
@@ -42,6 +45,7 @@ def test_subagents_are_under_their_call_and_say_who_asks(tab, model, site):
     assert tab.barriers() == []
 
 
+@pytest.mark.thorough
 def test_a_childs_call_that_waits_for_a_manager_is_pending_and_settles(tab, model, site):
     model.add(task("back_office"), Call("give_credit", {"amount": 10}), "Asked.", "It waits.")
     tab.pick("reception")
@@ -54,6 +58,7 @@ def test_a_childs_call_that_waits_for_a_manager_is_pending_and_settles(tab, mode
     expect(tab.approvals.get_by_role("heading")).to_have_text("Finished · Back office")
 
 
+@pytest.mark.thorough
 def test_a_handoff_says_who_answers_and_an_edit_undoes_it(tab, model):
     model.add(Call("transfer_to_shop"), "Shop here.", "Reception here.")
     tab.pick("reception")
@@ -103,7 +108,8 @@ def test_staff_reply_once_and_hand_back(open_tab, model, site):
     expect(desk.page.get_by_text("No chat is with staff.")).to_be_visible()
     expect(tab.answers.last).to_contain_text("handed this conversation back")
     expect(tab.dock).not_to_contain_text("staff")
-    audit = Chat(site, "shop", scope="sureloop:admin").request("GET", "/v1/admin/audit", params={"user": tab.user})
+    audit = Chat(site, "shop", scope="sureloop:admin").request(
+        "GET", "/v1/admin/audit", params={"user": tab.user}
+    )
     done = [it["tool"].partition(".")[2] for it in audit.json()["calls"]]
     assert done == ["release", "read", "reply", "read"]
-

@@ -67,7 +67,7 @@ export interface Status {
   admin: boolean;
   staff: boolean;
   /** Whether the caller may save a thread of their own as a test case. */
-  cases?: boolean;
+  cases: boolean;
   /** False where the gateway verifies none. */
   tokens: boolean;
   tenant?: string;

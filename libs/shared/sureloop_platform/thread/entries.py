@@ -20,8 +20,8 @@ from sureloop.protocol.values import (
     Outcome,
     Question,
 )
-from sureloop_platform.thread.logged import result_id as result_id
 from sureloop_platform.thread.logged import Logged
+from sureloop_platform.thread.logged import result_id as result_id
 from sureloop_platform.thread.team_entries import TeamEntry
 from sureloop_platform.thread.values import (
     Citation,

@@ -7,7 +7,7 @@ from fastapi import APIRouter, Request
 from sureloop.protocol.values import holds
 from sureloop.runtime.errors import Outage
 from sureloop_gateway.asr import Asr
-from sureloop_gateway.auth import ADMIN, STAFF, verifies_tokens
+from sureloop_gateway.auth import ADMIN, EVAL, STAFF, verifies_tokens
 from sureloop_gateway.body import Wire, documented, read_json, validated
 from sureloop_gateway.gateway import promptly
 from sureloop_gateway.profiles import Profile, profile_of
@@ -42,6 +42,8 @@ class ServerStatus(Wire):
     admin: bool
     # Whether the caller is a member of staff.
     staff: bool
+    # Whether the caller may record a thread as a case.
+    cases: bool
     # Whether the gateway verifies tokens.
     tokens: bool
     # The caller's, where there are tenants.
@@ -87,6 +89,7 @@ async def read_status(gateway: TheGateway, user: SignedIn) -> ServerStatus:
         files=gateway.ports.storage is not None,
         admin=holds(user.scopes, ADMIN),
         staff=holds(user.scopes, STAFF),
+        cases=holds(user.scopes, EVAL),
         tokens=verifies_tokens(gateway.settings),
         tenant=user.tenant,
     )

@@ -80,7 +80,9 @@ def _end(subagent: Subagent, error: str | None) -> ag.BaseEvent:
 def _call_events(called: t.SubagentCalled) -> Iterator[ag.BaseEvent]:
     call, message_id, by = called.call, carrier_id(called.call.id), called.path[-1].id
     # Even a message with only a call is opened, or assistant-ui shows the call twice.
-    yield ag.TextMessageStartEvent(message_id=message_id, role="assistant", subagent_run_id=by, metadata=path_of(called))
+    yield ag.TextMessageStartEvent(
+        message_id=message_id, role="assistant", subagent_run_id=by, metadata=path_of(called)
+    )
     yield ag.TextMessageEndEvent(message_id=message_id, subagent_run_id=by)
     yield ag.ToolCallStartEvent(
         tool_call_id=call.id, tool_call_name=call.name, parent_message_id=message_id, subagent_run_id=by

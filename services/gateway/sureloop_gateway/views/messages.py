@@ -266,9 +266,13 @@ def _reply(reply: e.ModelReplied, edits: dict[str, str]) -> Iterator[ag.Message]
         )
 
 
-def _subagents_call(called: t.SubagentCalled, got: t.SubagentGotResult | None, asked_with: str | None) -> Iterator[ag.Message]:
+def _subagents_call(
+    called: t.SubagentCalled, got: t.SubagentGotResult | None, asked_with: str | None
+) -> Iterator[ag.Message]:
     call, by = called.call, called.path[-1].id
-    function = ag.FunctionCall(name=call.name, arguments=(got and got.edited_arguments) or asked_with or call.arguments)
+    function = ag.FunctionCall(
+        name=call.name, arguments=(got and got.edited_arguments) or asked_with or call.arguments
+    )
     yield ag.AssistantMessage(
         id=carrier_id(call.id),
         content="",
