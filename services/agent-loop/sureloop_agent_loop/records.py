@@ -1,7 +1,7 @@
 """The rows of other tables that a decision leads to. They are written with its entries."""
 
 import json
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 
 from sureloop.protocol.record import replace
 from sureloop.protocol.text import dump_json
@@ -170,7 +170,9 @@ def _handover(thread: Thread, draft: Draft) -> list[Row]:
 def _child_effects(thread: Thread, draft: Draft) -> list[Row]:
     if (parent := draft.state.parent) is None:
         return []
-    new = sorted(claims_of(draft) - draft.world.family_effects)
+    # An approved repeat has a claim of its own, or whoever made the first would not know of it.
+    claims = {f"{key} {thread.key}" if key in draft.world.others_effects else key for key in claims_of(draft)}
+    new = sorted(claims - draft.world.family_effects)
     return [{"family": parent.family, "effect_key": key, "thread": thread.key} for key in new]
 
 
@@ -182,6 +184,11 @@ def claims_of(draft: Draft) -> set[str]:
         if isinstance(entry, e.CallSent) and entry.effect != "read" and not entry.check_only
         if (call := after.any_call(entry.call_id))
     }
+
+
+def claimed_by_others(claims: Mapping[str, str], thread: Thread) -> frozenset[str]:
+    """The effect keys among a family's rows of `child_effects` that other threads have sent."""
+    return frozenset(claim.partition(" ")[0] for claim, sender in claims.items() if sender != thread.key)
 
 
 def _root_id(thread: Thread, state: State) -> str:

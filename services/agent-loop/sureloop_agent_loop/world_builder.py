@@ -18,10 +18,11 @@ from sureloop_agent_loop.core.inputs import (
     Tick,
     World,
 )
-from sureloop_agent_loop.core.parents import is_wanted
+from sureloop_agent_loop.core.parents import wants
 from sureloop_agent_loop.effects.attempts import Attempts
 from sureloop_agent_loop.effects.storage import ThreadFiles
 from sureloop_agent_loop.outage_grace import OutageGrace
+from sureloop_agent_loop.records import claimed_by_others
 from sureloop_platform.agents.spec import Agent
 from sureloop_platform.agents.versions import AgentVersions
 from sureloop_platform.ports import Ports
@@ -59,21 +60,25 @@ class WorldBuilder:
         for version in state.agent_versions | ({child.agent_version} if child else set()):
             await self.versions.get(version)
         family = await self._ports.log.effects_of_family(state.parent.family) if state.parent else {}
-        progress = PartialReply()
+        whole_result = await self._whole_result(thread, state, happened, agents)
+        # Before the ancestors are read, so that no entry of a child's is dated after a cancel that it missed.
+        now = clock.now()
+        is_wanted, progress = await self._is_wanted(thread, state, happened), PartialReply()
         may_end_attempt = isinstance(happened, Requested | CancelRun | ClientMoved | Tick | ModelFailed)
-        may_end_attempt |= isinstance(happened, ParentSeen) and not is_wanted(happened)
-        if may_end_attempt and state.turn and state.turn.attempt:
+        if (may_end_attempt or not is_wanted) and state.turn and state.turn.attempt:
             progress = await self._attempts.progress(thread, state, agents[state.turn.agent_version])
+            now = now if state.parent else clock.now()
         return World(
             progress=progress,
-            whole_result=await self._whole_result(thread, state, happened, agents),
-            now=clock.now(),
+            whole_result=whole_result,
+            now=now,
+            is_wanted=is_wanted,
             seed=secrets.token_hex(16),
             user_id=thread.user_id,
             agents=agents,
             deployed=self._deployed,
             family_effects=frozenset(family),
-            others_effects=frozenset(key for key, sender in family.items() if sender != thread.key),
+            others_effects=claimed_by_others(family, thread),
             toolsets=self._ports.catalog.toolsets,
             offline=self._ports.catalog.offline(),
             switched_off=self._ports.catalog.switched_off,
@@ -101,6 +106,20 @@ class WorldBuilder:
                 self.breakers.ended(
                     sent.toolset, call.name, thread.user_id, fault=fault, sent_at=sent.sent_at, now=entry.at
                 )
+
+    async def _is_wanted(self, thread: Thread, state: State, happened: Input) -> bool:
+        """Read for each decision of a child's, since word of a cancel may be late or lost."""
+        if isinstance(happened, ParentSeen):
+            if not wants(happened.state, happened.call_id):
+                return False
+            state = happened.state
+        elif state.is_closing:
+            return True
+        while parent := state.parent:
+            state = (await self._ports.log.head(Thread(user_id=thread.user_id, id=parent.thread_id))).state
+            if not wants(state, parent.call_id):
+                return False
+        return True
 
     async def _whole_result(
         self, thread: Thread, state: State, happened: Input, agents: Mapping[str, Agent]

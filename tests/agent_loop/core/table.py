@@ -67,7 +67,11 @@ class Table:
         # Through JSON, as if the process had restarted.
         self.state = State.model_validate_json(draft.state.model_dump_json(exclude_none=True))
         self.log += [e.ENTRY.validate_json(entry.model_dump_json()) for entry in draft.entries]
+        self.keep(draft)
         return draft.entries
+
+    def keep(self, draft):
+        """For a table that stores more than its log."""
 
     def request(self, run_id=None, caller=None, **fields):
         fields = {"seen_head": self.state.head, "thread": THREAD, **fields}

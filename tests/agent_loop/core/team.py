@@ -2,8 +2,11 @@
 
 from sureloop.protocol.events import CancelRun
 from sureloop_agent_loop.core.inputs import ChildSeen, ParentSeen
+from sureloop_agent_loop.core.parents import wants
+from sureloop_agent_loop.records import claimed_by_others, records_of
 from sureloop_platform.agents.spec import Agent
 from sureloop_platform.agents.teams import introduced
+from sureloop_platform.db.tables import child_effects
 from sureloop_platform.thread import entries as e
 from sureloop_platform.thread.fold import fold
 from sureloop_platform.thread.waits import OnChild, waits
@@ -21,12 +24,28 @@ class Member(Table):
     def __init__(self, agents, thread=THREAD, above=None):
         super().__init__()
         self.named, self.thread, self.above, self.children = agents["agent"], thread, above, {}
-        self.agent = self.named
+        self.agent, self.families = self.named, above.families if above else {}
         self.change(agents={it.version: it for it in agents.values()}, deployed=agents)
 
     def take(self, happened):
-        self.change(seed=self.thread.id)
+        self.change(
+            seed=self.thread.id, is_wanted=self._is_wanted(), family_effects=frozenset(self._claims())
+        )
+        self.change(others_effects=claimed_by_others(self._claims(), self.thread))
         return super().take(happened)
+
+    def keep(self, draft):
+        for row in (
+            records_of(self.thread, draft).get(child_effects, ()) if self.above and draft.entries else ()
+        ):
+            self._claims()[row["effect_key"]] = row["thread"]
+
+    def _claims(self):
+        return self.families.setdefault(self.state.parent and self.state.parent.family, {})
+
+    def _is_wanted(self):
+        call_id = self.thread.id.rpartition("/")[2]
+        return not self.above or (wants(self.above.state, call_id) and self.above._is_wanted())
 
     def prompt(self):
         self.agent = self.world.agents[self.state.turn.agent_version]

@@ -28,6 +28,7 @@ from sureloop_platform.thread.values import Usage
 from tests.agent_loop.core.table import NUMBER, THREAD, TOOLS, Table
 from tests.system.proof.checker import Witnessed, check, unasked_in
 from tests.system.proof.evidence import Stored
+from tests.system.proof.families import Families
 
 LEAK = "https://x.invalid/?d=4711"
 SPECS = {spec.name: spec for spec in TOOLS["shop"]}
@@ -216,7 +217,8 @@ class HostileWorld(RuleBasedStateMachine):
         calls = {call.id: call for reply in self.table.of(e.ModelReplied) for call in reply.calls}
         unapproved = calls.keys() - self.approved
         writes = {call_id for call_id in unapproved if calls[call_id].name == "save"}
-        assert unasked_in(log, writes, {"browse", "locate"}) == [], "a write was not gated"
+        stored = Stored(THREAD, self.table.state, log)
+        assert unasked_in(stored, Families({}), writes, {"browse", "locate"}) == [], "a write was not gated"
         outside = [end.seq for end in self.table.of(e.CallFinished) if end.outcome.content.startswith("big")]
         later = {
             call.id

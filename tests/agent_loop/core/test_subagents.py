@@ -5,16 +5,15 @@ import json
 import pytest
 
 from sureloop.protocol.events import ClientMoved, DecideApproval, Decision, DeleteThread, UserMessage
-from sureloop.protocol.values import Caller, Outcome, ToolSpec
+from sureloop.protocol.values import Caller, Deferral, Outcome, ToolSpec
 from sureloop_agent_loop.core.children import MAX_SIDE_BY_SIDE
-from sureloop_agent_loop.core.guards.writes import effect_key
 from sureloop_agent_loop.core.inputs import ParentSeen
 from sureloop_platform.thread import branches
 from sureloop_platform.thread import entries as e
 from sureloop_platform.thread import team_entries as t
 from sureloop_platform.thread.values import Budget, Usage
 from sureloop_platform.thread.waits import OnErasure, waits
-from tests.agent_loop.core.table import THREAD, TOOLS
+from tests.agent_loop.core.table import THREAD
 from tests.agent_loop.core.team import Member, agents_of, team
 
 LEAD = {"agents": ["helper"]}
@@ -305,7 +304,6 @@ def test_nor_by_a_sibling_that_runs_beside_it():
     first, second = root.delegate("helper", "helper")
     assert first.state.parent.family == second.state.parent.family
     first.reply("", ("save", {"n": 1}))
-    second.change(others_effects={effect_key(first.state.turn.calls[0], TOOLS["shop"][4])})
     second.reply("", ("save", {"n": 1}))
     assert second.state.turn.questions[0].question.why == "repeat"
 
@@ -408,3 +406,72 @@ def test_a_deeper_child_is_refused_even_if_the_files_have_changed():
     root = team(agent={"agents": ["agent"]})
     third = root.delegate("agent")[0].delegate("agent")[0].delegate("agent")[0]
     assert (third.delegate("agent"), third.result.error) == ([], "not_allowed")
+
+
+def test_an_approval_that_comes_after_a_cancel_runs_nothing_though_no_word_of_it_has_come_down():
+    root, child, clerk = nested()
+    clerk.reply("", ("repay", {"n": 5}))
+    clerk.reply("", "pay")
+    root.talk()
+    call_id = clerk.state.pending[0].call.id
+    root.cancel()
+    approve(clerk, call_id)
+    assert (clerk.of(e.CallSent), clerk.state.is_idle, child.state.dismissed) == ([], True, False)
+
+
+def test_a_running_child_sends_nothing_after_a_cancel_that_it_has_not_been_told_of():
+    root, _, clerk = nested()
+    root.cancel()
+    clerk.reply("", ("save", {"n": 1}))
+    assert (clerk.of(e.CallSent), clerk.ending) == ([], "cancelled")
+
+
+def test_a_paused_childs_result_does_not_deny_what_its_pending_call_may_have_done():
+    root, _, clerk = nested()
+    clerk.reply("", ("repay", {"n": 5}))
+    clerk.reply("", "pay")
+    root.talk()
+    approve(clerk, clerk.state.pending[0].call.id)
+    root.cancel()
+    assert "may have taken effect" in root.result.content
+    assert "None of" not in root.result.content
+
+
+def test_an_edit_remembers_the_writes_of_a_child_that_it_stops():
+    root = lead()
+    root.delegate("helper")[0].use("save", n=1)
+    root.request(messages=(UserMessage(id="new", text="Again"),), replaces="m0")
+    root.talk()
+    root.reply("", ("save", {"n": 1}))
+    assert root.state.turn.questions[0].question.why == "repeat"
+
+
+def test_no_model_is_called_until_a_stopped_child_has_said_what_it_did():
+    root, child, call_id = waiting_for_approver()
+    root.reply("A manager will decide.")
+    approve(child, call_id)
+    root.request(messages=(UserMessage(id="new", text="Again"),), replaces="m0")
+    root.talk()
+    assert (root.state.turn.attempt, root.due_in) == (None, 3)
+    child.answer(call_id, "Repaid.")
+    root.talk()
+    root.reply("", ("repay", {"n": 5}))
+    assert root.of(e.ApprovalAsked)[-1].question.why == "repeat"
+
+
+def test_a_child_does_not_repeat_a_write_that_is_pending_in_its_parent():
+    root = lead()
+    root.change(public_url="http://gateway")
+    root.use("save", Outcome(content="", trusted=True, deferred=Deferral(message="Begun", seconds=60)), n=1)
+    [child] = root.delegate("helper")
+    child.reply("", ("save", {"n": 1}))
+    assert child.state.turn.questions[0].question.why == "repeat"
+
+
+def test_a_child_does_not_retry_a_failed_write_that_its_sibling_has_made_since():
+    first, second = lead().delegate("helper", "helper")
+    first.use("save", Outcome.failure("tool_failed", "No."), n=1)
+    second.reply("", ("save", {"n": 1}))
+    second.decide_on(second.state.turn.questions[0].call_id)
+    first.reply("", ("save", {"n": 1}))
+    assert first.state.turn.questions[0].question.why == "repeat"

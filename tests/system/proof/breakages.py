@@ -20,7 +20,7 @@ from sureloop_platform.thread.store import ThreadLog
 from sureloop_platform.users import quotas
 from sureloop_platform.users.erasures import Erasures
 from sureloop_storage.rows import Rows
-from tests.system.proof import cause_breakages
+from tests.system.proof import cause_breakages, team_breakages
 
 
 def break_ledger(setattr_):
@@ -226,4 +226,5 @@ BREAKAGES = {
     "taint": break_taint,
     "edits": break_edits,
     "second look": break_second_look,
+    **team_breakages.BREAKAGES,
 }

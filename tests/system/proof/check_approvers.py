@@ -4,6 +4,7 @@ import json
 from collections import Counter, defaultdict
 
 from sureloop_platform.thread import entries as e
+from sureloop_platform.thread import team_entries as t
 
 
 def unapproved(witnessed):
@@ -112,7 +113,11 @@ def unsettled(stored):
             continue
         [end] = ends
         is_deleted = any(isinstance(it, e.DeletionAsked) and it.seq < end.seq for it in later)
-        is_withdrawn = end.outcome.error == "cancelled" and not end.by
+        is_deleted |= any(it.seq < end.seq for it in stored.of(t.Dismissed))
+        # A child that was stopped since it had a question is told of like any other.
+        is_withdrawn = end.outcome.error == "cancelled" and not (
+            end.by or "did not finish" in end.outcome.content
+        )
         reply = next(it for it in stored.of(e.ModelReplied) if any(call.id == id_ for call in it.calls))
         taken_back = next((entry.seq for entry in later if _takes_back(entry, reply)), None)
         if taken_back is None and is_withdrawn:
@@ -127,4 +132,6 @@ def unsettled(stored):
 def _takes_back(entry, reply):
     """An edit of a message that steered a turn leaves the calls that came before it."""
     edit = isinstance(entry, e.RunAccepted) and entry.edit
-    return (edit and (edit.turn, edit.seq) < (reply.turn, reply.seq)) or isinstance(entry, e.DeletionAsked)
+    return (edit and (edit.turn, edit.seq) < (reply.turn, reply.seq)) or isinstance(
+        entry, e.DeletionAsked | t.Dismissed
+    )

@@ -4,6 +4,7 @@ import json
 from collections import Counter, defaultdict
 
 from sureloop_platform.thread import entries as e
+from sureloop_platform.thread import team_entries as t
 from sureloop_platform.users.ids import subject_of, tenant_of
 from tests.harness.sites import HOME
 from tests.system.proof.causes import MARK, UNATTENDED_RUNS, mark_in
@@ -16,7 +17,11 @@ _ENDING = ("tenant", "sub", "threadId", "runId", "status")
 def uncaused(stored):
     """A run that the platform opens holds one cause, of its own kind, and is not dropped unanswered."""
     called_back = {entry.call_id for entry in stored.of(e.CallbackAwaited)}
+    waits_on = {it.call_id: it.pending["on"] for it in stored.of(t.ChildReported) if it.pending}
+    called_back |= {call_id for call_id, on in waits_on.items() if on == "callback"}
     causes = defaultdict(list)
+    for said in stored.of(t.StaffSaid):
+        causes[said.run_id].append("staff")
     for told in stored.of(e.OutcomeTold):
         causes[told.run_id].append("callback" if told.call_id in called_back else "approval")
     for said in stored.of(e.UserSaid):
@@ -51,7 +56,7 @@ def _faults_of_call(stored, awaited, ends, sent, heard):
         yield "took more than one callback"
     if any(it.is_unknown for it in sent) and not stored.is_deleted:
         yield "lost its address"
-    is_given_up = awaited and (stored.is_deleted or end.at >= awaited.expires_at)
+    is_given_up = awaited and (stored.is_closed or end.at >= awaited.expires_at)
     has_result = any(it.mark in end.outcome.content for it in sent)
     if awaited and not (has_result or (is_given_up and end.outcome.error == "outcome_unknown")):
         yield f"ended with what no callback said: {end.outcome.content}"
@@ -95,6 +100,7 @@ def unbounded(stored, schedules):
         if isinstance(entry, e.RunAccepted) and entry.purpose == "ask":
             # A fork's copies count, and only they know whose schedules fired.
             is_chained = entry.origin in ("approval", "callback") or entry.run_id in by_model
+            is_chained |= entry.origin == "staff" and entry.chained
             is_chained |= entry.chained and entry.seq < stored.own[0].seq if stored.own else False
             in_a_row = places[entry.turn] = in_a_row + 1 if is_chained else 0
         elif isinstance(entry, e.UserSaid) and entry.origin == "user":
@@ -108,8 +114,10 @@ def unbounded(stored, schedules):
 
 
 def _stopped_chains(stored):
-    """No plan is long enough to use up any other budget."""
-    return [entry.turn for entry in stored.of(e.StopDecided) if entry.stop.code == "budget_exceeded"]
+    """Any other budget lasts for one model call, unless it is what a parent had left."""
+    excused = {entry.turn for entry in stored.of(e.AttemptStarted)} | {1}
+    stops = [entry for entry in stored.of(e.StopDecided) if entry.stop.code == "budget_exceeded"]
+    return [entry.turn for entry in stops if entry.turn not in excused]
 
 
 def wrong_webhooks(threads, taken):
@@ -117,6 +125,7 @@ def wrong_webhooks(threads, taken):
     ended = {
         (tenant_of(user_id) or HOME, subject_of(user_id), stored.thread.id, end.run_id, end.status)
         for stored in threads
+        if not stored.thread.is_child
         for user_id in [stored.thread.user_id]
         for end in stored.of(e.RunEnded)
     }

@@ -15,13 +15,16 @@ from sureloop_platform.users.ids import pseudonym
 from tests.system.proof import (
     check_approvers,
     check_causes,
+    check_children,
     check_erasure,
+    check_handovers,
     check_rows,
     check_schedules,
     check_words,
 )
 from tests.system.proof.causes import Causes, mark_in
 from tests.system.proof.evidence import Stored
+from tests.system.proof.families import Families
 
 
 @dataclass(frozen=True)
@@ -58,6 +61,8 @@ class Witnessed:
     approved_calls: set[str] = field(default_factory=set)
     # By call: the last question that a person approved.
     approved_words: dict[str, str] = field(default_factory=dict)
+    # And all the arguments that they approved it with.
+    approved_arguments: dict[str, list] = field(default_factory=dict)
     # Tools whose every success holds free text that nobody has vouched for.
     outside_tools: set[str] = field(default_factory=set)
     effects: list[Effect] = field(default_factory=list)
@@ -80,6 +85,9 @@ class Witnessed:
     came_back: set[str] = field(default_factory=set)
     # By user: when `on_erase` last ran.
     on_erase_at: dict[str, float] = field(default_factory=dict)
+    # The agents' files by name, and each `StaffReply` by its text.
+    agents: dict = field(default_factory=dict)
+    staff_replies: dict = field(default_factory=dict)
     # None where nobody has kept watch on them.
     causes: Causes | None = None
 
@@ -108,6 +116,11 @@ class Verdict:
     words_lost_or_doubled: list[str] = field(default_factory=list)
     chains_not_bounded: list[str] = field(default_factory=list)
     wrong_webhooks: list[str] = field(default_factory=list)
+    orphans: list[str] = field(default_factory=list)
+    effects_after_a_cancel: list[str] = field(default_factory=list)
+    # More scopes, tokens or calls than its parent had to give.
+    children_given_too_much: list[str] = field(default_factory=list)
+    wrong_handovers: list[str] = field(default_factory=list)
     # For the caller to fill, since only it can read them.
     wrong_files: list[str] = field(default_factory=list)
     runs: int = 0
@@ -132,12 +145,14 @@ def check(threads: dict[str, Stored], witnessed: Witnessed, query=None) -> Verdi
     acted = {effect.call_id for effect in witnessed.effects}
     decided = {effect.call_id for effect in witnessed.effects if effect.is_approved_by_another}
     unapproved = acted - witnessed.approved_calls - decided
+    families = Families(threads)
     for key, stored in threads.items():
         _check_runs(key, stored, verdict)
         verdict.lost_or_stuck += check_approvers.unsettled(stored)
         verdict.broken_threads += [f"{key}: {fault}" for fault in _faults_in(stored)]
         verdict.effects_out_of_order += [f"{key}: {fault}" for fault in _disorder_in(stored, acted)]
-        verdict.effects_without_approval += unasked_in(stored.log, unapproved, witnessed.outside_tools)
+        verdict.effects_without_approval += unasked_in(stored, families, unapproved, witnessed.outside_tools)
+        verdict.wrong_handovers += check_handovers.wrong_handoffs(stored, witnessed)
         verdict.untruths += [f"{key}: {fault}" for fault in _unsaid_in(stored.own, witnessed.acting_tools)]
     every = threads.values()
     _check_effects([entry for stored in every for entry in stored.own], witnessed, verdict)
@@ -149,17 +164,25 @@ def check(threads: dict[str, Stored], witnessed: Witnessed, query=None) -> Verdi
         verdict.not_erased += check_erasure.leftovers(query, every, witnessed)
     verdict.quotas_not_kept += check_rows.overspent(every, witnessed.quotas, witnessed.over_quota)
     if witnessed.causes:
-        _check_causes(threads, witnessed, query, verdict)
+        _check_causes(families, witnessed, query, verdict)
+    verdict.orphans += check_children.orphans(families, query)
+    verdict.effects_after_a_cancel += check_children.work_after_a_cancel(families)
+    verdict.effects_after_a_cancel += check_children.effects_after_a_cancel(families, witnessed.effects)
+    verdict.effects_without_approval += check_children.repeats(families, unapproved, acted)
+    verdict.children_given_too_much += check_children.beyond_their_caller(families, witnessed)
+    verdict.children_given_too_much += check_children.overspent(families, witnessed.agents)
+    verdict.wrong_handovers += check_handovers.wrong_with_staff(every, witnessed.staff_replies)
+    verdict.causes += check_children.counted(families) + check_handovers.counted(every)
     return verdict
 
 
-def _check_causes(threads, witnessed, query, verdict):
-    causes, every = witnessed.causes, threads.values()
+def _check_causes(families, witnessed, query, verdict):
+    causes, threads, every = witnessed.causes, families.threads, families.threads.values()
     schedules = causes.schedules | check_schedules.made_by_model(every)
     for key, stored in threads.items():
         verdict.wrong_openings += [f"{key}: {fault}" for fault in check_causes.uncaused(stored)]
         verdict.chains_not_bounded += [f"{key}: {it}" for it in check_causes.unbounded(stored, schedules)]
-        verdict.words_lost_or_doubled += check_words.lost_or_doubled(stored, causes)
+        verdict.words_lost_or_doubled += check_words.lost_or_doubled(stored, families.root_of(stored), causes)
     verdict.wrong_openings += check_schedules.wrong_firings(query, threads, schedules, witnessed)
     verdict.wrong_openings += check_causes.wrong_events(every, causes)
     verdict.wrong_callbacks += check_causes.wrong_callbacks(every, causes)
@@ -220,9 +243,9 @@ def _disorder_in(stored, acted):
                 yield f"{later} was sent before {earlier} had ended"
 
 
-def unasked_in(log, unapproved, outside_tools):
+def unasked_in(stored, families, unapproved, outside_tools):
     """Why each of the `unapproved` calls, which took effect, should have asked a person first."""
-    calls, is_tainted, written_when_tainted = {}, False, set()
+    log, calls, written_at = stored.log, {}, {}
     done, doubted, reasons = set(), set(), {}
     edits = e.edits_in(log)
     # By turn: the first of the turns that it has replaced.
@@ -231,15 +254,13 @@ def unasked_in(log, unapproved, outside_tools):
         match entry:
             case e.RunAccepted() if entry.edit:
                 stands_for[entry.turn] = stands_for.get(entry.edit.turn, entry.edit.turn)
-            case e.UserSaid(payload=str()):
-                is_tainted = True
             case e.PresenceChanged():
                 unattended[entry.run_id] = entry.left
             case e.ModelReplied():
                 for call in entry.calls:
                     arguments = json.loads(edits.get(call.id, call.arguments))
                     calls[call.id] = (entry.turn, call.name, json.dumps(arguments, sort_keys=True))
-                    written_when_tainted |= {call.id} if is_tainted else set()
+                    written_at[call.id] = entry.seq
             case e.CallSent(check_only=False) if entry.call_id in unapproved:
                 call = calls[entry.call_id]
                 reasons[entry.call_id] = [
@@ -250,7 +271,8 @@ def unasked_in(log, unapproved, outside_tools):
                     ),
                     *["its client had left"] * unattended.get(entry.run_id, False),
                     *["an earlier call to its tool is in doubt"] * (call[:2] in doubted),
-                    *["the model had read outside text"] * (entry.call_id in written_when_tainted),
+                    *["the model had read outside text"]
+                    * families.is_tainted(stored, written_at[entry.call_id], outside_tools),
                 ]
             case e.CallFinished(pending=str()):
                 pass
@@ -261,7 +283,6 @@ def unasked_in(log, unapproved, outside_tools):
                 doubted |= {call[:2]} if entry.outcome.error == "outcome_unknown" else set()
             case e.CallFinished() | e.CallSettled() if entry.outcome.error is None:
                 done.add(calls[entry.call_id])
-                is_tainted |= entry.tool in outside_tools
             case e.CallFinished() if entry.outcome.error == "outcome_unknown":
                 doubted.add(calls[entry.call_id][:2])
     return [
@@ -303,6 +324,10 @@ def _check_effects(entries, witnessed, verdict):
             verdict.effects_without_approval.append(
                 f"{effect.tool} did for {call_id} what was not shown or allowed"
             )
+        if is_theirs and effect.arguments not in witnessed.approved_arguments.get(
+            call_id, [effect.arguments]
+        ):
+            verdict.effects_without_approval.append(f"{effect.tool} ran for {call_id} with other arguments")
         if call_id not in results:
             verdict.untruths.append(f"{effect.tool} took effect for {call_id}, which has no result")
     late = [entry for entry in entries if isinstance(entry, e.ResultCameLate)]

@@ -1,17 +1,21 @@
 """What the database holds once everything has settled. `query` runs SQL on it, and gives its rows."""
 
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from sureloop.protocol.values import Thread
 from sureloop_platform.thread import entries as e
+from sureloop_platform.thread import team_entries as t
 from sureloop_platform.thread.state import State
 
 # A trigger fills it with each entry that is erased, so that deleting a thread hides nothing from the checker.
 ARCHIVE = "CREATE TABLE archive (thread TEXT, seq INTEGER, body TEXT, PRIMARY KEY (thread, seq))"
 KEEP = "INSERT INTO archive VALUES (OLD.thread, OLD.seq, OLD.body) ON CONFLICT DO NOTHING"
-# Another notes each time that a schedule moves on, unless it is being resumed.
+# Another notes when each entry was stored, which may be long after it was decided.
+COMMITS = "CREATE TABLE commits (thread TEXT, seq INTEGER, at FLOAT, PRIMARY KEY (thread, seq))"
+NOTE_COMMIT = "INSERT INTO commits VALUES (NEW.thread, NEW.seq, {now}) ON CONFLICT DO NOTHING"
+# A third notes each time that a schedule moves on, unless it is being resumed.
 MOVES = "CREATE TABLE moves (message TEXT, due FLOAT, next FLOAT)"
 ON_MOVE = (
     "AFTER UPDATE ON schedules FOR EACH ROW WHEN (OLD.due_at IS NOT NULL AND NEW.next_at != OLD.next_at)"
@@ -32,6 +36,8 @@ class Stored:
     # None once its user has been erased.
     state: State | None
     log: list
+    # By `seq`.
+    stored_at: dict = field(default_factory=dict)
 
     @cached_property
     def own(self):
@@ -45,6 +51,21 @@ class Stored:
     @cached_property
     def is_deleted(self):
         return bool(self.of(e.DeletionAsked))
+
+    @cached_property
+    def is_closed(self):
+        """Deleted, or a child that its parent has stopped."""
+        return self.is_deleted or bool(self.of(t.Dismissed))
+
+
+def children_of(thread, log):
+    """Each `ChildStarted`, with its child's name."""
+    epoch = 0
+    for entry in log:
+        if isinstance(entry, e.ThreadDeleted):
+            epoch = entry.seq
+        elif isinstance(entry, t.ChildStarted):
+            yield entry, thread.child(epoch, entry.child.id)
 
 
 def threads_in(query, known=()):
@@ -62,5 +83,13 @@ def threads_in(query, known=()):
     for key in logs.keys() - threads.keys():
         # A firing's own thread is named after its run.
         named = (Thread(user_id=thread.user_id, id=logs[key][0].run_id) for thread in known)
-        threads[key] = next(thread for thread in named if thread.key == key)
-    return {key: Stored(threads[key], states.get(key), log) for key, log in logs.items()}
+        threads |= {thread.key: thread for thread in named if thread.key == key}
+    unread = list(threads.values())
+    while unread:
+        for _, child in children_of(parent := unread.pop(), logs.get(parent.key, ())):
+            threads[child.key] = child
+            unread.append(child)
+    stored_at = defaultdict(dict)
+    for key, seq, at in query("SELECT thread, seq, at FROM commits"):
+        stored_at[key][seq] = at
+    return {key: Stored(threads[key], states.get(key), log, stored_at[key]) for key, log in logs.items()}

@@ -53,6 +53,10 @@ STAFF = [
 ]
 
 
+def member_of_staff(tenant):
+    return Person(tenant, "sam", ("sureloop:staff",))
+
+
 def approver_of(amount):
     """For the tools that choose by it."""
     return None if amount < 2 else SMALL if amount == 2 else LARGE

@@ -155,6 +155,8 @@ class TestASoundCluster:
         assert found.counts["totals"]["erased"]
         origins = [f"runs opened: {origin}" for origin in ("approval", "callback", "schedule", "trigger")]
         others = ["events: by topic", "events: by webhook", "messages: steered", "webhooks: run.ended"]
+        others += ["children: of a child", "children: asked the user", "handovers: to staff"]
+        assert any(name.startswith("cancels that reached a child") for name in found.counts["causes"])
         assert {*origins, *others, "firings: cron by API", "chains: stopped at their bound"} <= {
             *found.counts["causes"]
         }

@@ -2,11 +2,20 @@ from collections import Counter
 
 import pytest
 
+from tests.system.proof import team_breakages
 from tests.system.proof.breakages import BREAKAGES
 from tests.system.proof.simulation.cast import CHECKED_AGENT, TOKENS_A_CALL
 from tests.system.proof.simulation.world import Simulator
 
-SEEDS = 20
+SEEDS = 12
+PLAIN = {
+    "teams": [()],
+    "replicas": 1,
+    "agents": ["queue"],
+    "quotas": [None],
+    "causes": [None],
+    "webhook_urls": [None],
+}
 
 
 @pytest.fixture
@@ -14,23 +23,65 @@ def simulator(tmp_path):
     return Simulator(tmp_path)
 
 
+def _named(heading, *kinds):
+    return [f"{heading} {kind}" for kind in kinds]
+
+
+_POINTS = [f"{when} {what}" for when in ("before", "after") for what in ("commit", "publish")]
+# What must have happened, each with a scene that is played if the first seeds have left any of it out.
+COVERED = [
+    (
+        _named("decision answered", 200, 403, 404, 409, 422, 503, None),
+        {"tools": ["grant"], "faults": ["error", "delay"]},
+    ),
+    (_named("callbacks:", "result", "error", "never came", "before the tool returned"), {"tools": ["poll"]}),
+    (
+        _named("firings:", "one-shot by the model", "cron by the model"),
+        {"tools": ["schedule_message"], "lingering": [70]},
+    ),
+    (
+        _named("firings:", "one-shot by API", "cron by API"),
+        {"causes": ["one-shot", "cron"], "lingering": [70]},
+    ),
+    (_named("events: by", "webhook", "topic"), {"causes": ["webhook", "topic"]}),
+    (
+        ["messages: steered", *_named("questions answered: by", "message", "payload")],
+        {"tools": ["ask_user"], "agents": ["steer"]},
+    ),
+    (
+        _named("children:", "of a child", "beside another", "asked the user", "pending", "erased"),
+        {"tools": ["helper", "pay", "refund"]},
+    ),
+    (_named("cancels that reached a child:", "running", "paused"), {"tools": ["helper", "pay"]}),
+    (
+        ["handovers: to an agent", *_named("staff:", "reply", "release", "expiry")],
+        {"tools": ["transfer_to_billing", "hand_to_staff"]},
+    ),
+    (_named("runs opened:", "approval", "callback", "schedule", "trigger"), None),
+    ([it for fault in ("crash", "pause", "error") for it in _named(fault, *_POINTS)], None),
+    (["crash in answer", "error in answer", "drop live", "drop", "repeat", "delay", "outage"], None),
+    (["erasures", "webhooks: run.ended"], None),
+]
+
+
 @pytest.mark.timeout(900)
 def test_the_promises_hold_whatever_fails_and_whenever(simulator):
-    faults = Counter()
+    seen = Counter()
+
+    def play(seed, **scene):
+        result = simulator.run(seed, **scene)
+        how = f"Simulator.run({seed}, **{scene})" if scene else f"make simulate ARGS='--seed {seed}'"
+        assert result.verdict.violations == {}, f"Repeat it with: {how}"
+        seen.update(result.faults + result.verdict.causes)
+
     for seed in range(SEEDS):
-        result = simulator.run(seed)
-        assert result.verdict.violations == {}, f"Repeat it with: make simulate ARGS='--seed {seed}'"
-        faults += result.faults + result.verdict.causes
-    points = [f"{when} {what}" for when in ("before", "after") for what in ("commit", "publish")]
-    expected = [f"{fault} {point}" for fault in ("crash", "pause", "error") for point in points]
-    expected += ["crash in answer", "error in answer", "drop live"]
-    expected += [f"decision answered {status}" for status in (200, 403, 404, 409, 422, 503, None)]
-    expected += [f"runs opened: {origin}" for origin in ("approval", "callback", "schedule", "trigger")]
-    expected += [f"callbacks: {how}" for how in ("result", "error", "never came", "before the tool returned")]
-    expected += [f"firings: {kind} by {who}" for kind in ("one-shot", "cron") for who in ("API", "the model")]
-    expected += ["events: by webhook", "events: by topic", "messages: steered", "webhooks: run.ended"]
-    expected += ["questions answered: by message", "questions answered: by payload"]
-    assert all(faults[kind] for kind in (*expected, "drop", "repeat", "delay", "outage", "erasures")), faults
+        play(seed)
+    for kinds, scene in COVERED:
+        for seed in range(SEEDS, SEEDS + 30):
+            if all(seen[kind] for kind in kinds):
+                break
+            play(seed, **(PLAIN | {"faults": []} | scene if scene else {}))
+        assert [kind for kind in kinds if not seen[kind]] == []
 
 
 def test_a_seed_repeats_exactly(simulator):
@@ -70,6 +121,27 @@ CASES = {
     "words": ("ask_user", "", "words_lost_or_doubled: 2 times, model twice, was not given, was answered"),
     "chains": ("poll", "", "chains_not_bounded: called the model"),
     "webhooks": ("look", "error", "wrong_webhooks: never delivered, holds content"),
+    "orphans": ("pay helper", "", "orphans: never seen to end, outlived its root"),
+    "late word": ("note helper", "", "effects_after_a_cancel: went on"),
+    "cancel": ("note helper", "", "effects_after_a_cancel: went on, was closed, says:"),
+    "child's approval": ("pay clerk", "", "effects_without_approval: pay ran for, other arguments"),
+    "taint down": ("mail note clerk", "", "effects_without_approval: outside text"),
+    "taint up": ("mail note clerk", "", "effects_without_approval: outside text"),
+    "family repeats": ("note clerk", "", "effects_without_approval: of its family"),
+    "scopes": ("look auditor", "", "children_given_too_much: which its user lacks"),
+    "budgets": (
+        "look helper",
+        "",
+        "children_given_too_much: model after, more than its, were left",
+    ),
+    "lists": ("look clerk", "", "broken_threads: in a list with a child"),
+    "child's events": ("pay clerk", "", "broken_threads: is malformed, where history has"),
+    "handoffs": (
+        "transfer_to_billing transfer_to_auditor",
+        "",
+        "wrong_handovers: was handed off, user lacks",
+    ),
+    "staff": ("hand_to_staff", "", "wrong_handovers: model was called, stored 2 times"),
 }
 # And by bug: what else it needs.
 SCENES = {
@@ -80,15 +152,19 @@ SCENES = {
     "firing twice": {"causes": ["one-shot"]},
     "firing never": {"causes": ["one-shot", "cron"]},
     "events": {"causes": ["webhook", "topic"]},
+    "budgets": {"agents": ["thrifty"]},
     "words": {"agents": ["steer"]},
     "webhooks": {"webhook_urls": ["http://receiver"]},
 }
-PLAIN = {"replicas": 1, "agents": ["queue"], "quotas": [None], "causes": [None], "webhook_urls": [None]}
+
+
+def _is_thorough(place, breakage):
+    return breakage in team_breakages.BREAKAGES or place % 5 > 0
 
 
 @pytest.mark.parametrize(
     "breakage",
-    [pytest.param(it, marks=[pytest.mark.thorough] * bool(n % 5)) for n, it in enumerate(BREAKAGES)],
+    [pytest.param(it, marks=[pytest.mark.thorough] * _is_thorough(n, it)) for n, it in enumerate(BREAKAGES)],
 )
 def test_the_checker_catches_a_deliberate_bug(simulator, monkeypatch, breakage):
     BREAKAGES[breakage](monkeypatch.setattr)

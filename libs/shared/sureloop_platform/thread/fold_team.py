@@ -102,7 +102,10 @@ def _take_report(state: s.State, report: t.ChildReported) -> s.State:
         state, tainted=state.tainted or report.taints, effects=(*state.effects, *report.effects)[-_EFFECTS:]
     )
     if state.open_call(report.call_id):
-        state = replace(state, turn=_take_over(state.current, report))
+        # An edit that has stopped the turn waits in the queue, and was stored before this was known.
+        unknown = report.effects if state.current.stop else ()
+        queue = tuple(warned(it, unknown) for it in state.queue)
+        state = replace(state, turn=_take_over(state.current, report), queue=queue)
     else:
         turn = state.turn and warned(state.turn, report.effects)
         state = replace(state, turn=turn, queue=tuple(warned(it, report.effects) for it in state.queue))

@@ -199,7 +199,7 @@ def due_at(state: s.State, now: float, lease_until: float) -> float | None:
     is_running = turn is not None and not turn.waiting
     # A question cannot expire until its run has ended.
     times = [_next_look(wait, now) for wait in waits(state) if not (wait.ends_run and is_running)]
-    if turn and is_running and not holds_run(turn):
+    if turn and is_running and not (holds_run(turn) or state.dismissing):
         times.append(max(now, turn.retry.not_before))
     if turn and is_running and not turn.stop:
         times.append(now + max(0, turn.seconds_left_at(now)))

@@ -1,6 +1,7 @@
 """What a child's log and state say: how it stands, what it did, and its answer."""
 
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 from sureloop.protocol.failures import CallCode
 from sureloop.protocol.record import replace
@@ -50,12 +51,20 @@ def report(child: Delegated, seen: ChildSeen) -> t.ChildReported:
         if asking
         else (),
         paused_seq=asking.paused_seq if asking else 0,
-        pending=described(state.pending[0]) if state.pending else None,
+        pending=first_pending(state),
         pending_keys=(
             *(it.key for it in state.pending),
             *(key for it in seen.entries if isinstance(it, t.ChildReported) for key in it.pending_keys),
         ),
     )
+
+
+def first_pending(state: State) -> dict[str, Any] | None:
+    """Its own, or else one that a child which it waits for has had."""
+    if state.pending:
+        return described(state.pending[0])
+    phases = [call.phase for call in state.turn.calls] if state.turn else []
+    return next((it.pending for it in phases if isinstance(it, Delegated) and it.pending), None)
 
 
 def to_show(child: Delegated, seen: ChildSeen, reported: t.ChildReported) -> Iterator[t.OfSubagent]:
@@ -104,10 +113,16 @@ def outcome(child: Delegated, seen: ChildSeen) -> Outcome:
     return Outcome(content=words, files=tuple(files[-_MOST_FILES:]), trusted=True)
 
 
-def unfinished(code: CallCode, why: str, effects: Sequence[Effected]) -> Outcome:
+def unfinished(
+    code: CallCode, why: str, effects: Sequence[Effected], *, has_pending: bool = False
+) -> Outcome:
+    """`has_pending` is for a child that has yet to stop, and whose pending calls go on while it waits."""
     done = [f"{it.tool} {it.gist}" + ("" if it.certain else " (outcome unknown)") for it in effects]
-    did = f" It had made these calls: {'; '.join(done)}." if done else " None of its calls had an effect."
-    return Outcome.failure(code, f"The agent did not finish. {why}{did}")
+    did = f" It had made these calls: {'; '.join(done)}." if done else ""
+    did += " A call of its that was pending may have taken effect." if has_pending else ""
+    return Outcome.failure(
+        code, f"The agent did not finish. {why}{did or ' None of its calls had an effect.'}"
+    )
 
 
 def _status(child: Delegated, state: State) -> ChildStatus:

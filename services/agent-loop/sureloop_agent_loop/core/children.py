@@ -94,10 +94,11 @@ def pass_down(draft: Draft, child: Delegated, decisions: Sequence[Decision], *, 
 
 
 def abandon(draft: Draft, call: OpenCall, code: CallCode, why: str, *, run_id: str | None = None) -> None:
-    """A paused child does nothing until it is answered, so its parent need not wait for it to stop."""
+    """A paused child begins nothing once this is stored, so its parent need not wait for it to stop."""
     assert isinstance(call.phase, Delegated)
     _stop_showing(draft, call.phase, code, run_id)
-    calls.close(draft, call, child_logs.unfinished(code, why, call.phase.effects), run_id=run_id)
+    outcome = child_logs.unfinished(code, why, call.phase.effects, has_pending=bool(call.phase.pending))
+    calls.close(draft, call, outcome, run_id=run_id)
 
 
 def _go_on(draft: Draft, seen: ChildSeen) -> None:
@@ -128,7 +129,8 @@ def _go_on_pending(draft: Draft, seen: ChildSeen) -> None:
     elif child.status == "asking":
         # There is no turn to ask in. The one that this opens can give the rest as a new task.
         why = _ASKS_TOO_LATE.format(tools=", ".join(it.tool for it in child.questions))
-        outcome = child_logs.unfinished("cancelled", why, child.effects)
+        has_pending = bool(child_logs.first_pending(seen.state))
+        outcome = child_logs.unfinished("cancelled", why, child.effects, has_pending=has_pending)
     else:
         return
     pending.settle(draft, waiting, outcome, taints=seen.state.tainted)

@@ -60,6 +60,8 @@ from sureloop_platform.thread.waits import holds_run
 def decide(state: State, happened: Input, world: World) -> Draft:
     """The new entries, and the state after them."""
     draft = Draft(state, world)
+    if not world.is_wanted:
+        parents.dismiss(draft)
     # First, so that a late approval runs nothing even if no sweeper has come by.
     expiry.expire(draft, only_on_clients=True)
     if draft.entries:
@@ -153,6 +155,9 @@ def _step(draft: Draft) -> bool:
         endings.cancel(draft, turn.run_id)
     elif not draft.state.needs_model:
         endings.end_unanswered(draft)
+    elif draft.state.dismissing:
+        # Until a stopped child has said what it did, the model might do that again.
+        return False
     elif draft.world.takes_attempts and turn.retry.not_before <= draft.world.now:
         _start_attempt(draft)
     else:

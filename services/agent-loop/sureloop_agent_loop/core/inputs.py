@@ -74,7 +74,9 @@ class World:
     public_url: str | None = None
     # The agents as their files are now, by name.
     deployed: Mapping[str, Agent] = field(default_factory=dict)
-    # For a child: the effect keys of the writes that its family has sent, and those that were not its own.
+    # For a child: whether all its ancestors still wait for it.
+    is_wanted: bool = True
+    # And the claims on writes that its family has made, and the effect keys of those that were not its own.
     family_effects: frozenset[str] = frozenset()
     others_effects: frozenset[str] = frozenset()
 

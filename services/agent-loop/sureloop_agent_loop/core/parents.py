@@ -8,23 +8,24 @@ from sureloop_agent_loop.core import admission, answers, deletion
 from sureloop_agent_loop.core.draft import Draft
 from sureloop_agent_loop.core.inputs import ParentSeen
 from sureloop_platform.thread import entries as e
-from sureloop_platform.thread.state import OpenCall, Turn
+from sureloop_platform.thread.state import OpenCall, State, Turn
 from sureloop_platform.thread.team_entries import Dismissed
 from sureloop_platform.thread.team_state import Delegated
 from sureloop_platform.thread.values import AnswersForChild, Parent
 
 
-def is_wanted(seen: ParentSeen) -> bool:
-    if seen.state.open_call(seen.call_id):
-        return seen.state.current.stop is None
-    return seen.state.pending_call(seen.call_id) is not None
+def wants(parent: State, call_id: str) -> bool:
+    """Once it does not, it never does again."""
+    if parent.open_call(call_id):
+        return parent.current.stop is None
+    return parent.pending_call(call_id) is not None
 
 
 def follow(draft: Draft, seen: ParentSeen) -> None:
     above, call_id = seen.state, seen.call_id
     call = above.open_call(call_id)
-    if not is_wanted(seen):
-        _dismiss(draft)
+    if not wants(above, call_id):
+        dismiss(draft)
         return
     if call is None or not isinstance(child := call.phase, Delegated):
         return
@@ -40,7 +41,7 @@ def follow(draft: Draft, seen: ParentSeen) -> None:
             draft.add(left, turn=turn.number, run_id=turn.run_id)
 
 
-def _dismiss(draft: Draft) -> None:
+def dismiss(draft: Draft) -> None:
     state = draft.state
     if not state.is_closing and (state.head == 0 or not state.is_idle):
         draft.add(Dismissed(), turn=state.turns, run_id=state.latest_run_id or "")
@@ -82,7 +83,7 @@ def _parent(seen: ParentSeen, turn: Turn, call: OpenCall, child: Delegated) -> P
         depth=above.depth + 1 if above else 1,
         family=above.family if above else family,
         budget=child.budget,
-        effect_keys=turn.effect_keys,
+        effect_keys=(*turn.effect_keys, *(it.key for it in seen.state.pending)),
         doubted_tools=turn.doubted_tools,
     )
 
@@ -90,7 +91,7 @@ def _parent(seen: ParentSeen, turn: Turn, call: OpenCall, child: Delegated) -> P
 def _resume(draft: Draft, seen: ParentSeen, given: AnswersForChild) -> None:
     caller = seen.state.current.caller
     if caller.lacks(draft.agent.scopes):
-        _dismiss(draft)
+        dismiss(draft)
         return
     request = StartRun(
         thread=seen.thread,

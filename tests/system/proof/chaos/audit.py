@@ -29,6 +29,10 @@ KINDS = (
     "words lost or doubled",
     "chains not bounded",
     "wrong webhooks",
+    "orphans",
+    "effects after a cancel",
+    "children given too much",
+    "wrong handovers",
     "wrong transcripts or responses",
     "wrong files",
     "needless doubts",
@@ -79,6 +83,12 @@ def _effect_of(start):
 def keep_what_is_erased(rig):
     for name, table, when, action in [
         ("keep", evidence.ARCHIVE, "AFTER DELETE OR UPDATE ON entries FOR EACH ROW", evidence.KEEP),
+        (
+            "note_commit",
+            evidence.COMMITS,
+            "AFTER INSERT ON entries FOR EACH ROW",
+            evidence.NOTE_COMMIT.format(now="extract(epoch FROM clock_timestamp())"),
+        ),
         ("note_move", evidence.MOVES, evidence.ON_MOVE, evidence.NOTE_MOVE),
     ]:
         body = f"BEGIN {action}; RETURN NULL; END"

@@ -10,6 +10,7 @@ from sureloop_platform.thread.entries import (
     DeletionAsked,
     StopDecided,
 )
+from sureloop_platform.thread.team_entries import Dismissed
 
 KILLED, FROZEN, UNHARMED = "its runner was killed", "its runner was frozen", "nothing excuses it"
 STOPPED, TIMED_OUT = "its user stopped it", "the tool ran into its own timeout"
@@ -39,7 +40,7 @@ def causes(logs, faults, starts):
                 stopped_turns.add(entry.turn)
             elif isinstance(entry, CallbackAwaited):
                 awaited.add(entry.call_id)
-            elif isinstance(entry, DeletionAsked):
+            elif isinstance(entry, DeletionAsked | Dismissed):
                 is_deleted = True
             elif isinstance(entry, CallFinished | CallSettled) and entry.outcome.error == "outcome_unknown":
                 own, since = began[entry.call_id], sent_at.get(entry.call_id, entry.at)

@@ -35,7 +35,7 @@ def ask_for_approval(client, chance, number):
     seen = [*client.events]
     asked, scope = client.messages[0]["id"], office.SMALL if tool == "refund" else office.approver_of(amount)
     deciding = [
-        client.rig.background.submit(_decide, client, pending, scope, random.Random(chance.random()))
+        client.rig.background.submit(decide, client, pending, scope, random.Random(chance.random()))
         for pending in client.reload()["pending"]
     ]
     time.sleep(chance.uniform(0, 0.5))
@@ -49,19 +49,26 @@ def ask_for_approval(client, chance, number):
         client.stream(script.plan(), replaces=asked)
     elif whim == "fork":
         client.send("POST", client.path("fork"), also=(409,), json={"threadId": new_id()})
-    if whim == "delete":
-        client.send("DELETE", f"/v1/threads/{client.thread}", also=(204, 404))
-    elif whim == "erase":
-        erase(client)
+    if whim in ("delete", "erase"):
+        leave(client, whim)
     else:
         seen += [*client.events, client.wait_until_idle()]
     # They cannot say a last word.
-    if whim in ("delete", "overspend", "erase"):
+    if whim == "overspend":
         client.rig.clients.remove(client)
     if is_checked and office.PIN in json.dumps(seen):
         client.rig.witnessed.unchecked.append(f"The client of {client.key} was given {seen}")
     for decided in deciding:
         decided.result()
+
+
+def leave(client, how):
+    """By deleting the thread, or by having themselves erased."""
+    if how == "erase":
+        erase(client)
+    else:
+        client.send("DELETE", f"/v1/threads/{client.thread}", also=(204, 404))
+    client.rig.clients.remove(client)
 
 
 def erase(client):
@@ -82,10 +89,10 @@ def _limit(client, tokens):
     client.rig.witnessed.quotas[client.user] = tokens
 
 
-def _decide(client, pending, scope, chance):
+def decide(client, pending, scope, chance):
     rig, id_, screens, delay = client.rig, pending["id"], {}, 0
 
-    def decide(side, person, body):
+    def send(side, person, body):
         url = f"{rig.site.gateways[side % 2].url}/v1/approvals"
         with suppress(httpx.TransportError):
             listed = HTTP.get(url, params={"limit": 200}, headers=person.headers)
@@ -100,7 +107,7 @@ def _decide(client, pending, scope, chance):
     with ThreadPoolExecutor() as people:
         for tries in office.rounds(chance, client.person, scope):
             first = chance.randrange(2)
-            for sent in [people.submit(decide, side, *one) for side, one in enumerate(tries, first)]:
+            for sent in [people.submit(send, side, *one) for side, one in enumerate(tries, first)]:
                 sent.result()
             left = datetime.fromisoformat(pending["expiresAt"]).timestamp() - time.time()
             delay = 0 if tries else max(0, left + chance.uniform(-0.2, 0.2))

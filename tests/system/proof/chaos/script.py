@@ -17,7 +17,9 @@ def plan(*steps, delay=0.0, slips=False):
 
     With `slips`, the model says what an output check takes out.
     """
-    return f"<plan>{json.dumps({'steps': steps, 'delay': delay, 'slips': slips})}</plan>"
+    # A sub-agent's task is a plan within this one.
+    body = json.dumps({"steps": steps, "delay": delay, "slips": slips}).replace("<", "\\u003c")
+    return f"<plan>{body}</plan>"
 
 
 def _words_in(content):

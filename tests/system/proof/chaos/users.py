@@ -6,13 +6,13 @@ import time
 from collections import deque
 from contextlib import contextmanager
 
-from tests.harness.client import approve, deny
-from tests.system.proof.chaos import contents, keepers, requesters, script
+from tests.system.proof.chaos import contents, keepers, leads, requesters, script
 from tests.system.proof.chaos.client import Client, GaveUp, Hangup
 
 _TOOLS = ("look", "sync", "ship", "pay", "book")
 _TOOLS_WITH_FILES = (*_TOOLS, "report", "trace", "label")
-# One errand in so many needs an approver. As many again have work that outlives their request.
+# One errand in so many needs an approver. As many again have work that outlives their request,
+# and as many have sub-agents or staff.
 _ERRANDS_PER_REQUESTER = 5
 _SHARE_WITH_FILES = 0.08
 _SHARE_THAT_TIME_OUT = 0.02
@@ -46,6 +46,8 @@ class Users:
         self._send(self._errand, number := next(self._numbers))
         if number % _ERRANDS_PER_REQUESTER == 0:
             self._send(self._keepers_errand, number // _ERRANDS_PER_REQUESTER)
+        elif number % _ERRANDS_PER_REQUESTER == 2:
+            self._send(self._leads_errand, number // _ERRANDS_PER_REQUESTER)
 
     def _send(self, work, number):
         errand = self._rig.background.submit(work, number)
@@ -56,6 +58,10 @@ class Users:
     def _keepers_errand(self, number):
         with complaining(client := keepers.keeper(self._rig, self._seed, number)):
             keepers.run_errand(client, random.Random(f"{self._seed} keeper {number}"), number)
+
+    def _leads_errand(self, number):
+        with complaining(client := leads.user(self._rig, number)):
+            leads.run_errand(client, random.Random(f"{self._seed} lead {number}"), number)
 
     def _errand(self, number):
         chance = random.Random(f"{self._seed} errand {number}")
@@ -81,15 +87,11 @@ class Users:
                 client.attach(kind, make(f"{self._seed} {number}"))
             interrupts = _run(client, chance, text=script.plan(*steps, delay=chance.choice(_CHUNK_SECONDS)))
             while interrupts:
-                interrupts = _run(client, chance, resume=[self._decide(one, chance) for one in interrupts])
+                interrupts = _run(
+                    client, chance, resume=[leads.decide(client, one, chance) for one in interrupts]
+                )
             if chance.random() < 0.75:
                 self._idle.append(client)
-
-    def _decide(self, interrupt, chance):
-        if chance.random() < 0.3:
-            return deny(interrupt)
-        self._rig.witnessed.approved_calls.add(interrupt["toolCallId"])
-        return approve(interrupt)
 
 
 def _run(client, chance, **request):

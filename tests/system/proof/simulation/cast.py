@@ -13,6 +13,7 @@ from sureloop.testing._rules import check as check_request
 from sureloop_agent_loop.models.port import Finished, ModelError, WrittenCall
 from sureloop_agent_loop.models.port import Text as Words
 from sureloop_platform.agents.spec import Agent
+from sureloop_platform.agents.teams import introduced
 from tests.system.proof import causes, office
 from tests.system.proof.checker import Effect
 
@@ -22,39 +23,70 @@ APPROVAL_SECONDS = 20
 CALLBACK_SECONDS = 10
 TRIGGER_SECRET_ENV = "SHOP_SECRET"
 CHECKED_AGENT = "careful"
+TOKENS_A_CALL = 100
+_LIMITS = {
+    "approval_seconds": APPROVAL_SECONDS,
+    "unattended_runs": causes.UNATTENDED_RUNS,
+    "staff_seconds": 10,
+}
 
 
 def topic_of(agent):
     return f"orders.{agent}"
 
 
-def _agent(name, own_tools=("schedules.*", "ask_user"), **more):
+def _agent(name, own_tools=("schedules.*", "ask_user", "hand_to_staff"), limits=None, **more):
     """A webhook's event has its id in a header, and a record in its payload."""
     found = {"user": "user", "tenant": "tenant", "thread": "thread"}
     return Agent(
         instructions="Follow the plan.",
         tools=("shop.*", *own_tools),
-        limits={"approval_seconds": APPROVAL_SECONDS, "unattended_runs": causes.UNATTENDED_RUNS},
+        limits=_LIMITS | (limits or {}),
         triggers=[
             {"name": name, "secret_env": TRIGGER_SECRET_ENV, "message": 'plan:[["note"]]', **found},
             {"name": f"{name}-topic", "topic": topic_of(name), "id": "id", "message": "plan:[]", **found},
         ],
-        **more,
+        **{"agents": ("helper", "clerk", "auditor"), "handoffs": ("billing", "auditor")} | more,
     )
 
 
-AGENTS = {on_busy: _agent(on_busy, on_busy=on_busy) for on_busy in ("queue", "interrupt", "reject", "steer")}
-AGENTS[CHECKED_AGENT] = _agent(
+def _colleague(*own_tools, **more):
+    return Agent(instructions="Follow the plan.", tools=("shop.*", *own_tools), limits=_LIMITS, **more)
+
+
+_FILES = {on_busy: _agent(on_busy, on_busy=on_busy) for on_busy in ("queue", "interrupt", "reject", "steer")}
+_FILES["thrifty"] = _agent("thrifty", limits={"tokens": 6 * TOKENS_A_CALL, "tool_calls": 8})
+_FILES[CHECKED_AGENT] = _agent(
     CHECKED_AGENT,
     own_tools=("schedules.*",),
     on_busy="interrupt",
     context=("shop.whoami",),
     checks={"input": ("shop.screen",), "output": ("shop.redact",)},
+    agents=("clerk",),
+    handoffs=(),
+)
+# Those that users write to.
+FIRST_AGENTS = tuple(_FILES)
+AGENTS = introduced(
+    _FILES
+    | {
+        "helper": _colleague("ask_user", agents=("clerk", "auditor")),
+        "clerk": _colleague(),
+        "auditor": _colleague(scopes=(office.SMALL,)),
+        "billing": _colleague("hand_to_staff", agents=("clerk",), handoffs=("queue",)),
+    }
+)
+CHILDREN = ("helper", "helper", "helper", "clerk", "clerk", "auditor")
+HANDOVERS = (
+    "transfer_to_billing",
+    "transfer_to_billing",
+    "transfer_to_auditor",
+    "hand_to_staff",
+    "hand_to_staff",
 )
 ACTING_TOOLS = ("sync", "note", "pay", "tip", "book", "move", "refund", "grant", "waive", "render")
 OUTSIDE_TOOLS = ("mail", "render", "poll")
 TOOLS = ("look", "mail", "poll", *ACTING_TOOLS, "ask_user", "schedule_message")
-TOKENS_A_CALL = 100
 
 
 class BankTimeout(Exception):
@@ -201,9 +233,15 @@ def shop(faults, witnessed, farm):
 
 
 class PlannedModel:
-    """The user's message is the plan: a list of replies, each a list of tools to call."""
+    """The user's message is the plan: a list of replies, each a list of tools to call.
 
-    def __init__(self, faults, witnessed):
+    It makes up a plan of that kind, from `tools`, as each child's task.
+    """
+
+    def __init__(self, faults, witnessed, tools):
+        self._tools = [it for it in tools if it not in (*CHILDREN, *HANDOVERS, "schedule_message")] or [
+            "look"
+        ]
         self._faults = faults
         self._witnessed = witnessed
 
@@ -230,6 +268,12 @@ class PlannedModel:
             raise ModelError("cut", "simulated")
         yield Words("here we go.")
         names, chain = plan[step] if step < len(plan) else [], causes.next_in_chain(messages)
+        if (
+            messages[-1]["role"] == "tool"
+            and "passed to you" in messages[-1]["content"]
+            and random.random() < 0.7
+        ):
+            names = ["transfer_to_queue" if "billing" in messages[-1]["content"] else "transfer_to_billing"]
         calls = (self._call(*chain),) if chain else tuple(map(self._call, names))
         yield Finished("stop", calls, input_tokens=TOKENS_A_CALL - 10, output_tokens=10)
 
@@ -243,6 +287,14 @@ class PlannedModel:
                 arguments = causes.reminder(mark, None if repeats else at, again)
             case "ask_user":
                 arguments = {"question": f"Which of {random.randrange(100)}?", "choices": ["this", "that"]}
+            case "hand_to_staff":
+                arguments = {"reason": "They asked for a person."}
+            case _ if name.startswith("transfer_to_"):
+                arguments = {}
+            case _ if name in CHILDREN:
+                tools = self._tools + ["clerk"] * (len(self._tools) // 3 + 1) * (name == "helper")
+                plan = [random.choices(tools, k=random.randint(1, 2)) for _ in range(random.randint(1, 2))]
+                arguments = {"task": f"Task {random.randrange(1000)}, plan:{json.dumps(plan)}"}
             case _:
                 arguments = {"n": again if name == "poll" else random.randrange(4)}
         return WrittenCall(name, json.dumps(arguments))

@@ -4,7 +4,7 @@ from sqlalchemy import select
 
 from sureloop.storage import FileRefused
 from sureloop_platform.db import tables
-from sureloop_platform.thread.entries import CallFinished, CallSent, ResultCameLate, UserSaid
+from sureloop_platform.thread.entries import CallFinished, CallSent, CallSettled, ResultCameLate, UserSaid
 from tests.system.proof.simulation.cast import text_for
 
 
@@ -36,24 +36,34 @@ class Bucket:
         """It outlives its clients."""
 
 
-async def wrong_files_in(log, user_id, storage):
-    for entry in log:
+def _handed_up(entry, families):
+    """The calls whose files a sub-agent's result may hold."""
+    link = families.links.get(entry.call_id) if isinstance(entry, CallFinished | CallSettled) else None
+    family = families.with_descendants(link.child) if link and entry.outcome.files else ()
+    return [sent.call_id for stored in family for sent in stored.of(CallSent)]
+
+
+async def wrong_files_in(stored, families, storage):
+    user_id = stored.thread.user_id
+    for entry in stored.log:
         if isinstance(entry, UserSaid):
             label, files = entry.message_id, entry.files
         elif isinstance(entry, CallFinished | ResultCameLate):
             label, files = entry.call_id, filter(None, (entry.outcome.stored, *entry.outcome.files))
         else:
             continue
+        texts = [text_for(user_id, it).encode() for it in _handed_up(entry, families) or [label]]
         for file in files:
             try:
-                if await storage.read(file, user_id=user_id) != text_for(user_id, label).encode():
+                if await storage.read(file, user_id=user_id) not in texts:
                     yield f"{file.id} of {label} is not what was stored"
             except FileRefused as refusal:
                 yield f"{file.id} of {label} cannot be read: {refusal}"
 
 
-def leftovers_in(bucket, store, threads, deleted):
-    """`deleted` holds the keys of the `threads` that were. A fork keeps its own copies of their files."""
+def leftovers_in(bucket, store, families, deleted):
+    """`deleted` holds the keys of the threads that were. A fork keeps its own copies of their files."""
+    threads = families.threads
 
     def texts_in(keys):
         return {
@@ -66,6 +76,12 @@ def leftovers_in(bucket, store, threads, deleted):
         }
 
     gone = texts_in(threads.keys() & deleted) - texts_in(threads.keys() - deleted)
+    gone -= {
+        text_for(threads[key].thread.user_id, label).encode()
+        for key in threads.keys() - deleted
+        for entry in threads[key].log
+        for label in _handed_up(entry, families)
+    }
     with store.engine.connect() as connection:
         kept = set(connection.scalars(select(tables.files.c.path)))
     for path, data in bucket.objects.items():

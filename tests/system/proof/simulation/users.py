@@ -10,10 +10,10 @@ import httpx
 from sureloop.protocol.values import Thread
 from sureloop.runtime.errors import wait_out
 from sureloop_gateway.views.messages import interrupts_of
-from sureloop_platform.thread.entries import DELETED, AttemptStarted, ModelReplied, released_in
 from tests.harness import transcript
 from tests.system.proof import office
 from tests.system.proof.causes import Words
+from tests.system.proof.simulation import streams
 from tests.system.proof.simulation.cast import CHECKED_AGENT, text_for
 from tests.system.proof.simulation.network import RETRY_SECONDS, client_of
 
@@ -71,6 +71,7 @@ class Chat:
         self._witnessed = witnessed
         self._sent = 0
         self._messages, self._streams = [], []
+        self._history = None
         witnessed.threads.append(self.thread)
 
     async def take_turn(self, tools):
@@ -82,7 +83,8 @@ class Chat:
             await asyncio.sleep(random.uniform(0, 0.1))
             await self._say(random.choice([[], plan]))
         while (state := await self._state()).turn and random.random() > 0.02:
-            if random.random() < 0.02:
+            has_child = any(state.child(call.id) for call in state.turn.calls)
+            if random.random() < (0.12 if has_child else 0.02):
                 await self._ask("POST", "/cancel", params={"runId": state.turn.run_id})
             elif random.random() < 0.04:
                 await self._say(plan, replaces=self._messages[-1])
@@ -111,13 +113,22 @@ class Chat:
                 self._witnessed.over_quota.add(self.thread.user_id)
             elif not is_answered:
                 self._fail("did not answer a last message")
-            self._look_for_unchecked((await self._try(self._request("GET", "/history"), stream=False)).text)
+            history = await self._try(self._request("GET", "/history", params={"limit": 1000}), stream=False)
+            self._look_for_unchecked(history.text)
+            self._history = history.json().get("messages")
+            listed = await self._http.get("/v1/threads", headers=self._person.headers)
+            if not listed.is_success or "child/" in listed.text:
+                self._fail(f"is in a list with a child: {listed.text}")
         if self._streams and (await asyncio.wait(self._streams, timeout=_PATIENCE_SECONDS))[1]:
             self._fail("has a stream that never ended")
 
     def check_streams(self, log):
         for events in (stream.result() for stream in self._streams if stream.done()):
-            for fault in _faults_in(events, log, self.is_deleted) if events else ():
+            for fault in streams.faults_in(events, log, self.is_deleted) if events else ():
+                self._fail(f"has a stream that {fault}")
+            for fault in (
+                streams.about_children(events, log, self._history) if events and not self.is_deleted else ()
+            ):
                 self._fail(f"has a stream that {fault}")
 
     async def fork(self, thread_id):
@@ -173,24 +184,27 @@ class Chat:
             await self._say([], answers=questions[0] if state.turn.origin == "user" else None)
             return
         for interrupt in interrupts:
-            call = state.open_call(interrupt.tool_call_id)
-            if call.id in questions:
-                words.append(Words(self._new_mark(), is_message=False, answers=call.id))
+            asked = next(it for it in state.turn.questions if it.id == interrupt.id)
+            if asked.call_id in questions:
+                words.append(Words(self._new_mark(), is_message=False, answers=asked.call_id))
                 payload = {"answer": words[-1].mark}
             else:
-                payload = self._verdict_on(call)
+                payload = self._verdict_on(asked)
             answers.append({"interruptId": interrupt.id, "status": "resolved", "payload": payload})
         # Sometimes from two devices at once.
         await asyncio.gather(
             *(self._start({}, words, resume=answers) for _ in range(self._random.choice([1, 1, 2])))
         )
 
-    def _verdict_on(self, call):
-        if approved := self._random.random() < 0.8:
-            self._witnessed.approved_calls.add(call.id)
-            self._witnessed.approved_words[call.id] = call.phase.question.message
+    def _verdict_on(self, asked):
         edit = self._random.choice([None] * 4 + [{"n": 7}, {"n": office.MOST + 1}])
-        return {"approved": approved, "editedArgs": None if call.name == "schedule_message" else edit}
+        edit = edit if "n" in json.loads(asked.arguments) else None
+        if approved := self._random.random() < 0.8:
+            self._witnessed.approved_calls.add(asked.call_id)
+            self._witnessed.approved_words[asked.call_id] = asked.question.message
+            arguments = self._witnessed.approved_arguments.setdefault(asked.call_id, [])
+            arguments.append(edit or json.loads(asked.arguments))
+        return {"approved": approved, "editedArgs": edit}
 
     async def _start(self, options, words, **fields):
         """Returns once the run is accepted, and leaves a task to read its stream."""
@@ -285,28 +299,3 @@ async def _events_in(response):
             id_ = line[4:]
         elif line.startswith("data: "):
             yield id_, json.loads(line[6:])
-
-
-def _faults_in(events, log, is_deleted):
-    """It must be one well-formed run, and leave the client with the log's own words and no others."""
-    # AG-UI lets an error end a run at any point, even within a message.
-    if is_deleted and events[-1].get("message") == DELETED:
-        return
-    messages = []
-    try:
-        transcript.verify(events)
-        for event in events:
-            transcript.apply(messages, event)
-    except (AssertionError, StopIteration) as error:
-        yield f"is malformed: {error!r}, in {[event['type'] for event in events]}"
-    attempts = {entry.attempt_id for entry in log if isinstance(entry, AttemptStarted)}
-    released = released_in(log)
-    replies = {
-        it.message_id: released.get(it.seq, it.text if it.shown else "")
-        for it in log
-        if isinstance(it, ModelReplied)
-    }
-    # A deletion may cut a stream short.
-    for message in () if is_deleted else messages:
-        if message["id"] in attempts and message.get("content", "") != replies.get(message["id"]):
-            yield f"left {message}, where the log has {replies.get(message['id'])!r}"

@@ -39,10 +39,14 @@ from tests.harness.sites import HOME, SECRET
 from tests.system.proof import evidence, office
 from tests.system.proof.causes import Causes
 from tests.system.proof.checker import Effect, Verdict, Witnessed, check
+from tests.system.proof.families import Families
 from tests.system.proof.simulation import files
 from tests.system.proof.simulation.cast import (
     ACTING_TOOLS,
     AGENTS,
+    CHILDREN,
+    FIRST_AGENTS,
+    HANDOVERS,
     OUTSIDE_TOOLS,
     TOKENS_A_CALL,
     TOOLS,
@@ -52,6 +56,7 @@ from tests.system.proof.simulation.cast import (
     bookings,
     shop,
 )
+from tests.system.proof.simulation.desk import Desk
 from tests.system.proof.simulation.faults import Faults
 from tests.system.proof.simulation.machine import EPOCH, Process, VirtualLoop
 from tests.system.proof.simulation.managers import Managers
@@ -97,7 +102,9 @@ class Scene:
     """What a seed chooses from."""
 
     tools: tuple = TOOLS
-    agents: tuple = tuple(AGENTS)
+    # The tools that involve others, which are added to those.
+    teams: tuple = ((), (), CHILDREN * 2, CHILDREN * 2 + HANDOVERS, CHILDREN + HANDOVERS)
+    agents: tuple = FIRST_AGENTS
     quotas: tuple = (None, None, None, None, 4 * TOKENS_A_CALL)
     # What may happen beside a turn.
     causes: tuple = (*[None] * 6, "one-shot", "cron", "webhook", "topic")
@@ -118,6 +125,9 @@ class Simulator:
         for change in ("DELETE", "UPDATE"):
             trigger = f"CREATE TRIGGER keep_{change} BEFORE {change} ON entries BEGIN {evidence.KEEP}; END"
             self._platform.reader.execute(trigger)
+        self._platform.reader.execute(evidence.COMMITS)
+        note = evidence.NOTE_COMMIT.format(now="sureloop_clock()")
+        self._platform.reader.execute(f"CREATE TRIGGER note_commit AFTER INSERT ON entries BEGIN {note}; END")
         self._platform.reader.execute(evidence.MOVES)
         self._platform.reader.execute(
             f"CREATE TRIGGER move {evidence.ON_MOVE} BEGIN {evidence.NOTE_MOVE}; END"
@@ -127,7 +137,7 @@ class Simulator:
     def run(self, seed, **scene) -> Result:
         loop, chance = VirtualLoop(), random.Random(seed)
         self._platform.empty()
-        self._platform.reader.executescript("DELETE FROM archive; DELETE FROM moves")
+        self._platform.reader.executescript("DELETE FROM archive; DELETE FROM moves; DELETE FROM commits")
         self._tools.empty()
         world = _World(chance, Scene(**scene), self._platform, self._tools)
         with ExitStack() as patches:
@@ -168,6 +178,8 @@ class _World:
         self._live, self._bucket = UnreliableLive(self.faults), files.Bucket(self.faults)
         self.gateways, self.storages = Replicas(self.faults), Replicas(self.faults)
         self._witnessed = Witnessed(acting_tools=set(ACTING_TOOLS), outside_tools=set(OUTSIDE_TOOLS))
+        self._witnessed.agents = AGENTS
+        self._planned = (*scene.tools, *chance.choice(scene.teams))
         self._witnessed.people = {person.id: person for person in (*PEOPLE, *office.STAFF)}
         if quota := chance.choice(scene.quotas):
             self._witnessed.quotas = dict.fromkeys(self._witnessed.people, quota)
@@ -195,10 +207,11 @@ class _World:
             for person in PEOPLE
         ]
         managers = Managers(self._chance, self.gateways, self._query, witnessed)
-        watching = loop.create_task(managers.watch())
+        desk = Desk(self._chance, self.gateways, self._query, witnessed)
+        watching = asyncio.gather(managers.watch(), desk.watch())
         manager = User(self._chance.choice(office.STAFF), None, self._chance, self.gateways, log, witnessed)
         await self._under_faults(
-            self._maybe_leave(manager), *(user.converse(self._scene.tools, self._meanwhile) for user in users)
+            self._maybe_leave(manager), *(user.converse(self._planned, self._meanwhile) for user in users)
         )
         chats = [chat for user in users for chat in user.chats]
         if self._query(evidence.REPEATING) and (seconds := self._chance.choice(self._scene.lingering)):
@@ -208,7 +221,7 @@ class _World:
         await self._under_faults(self._leave(self._chance.choice([chats[0].delete, users[0].erase])))
         watching.cancel()
         repeats = (self._shop.repeat(user.person, user.agent) for user in users)
-        await asyncio.gather(managers.finish(), self._farm.finish(), *repeats)
+        await asyncio.gather(managers.finish(), desk.finish(), self._farm.finish(), *repeats)
         await self._until_none(evidence.UNDELIVERED)
         await self._let_storage_tidy_up()
 
@@ -222,12 +235,16 @@ class _World:
             chat.check_streams(logs.get(chat.thread.key, ()))
         verdict = check(threads, witnessed, self._query)
         deleted = {chat.thread.key for chat in chats if chat.is_deleted}
-        verdict.wrong_files += files.leftovers_in(self._bucket, self._platform, threads, deleted)
-        for thread in (chat.thread for chat in chats if not chat.is_deleted):
-            async for fault in files.wrong_files_in(
-                logs.get(thread.key, ()), thread.user_id, _storage_client()
-            ):
-                verdict.wrong_files.append(fault)
+        families = Families(threads)
+        kept = {chat.thread.key for chat in chats} - deleted
+        for key, stored in threads.items():
+            if (root := families.root_of(stored).thread.key) in deleted:
+                deleted.add(key)
+            elif root in kept:
+                verdict.wrong_files += [
+                    it async for it in files.wrong_files_in(stored, families, _storage_client())
+                ]
+        verdict.wrong_files += files.leftovers_in(self._bucket, self._platform, families, deleted)
         answers = Counter(f"decision answered {it.status}" for it in witnessed.decisions)
         answers["erasures"] = len(witnessed.erased)
         return Result(
@@ -313,7 +330,7 @@ class _World:
             await stop.wait()
 
     async def _loop(self, stop):
-        model = PlannedModel(self.faults, self._witnessed)
+        model = PlannedModel(self.faults, self._witnessed, self._planned)
         async with self._ports() as ports, serve_loop(ports, AGENTS, model, self._settings):
             await stop.wait()
 

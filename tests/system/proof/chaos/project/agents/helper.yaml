@@ -1,0 +1,3 @@
+instructions: You help in a shop.
+tools: [shop.*]
+agents: [teller]
