@@ -17,7 +17,18 @@ from typing import Any
 
 import uvloop
 
-from benchmarks import chart, comparison, documents, endurance, long_thread, pages, scaling, schedules, search
+from benchmarks import (
+    chart,
+    comparison,
+    costs,
+    documents,
+    endurance,
+    long_thread,
+    pages,
+    scaling,
+    schedules,
+    search,
+)
 from benchmarks.figures import Report
 from benchmarks.load import drive
 from benchmarks.options import read_options
@@ -54,6 +65,9 @@ def _rig(options: Namespace) -> Iterator[Rig]:
 
 
 async def _reports(options: Namespace) -> AsyncIterator[tuple[str, Report]]:
+    if "costs" in options.parts:
+        with _rig(options) as rig:
+            yield "costs", await costs.measure(rig, options)
     if "peers" in options.parts:
         with _rig(options) as rig:
             yield "peers", await comparison.compare(rig, options)
@@ -99,7 +113,7 @@ async def _run(options: Namespace) -> bool:
 
 
 def main() -> None:
-    options = read_options(["peers", *ON_ONE_CLUSTER])
+    options = read_options(["costs", "peers", *ON_ONE_CLUSTER])
     if sys.platform != "linux":
         sys.exit("The benchmark reads CPU time and memory from /proc, so it needs Linux.")
     options.out = (options.out or ROOT / ".sureloop/bench" / time.strftime("%Y%m%d-%H%M%S")).resolve()

@@ -4,18 +4,18 @@ import asyncio
 import itertools
 import re
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, cast
+from typing import Any, Self, cast
 
 import httptools
 
-from benchmarks.workload import Event, Pace, Question, WrongOutput, check_answer, events_of
+from benchmarks.workload import Event, Pace, Question, WrongOutput, check_answer, events_of, run_input, said
 
 RUN_SECONDS = 120
 _TEXT = re.compile(rb'"type": ?"TEXT_MESSAGE_CONTENT"')
 # Every question differs, so that no cache can answer it, and has the same length.
-_numbers = itertools.cycle(range(100_000, 900_000))
+numbers = itertools.cycle(range(100_000, 900_000))
 
 
 @dataclass(frozen=True)
@@ -35,6 +35,12 @@ class Tally:
     @property
     def runs(self) -> int:
         return len(self.durations)
+
+    def without_failure(self) -> Self:
+        """For warming up and for measurements that a single wrong run would spoil."""
+        if self.failures:
+            raise WrongOutput(f"{len(self.failures)} runs failed. First: {self.failures[0]}")
+        return self
 
 
 class Connection(asyncio.Protocol):
@@ -82,7 +88,7 @@ class Client:
     """One user, on one kept-alive connection."""
 
     def __init__(self, endpoint: Endpoint, user: int) -> None:
-        self._port = endpoint.port
+        self._port, self.user = endpoint.port, user
         token = endpoint.tokens[user % len(endpoint.tokens)]
         self._head = (
             f"POST {endpoint.path} HTTP/1.1\r\nHost: 127.0.0.1:{endpoint.port}\r\n"
@@ -104,30 +110,30 @@ class Client:
             self._connection.transport.close()
 
 
-async def drive(
+async def repeat(
     endpoint: Endpoint,
     concurrency: int,
+    converse: Callable[[Client], Awaitable[Sequence[float | None]]],
     *,
     runs: int | None = None,
     seconds: float = float("inf"),
-    pace: Pace = "now",
-    thread: str | None = None,
-    padding: int = 0,
     rest: float = 0,
-    check: Callable[[Question, list[Event]], None] = check_answer,
+    stagger: float = 0,
 ) -> Tally:
-    """Keeps `concurrency` runs going until `runs` have begun or `seconds` have passed, and lets them end."""
+    """Keeps `concurrency` runs going until `runs` have begun or `seconds` have passed, and lets them end.
+
+    `converse` makes one run, checks it, and returns its first tokens. Users begin over `stagger` seconds.
+    """
     tally, until = Tally(), time.perf_counter() + seconds
     tickets = itertools.count() if runs is None else iter(range(runs))
 
     async def user(number: int) -> None:
         client = Client(endpoint, number)
+        await asyncio.sleep(stagger * number / concurrency)
         while (began := time.perf_counter()) < until and next(tickets, None) is not None:
-            question = Question(next(_numbers), 7, pace, padding)
             try:
                 async with asyncio.timeout(RUN_SECONDS):
-                    events, first_token = await client.ask(question.body(thread))
-                check(question, events)
+                    first_tokens = await converse(client)
             except (WrongOutput, OSError) as error:
                 tally.failures.append(f"{type(error).__name__}: {error}"[:600])
                 client.close()
@@ -135,7 +141,7 @@ async def drive(
             else:
                 tally.ended_at.append(time.perf_counter())
                 tally.durations.append(tally.ended_at[-1] - began)
-                tally.first_tokens += [] if first_token is None else [first_token]
+                tally.first_tokens += [waited for waited in first_tokens if waited is not None]
             if rest:
                 await asyncio.sleep(rest)
         client.close()
@@ -144,9 +150,26 @@ async def drive(
     return tally
 
 
+async def drive(
+    endpoint: Endpoint,
+    concurrency: int,
+    *,
+    pace: Pace = "now",
+    thread: str | None = None,
+    padding: int = 0,
+    check: Callable[[Question, list[Event]], None] = check_answer,
+    **bounds: Any,
+) -> Tally:
+    """Repeats the small run: one sum."""
+
+    async def add(client: Client) -> list[float | None]:
+        question = Question(next(numbers), 7, pace, padding)
+        events, first_token = await client.ask(run_input([said(question.text)], thread))
+        check(question, events)
+        return [first_token]
+
+    return await repeat(endpoint, concurrency, add, **bounds)
+
+
 async def drive_without_failure(endpoint: Endpoint, concurrency: int, runs: int, **options: Any) -> Tally:
-    """For warming up and for measurements that a single wrong run would spoil."""
-    tally = await drive(endpoint, concurrency, runs=runs, **options)
-    if tally.failures:
-        raise WrongOutput(f"{len(tally.failures)} runs on {endpoint.path} failed. First: {tally.failures[0]}")
-    return tally
+    return (await drive(endpoint, concurrency, runs=runs, **options)).without_failure()

@@ -79,7 +79,7 @@ async def _measure(rig: Rig, cluster: Cluster, options: Namespace, agent: Endpoi
     while sum(move.turn >= options.late for move in moves) < options.cycles:
         turn += 1
         await drive_without_failure(agent, 1, 1, thread=thread, padding=options.padding)
-        earlier, sent = sent, int(get(rig.model.port, "/") or 0)
+        earlier, sent = sent, int(get(rig.model.port, "/messages-sent") or 0)
         if sent <= earlier:
             own, servers = (sum(cpu_seconds(pids).values()) for pids in (cluster.own, cluster.servers))
             state, log = await cluster.query(STATE_BYTES, thread), await cluster.query(LOG_BYTES, thread)

@@ -1,111 +1,127 @@
-"""A scripted model in OpenAI's wire format: `python -m benchmarks.model PORT`.
+"""The scripted model: `python -m benchmarks.model PORT`. The user's last message says what it does.
 
 It shares the cores with what is measured, so it uses no web framework.
 """
 
 import asyncio
 import json
+import re
 import sys
 import uuid
+from dataclasses import dataclass
 from functools import cache
-from typing import Any, cast
+from typing import cast
 
 import httptools
 import uvloop
 from pydantic_core import from_json
 
+from benchmarks.formats import ID, Format, Json, format_at, frame
+from benchmarks.usage import cpu_clock
 from benchmarks.workload import PACES, answer_words
 
 HEAD = b"HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\nTransfer-Encoding: chunked\r\n\r\n"
-USAGE = {"prompt_tokens": 100, "completion_tokens": 50, "total_tokens": 150}
-# Some clients take a completion's id for the message's, so each reply replaces this with its own.
-ID = "i" * 32
 # For a request with no tools.
 SUMMARY = "The user asked for sums, and got them. " * 100
+ORDER = re.compile(r"\b(?:Add|Say|Read) \d.*")
+# Long enough for a server to finish what follows its request, so that a reading of its clock holds that.
+SETTLE_SECONDS = 0.005
 
 
-def frame(data: str) -> bytes:
-    event = f"data: {data}\n\n".encode()
-    return b"%x\r\n%s\r\n" % (len(event), event)
+class Seen:
+    """What a GET can ask for."""
+
+    # Of the latest request. `long` watches it to see the context window move.
+    messages_sent = 0
+    # The server's CPU seconds before each reply of the latest `Read` turn.
+    clocks: list[float]
 
 
-def chunk(**fields: Any) -> bytes:
-    about = {"id": ID, "object": "chat.completion.chunk", "created": 1, "model": "scripted"}
-    return frame(json.dumps(about | fields))
+@dataclass(frozen=True)
+class Reply:
+    words: list[str]
+    call: tuple[str, Json] | None = None
+    pace: str = "now"
 
 
-def delta(finish: str | None = None, **fields: Any) -> bytes:
-    return chunk(choices=[{"index": 0, "delta": fields, "finish_reason": finish}])
+async def reply_to(messages: list[tuple[str, str]], tools: dict[str, Json]) -> Reply:
+    if not tools:
+        return Reply([SUMMARY])
+    Seen.messages_sent = len(messages)
+    at = next(at for at in reversed(range(len(messages))) if messages[at][0] == "user")
+    results = [text for role, text in messages[at:] if role == "tool"]
+    match "".join(ORDER.findall(messages[at][1])[-1:]).split():
+        case ["Add", a, "and", b, pace, *_]:
+            if results:
+                return Reply(answer_words(results[-1]), None, pace)
+            return Reply([], (next(iter(tools)), {"a": int(a), "b": int(b)}), pace)
+        case ["Say", count, "words", pace, *_]:
+            return Reply(answer_words("Well", int(count)), None, pace)
+        case ["Read", count, "pages", "on", pid, *_]:
+            await asyncio.sleep(SETTLE_SECONDS)
+            Seen.clocks = [*(Seen.clocks if results else ()), cpu_clock(int(pid))]
+            if len(results) < int(count):
+                return Reply([], ("read_page", {"number": len(results) + 1}))
+            return Reply([f"{sum(map(len, results))} characters"])
+    return Reply([f"The script has no reply to {messages[at][1][:200]!r}."])
 
 
 @cache
-def word(text: str) -> bytes:
-    return delta(content=text)
+def _word(wire: Format, text: str) -> bytes:
+    return frame(wire.word(text))
 
 
 @cache
-def ending(reason: str) -> bytes:
-    return delta(reason) + chunk(choices=[], usage=USAGE) + frame("[DONE]") + b"0\r\n\r\n"
+def _ending(wire: Format, called: bool) -> bytes:
+    return b"".join(map(frame, wire.ending(called))) + b"0\r\n\r\n"
 
 
-def text_of(message: dict[str, Any]) -> str:
-    content = message["content"]
-    return content if isinstance(content, str) else "".join(part["text"] for part in content)
+def writes(wire: Format, reply: Reply) -> list[bytes]:
+    """Each word has a write of its own."""
+    found = [b"".join(map(frame, wire.first_word(text))) for text in reply.words[:1]]
+    found += [_word(wire, text) for text in reply.words[1:]]
+    if reply.call:
+        *start, rest = map(frame, wire.call(*reply.call, after_words=bool(found)))
+        found += [b"".join(start), rest] if start else [rest]
+    return [HEAD + found[0], *found[1:], _ending(wire, bool(reply.call))]
 
 
 class Connection(asyncio.Protocol):
-    # Of the latest request. `long` watches it to see the context window move.
-    messages_sent = 0
-
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._transport = cast(asyncio.Transport, transport)
         self._parser = httptools.HttpRequestParser(self)
-        self._body: list[bytes] = []
 
     def data_received(self, data: bytes) -> None:
         self._parser.feed_data(data)
 
+    def on_message_begin(self) -> None:
+        self._path, self._body = b"", bytearray()
+
+    def on_url(self, url: bytes) -> None:
+        self._path += url
+
     def on_body(self, body: bytes) -> None:
-        self._body.append(body)
+        self._body += body
 
     def on_message_complete(self) -> None:
-        body, self._body = b"".join(self._body), []
-        if body:
-            self._reply = asyncio.create_task(self._answer(from_json(body)))
+        if self._body:
+            self._reply = asyncio.create_task(self._answer(format_at(self._path), from_json(self._body)))
         else:
-            count = b"%d" % Connection.messages_sent
-            self._transport.write(b"HTTP/1.1 200 OK\r\nContent-Length: %d\r\n\r\n%s" % (len(count), count))
+            seen = json.dumps(Seen.clocks if self._path == b"/clocks" else Seen.messages_sent).encode()
+            self._transport.write(b"HTTP/1.1 200 OK\r\nContent-Length: %d\r\n\r\n%s" % (len(seen), seen))
 
-    async def _answer(self, request: dict[str, Any]) -> None:
-        if not request.get("tools"):
-            self._transport.write(HEAD + delta(role="assistant", content=SUMMARY) + ending("stop"))
-            return
-        messages = request["messages"]
-        Connection.messages_sent = len(messages)
-        asked = next(text_of(message) for message in reversed(messages) if message["role"] == "user")
-        _, a, _, b, pace = asked[asked.rindex("Add ") :].split()[:5]
-        wait, gap = PACES[pace]
-        if messages[-1]["role"] == "tool":
-            first, *others = answer_words(text_of(messages[-1]))
-            chunks, reason = [delta(role="assistant", content=first), *map(word, others)], "stop"
-        else:
-            name = request["tools"][0]["function"]["name"]
-            call = {"id": f"call_{ID}", "type": "function", "function": {"name": name, "arguments": ""}}
-            arguments = {"function": {"arguments": json.dumps({"a": int(a), "b": int(b)})}}
-            chunks = [
-                delta(role="assistant", tool_calls=[{"index": 0} | call]),
-                delta(tool_calls=[{"index": 0} | arguments]),
-            ]
-            reason, gap = "tool_calls", 0
-        own_id, placeholder = uuid.uuid4().hex.encode(), ID.encode()
+    async def _answer(self, wire: Format, request: Json) -> None:
+        reply = await reply_to(list(wire.messages(request)), wire.tools(request))
+        wait, gap = PACES[reply.pace]
+        own_id, placeholder, pieces = uuid.uuid4().hex.encode(), ID.encode(), writes(wire, reply)
         if wait:
             await asyncio.sleep(wait)
-        for data in (HEAD + chunks[0], *chunks[1:], ending(reason)):
+        for number, data in enumerate(pieces):
             if self._transport.is_closing():
                 return
             self._transport.write(data.replace(placeholder, own_id))
             # Even without a gap: uvloop would join the writes of one turn of its loop.
-            await asyncio.sleep(gap)
+            await asyncio.sleep(gap if number < len(reply.words) else 0)
 
 
 async def serve(port: int) -> None:

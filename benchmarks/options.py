@@ -22,6 +22,11 @@ SIZES: dict[str, list[tuple[str, float, float, str]]] = {
         ("alone", 40, 1, "single runs in a round, for the first token"),
         ("starts", 3, 0, "timed starts"),
     ],
+    "costs": [
+        ("cost-rounds", 3, 1, "rounds"),
+        ("words", 200, 10, "words by which the long answer exceeds the short one"),
+        ("turns", 5, 1, "turns of 45 steps in a round"),
+    ],
     "long and summaries": [
         ("early", 100, 1, "the early turn"),
         ("late", 1000, 1, "the late turn"),

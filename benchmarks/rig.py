@@ -92,6 +92,10 @@ class Rig(ExitStack):
         model.wait_until_ready()
         return model
 
+    def start_relay(self) -> Program:
+        port, env = free_port(), {"PYTHONPATH": str(ROOT), "OPENAI_BASE_URL": self.model_url}
+        return self.start("relay", [executable, "-m", "benchmarks.relay", str(port)], port, "/health", env)
+
     @property
     def model_url(self) -> str:
         return f"http://127.0.0.1:{self.model.port}/v1"

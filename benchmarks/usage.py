@@ -28,6 +28,11 @@ def cpu_ms_since(before: Mapping[str, float], roots: Mapping[str, int], per: flo
     return {name: 1000 * (now - before[name]) / per for name, now in cpu_seconds(roots).items()}
 
 
+def cpu_clock(pid: int) -> float:
+    # The id that clock_getcpuclockid(3) gives. This clock counts nanoseconds, and /proc only ticks.
+    return time.clock_gettime(~pid << 3 | 2)
+
+
 def memory_mb(roots: Mapping[str, int], fields: Sequence[str]) -> dict[str, float]:
     parents = living_processes()
     return {
@@ -46,8 +51,7 @@ def _cpu_of(pid: int) -> float:
     with suppress(OSError):  # it ended meanwhile
         fields = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()
         ended_children = (int(fields[13]) + int(fields[14])) * _TICK
-        # The id that clock_getcpuclockid(3) gives. This clock counts nanoseconds, and /proc only ticks.
-        return time.clock_gettime(~pid << 3 | 2) + ended_children
+        return cpu_clock(pid) + ended_children
     return 0
 
 

@@ -1,16 +1,20 @@
 """What one run asks, and what it must answer to count."""
 
-import json
 import uuid
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from pydantic_core import from_json
+from pydantic_core import from_json, to_json
 
 WORDS = 50
-Pace = Literal["now", "slowly", "shortly"]
+Pace = Literal["now", "slowly", "shortly", "live"]
 # The scripted model's wait before each reply, and between words, in seconds.
-PACES: dict[str, tuple[float, float]] = {"now": (0, 0), "slowly": (0.2, 0.05), "shortly": (0.25, 0)}
+PACES: dict[str, tuple[float, float]] = {
+    "now": (0, 0),
+    "slowly": (0.2, 0.05),
+    "shortly": (0.25, 0),
+    "live": (0.3, 0.02),
+}
 
 Event = dict[str, Any]
 
@@ -26,17 +30,24 @@ class Question:
     pace: Pace = "now"
     padding: int = 0
 
-    def body(self, thread: str | None = None) -> bytes:
-        text = f"Add {self.a} and {self.b} {self.pace}" + " please" * self.padding
-        message = {"id": _new_id(), "role": "user", "content": text}
-        ids = {"threadId": thread or _new_id(), "runId": _new_id()}
-        rest: Event = {"state": {}, "tools": [], "context": [], "forwardedProps": {}}
-        return json.dumps(ids | {"messages": [message]} | rest).encode()
+    @property
+    def text(self) -> str:
+        return f"Add {self.a} and {self.b} {self.pace}" + " please" * self.padding
 
 
-def answer_words(result: str) -> list[str]:
+def said(text: str) -> Event:
+    return {"id": new_id(), "role": "user", "content": text}
+
+
+def run_input(messages: list[Event], thread: str | None = None, **more: Any) -> bytes:
+    ids = {"threadId": thread or new_id(), "runId": new_id()}
+    rest: Event = {"state": {}, "tools": [], "context": [], "forwardedProps": {}}
+    return to_json(ids | {"messages": messages} | rest | more)
+
+
+def answer_words(result: str, count: int = WORDS) -> list[str]:
     """The answer opens with the tool's result, which proves that the result reached the model."""
-    return [result, *(f" word{number}" for number in range(2, WORDS + 1))]
+    return [result, *(f" word{number}" for number in range(2, count + 1))]
 
 
 def events_of(stream: bytes) -> list[Event]:
@@ -49,42 +60,56 @@ def events_of(stream: bytes) -> list[Event]:
 def check_answer(question: Question, events: list[Event]) -> None:
     _check_call(question, events, "add", outcome="success")
     total = str(question.a + question.b)
-    _expect("The tool's results", _values(events, "TOOL_CALL_RESULT", "content"), [total])
+    expect("The tool's results", values(events, "TOOL_CALL_RESULT", "content"), [total])
     result_at = next(at for at, event in enumerate(events) if event["type"] == "TOOL_CALL_RESULT")
-    _expect("The text before the result", _text(events[:result_at]), "")
-    _expect("The answer", _text(events), "".join(answer_words(total)))
+    expect("The text before the result", text_of(events[:result_at]), "")
+    expect("The answer", text_of(events), "".join(answer_words(total)))
 
 
 def check_waiting(question: Question, events: list[Event]) -> None:
     _check_call(question, events, "pay", outcome="interrupt")
-    _expect("The tool's results", _values(events, "TOOL_CALL_RESULT", "content"), [])
+    expect("The tool's results", values(events, "TOOL_CALL_RESULT", "content"), [])
 
 
-def _check_call(question: Question, events: list[Event], tool: str, outcome: str) -> None:
+def check_run(events: list[Event], outcome: str = "success") -> None:
     marks = [event for event in events if event["type"].startswith("RUN_")]
     if [event["type"] for event in marks] != ["RUN_STARTED", "RUN_FINISHED"] or marks[1] is not events[-1]:
         raise WrongOutput(f"The run did not start and then finish, once each: {marks}")
-    _expect("The outcome", (events[-1].get("outcome") or {}).get("type", "success"), outcome)
-    _expect("The tools called", _values(events, "TOOL_CALL_START", "toolCallName"), [tool])
-    arguments = "".join(_values(events, "TOOL_CALL_ARGS", "delta"))
+    expect("The outcome", (events[-1].get("outcome") or {}).get("type", "success"), outcome)
+
+
+def calls_of(events: list[Event]) -> list[tuple[str, Any]]:
+    """Each call's name and arguments. The scripted model makes one call at a time."""
+    calls: list[list[str]] = []
+    for event in events:
+        if event["type"] == "TOOL_CALL_START":
+            calls.append([event["toolCallName"]])
+        elif event["type"] == "TOOL_CALL_ARGS" and calls:
+            calls[-1].append(event["delta"])
     try:
-        _expect("The arguments", from_json(arguments), {"a": question.a, "b": question.b})
+        return [(name, from_json("".join(pieces))) for name, *pieces in calls]
     except ValueError:
-        raise WrongOutput(f"The arguments are not JSON: {arguments!r}") from None
+        raise WrongOutput(f"The arguments are not JSON: {calls}") from None
 
 
-def _text(events: list[Event]) -> str:
-    return "".join(_values(events, "TEXT_MESSAGE_CONTENT", "delta"))
+def _check_call(question: Question, events: list[Event], tool: str, outcome: str) -> None:
+    check_run(events, outcome)
+    expect("The tools called", values(events, "TOOL_CALL_START", "toolCallName"), [tool])
+    expect("The arguments", calls_of(events)[0][1], {"a": question.a, "b": question.b})
 
 
-def _values(events: list[Event], kind: str, field: str) -> list[Any]:
+def text_of(events: list[Event]) -> str:
+    return "".join(values(events, "TEXT_MESSAGE_CONTENT", "delta"))
+
+
+def values(events: list[Event], kind: str, field: str) -> list[Any]:
     return [event[field] for event in events if event["type"] == kind]
 
 
-def _expect(what: str, got: object, wanted: object) -> None:
+def expect(what: str, got: object, wanted: object) -> None:
     if got != wanted:
         raise WrongOutput(f"{what}: expected {wanted!r}, got {got!r}")
 
 
-def _new_id() -> str:
+def new_id() -> str:
     return str(uuid.uuid4())

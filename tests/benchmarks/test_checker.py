@@ -78,7 +78,7 @@ def test_a_thread_counts_as_waiting_only_if_its_tool_has_not_run():
 )
 async def test_the_load_generator_counts_a_bad_response_as_a_failure(response, complaint):
     async def answer(reader, writer):
-        await reader.readuntil(b'"forwardedProps": {}}')
+        await reader.readuntil(b'"forwardedProps":{}}')
         writer.write(response)
         writer.close()
 

@@ -22,3 +22,9 @@ async def add(a: int, b: int) -> int:
 async def pay(a: int, b: int) -> int:
     """Pay the sum of two amounts."""
     return a + b
+
+
+@sums.tool(effect="read")
+async def read_page(number: int) -> str:
+    """Read one page of the handbook."""
+    return (f"This is a sentence on page {number} of the handbook. " * 150)[:6000]

@@ -1,0 +1,2 @@
+instructions: Read pages with the tool.
+tools: [read_page]
