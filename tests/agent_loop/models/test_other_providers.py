@@ -1,4 +1,4 @@
-"""Contract tests of litellm's translations, against stand-ins."""
+"""Contract tests of other formats than OpenAI's, as we translate them and as litellm does."""
 
 import json
 
@@ -18,14 +18,19 @@ from tests.agent_loop.models.stand_in import (
 from tests.harness.ports import until
 
 
-@pytest.fixture
-def claude(litellm):
-    return Client(litellm, "anthropic/claude-sonnet-4-5")
+@pytest.fixture(params=["direct", "litellm"])
+def adapter(request, direct, litellm):
+    return direct if request.param == "direct" else litellm
 
 
 @pytest.fixture
-def gemini(litellm):
-    return Client(litellm, "gemini/gemini-3-flash-preview")
+def claude(adapter):
+    return Client(adapter, "anthropic/claude-sonnet-4-5")
+
+
+@pytest.fixture
+def gemini(adapter):
+    return Client(adapter, "gemini/gemini-3-flash-preview")
 
 
 CLAUDE_TEXT = ({"type": "text", "text": ""}, {"type": "text_delta", "text": "Five"})

@@ -25,6 +25,26 @@ async def test_each_request_goes_to_its_adapter(scripted, adapter, name, goes_di
     assert ("aiohttp" in scripted.requests[0].headers["User-Agent"]) == goes_directly
 
 
+@pytest.mark.parametrize(
+    ("name", "parameters", "goes_directly"),
+    [
+        ("anthropic/claude-sonnet-5", {"max_tokens": 9}, True),
+        ("gemini/gemini-2.5-flash", {"temperature": 0}, True),
+        ("anthropic/claude-sonnet-4-5", {"reasoning_effort": "low"}, False),
+        ("gemini/gemini-2.5-flash", {"stop": ["x"]}, False),
+        # Nothing says how long its reply may be, which Anthropic must be told.
+        ("anthropic/claude-unheard-of", {}, False),
+    ],
+)
+async def test_only_a_usual_request_is_written_in_a_providers_own_format(
+    direct, scripted, name, parameters, goes_directly
+):
+    scripted.add("Fine")
+    url = scripted.url_for(name)
+    assert (await Client(direct, name).ask(scripted, base_url=url, parameters=parameters)).text == "Fine"
+    assert ("aiohttp" in scripted.requests[0].headers["User-Agent"]) == goes_directly
+
+
 def test_litellm_is_imported_only_for_a_name_that_needs_it_and_offline():
     program = """
 import asyncio, os, sys

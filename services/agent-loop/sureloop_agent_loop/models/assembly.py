@@ -9,9 +9,11 @@ from itertools import groupby
 from sureloop.protocol.failures import ModelFault
 from sureloop.protocol.text import TooDeep, clean_json
 from sureloop_agent_loop.core.inputs import MAX_CALLS_PER_REPLY
+from sureloop_agent_loop.models.anthropic import FromAnthropic
 from sureloop_agent_loop.models.call_fragments import Calls
 from sureloop_agent_loop.models.cohere import chunks_from_cohere
 from sureloop_agent_loop.models.faults import publishable, stream_error
+from sureloop_agent_loop.models.gemini import FromGemini
 from sureloop_agent_loop.models.meter import METER, Meter
 from sureloop_agent_loop.models.port import Chunk, Finished, Json, ModelError, ModelRequest, Reasoning, Text
 from sureloop_agent_loop.models.responses import chunks_from_responses
@@ -20,9 +22,12 @@ from sureloop_agent_loop.models.think_tags import ThinkTags
 from sureloop_agent_loop.models.traits import Traits
 from sureloop_agent_loop.models.usage import Counts
 
-_TRANSLATIONS: dict[str, Callable[[Json], Iterable[Json]]] = {
-    "responses": chunks_from_responses,
-    "cohere": chunks_from_cohere,
+# Each makes the translator for one reply.
+_TRANSLATIONS: dict[str | None, Callable[[], Callable[[Json], Iterable[Json]]]] = {
+    "responses": lambda: chunks_from_responses,
+    "cohere": lambda: chunks_from_cohere,
+    "anthropic": FromAnthropic,
+    "gemini": FromGemini,
 }
 
 _FAILED_FINISHES: dict[str, ModelFault] = {
@@ -115,7 +120,7 @@ class _Reply:
         self.meter = Meter()
         self._characters = self._kept = 0
         self._traits = traits
-        self._translate = _TRANSLATIONS.get(traits.wire or "")
+        self._translate = _TRANSLATIONS[traits.wire]() if traits.wire in _TRANSLATIONS else None
         self._calls = Calls()
         self._counts = Counts()
         self._reasoning_content: list[str] = []

@@ -1,8 +1,11 @@
-"""The providers that speak OpenAI's wire format: where they are, and what they are sent."""
+"""The providers that we call directly: where they are, and what they are sent."""
 
 import os
+import re
 from dataclasses import dataclass, field
+from typing import Literal
 
+from sureloop_agent_loop.models import anthropic, gemini
 from sureloop_agent_loop.models.port import NO_KEY, Json, ModelError, ModelRequest
 
 
@@ -24,7 +27,17 @@ _PROVIDERS = {
     "openrouter": _Provider(
         "https://openrouter.ai/api/v1", ("OPENROUTER_API_BASE",), ("OPENROUTER_API_KEY", "OR_API_KEY")
     ),
+    "anthropic": _Provider(
+        "https://api.anthropic.com", ("ANTHROPIC_API_BASE", "ANTHROPIC_BASE_URL"), ("ANTHROPIC_API_KEY",)
+    ),
+    "gemini": _Provider(
+        "https://generativelanguage.googleapis.com/v1beta",
+        ("GEMINI_API_BASE",),
+        ("GOOGLE_API_KEY", "GEMINI_API_KEY"),
+    ),
 }
+# These have formats of their own. By name, the parameters that we can put into each.
+_OWN_FORMATS = {"anthropic": anthropic.PARAMETERS, "gemini": gemini.PARAMETERS}
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,14 +52,28 @@ class Endpoint:
 
 def speaks_openai(model_name: str) -> bool:
     prefix, _, model = model_name.partition("/")
-    return prefix in _PROVIDERS and bool(model)
+    return prefix in _PROVIDERS and prefix not in _OWN_FORMATS and bool(model)
+
+
+def own_format(request: ModelRequest) -> Literal["anthropic", "gemini"] | None:
+    """If we can write this request in it. All that is unusual is left to litellm, which knows far more."""
+    prefix, _, model = request.model.partition("/")
+    if not (
+        prefix in _OWN_FORMATS
+        and re.fullmatch(r"[\w.-]+", model)
+        and request.parameters.keys() <= _OWN_FORMATS[prefix]
+    ):
+        return None
+    key = request.api_key or _first_set(_PROVIDERS[prefix].key_variables)
+    # The first is one of Anthropic's OAuth tokens, which goes in another header.
+    if not key or key.startswith("sk-ant-oat") or "ANTHROPIC_DISABLE_URL_SUFFIX" in os.environ:
+        return None
+    if prefix == "gemini":
+        return "gemini"
+    return "anthropic" if request.traits.longest_reply or "max_tokens" in request.parameters else None
 
 
 def endpoint_for(request: ModelRequest) -> Endpoint:
-    if not speaks_openai(request.model):
-        raise ModelError(
-            "rejected", f"only litellm knows this model. Its prefix is none of {list(_PROVIDERS)}."
-        )
     prefix, _, model = request.model.partition("/")
     provider = _PROVIDERS[prefix]
     base_url = (request.base_url or _first_set(provider.url_variables) or provider.default_url).rstrip("/")

@@ -12,7 +12,7 @@ _MESSAGE_KEYS = ("role", "content", "tool_calls")
 _CALL_KEYS = ("id", "type", "function")
 _NO_REASONING = "Not recorded."
 # Google documents this value for calls that Gemini did not make.
-_PLACEHOLDER = "skip_thought_signature_validator"
+PLACEHOLDER = "skip_thought_signature_validator"
 _CACHE_MARK = {"type": "ephemeral"}
 
 
@@ -69,10 +69,10 @@ def _with_signature(message: Json, traits: Traits) -> Json:
     """Gemini signs the first call of each step, and refuses a step without a signature."""
     first, details = message["tool_calls"][0], message.get("reasoning_details") or []
     if traits.placeholder_signature == "extra_content":
-        first.setdefault("extra_content", {"google": {"thought_signature": _PLACEHOLDER}})
+        first.setdefault("extra_content", {"google": {"thought_signature": PLACEHOLDER}})
     elif traits.placeholder_signature and not any(detail.get("data") for detail in details):
         detail = {"type": "reasoning.encrypted", "format": "google-gemini-v1", "index": 0}
-        message["reasoning_details"] = [*details, detail | {"id": first["id"], "data": _PLACEHOLDER}]
+        message["reasoning_details"] = [*details, detail | {"id": first["id"], "data": PLACEHOLDER}]
     return message
 
 

@@ -6,9 +6,9 @@ from contextlib import aclosing
 from dataclasses import replace
 from typing import Any, Literal
 
-from sureloop_agent_loop.models.endpoints import speaks_openai
+from sureloop_agent_loop.models.direct_adapter import DirectAdapter
+from sureloop_agent_loop.models.endpoints import own_format, speaks_openai
 from sureloop_agent_loop.models.litellm_adapter import LitellmAdapter
-from sureloop_agent_loop.models.openai_adapter import OpenaiAdapter
 from sureloop_agent_loop.models.port import Chunk, Finished, ModelError, ModelRequest
 from sureloop_agent_loop.models.shaping import shaped
 from sureloop_agent_loop.models.traits import LESSONS, PASSING_LESSONS, Traits, taught_by, traits_of
@@ -21,24 +21,23 @@ _MOST_LESSONS = 4
 
 
 class RoutedModel:
-    """Under "auto", `openai/`, `dashscope/` and `openrouter/` names go directly, and the rest to litellm."""
+    """Under "auto", what `endpoints.py` knows goes directly, and the rest to litellm."""
 
     def __init__(self, adapter: Literal["auto", "litellm"] = "auto") -> None:
         self._adapter = adapter
-        self._direct = OpenaiAdapter()
+        self._direct = DirectAdapter()
         self._litellm = LitellmAdapter()
         # By address and model.
         self._learned: dict[tuple[str | None, str], Traits] = {}
 
     async def stream(self, request: ModelRequest) -> AsyncGenerator[Chunk, None]:
         """A request is sent again only if its refusal says what to change. Retries belong to the loop."""
-        adapter = self._litellm if self._needs_litellm(request.model) else self._direct
         traits = self._learned.get((request.base_url, request.model)) or traits_of(request.model)
         for lessons_left in range(_MOST_LESSONS, -1, -1):
             sendable, aliases = shaped(request, traits)
             started = False
             try:
-                async with aclosing(adapter.stream(sendable)) as chunks:
+                async with aclosing(self._send(sendable)) as chunks:
                     async for chunk in chunks:
                         started = True
                         if isinstance(chunk, Finished):
@@ -56,13 +55,18 @@ class RoutedModel:
         return int(window * _SHARE_FOR_PROMPT) if isinstance(window, int) else None
 
     async def warm(self, model_names: Iterable[str]) -> None:
-        """Import litellm now if any of these models needs it, so that no user waits for that."""
+        """Import litellm now if any of these models may need it, so that no user waits for that."""
         if any(self._needs_litellm(name) for name in model_names):
             await self._litellm.warm()
 
     async def close(self) -> None:
         await self._direct.close()
         await self._litellm.close()
+
+    def _send(self, request: ModelRequest) -> AsyncGenerator[Chunk, None]:
+        if self._adapter == "auto" and (wire := own_format(request)):
+            return self._direct.stream(replace(request, traits=replace(request.traits, wire=wire)))
+        return (self._litellm if self._needs_litellm(request.model) else self._direct).stream(request)
 
     def _learn(self, request: ModelRequest, traits: Traits, error: ModelError) -> Traits | None:
         refusal, key = str(error), (request.base_url, request.model)

@@ -19,7 +19,7 @@ Changes = Mapping[str, Any]
 @dataclass(frozen=True)
 class Traits:
     # The format of the reply, where we read it ourselves. With None, litellm translates it.
-    wire: Literal["chat", "responses", "cohere"] | None = None
+    wire: Literal["chat", "responses", "cohere", "anthropic", "gemini"] | None = None
     # When a model that has both of OpenAI's APIs must be called at /responses.
     responses_if_reasoning: bool = False
     # What to call the model in litellm, if not by the same prefix.
@@ -28,6 +28,7 @@ class Traits:
     litellm_row: Mapping[str, Any] = field(default_factory=dict)
     streams: bool = True
     context_tokens: int | None = None
+    longest_reply: int | None = None
     vision: bool | None = None
 
     # Parameters.
@@ -48,6 +49,7 @@ class Traits:
     reasoning_back: Literal["never", "with_calls", "always", "required"] = "with_calls"
     # Where a step that another model wrote needs Gemini's placeholder for a signature.
     placeholder_signature: Literal["reasoning_details", "extra_content"] | None = None
+    signs_calls: bool = False
     # With thinking asked for, the turn's first step must have thinking of its own.
     thinking_needs_blocks: bool = False
     cache_marks: bool = False
@@ -125,8 +127,9 @@ RULES: tuple[tuple[str, Changes], ...] = (
     (r"^anthropic/", {"dummy_tool": True}),
     # Without this, Bedrock stops at 4,096 tokens, thinking included.
     (rf"^bedrock/.*{_version('claude-[a-z]+-', '4.0')}", {"defaults": {"max_tokens": 16_384}}),
-    # Gemini. Under its own prefixes litellm adds the placeholder.
+    # Gemini.
     (r"gemini", {"schemas": "plain"}),
+    (rf"^gemini/.*{_GEMINI_3}", {"signs_calls": True}),
     (rf"^openrouter/.*{_GEMINI_3}", {"placeholder_signature": "reasoning_details"}),
     (rf"^openai/.*{_GEMINI_3}", {"placeholder_signature": "extra_content"}),
     # Open models, wherever they are served.
@@ -189,7 +192,11 @@ PASSING_LESSONS: tuple[tuple[str, Changes], ...] = (
 @lru_cache(maxsize=256)
 def traits_of(model_name: str) -> Traits:
     row = row_of(model_name)
-    traits = Traits(context_tokens=row.get("max_input_tokens"), vision=_vision(model_name, row))
+    traits = Traits(
+        context_tokens=row.get("max_input_tokens"),
+        longest_reply=row.get("max_output_tokens"),
+        vision=_vision(model_name, row),
+    )
     for pattern, changes in RULES:
         if re.search(pattern, model_name, re.IGNORECASE):
             traits = replace(traits, **changes)

@@ -1,4 +1,4 @@
-"""Calls providers that speak OpenAI's wire format, at a fraction of litellm's cost per chunk."""
+"""Calls the providers whose formats we write ourselves, at a fraction of litellm's cost."""
 
 import json
 from collections.abc import AsyncGenerator, AsyncIterable
@@ -8,18 +8,20 @@ from urllib.request import getproxies, proxy_bypass
 
 import aiohttp
 
+from sureloop_agent_loop.models.anthropic import HEADERS, anthropic_body
 from sureloop_agent_loop.models.assembly import assemble
-from sureloop_agent_loop.models.endpoints import endpoint_for
+from sureloop_agent_loop.models.endpoints import Endpoint, endpoint_for
 from sureloop_agent_loop.models.faults import http_error
+from sureloop_agent_loop.models.gemini import gemini_body
 from sureloop_agent_loop.models.meter import metered
-from sureloop_agent_loop.models.port import Chunk, Json, ModelError, ModelRequest
+from sureloop_agent_loop.models.port import NO_KEY, Chunk, Json, ModelError, ModelRequest
 from sureloop_agent_loop.models.responses import responses_body
 from sureloop_agent_loop.models.sse import read_chunks
 
 _CONNECT_SECONDS = 10
 
 
-class OpenaiAdapter:
+class DirectAdapter:
     def __init__(self) -> None:
         self._session: aiohttp.ClientSession | None = None
         self._proxies: dict[str, str | None] = {}
@@ -46,19 +48,12 @@ class OpenaiAdapter:
 
     async def _post(self, request: ModelRequest) -> aiohttp.ClientResponse:
         endpoint = endpoint_for(request)
-        if request.traits.wire == "responses":
-            path, body = "responses", responses_body(request, endpoint.options)
-        else:
-            path, body = "chat/completions", _chat_body(request, endpoint.options)
-        body["model"] = endpoint.model
-        headers = {"Content-Type": "application/json"}
-        if endpoint.api_key:
-            headers["Authorization"] = f"Bearer {endpoint.api_key}"
+        url, body, headers = _in_its_format(request, endpoint)
         try:
             return await self._open_session().post(
-                f"{endpoint.base_url}/{path}",
+                url,
                 data=aiohttp.BytesPayload(json.dumps(body, separators=(",", ":")).encode()),
-                headers=headers | endpoint.headers,
+                headers={"Content-Type": "application/json"} | headers | endpoint.headers,
                 proxy=self._proxy_for(endpoint.base_url),
                 allow_redirects=False,
             )
@@ -85,6 +80,26 @@ class OpenaiAdapter:
             proxy = None if proxy_bypass(url.netloc) else proxies.get(url.scheme) or proxies.get("all")
             self._proxies[base_url] = f"http://{proxy}" if proxy and "://" not in proxy else proxy
         return self._proxies[base_url]
+
+
+def _in_its_format(request: ModelRequest, endpoint: Endpoint) -> tuple[str, Json, dict[str, str]]:
+    """The address, the body and the headers."""
+    base, key, named = endpoint.base_url, endpoint.api_key, {"model": endpoint.model}
+    bearer = {"Authorization": f"Bearer {key}"} if key else {}
+    match request.traits.wire:
+        case "anthropic":
+            url, headers = (
+                f"{base.removesuffix('/v1/messages')}/v1/messages",
+                HEADERS | {"x-api-key": key or NO_KEY},
+            )
+            return url, anthropic_body(request, endpoint.options) | named, headers
+        case "gemini":
+            url = f"{base}/models/{endpoint.model}:streamGenerateContent?alt=sse"
+            return url, gemini_body(request, endpoint.options), {"x-goog-api-key": key or NO_KEY}
+        case "responses":
+            return f"{base}/responses", responses_body(request, endpoint.options) | named, bearer
+        case _:
+            return f"{base}/chat/completions", _chat_body(request, endpoint.options) | named, bearer
 
 
 def _chat_body(request: ModelRequest, options: Json) -> Json:
