@@ -78,6 +78,9 @@ class _Loader(yaml.SafeLoader):
         # No key takes a date, so what looks like one is text.
         if node.tag == "tag:yaml.org,2002:timestamp":
             return node.value
+        # YAML 1.1 would read 12:30 as 750.
+        if node.tag.endswith((":int", ":float")) and ":" in node.value:
+            return node.value
         try:
             return super().construct_object(node, deep)
         except (ValueError, KeyError):

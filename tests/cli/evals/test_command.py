@@ -123,3 +123,32 @@ def test_every_wrong_file_is_named_and_nothing_is_played(cli, model, tmp_path):
 def test_video_discoverys_case_passes(cli):
     result = cli("eval", "run", "--recorded", "--dir", ROOT / "services/video-discovery")
     assert (result.exit_code, result.stdout.splitlines()[-1]) == (0, "1 passed, 0 failed.")
+
+
+@pytest.mark.parametrize(
+    ("file", "old", "new", "words"),
+    [
+        ("agents/support.yaml", "[refund-policy]", "[]", "a call to load_skill is refused"),
+        ("evals/refund.yaml", "{name: refund-policy}", "{name: gone}", "There is no skill called gone."),
+        ("tools/orders.py", "def refund(order_id", "def refund(why: str, order_id", "that tool needs `why`."),
+        ("agents/support.yaml", "required: []", "required: [zip]", "refuses the caller's input"),
+    ],
+)
+def test_a_changed_skill_signature_or_input_fails_the_case(cli, model, tmp_path, file, old, new, words):
+    def change(name, old, new):
+        (tmp_path / name).write_text((tmp_path / name).read_text().replace(old, new, 1))
+
+    load = "  - {model: '', calls: [{tool: load_skill, arguments: {name: refund-policy}}]}\n  - model:"
+    change("evals/refund.yaml", "  - model:", load)
+    change("evals/refund.yaml", "agent:", "caller: {input: {a: 1}}\nagent:")
+    change("agents/support.yaml", "tools:", "input: {type: object, required: []}\ntools:")
+    change(file, old, new)
+    result = cli("eval", "run", "--recorded", "evals/refund.yaml")
+    assert (result.exit_code, words in result.stdout) == (1, True), result.output
+
+
+def test_a_pass_names_what_it_could_not_check(cli, model, tmp_path):
+    case = "agent: support\nexpect: {no_calls: refnd}\ntools: {crm: []}\nsteps: [{user: Hi}, {model: Hi}]"
+    write(tmp_path / "case.yaml", case)
+    shown = cli("eval", "run", "--recorded", "case.yaml").stdout
+    assert [it for it in ("PASSED", "no toolset crm", "Did you mean `refund`?") if it not in shown] == []

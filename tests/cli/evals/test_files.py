@@ -29,6 +29,13 @@ START = "agent: support\nsteps:\n  - user: Hi\n"
         (START + "  - {subagent: a, steps: [{modl: x}]}", "`steps[1].steps[0].modl` is no kind of step."),
         (START + "  - {tool: a, arguments: {n: {$matches: '('}}}", "`$matches` takes a regular expression"),
         (START + "  - {user: a, files: [f]}", "`steps[1].files` names f, which `files` lacks."),
+        (
+            START + "  - {tool: a, result: {1: x}}",
+            "`steps[1].result.1`: YAML does not read this key as text.",
+        ),
+        (START + "  - {tool: a, result: !!set {x}}", "`steps[1].result`: JSON has no such value."),
+        (START + "  - {tool: a, result: [.nan]}", "`steps[1].result[0]`: JSON has no such value."),
+        (START + "  - {tool: a, result: &a [*a]}", "`steps[1].result` is too large or too deep."),
         (START + "  - Hello", "`steps[1]`: expected keys and values"),
         ("agent: a\nsteps: [{model: Hi}]", "`steps[0]` must begin the conversation"),
         ("steps: [{user: Hi}]", "`agent` is missing."),
@@ -62,6 +69,39 @@ def test_a_users_words_come_back_as_they_were_however_the_file_is_saved(tmp_path
     (path := tmp_path / "case.yaml").write_bytes(text.replace("\n", "\r\n").encode("utf-8-sig"))
     user, tool = read_case(path).steps
     assert (user.user, tool.arguments) == (said, {said: [said]})
+
+
+def test_a_date_or_a_time_of_day_needs_no_quotes(tmp_path):
+    (path := tmp_path / "case.yaml").write_text(START + "  - {tool: a, result: [2027-01-13, 12:30]}")
+    assert read_case(path).steps[1].result == ["2027-01-13", "12:30"]
+
+
+@pytest.mark.parametrize(
+    ("result", "left"),
+    [
+        ({"password": "pw12", "said": "pw12 pw123"}, {"password": "removed-1", "said": "removed-1 pw123"}),
+        (
+            {"stripeApiKey": "abcdef", "cookie": "a=bcdef"},
+            {"stripeApiKey": "removed-1", "cookie": "removed-2"},
+        ),
+        ('{"secret_key": "abcdef"}', '{"secret_key": "removed-1"}'),
+        ("postgres://bob:pw@db:5432/x", "postgres://bob:removed-1@db:5432/x"),
+        ("AKIA" + "A" * 16, "removed-1"),
+        ("-----BEGIN RSA PRIVATE KEY-----\nabc\n-----END RSA PRIVATE KEY----- is it", "removed-1 is it"),
+    ],
+)
+def test_other_forms_of_secret_are_left_out(result, left):
+    assert without_secrets({"steps": [{"result": result}]}) == {"steps": [{"result": left}]}
+
+
+def test_a_name_is_masked_in_links_errors_and_descriptions_but_not_in_a_tools_name():
+    def case(file, link, name):
+        tool = {"name": "ada_king", "description": name, "parameters": {}}
+        return {"steps": [{"user": f"{file}.txt ?{link}", "app_tools": [tool]}, {"app": "a", "error": name}]}
+
+    given = case("Ada_King", "q=to%20Ada%20King&m=åsa%40x.org", "Ada\nKing")
+    masked = case("Person1", "q=to%20Person1&m=user1@example.com", "Person1")
+    assert without_details(given, ["Ada King"], contacts=True) == masked
 
 
 def test_tokens_and_signed_links_are_left_out_and_calls_still_match_their_results():

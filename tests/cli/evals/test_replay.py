@@ -1,10 +1,16 @@
 """A recorded thread passes against its own agent, and fails where the agent has changed."""
 
+from pathlib import Path
+
 import pytest
 
+from sureloop import OpenApiToolset
 from sureloop.protocol.events import FrontendResult, UserMessage
 from sureloop.protocol.record import replace
 from sureloop.protocol.values import FrontendTool, Outcome
+from sureloop_cli.evals.run import replayed
+from sureloop_cli.evals.threads import Project
+from sureloop_platform.cases.files import case_from
 from sureloop_platform.thread import entries as e
 from tests.agent_loop.core.table import TOOLS
 from tests.agent_loop.core.team import Member, agents_of, team
@@ -177,3 +183,18 @@ def test_an_ignored_argument_is_still_held_to_its_pattern():
 
     case = recorded(approved()[0])
     assert (bool(play(case | expecting("^5$"))), bool(play(case | expecting("^6$")))) == (False, True)
+
+
+@pytest.mark.parametrize(
+    ("options", "outcome"),
+    [
+        ({"overrides": {"pay": {"approval": "always"}}}, "passed"),
+        ({"overrides": {"POST /pay": {"approval": "always"}}}, "passed"),
+        ({}, "failed"),
+        ({"defaults": {"approval": "always"}, "only": ["look"]}, "failed"),
+    ],
+)
+def test_an_apis_options_apply_to_the_tools_that_the_case_brings(options, outcome):
+    api = OpenApiToolset("shop", "http://api.invalid/openapi.json", **options)
+    project = Project(agents_of(agent={}), {}, listed={"shop": api})
+    assert replayed("case", case_from(recorded(approved()[0]), Path("case")), project).outcome == outcome

@@ -7,7 +7,9 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, NoReturn
 
 from sureloop.protocol.manifests import overflow
+from sureloop.protocol.record import replace
 from sureloop.protocol.text import clean_text, shorten
+from sureloop.protocol.values import ToolSpec
 from sureloop.tools.arguments.schemas import usable_name
 from sureloop.tools.arguments.signature import Signature
 from sureloop.tools.masks import Masks
@@ -23,6 +25,8 @@ class ListedToolset(Toolset):
     # How messages name what lists the tools, and one of those.
     _source: str
     _one_tool: str
+    # Whether the source itself may make a tool ask for approval.
+    _source_may_ask = False
 
     def __init__(
         self,
@@ -49,6 +53,28 @@ class ListedToolset(Toolset):
         raise TypeError(
             f"Toolset {self.name} has its {self._source}'s tools. Put your own in another Toolset."
         )
+
+    def as_configured(self, spec: ToolSpec) -> ToolSpec | None:
+        """A tool that was listed earlier, under today's options, without asking the source."""
+        named = (*self._overrides, *(self._only or ()))
+        own = [
+            it
+            for it in named
+            if spec.name in (self._options(it).get("name"), usable_name(it), usable_name(it, marked=True))
+        ]
+        # Only the source knows which tool `POST /orders` is.
+        if any(" " in it for it in named):
+            return spec
+        if self._only is not None and set(own).isdisjoint(self._only):
+            return None
+        theirs = next(iter(own), spec.name)
+        effect = self._overrides.get(theirs, {}).get("effect", spec.effect)
+        options = self._options(theirs) | {"name": spec.name, "effect": effect}
+        if self._source_may_ask and spec.approval == "always" and options.get("approval") is None:
+            options["approval"] = "always"
+        now = declare(self.name, lambda: None, Signature(lambda: None), options).spec
+        rules = ("effect", "approval", "approver", "runner_asks", "repeatable", "scopes")
+        return replace(spec, **{rule: getattr(now, rule) for rule in rules})
 
     def _check_options(self) -> None:
         """A mistake shows at import, not when the source first answers."""

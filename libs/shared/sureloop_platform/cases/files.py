@@ -1,5 +1,7 @@
 """A case file: what it may say, and reading and writing it."""
 
+import math
+from collections.abc import Iterator
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated, Any
@@ -14,6 +16,8 @@ from sureloop_platform.cases.steps import STEPS, Arguments, Delegates, Ending, J
 from sureloop_platform.yaml_files import read_keys, suggest, validated
 
 MAX_MEBIBYTES = 32
+_MOST_VALUES, _DEEPEST = 2_000_000, 100
+_Place = tuple[int | str, ...]
 _ON_ONE_LINE = ("arguments", "edited")
 _HEADING = """\
 # A case for `sureloop eval run`. It holds a user's words, and what tools said about them.
@@ -82,7 +86,28 @@ class Case(Section):
 
 
 def read_case(path: Path) -> Case:
-    return case_from(read_keys(path, "a case", MAX_MEBIBYTES, first="agent"), path)
+    data = read_keys(path, "a case", MAX_MEBIBYTES, first="agent")
+    for count, (at, value) in enumerate(_values(data, ())):
+        if count > _MOST_VALUES or len(at) > _DEEPEST:
+            raise SetupError(f"{path}: `{_name(at[:3])}` is too large or too deep. Look at its `*` aliases.")
+        for key in (it for it in value if not isinstance(it, str)) if isinstance(value, dict) else ():
+            raise SetupError(
+                f"{path}: `{_name((*at, str(key)))}`: YAML does not read this key as text. Put it in quotes."
+            )
+        if isinstance(value, set | bytes | tuple) or (isinstance(value, float) and not math.isfinite(value)):
+            raise SetupError(f"{path}: `{_name(at)}`: JSON has no such value. Write it as text or a list.")
+    return case_from(data, path)
+
+
+def _values(value: Any, at: _Place) -> Iterator[tuple[_Place, Any]]:
+    yield at, value
+    if isinstance(value, dict | list):
+        for key, inner in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from _values(inner, (*at, key))
+
+
+def _name(at: _Place) -> str:
+    return "".join(f"[{it}]" if isinstance(it, int) else f".{it}" for it in at)[1:]
 
 
 def case_from(data: Json, path: Path) -> Case:
@@ -93,10 +118,10 @@ def case_from(data: Json, path: Path) -> Case:
     return case.model_copy(update={"steps": steps})
 
 
-def _steps(case: Case, given: tuple[Any, ...], path: Path, at: tuple[int | str, ...]) -> tuple[Step, ...]:
+def _steps(case: Case, given: tuple[Any, ...], path: Path, at: _Place) -> tuple[Step, ...]:
     steps: list[Step] = []
     for index, keys in enumerate(given):
-        name = "".join(f"[{it}]" if isinstance(it, int) else f".{it}" for it in (*at, index))[1:]
+        name = _name((*at, index))
         if not (keys and isinstance(keys, dict)):
             raise SetupError(f"{path}: `{name}`: expected keys and values, as in `user: Hello`.")
         if (verb := next((key for key in keys if key in STEPS), None)) is None:

@@ -21,6 +21,8 @@ def observed(before: State, entry: e.Entry) -> Json | None:
             return {"asks": call.name, "why": why, **known}
         case e.CallFinished() if call and entry.guard and not isinstance(call.phase, Sent):
             return None if before.current.waiting else {"refuses": entry.tool, "error": entry.outcome.error}
+        case e.CallFinished(tool="load_skill") if entry.outcome.error == "invalid_arguments":
+            return {"refuses": entry.tool, "error": entry.outcome.error}
         case e.CallSettled() if (
             call and entry.outcome.error == "unavailable" and call.phase.kind == "written"
         ):

@@ -93,8 +93,7 @@ class Session:
                 if self.waiting:
                     self._settle()
                 else:
-                    hint = "A call is pending. Press Enter to look for its outcome."
-                    self._screen.line(hint if self._transcript.pending else "", "dim")
+                    self._screen.line(self._hint(), "dim")
                     text = self._screen.ask("> ")
                     self._catch_up()
                     self._send(text)
@@ -118,9 +117,14 @@ class Session:
             self._screen.line("Older messages are not shown.", "dim")
         self._show(page)
 
+    def _hint(self) -> str:
+        if self._transcript.with_staff:
+            return "This thread is with staff. Press Enter to look for their reply."
+        return "A call is pending. Press Enter to look for its outcome." if self._transcript.pending else ""
+
     def _catch_up(self) -> None:
-        """When a pending call ends, the platform opens a run that no request of ours has begun."""
-        if self._transcript.pending and (page := self._history()):
+        """When a pending call ends or staff reply, the platform opens a run that we have not begun."""
+        if (self._transcript.pending or self._transcript.with_staff) and (page := self._history()):
             self._show(page)
 
     def _history(self) -> Json | None:
@@ -134,6 +138,7 @@ class Session:
     def _show(self, page: Json) -> None:
         self._transcript.messages(page["messages"])
         self._transcript.pending = {pending["toolCallId"] for pending in page["pending"]}
+        self._transcript.with_staff = page["status"] == "with_staff"
         self.waiting = page["interrupts"]
         if page["status"] == "running":
             self._follow(self._client.attach(self.thread))

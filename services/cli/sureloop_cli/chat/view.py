@@ -25,11 +25,14 @@ class ChatView:
         self._last_answer = ""
         # The calls that wait for an approver or a callback.
         self.pending: set[str] = set()
+        self.with_staff = False
 
     def sent(self, message_id: str) -> None:
         self._shown.add(message_id)
 
     def messages(self, messages: list[Json]) -> None:
+        # A person who is asked about a sub-agent's call must see its arguments.
+        self.calls |= {call["id"]: call["function"] for it in messages for call in it.get("toolCalls", ())}
         messages = [message for message in messages if not message.get("subagentRunId")]
         # A snapshot reaches further back than the page of history that we showed.
         first = next((i for i, message in enumerate(messages) if message["id"] in self._shown), 0)
@@ -37,7 +40,6 @@ class ChatView:
             if self._is_new(message["id"]):
                 self._message(message)
             for call in message.get("toolCalls", ()):
-                self.calls[call["id"]] = call["function"]
                 self._call(call["id"])
             if (settled := message.get("metadata", {}).get("settled")) and self._is_new(
                 f"{message['id']}-settled"
@@ -107,7 +109,7 @@ class ChatView:
                 self._screen.line(text, _REASONING)
             case "assistant", text if text:
                 self._last_answer = text
-                self._screen.line(text)
+                self._screen.line(f"Staff: {text}" if message.get("name") == "staff" else text)
 
     def _retract(self, messages: list[Json]) -> None:
         # A cancelled answer is kept, at most a few words short. That is not worth a warning.
@@ -126,6 +128,8 @@ class ChatView:
     def _result(self, result: Json) -> None:
         name = self.calls.get(result["toolCallId"], {}).get("name", "tool")
         match _parsed(result["content"]):
+            case {"status": "with_staff"} if name == "hand_to_staff":
+                self.with_staff = True
             case dict(card) if result.get("metadata", {}).get("ui_schema"):
                 self._screen.show(card_panel(card))
             case {"pending": {"id": str(id_), "on": on, "message": message}} if id_.startswith(

@@ -31,10 +31,10 @@ def record(
     from sureloop.process import exit_on_mistakes
     from sureloop_cli.evals.record import record_case
 
-    if (thread is None) != thumbs_down:
+    if bool(thread) == thumbs_down:
         raise typer.BadParameter("give a thread's id, or --thumbs-down")
     with exit_on_mistakes():
-        record_case(url, token, thread, user, output, mask=mask, names=name or [])
+        record_case(url, token, thread or None, user, output, mask=mask, names=name or [])
 
 
 @evals.command()

@@ -1,10 +1,12 @@
 """Whether what was played is what the case says matters."""
 
+import difflib
 import json
 from collections.abc import Iterator
 
 from sureloop.protocol.text import dump_json, shorten
-from sureloop_cli.evals.threads import Played, in_order, shown
+from sureloop_cli.evals.threads import Played, Project, in_order, shown
+from sureloop_cli.project.folders import platform_tools
 from sureloop_platform.cases.arguments import MATCHES, fits
 from sureloop_platform.cases.files import ExpectedCall
 from sureloop_platform.thread import branches
@@ -47,6 +49,19 @@ def unmet(root: Played) -> Iterator[str]:
         for word in (it for it in words if (it.casefold() in answer.casefold()) != wanted_in):
             verb = "lacks" if wanted_in else "has"
             yield f"expect.{key}: the answer {verb} {word!r}.\n  It was: {shorten(answer, 500)!r}"
+
+
+def unchecked(root: Played, project: Project) -> Iterator[str]:
+    """Why a pass may say less than it seems to. Neither need be a mistake."""
+    for name in sorted(root.case.tools.keys() - project.toolsets.keys() - project.listed.keys()):
+        yield f"The project has no toolset {name}, so the case's own declarations stood in for it."
+    known = {spec.name for specs in root.world.toolsets.values() for spec in specs}
+    known |= {spec.name for agent in project.agents.values() for spec in agent.colleague_tools}
+    known |= {it.name for step in root.case.steps for it in getattr(step, "app_tools", None) or ()}
+    known |= {name.rpartition(".")[2] for name in platform_tools(has_skills=True)}
+    for name in (it.tool for it in root.case.expect.no_calls if it.tool not in known):
+        hint = "".join(f" Did you mean `{it}`?" for it in difflib.get_close_matches(name, known, n=1))
+        yield f"expect.no_calls: no model is offered a tool called {name} here.{hint}"
 
 
 def answer_of(root: Played) -> str:

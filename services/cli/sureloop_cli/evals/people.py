@@ -4,12 +4,13 @@ from collections.abc import Sequence
 from typing import TypeVar
 
 from sureloop.protocol import events as ev
-from sureloop.protocol.text import dump_json
+from sureloop.protocol.text import dump_json, shorten
 from sureloop.protocol.values import Audio, Caller, FileRef, FrontendTool
 from sureloop_agent_loop.core import inputs as i
 from sureloop_agent_loop.core.admission import first_turn_to_redo
 from sureloop_agent_loop.core.owed import clip_id
 from sureloop_cli.evals.threads import Differs, Played, in_order, shown
+from sureloop_platform.agents.schemas import validator_of
 from sureloop_platform.cases import steps as s
 from sureloop_platform.cases.arguments import calls_under_way, is_call
 from sureloop_platform.cases.results import as_text, outcome_of
@@ -89,7 +90,11 @@ class People:
             raise Differs(
                 f"The project has no agent called {self._agent}. It has: {', '.join(root.world.deployed)}."
             )
-        given = self._caller.input
+        given = None if agent.input is None else self._caller.input
+        for error in validator_of(agent.input or {}).iter_errors(given) if given is not None else ():
+            raise Differs(
+                f"The agent {self._agent} refuses the caller's input: {shorten(error.message, 300)}"
+            )
         caller = Caller(
             **self._caller.model_dump(exclude={"input"}), input=None if given is None else dump_json(given)
         )

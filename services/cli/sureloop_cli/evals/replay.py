@@ -45,6 +45,15 @@ class Replay:
             raise self._first_unused() or difference from None
         if unused := self._first_unused():
             raise unused
+        for played in self._root.family:
+            # No result shows the loss of a tool that the platform answers itself, or of a skill.
+            played.observations = [it for it in played.observations if "refuses" in it]
+            if played.observations:
+                raise self._at(
+                    "steps",
+                    played,
+                    "The case says that its calls go through, unless a `refuses` step names them.",
+                )
 
     def _play(self, played: Played, parent: Played | None, steps: Sequence[s.Step], name: str) -> None:
         for index, together in requests_in(steps):
@@ -170,7 +179,6 @@ def _instead(played: Played) -> list[str]:
             return [*said, f"the model is told: {shorten(entry.missing, 300)}"]
         if (
             isinstance(entry, e.CallFinished)
-            and entry.guard
             and {"refuses": entry.tool, "error": entry.outcome.error} in played.observations
         ):
             return [*said, f"the model is told: {shorten(message_of(entry.outcome), 300)}"]

@@ -11,12 +11,13 @@ from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
 from sureloop.runtime.errors import SetupError
+from sureloop.tools.listed import ListedToolset
 from sureloop.tools.toolset import Toolset
 from sureloop_agent_loop.effects.providers import Providers, require_one_destination
 from sureloop_agent_loop.models.litellm_table import load_rows
 from sureloop_agent_loop.models.traits import traits_of
 from sureloop_agent_loop.service import model_names
-from sureloop_cli.evals.expectations import unmet
+from sureloop_cli.evals.expectations import unchecked, unmet
 from sureloop_cli.evals.judge import judge
 from sureloop_cli.evals.live import Live, Unanswered
 from sureloop_cli.evals.replay import Replay
@@ -49,8 +50,8 @@ def run_cases(paths: Sequence[Path], given: Sequence[Path], settings: Settings, 
     )
     agents = project_agents(folders)
     toolsets = toolsets_for(agents, project_toolsets(folders))
-    # A server's tools are known only by connecting to it, so a case brings those that it needs.
-    project = Project(agents, {it.name: it.specs for it in toolsets if it.tools or not it.discovers_tools})
+    listed = {it.name: it for it in toolsets if isinstance(it, ListedToolset) and not it.tools}
+    project = Project(agents, {it.name: it.specs for it in toolsets if it.name not in listed}, listed=listed)
     plays: list[Play] = []
     errors = Console(stderr=True)
     columns = (*Progress.get_default_columns(), MofNCompleteColumn())
@@ -88,7 +89,8 @@ def replayed(name: str, case: Case, project: Project) -> Play:
         why = next(unmet(root), None)
     except Differs as difference:
         why = str(difference)
-    remark = "Its rubric was not judged, since `--recorded` asks no model." if case.expect.rubric else ""
+    unjudged = ["Its rubric was not judged, since `--recorded` asks no model."] if case.expect.rubric else []
+    remark = "\n".join([*unjudged, *unchecked(root, project)])
     return Play(name, RECORDED, "failed" if why else "passed", why or remark, time.monotonic() - began)
 
 
@@ -96,7 +98,7 @@ async def played_live(
     name: str, case: Case, project: Project, providers: Providers, label: str, judge_: str
 ) -> Play:
     root, began = Played.root(case, project), time.monotonic()
-    play = Play(name, label, "passed", "", 0)
+    play = Play(name, label, "passed", "\n".join(unchecked(root, project)), 0)
     try:
         await Live(root, providers).play()
         if why := next(unmet(root), None):
@@ -154,7 +156,9 @@ async def _play_live(
 
         for chosen in dict.fromkeys(options.models) or [None]:
             agents = {name: with_default_model(it) if chosen else it for name, it in project.agents.items()}
-            against = Project(agents, project.toolsets, chosen or settings.model or "", vision)
+            against = replace(
+                project, agents=agents, default_model=chosen or settings.model or "", vision=vision
+            )
             label = chosen or ", ".join(own)
             await asyncio.gather(
                 *(play(name, case, against, label) for name, case in [*cases.items()] * options.repeat)

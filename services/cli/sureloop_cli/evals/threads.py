@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from sureloop.protocol.values import Document, FileRef, Thread
+from sureloop.tools.listed import ListedToolset
 from sureloop_agent_loop.core.decide import decide
 from sureloop_agent_loop.core.inputs import ChildSeen, Input, ParentSeen, Tick, World
 from sureloop_agent_loop.core.prompt.building import Prompt, build_prompt
@@ -39,6 +40,8 @@ class Project:
     toolsets: Toolsets
     default_model: str = "recorded"
     vision: Mapping[str, bool] = field(default_factory=dict)
+    # Their tools are known only by connecting to a server, so a case brings those that it needs.
+    listed: Mapping[str, ListedToolset] = field(default_factory=dict)
 
 
 class Played:
@@ -65,6 +68,8 @@ class Played:
         others = {
             name: tuple(it for it in specs if it.name not in names) for name, specs in case.tools.items()
         }
+        for name in others.keys() & project.listed.keys():
+            others[name] = tuple(filter(None, map(project.listed[name].as_configured, others[name])))
         world = World(
             now=case.time.timestamp() if case.time else time.time(),
             seed="",

@@ -1,12 +1,14 @@
 """Answering calls from a case. They are matched by tool and arguments, never by id."""
 
 import difflib
+import json
 from collections.abc import Iterator, Sequence
 
 from sureloop.protocol.events import CallAnswered
 from sureloop.protocol.text import dump_json
 from sureloop.protocol.values import Answer, Cleared, Deferral, Inquiry, Outcome, Question
 from sureloop_cli.evals.threads import Differs, Played, shown
+from sureloop_platform.agents.tool_matching import Toolsets
 from sureloop_platform.cases import steps as s
 from sureloop_platform.cases.arguments import calls_under_way, is_call
 from sureloop_platform.cases.results import outcome_of
@@ -70,7 +72,26 @@ class Tools:
 
     def _use(self, played: Played, call: OpenCall, step: s.ToolAnswers) -> None:
         self._used.add(id(step))
+        if not step.error:
+            _require_declared(played, call)
         answer(played, call, _reply(played, call, step))
+
+
+def _require_declared(played: Played, call: OpenCall) -> None:
+    """Only names are compared, since a tool's own types may convert a value."""
+    assert isinstance(call.phase, Sent)
+    toolset, given = call.phase.toolset, json.loads(call.arguments).keys()
+
+    def misfits(toolsets: Toolsets) -> set[str]:
+        schema = next((it.parameters for it in toolsets.get(toolset, ()) if it.name == call.name), {})
+        is_closed = schema.get("additionalProperties") is False
+        unknown = given - schema.get("properties", {}).keys() if is_closed else ()
+        missing = set(schema.get("required", ())) - given
+        return {*(f"needs `{it}`" for it in missing), *(f"has no argument `{it}`" for it in unknown)}
+
+    if new := sorted(misfits(played.world.toolsets) - misfits(played.case.tools)):
+        made = shown(call.name, call.arguments)
+        raise Differs(f"The case answers {made}, but that tool {' and '.join(new)}.")
 
 
 def _suits(step: s.ToolAnswers, call: OpenCall) -> bool:

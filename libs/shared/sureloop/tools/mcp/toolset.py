@@ -38,6 +38,7 @@ class McpToolset(ListedToolset):
     """
 
     _source, _one_tool = "server", "an MCP tool"
+    _source_may_ask = True
 
     def __init__(
         self,
