@@ -6,7 +6,7 @@ from contextlib import suppress
 from sureloop.protocol.record import replace
 from sureloop.tools.runner import approval, execution
 from sureloop.tools.runner.ledger import Ledger
-from sureloop_agent_loop import records
+from sureloop_agent_loop import approval_rows, records
 from sureloop_agent_loop.core import approvals, decide, hooks, pending
 from sureloop_agent_loop.core.guards import taint
 from sureloop_agent_loop.effects import attempts
@@ -169,7 +169,7 @@ def break_settling(setattr_):
 
 def break_records(setattr_):
     """A denial is recorded as a withdrawal, the audit names no approver, and no usage is counted."""
-    setattr_(records, "_STATUSES", {})
+    setattr_(approval_rows, "_STATUSES", {})
     setattr_(records, "_approver", lambda *_: None)
     setattr_(records, "_usage", lambda *_: [])
 

@@ -72,12 +72,13 @@ def break_taint_down(setattr_):
 
 
 def break_taint_up(setattr_):
-    """No child taints its parent."""
+    """No child taints its parent, by its words or its files."""
 
     def take_news(draft, seen, real=children.take_news):
         real(draft, dataclasses.replace(seen, state=replace(seen.state, tainted=False)))
 
     setattr_(children, "take_news", take_news)
+    setattr_(child_logs, "_MOST_FILES", -99)
 
 
 def break_family_repeats(setattr_):

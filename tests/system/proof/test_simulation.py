@@ -126,7 +126,7 @@ CASES = {
     "cancel": ("note helper", "", "effects_after_a_cancel: went on, was closed, says:"),
     "child's approval": ("pay clerk", "", "effects_without_approval: pay ran for, other arguments"),
     "taint down": ("mail note clerk", "", "effects_without_approval: outside text"),
-    "taint up": ("mail note clerk", "", "effects_without_approval: outside text"),
+    "taint up": ("mail note clerk clerk", "", "effects_without_approval: outside text"),
     "family repeats": ("note clerk", "", "effects_without_approval: of its family"),
     "scopes": ("look auditor", "", "children_given_too_much: which its user lacks"),
     "budgets": (
