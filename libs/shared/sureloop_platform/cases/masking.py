@@ -26,7 +26,7 @@ _SECRETS = re.compile(
     r"""eyJ[\w-]{8,}+\.[\w-]++\.[\w-]*+
     | (?<![\w-])(?:sk|rk|whsec|ghp|gho|github_pat|xox[abp])[-_][\w+/=-]{16,}+
     | \b(?:A[KS]IA[A-Z0-9]{16}\b|AIza[\w-]{35,}+)
-    | -----BEGIN[A-Z\ ]{1,20}PRIVATE\ KEY-----(?:(?!-----).|\n)*+(?:-----END[A-Z\ ]{1,40}-----)?
+    | -----BEGIN[A-Z\ ]{1,20}PRIVATE\ KEY-----(?s:.*?)(?:-----END[A-Z\ ]{1,40}-----|\Z)
     | (?<=Bearer\ )[\w.~+/=-]{16,}+
     | (?<=/v1/callbacks/)[\w.-]++
     | (?P<user>://[^\s/:@"]{0,64}:)[^\s/@"]{1,256}+(?=@)
