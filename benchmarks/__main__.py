@@ -18,6 +18,7 @@ from typing import Any
 import uvloop
 
 from benchmarks import (
+    capacity,
     chart,
     comparison,
     costs,
@@ -25,6 +26,7 @@ from benchmarks import (
     endurance,
     long_thread,
     pages,
+    realistic,
     scaling,
     schedules,
     search,
@@ -37,6 +39,13 @@ from benchmarks.rig import ROOT, Rig
 from benchmarks.workload import WrongOutput
 from sureloop_cli.servers import ServerFailed, ServerUnavailable
 
+ON_THEIR_OWN = {
+    "realistic": realistic.measure,
+    "peers": comparison.peers,
+    "capacity": capacity.measure,
+    "formats": comparison.formats,
+    "costs": costs.measure,
+}
 # In this order: the heap that `streams` leaves free would hide growth, and `scale` replaces services.
 ON_ONE_CLUSTER = {
     "waiting": endurance.waiting,
@@ -65,12 +74,10 @@ def _rig(options: Namespace) -> Iterator[Rig]:
 
 
 async def _reports(options: Namespace) -> AsyncIterator[tuple[str, Report]]:
-    if "costs" in options.parts:
-        with _rig(options) as rig:
-            yield "costs", await costs.measure(rig, options)
-    if "peers" in options.parts:
-        with _rig(options) as rig:
-            yield "peers", await comparison.compare(rig, options)
+    for part, measure in ON_THEIR_OWN.items():
+        if part in options.parts:
+            with _rig(options) as rig:
+                yield part, await measure(rig, options)
     if parts := [part for part in ON_ONE_CLUSTER if part in options.parts]:
         with _rig(options) as rig:
             cluster = Cluster(rig, "shared")
@@ -106,14 +113,15 @@ async def _run(options: Namespace) -> bool:
         saved[part] = report.data | {"targets": targets, "failures": report.failures}
         (options.out / "results.json").write_text(json.dumps(saved, indent=1, default=str))
         (options.out / "results.md").write_text("\n\n".join(page) + "\n", encoding="utf-8")
-        if part == "peers":
-            (options.out / "chart.svg").write_text(chart.draw(report.data["contestants"]), encoding="utf-8")
+        if part in chart.PANELS:
+            drawn = chart.draw(part, report.data["contestants"])
+            (options.out / f"{part}.svg").write_text(drawn, encoding="utf-8")
         all_right &= not report.failures
     return all_right
 
 
 def main() -> None:
-    options = read_options(["costs", "peers", *ON_ONE_CLUSTER])
+    options = read_options([*ON_THEIR_OWN, *ON_ONE_CLUSTER])
     if sys.platform != "linux":
         sys.exit("The benchmark reads CPU time and memory from /proc, so it needs Linux.")
     options.out = (options.out or ROOT / ".sureloop/bench" / time.strftime("%Y%m%d-%H%M%S")).resolve()

@@ -1,29 +1,32 @@
-"""The part `peers`: the same runs on every contestant, in interleaved rounds."""
+"""The parts `peers` and `formats`: the same small runs on every contestant, in interleaved rounds."""
 
 import asyncio
 import sys
 import time
 from argparse import Namespace
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
-from functools import partial
 from statistics import median
 
-from benchmarks import ours, rivals
-from benchmarks.figures import Relation, Report, Target, spread, table
+from benchmarks import contestants
+from benchmarks.contestants import FORMATS, LABELS, SERVERS, Contestant
+from benchmarks.figures import Report, Wanted, ratios, spread, table
 from benchmarks.load import drive, drive_without_failure
-from benchmarks.rig import Contestant, Program, Rig
+from benchmarks.rig import Rig
+from benchmarks.rivals import PEERS
 from benchmarks.usage import cpu_ms_since, cpu_seconds
 from benchmarks.workload import WrongOutput
 
-LABELS = {
-    "embedded": "Sureloop, embedded",
-    "cluster": "Sureloop, cluster",
-    "litellm": "Sureloop, cluster through litellm",
-    "langgraph": "LangGraph + PostgreSQL",
-    "agno": "Agno AgentOS + PostgreSQL",
-    "pydantic-ai": "Pydantic AI, no storage",
-}
+TARGETS: list[Wanted] = [
+    ("Cluster's CPU per run ÷ LangGraph's", "own_cpu", "cluster", ["langgraph"], "≤", 0.1),
+    ("Cluster's CPU per run ÷ the best peer's", "own_cpu", "cluster", PEERS, "≤", 0.25),
+    ("Cluster's runs/s ÷ the best peer's", "runs_per_second", "cluster", PEERS, "≥", 5),
+    ("Cluster's first token ÷ the best peer's", "first_token_ms", "cluster", PEERS, "<", 1),
+    ("Embedded first token ÷ the best peer's", "first_token_ms", "embedded", PEERS, "<", 1),
+    ("`sureloop dev` to ready ÷ the best peer's", "ready_seconds", "embedded", PEERS, "≤", 1),
+    ("CPU per run, Anthropic's format ÷ OpenAI's", "own_cpu", "anthropic", ["openai"], "≤", 1.2),
+    ("CPU per run, Gemini's format ÷ OpenAI's", "own_cpu", "gemini", ["openai"], "≤", 1.2),
+]
 
 
 @dataclass
@@ -41,63 +44,54 @@ class Rounds:
     failures: list[str] = field(default_factory=list)
 
 
-async def compare(rig: Rig, options: Namespace) -> Report:
-    names = [name for name in LABELS if name in (options.only or LABELS)]
+async def peers(rig: Rig, options: Namespace) -> Report:
+    return await _compare(rig, contestants.chosen(SERVERS, options.only), options)
+
+
+async def formats(rig: Rig, options: Namespace) -> Report:
+    """A part of its own, because four more clusters would not be idle for free."""
+    return await _compare(rig, contestants.chosen(list(FORMATS), options.only), options)
+
+
+async def _compare(rig: Rig, names: list[str], options: Namespace) -> Report:
     results = {name: Rounds() for name in names}
-    versions = {name: rivals.install(name) for name in names if name in rivals.PEERS}
-    alone: dict[str, Callable[[], Program]] = {
-        name: partial(ours.start_dev, rig) if name == "embedded" else partial(rivals.start, rig, name)
-        for name in names
-        if name == "embedded" or name in rivals.PEERS
-    }
+    versions = contestants.install(names)
     # The first start compiles bytecode and creates tables, and is not counted.
-    programs: dict[str, Program] = {}
-    for attempt in range(1 + options.starts):
-        for name, start in alone.items():
-            if attempt:
-                programs[name].stop()
-            programs[name] = start()
-            seconds = programs[name].wait_until_ready()
-            results[name].ready_seconds += [seconds] if attempt else []
+    started = {name: contestants.start(rig, name) for name in names}
+    for name in options.starts * [name for name in names if started[name].ready_seconds]:
+        started[name].stop()
+        started[name] = contestants.start(rig, name)
+        results[name].ready_seconds.append(started[name].ready_seconds or 0)
 
-    contestants = {name: _contestant(rig, name, programs.get(name)) for name in names}
-    for name, contestant in contestants.items():
+    kafka_is_cold = True
+    for name, contestant in started.items():
         print(f"Warming up {name}: {contestant.own}", file=sys.stderr)
-        await drive_without_failure(contestant.endpoint, 1, 2)
+        await drive_without_failure(contestant.adder, 1, 2)
+        seconds = options.warm_up
         # The JVM compiles Kafka's hot paths only after thousands of requests.
-        seconds = options.warm_up * (4 if name == "cluster" else 1)
-        await drive(contestant.endpoint, options.concurrency, seconds=seconds)
-    for number in range(options.rounds):
-        print(f"Round {number + 1} of {options.rounds}", file=sys.stderr)
-        first = number % len(names)
-        for name in names[first:] + names[:first]:
-            await _round(rig, contestants[name], results[name], options)
+        if kafka_is_cold and "kafka" in contestant.servers:
+            seconds, kafka_is_cold = 4 * seconds, False
+        await drive(contestant.adder, options.concurrency, seconds=seconds)
+    for name in contestants.in_turns(names, options.rounds):
+        await _round(rig, started[name], results[name], options)
 
+    measured = {name: asdict(rounds) for name, rounds in results.items()}
     return Report(
-        {"versions": versions, "contestants": {name: asdict(rounds) for name, rounds in results.items()}},
+        {"versions": versions, "contestants": measured},
         [*_tables(results), *(f"{LABELS[name]}: {found}." for name, found in versions.items())],
-        targets(results),
+        ratios(TARGETS, measured),
         [f"{name}: {failure}" for name, rounds in results.items() for failure in rounds.failures],
     )
-
-
-def _contestant(rig: Rig, name: str, program: Program | None) -> Contestant:
-    if program is None:
-        adapter = "litellm" if name == "litellm" else "auto"
-        return ours.Cluster(rig, name, SURELOOP_MODEL_ADAPTER=adapter).contestant
-    if name == "embedded":
-        return Contestant(ours.endpoint(program.port), {"dev": program.pid}, {})
-    return rivals.contestant(rig, name, program)
 
 
 async def _round(rig: Rig, contestant: Contestant, rounds: Rounds, options: Namespace) -> None:
     processes = contestant.own | contestant.servers | rig.harness
     before, began = cpu_seconds(processes), time.perf_counter()
-    busy = await drive(contestant.endpoint, options.concurrency, seconds=options.seconds)
+    busy = await drive(contestant.adder, options.concurrency, seconds=options.seconds)
     elapsed = time.perf_counter() - began
     await asyncio.sleep(0.1)  # work that follows a run's last event is its cost too
     cpu = cpu_ms_since(before, processes, max(1, busy.runs))
-    single = await drive(contestant.endpoint, 1, runs=options.alone, rest=0.02)
+    single = await drive(contestant.adder, 1, runs=options.alone, rest=0.02)
     if not (busy.runs and single.runs):
         raise WrongOutput(f"No run was right. First: {(busy.failures + single.failures)[0]}")
     rounds.own_cpu.append(sum(cpu[name] for name in contestant.own))
@@ -109,27 +103,6 @@ async def _round(rig: Rig, contestant: Contestant, rounds: Rounds, options: Name
         rounds.cpu_by_process.setdefault(name, []).append(spent)
     rounds.runs += busy.runs + single.runs
     rounds.failures += busy.failures + single.failures
-
-
-def targets(results: Mapping[str, Rounds]) -> list[Target]:
-    """Ratios of medians. "The best peer" is judged only where all the peers ran."""
-    found = []
-    peers, langgraph = list(rivals.PEERS), ["langgraph"]
-    wanted: list[tuple[str, str, str, list[str], Relation, float]] = [
-        ("Cluster's CPU per run ÷ LangGraph's", "own_cpu", "cluster", langgraph, "≤", 1 / 6),
-        ("Cluster's CPU per run ÷ the best peer's", "own_cpu", "cluster", peers, "≤", 1 / 2),
-        ("Cluster's runs/s ÷ the best peer's", "runs_per_second", "cluster", peers, "≥", 2.5),
-        ("Embedded first token ÷ the best peer's", "first_token_ms", "embedded", peers, "<", 1),
-        ("Cluster's first token ÷ LangGraph's", "first_token_ms", "cluster", langgraph, "≤", 1 / 2),
-        ("`sureloop dev` to ready ÷ the best peer's", "ready_seconds", "embedded", peers, "≤", 1),
-    ]
-    for name, measure, own, others, relation, bound in wanted:
-        values = [getattr(results.get(who, Rounds()), measure) for who in (own, *others)]
-        if all(values):
-            mine, *theirs = map(median, values)
-            best = max(theirs) if relation == "≥" else min(theirs)
-            found.append(Target(name, mine / best, relation, bound))
-    return found
 
 
 def _tables(results: Mapping[str, Rounds]) -> list[str]:
@@ -154,7 +127,7 @@ def _tables(results: Mapping[str, Rounds]) -> list[str]:
         )
         for name, rounds in results.items()
     ]
-    mine = {name: rounds.cpu_by_process for name, rounds in results.items() if name not in rivals.PEERS}
+    mine = {name: rounds.cpu_by_process for name, rounds in results.items() if name not in (*PEERS, "relay")}
     seen = dict.fromkeys(process for cpu in mine.values() for process in cpu)
     detail = [
         (process, *(cell(cpu.get(process, [])) for cpu in mine.values()))

@@ -11,7 +11,7 @@ from benchmarks.figures import Report, Target, spread, table
 from benchmarks.load import Client, Endpoint, repeat
 from benchmarks.rig import Rig, get
 from benchmarks.usage import cpu_clock
-from benchmarks.workload import PACES, answer_words, check_run, expect, run_input, said, text_of, values
+from benchmarks.workload import answer_words, check_run, expect, run_input, said, text_of, values
 
 # 500 words a second, so that a server has no reason to join them.
 STREAMS = 10
@@ -35,7 +35,7 @@ async def measure(rig: Rig, options: Namespace) -> Report:
 
     words: dict[str, list[tuple[float, float]]] = {name: [] for name in speakers}
     turns: list[dict[int, float]] = []
-    for _ in range(options.cost_rounds):
+    for _ in range(options.rounds):
         for name, (endpoint, pid) in speakers.items():
             words[name].append(await _word(endpoint, pid, options.words))
         turns += [await _steps(rig, reader, dev.pid) for _ in range(options.turns)]
@@ -79,8 +79,9 @@ async def _speak(endpoint: Endpoint, count: int) -> int:
         deltas.extend(values(events, "TEXT_MESSAGE_CONTENT", "delta"))
         return []
 
-    # Over seven gaps, so that the streams' words do not arrive together.
-    (await repeat(endpoint, STREAMS, say, runs=STREAMS, stagger=7 * PACES["live"][1])).without_failure()
+    # 14 ms apart, so that the streams' words fall evenly within each 20 ms.
+    begins = [0.014 * stream for stream in range(STREAMS)]
+    (await repeat(endpoint, STREAMS, say, each=1, begins=begins)).without_failure()
     await asyncio.sleep(0.05)  # work that follows a run's last event is its cost too
     return len(deltas)
 

@@ -3,7 +3,7 @@
 import itertools
 import operator
 import statistics
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -21,6 +21,21 @@ class Target:
     @property
     def met(self) -> bool:
         return bool(_HOLDS[self.relation](self.measured, self.bound))
+
+
+# A target's name, its measure, whose it is, the others of whom the best counts, and its bound.
+Wanted = tuple[str, str, str, Sequence[str], Relation, float]
+
+
+def ratios(wanted: Iterable[Wanted], results: Mapping[str, Mapping[str, Sequence[float]]]) -> list[Target]:
+    """Ratios of medians. A target is judged only where all whom it names ran."""
+    found = []
+    for name, measure, own, others, relation, bound in wanted:
+        values = [results.get(who, {}).get(measure, ()) for who in (own, *others)]
+        if all(values):
+            mine, *theirs = map(statistics.median, values)
+            found.append(Target(name, mine / (max if relation == "≥" else min)(theirs), relation, bound))
+    return found
 
 
 @dataclass

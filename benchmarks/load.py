@@ -116,21 +116,25 @@ async def repeat(
     converse: Callable[[Client], Awaitable[Sequence[float | None]]],
     *,
     runs: int | None = None,
+    each: int | None = None,
     seconds: float = float("inf"),
     rest: float = 0,
-    stagger: float = 0,
+    begins: Sequence[float] = (),
 ) -> Tally:
     """Keeps `concurrency` runs going until `runs` have begun or `seconds` have passed, and lets them end.
 
-    `converse` makes one run, checks it, and returns its first tokens. Users begin over `stagger` seconds.
+    `converse` makes one run, checks it, and returns its first tokens. A user makes at most `each` runs,
+    and waits for their seconds in `begins` before the first.
     """
     tally, until = Tally(), time.perf_counter() + seconds
     tickets = itertools.count() if runs is None else iter(range(runs))
 
     async def user(number: int) -> None:
         client = Client(endpoint, number)
-        await asyncio.sleep(stagger * number / concurrency)
-        while (began := time.perf_counter()) < until and next(tickets, None) is not None:
+        await asyncio.sleep(begins[number] if begins else 0)
+        for _ in itertools.islice(tickets, each):
+            if (began := time.perf_counter()) >= until:
+                break
             try:
                 async with asyncio.timeout(RUN_SECONDS):
                     first_tokens = await converse(client)

@@ -58,7 +58,9 @@ def cost_around(turn: int, moves: Sequence[Move], cycles: int) -> TurnCost:
 
 
 async def measure(rig: Rig, cluster: Cluster, options: Namespace) -> Report:
-    return await _measure(rig, cluster, options, cluster.endpoint, str(uuid.uuid4()))
+    return await _measure(
+        rig, cluster, options, endpoint(cluster.endpoint.port, "forgetter"), str(uuid.uuid4())
+    )
 
 
 async def with_summaries(rig: Rig, cluster: Cluster, options: Namespace) -> Report:

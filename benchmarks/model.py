@@ -4,6 +4,7 @@ It shares the cores with what is measured, so it uses no web framework.
 """
 
 import asyncio
+import inspect
 import json
 import re
 import sys
@@ -16,14 +17,17 @@ import httptools
 import uvloop
 from pydantic_core import from_json
 
+from benchmarks import shop
 from benchmarks.formats import ID, Format, Json, format_at, frame
 from benchmarks.usage import cpu_clock
-from benchmarks.workload import PACES, answer_words
+from benchmarks.workload import ANSWER_WORDS, OPENING_WORDS, PACES, answer_words, note, refund_calls
 
 HEAD = b"HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\nTransfer-Encoding: chunked\r\n\r\n"
 # For a request with no tools.
 SUMMARY = "The user asked for sums, and got them. " * 100
-ORDER = re.compile(r"\b(?:Add|Say|Read) \d.*")
+ORDER = re.compile(r"\b(?:Add|Say|Read|Note|Refund) \d.*")
+AFTER = re.compile(r"after (\d+) notes")
+SHOP = {tool.__name__: set(inspect.signature(tool).parameters) for tool in (*shop.UNGATED, shop.refund_order)}
 # Long enough for a server to finish what follows its request, so that a reading of its clock holds that.
 SETTLE_SECONDS = 0.005
 
@@ -50,7 +54,15 @@ async def reply_to(messages: list[tuple[str, str]], tools: dict[str, Json]) -> R
     Seen.messages_sent = len(messages)
     at = next(at for at in reversed(range(len(messages))) if messages[at][0] == "user")
     results = [text for role, text in messages[at:] if role == "tool"]
-    match "".join(ORDER.findall(messages[at][1])[-1:]).split():
+    order = "".join(ORDER.findall(messages[at][1])[-1:])
+    # A complaint is not the answer that the load generator expects, so it fails the run, and says why.
+    if (notes := AFTER.search(order)) and not _holds_notes(messages[:at], int(notes[1])):
+        return Reply(["The history did not reach the model whole."])
+    match order.split():
+        case ["Note", number, *_]:
+            return Reply([note(int(number))[1]])
+        case ["Refund", number, pace, *_]:
+            return _refund(int(number), pace, results, tools)
         case ["Add", a, "and", b, pace, *_]:
             if results:
                 return Reply(answer_words(results[-1]), None, pace)
@@ -64,6 +76,27 @@ async def reply_to(messages: list[tuple[str, str]], tools: dict[str, Json]) -> R
                 return Reply([], ("read_page", {"number": len(results) + 1}))
             return Reply([f"{sum(map(len, results))} characters"])
     return Reply([f"The script has no reply to {messages[at][1][:200]!r}."])
+
+
+def _holds_notes(messages: list[tuple[str, str]], count: int) -> bool:
+    wanted = [pair for n in range(count) for pair in zip(("user", "assistant"), note(n), strict=True)]
+    got = [(role, text) for role, text in messages if role in ("user", "assistant")]
+    # A server may add to a message, as with the time at which it was sent.
+    return len(got) >= len(wanted) and all(
+        role == its_role and text in its_text
+        for (role, text), (its_role, its_text) in zip(wanted, got, strict=False)
+    )
+
+
+def _refund(order: int, pace: str, results: list[str], tools: dict[str, Json]) -> Reply:
+    if lacking := [name for name in SHOP if set(tools.get(name, {}).get("properties", ())) != SHOP[name]]:
+        return Reply([f"These tools did not reach the model whole: {lacking}."])
+    if results[:1] not in ([], [shop.order(order)]):
+        return Reply([f"The order did not reach the model whole: {results[0]!r}."])
+    if len(results) < 2:
+        words = [] if results else answer_words("Looking", OPENING_WORDS)
+        return Reply(words, refund_calls(order)[len(results)], pace)
+    return Reply(answer_words("".join(results[1:]), ANSWER_WORDS), None, pace)
 
 
 @cache

@@ -5,25 +5,31 @@ from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from functools import partial
 from pathlib import Path
 
-from benchmarks.comparison import LABELS
+from benchmarks.contestants import FORMATS, LABELS, SERVERS, chosen
 
+DEFAULT = ["realistic", "peers"]
+ENTRANTS = {"realistic": SERVERS, "peers": SERVERS, "capacity": SERVERS, "formats": tuple(FORMATS)}
 # Each size's name, default, least value and meaning.
 SIZES: dict[str, list[tuple[str, float, float, str]]] = {
     "several parts": [
+        ("rounds", 3, 1, "rounds"),
         ("concurrency", 50, 1, "runs at once"),
         ("warm-up", 2.0, 0, "seconds of load before measuring; four times this for Kafka"),
         # PostgreSQL vacuums new rows within a minute. That is the cost of storing them, not of waiting.
         ("settle", 70.0, 0, "seconds of rest before idle CPU is measured"),
         ("idle", 30.0, 1, "seconds over which idle CPU is measured"),
     ],
-    "peers": [
-        ("rounds", 5, 1, "rounds"),
+    "realistic": [("live", 8, 1, "conversations at once")],
+    "capacity": [
+        ("tries", 3, 1, "sizes to try for each contestant"),
+        ("hold-seconds", 4.0, 0, "seconds for which a size is held once every user has begun"),
+    ],
+    "peers and formats": [
         ("seconds", 5.0, 0.1, "seconds of load on each contestant in a round"),
         ("alone", 40, 1, "single runs in a round, for the first token"),
         ("starts", 3, 0, "timed starts"),
     ],
     "costs": [
-        ("cost-rounds", 3, 1, "rounds"),
         ("words", 200, 10, "words by which the long answer exceeds the short one"),
         ("turns", 5, 1, "turns of 45 steps in a round"),
     ],
@@ -49,8 +55,10 @@ SIZES: dict[str, list[tuple[str, float, float, str]]] = {
 
 def read_options(parts: list[str], arguments: list[str] | None = None) -> Namespace:
     parser = ArgumentParser(prog="python -m benchmarks", description="See docs/operations/performance.md.")
-    parser.add_argument("parts", nargs="*", help=f"any of {', '.join(parts)}, or all (default: peers)")
-    parser.add_argument("--only", action="append", choices=LABELS, help="a contestant in peers; repeatable")
+    parser.add_argument(
+        "parts", nargs="*", help=f"any of {', '.join(parts)}, or all (default: {' '.join(DEFAULT)})"
+    )
+    parser.add_argument("--only", action="append", choices=LABELS, help="a contestant; repeatable")
     parser.add_argument("--out", type=Path, help="the folder for results, logs and the servers' data")
     parser.add_argument(
         "--set", action="append", default=[], type=_variable, metavar="NAME=VALUE", help="for our processes"
@@ -67,7 +75,10 @@ def read_options(parts: list[str], arguments: list[str] | None = None) -> Namesp
         parser.error(f"There is no part {min(unknown)!r}. Choose from {', '.join(parts)}, or all.")
     if options.early >= options.late:
         parser.error("--early must be below --late.")
-    options.parts = parts if "all" in options.parts else options.parts or ["peers"]
+    options.parts = parts if "all" in options.parts else options.parts or DEFAULT
+    for part, among in ENTRANTS.items():
+        if part in options.parts and not chosen(among, options.only):
+            parser.error(f"--only leaves nobody in the part {part}. It has {', '.join(among)}.")
     return options
 
 

@@ -10,7 +10,7 @@ import asyncpg
 import jwt
 
 from benchmarks.load import Endpoint
-from benchmarks.rig import ROOT, Contestant, Program, Rig
+from benchmarks.rig import ROOT, Program, Rig
 from sureloop_cli.servers import ServerFailed, free_port
 
 SURELOOP = (sys.executable, "-P", "-m", "sureloop_cli")
@@ -86,10 +86,6 @@ class Cluster:
     def servers(self) -> dict[str, int]:
         return self._rig.pids("postgres", "kafka", "redis", "minio")
 
-    @property
-    def contestant(self) -> Contestant:
-        return Contestant(self.endpoint, self.own, self.servers)
-
     async def query(self, sql: str, *arguments: object) -> Any:
         connection = await asyncpg.connect(self.database_url)
         try:
@@ -99,7 +95,7 @@ class Cluster:
 
 
 def _settings(rig: Rig) -> dict[str, str]:
-    return {
+    return rig.env | {
         "SURELOOP_MODEL": "openai/scripted",
         "SURELOOP_MODEL_BASE_URL": rig.model_url,
         "SURELOOP_MODEL_API_KEY": "unused",

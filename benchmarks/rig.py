@@ -8,7 +8,6 @@ import time
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, suppress
-from dataclasses import dataclass
 from functools import cached_property
 from http.client import HTTPConnection, HTTPException
 from pathlib import Path
@@ -17,7 +16,7 @@ from typing import TypeVar
 
 import asyncpg
 
-from benchmarks.load import Endpoint
+from benchmarks.conversation import Refunds
 from sureloop.runtime.child import Process
 from sureloop_cli.servers import Kafka, Minio, Postgres, Redis, ServerFailed, free_port
 from sureloop_cli.servers._server import Server
@@ -25,13 +24,6 @@ from sureloop_cli.servers._server import Server
 ROOT = Path(__file__).resolve().parent.parent
 START_SECONDS = 180
 S = TypeVar("S", bound=Server)
-
-
-@dataclass(frozen=True)
-class Contestant:
-    endpoint: Endpoint
-    own: dict[str, int]
-    servers: dict[str, int]
 
 
 def get(port: int, path: str) -> bytes | None:
@@ -76,11 +68,14 @@ class Rig(ExitStack):
     def __init__(self, folder: Path, logs: Path, settings: Mapping[str, str]) -> None:
         super().__init__()
         self.folder, self.logs, self.settings = folder, logs, settings
+        self.refunds = Refunds(folder / "refunds")
+        # Every contestant imports its tools from `benchmarks.shop`.
+        self.env = {"PYTHONPATH": str(ROOT), "BENCH_REFUNDS": str(self.refunds.path)}
 
     def start(
         self, name: str, command: Sequence[str | Path], port: int, health: str, env: Mapping[str, str]
     ) -> Program:
-        program = Program(command, port, health, env, self.logs / f"{name}.log")
+        program = Program(command, port, health, self.env | dict(env), self.logs / f"{name}.log")
         self.callback(program.kill)
         return program
 
@@ -88,13 +83,14 @@ class Rig(ExitStack):
     def model(self) -> Program:
         port = free_port()
         command = [executable, "-m", "benchmarks.model", str(port)]
-        model = self.start("model", command, port, "/", {"PYTHONPATH": str(ROOT)})
+        model = self.start("model", command, port, "/", {})
         model.wait_until_ready()
         return model
 
     def start_relay(self) -> Program:
-        port, env = free_port(), {"PYTHONPATH": str(ROOT), "OPENAI_BASE_URL": self.model_url}
-        return self.start("relay", [executable, "-m", "benchmarks.relay", str(port)], port, "/health", env)
+        port = free_port()
+        command = [executable, "-m", "benchmarks.relay", str(port), self.model_url]
+        return self.start("relay", command, port, "/health", {})
 
     @property
     def model_url(self) -> str:

@@ -5,8 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from benchmarks.load import Endpoint
-from benchmarks.rig import ROOT, Contestant, Program, Rig
+from benchmarks.rig import ROOT, Program, Rig
 from sureloop_cli.servers import free_port
 
 PEERS = ("langgraph", "agno", "pydantic-ai")
@@ -39,11 +38,6 @@ def start(rig: Rig, name: str) -> Program:
     server = ["-m", "uvicorn", "app:app", f"--app-dir={_source(name)}", f"--port={port}"]
     tuning = ["--loop=uvloop", "--http=httptools", "--no-access-log", "--log-level=warning"]
     return rig.start(name, [_python(name), *server, *tuning], port, "/health", env)
-
-
-def contestant(rig: Rig, name: str, program: Program) -> Contestant:
-    servers = rig.pids("postgres") if name in WITH_POSTGRES else {}
-    return Contestant(Endpoint(program.port, "/agui"), {name: program.pid}, servers)
 
 
 def _source(name: str) -> Path:

@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -38,6 +38,15 @@ def memory_mb(roots: Mapping[str, int], fields: Sequence[str]) -> dict[str, floa
     return {
         name: sum(_memory_of(pid, fields) for pid in _family(root, parents)) for name, root in roots.items()
     }
+
+
+def pin(roots: Iterable[int], cores: set[int]) -> None:
+    """Confines every thread. Those that begin later inherit it."""
+    parents = living_processes()
+    for pid in (pid for root in roots for pid in _family(root, parents)):
+        for thread in Path(f"/proc/{pid}/task").glob("*"):
+            with suppress(OSError):  # it ended meanwhile
+                os.sched_setaffinity(int(thread.name), cores)
 
 
 def _family(root: int, parents: Mapping[int, int]) -> Iterator[int]:

@@ -2,19 +2,26 @@
 
 import uuid
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, Literal
 
 from pydantic_core import from_json, to_json
 
 WORDS = 50
-Pace = Literal["now", "slowly", "shortly", "live"]
+Pace = Literal["now", "slowly", "shortly", "live", "quickly"]
 # The scripted model's wait before each reply, and between words, in seconds.
 PACES: dict[str, tuple[float, float]] = {
     "now": (0, 0),
     "slowly": (0.2, 0.05),
     "shortly": (0.25, 0),
     "live": (0.3, 0.02),
+    "quickly": (0.05, 0.002),
 }
+OPENING_WORDS, ANSWER_WORDS = 10, 100
+# A refund at the pace `live`: three replies, the person's approval, and the words.
+LIVE_SECONDS = 4 * PACES["live"][0] + (OPENING_WORDS + ANSWER_WORDS) * PACES["live"][1]
+# A note and its answer are 1,000 tokens, at four characters each.
+HISTORY_NOTES, WINDOW_NOTES = 20, 24
 
 Event = dict[str, Any]
 
@@ -33,6 +40,19 @@ class Question:
     @property
     def text(self) -> str:
         return f"Add {self.a} and {self.b} {self.pace}" + " please" * self.padding
+
+
+@cache
+def note(number: int) -> tuple[str, str]:
+    """One earlier turn of a long thread: what the user said, and the answer."""
+    asked = f"Note {number} " + f"My parcel number {number} came late, and its box was damaged. " * 20
+    answer = f'Thank you. I have put "late and damaged" on record for parcel {number}.\n' * 50
+    return asked[:999] + ".", answer[:2999] + "."
+
+
+def refund_calls(order: int) -> list[tuple[str, Event]]:
+    refund = {"order_id": order, "cents": 4200, "reason": "damaged"}
+    return [("get_order", {"order_id": order}), ("refund_order", refund)]
 
 
 def said(text: str) -> Event:
@@ -75,7 +95,8 @@ def check_run(events: list[Event], outcome: str = "success") -> None:
     marks = [event for event in events if event["type"].startswith("RUN_")]
     if [event["type"] for event in marks] != ["RUN_STARTED", "RUN_FINISHED"] or marks[1] is not events[-1]:
         raise WrongOutput(f"The run did not start and then finish, once each: {marks}")
-    expect("The outcome", (events[-1].get("outcome") or {}).get("type", "success"), outcome)
+    if (got := (events[-1].get("outcome") or {}).get("type", "success")) != outcome:
+        raise WrongOutput(f"The outcome: expected {outcome!r}, got {got!r}, after {text_of(events)!r:.250}")
 
 
 def calls_of(events: list[Event]) -> list[tuple[str, Any]]:
@@ -108,7 +129,7 @@ def values(events: list[Event], kind: str, field: str) -> list[Any]:
 
 def expect(what: str, got: object, wanted: object) -> None:
     if got != wanted:
-        raise WrongOutput(f"{what}: expected {wanted!r}, got {got!r}")
+        raise WrongOutput(f"{what}: expected {wanted!r:.250}, got {got!r:.250}")
 
 
 def new_id() -> str:

@@ -7,6 +7,9 @@ from agno.db.postgres import AsyncPostgresDb, create_async_postgres_engine
 from agno.models.openai import OpenAIChat
 from agno.os import AgentOS
 from agno.os.interfaces.agui import AGUI
+from agno.tools import tool
+
+from benchmarks import shop
 
 
 async def add(a: int, b: int) -> int:
@@ -16,13 +19,18 @@ async def add(a: int, b: int) -> int:
 
 # The default pool keeps five connections, and under load would open and close the others.
 engine = create_async_postgres_engine(os.environ["DATABASE_URL"], pool_size=20, max_overflow=0)
-agent = Agent(
-    id="adder",
-    model=OpenAIChat(id="scripted"),
-    instructions="Add numbers with the tool.",
-    tools=[add],
-    db=AsyncPostgresDb(db_engine=engine),
-    add_history_to_context=True,
-    telemetry=False,
-)
-app = AgentOS(agents=[agent], interfaces=[AGUI(agent=agent)], telemetry=False).get_app()
+shared = {
+    "model": OpenAIChat(id="scripted"),
+    "db": AsyncPostgresDb(db_engine=engine),
+    "add_history_to_context": True,
+    # The default is the last three, and the other contestants send the model the whole thread.
+    "num_history_runs": 1000,
+    "telemetry": False,
+}
+refund = tool(requires_confirmation=True)(shop.refund_order)
+agents = [
+    Agent(id="adder", instructions="Add numbers with the tool.", tools=[add], **shared),
+    Agent(id="clerk", instructions=shop.INSTRUCTIONS, tools=[*shop.UNGATED, refund], **shared),
+]
+interfaces = [AGUI(agent=agent, prefix=f"/{agent.id}") for agent in agents]
+app = AgentOS(agents=agents, interfaces=interfaces, telemetry=False).get_app()

@@ -7,10 +7,13 @@ from contextlib import asynccontextmanager
 from ag_ui_langgraph import LangGraphAgent, add_langgraph_fastapi_endpoint
 from fastapi import FastAPI
 from langchain.agents import create_agent
+from langchain.agents.middleware import HumanInTheLoopMiddleware
 from langchain_openai import ChatOpenAI
 from langgraph.checkpoint.postgres.aio import AsyncPostgresSaver
 from psycopg.rows import dict_row
 from psycopg_pool import AsyncConnectionPool
+
+from benchmarks import shop
 
 
 async def add(a: int, b: int) -> int:
@@ -24,15 +27,25 @@ async def lifespan(app: FastAPI) -> AsyncIterator[None]:
     async with AsyncConnectionPool(os.environ["DATABASE_URL"], max_size=20, kwargs=connection) as pool:
         checkpointer = AsyncPostgresSaver(pool)
         await checkpointer.setup()
-        graph = create_agent(
-            ChatOpenAI(model="scripted", use_responses_api=False),
-            [add],
-            system_prompt="Add numbers with the tool.",
-            checkpointer=checkpointer,
-        )
-        # By default each event is also sent raw, which costs CPU and which no other contestant does.
-        agent = LangGraphAgent(name="adder", graph=graph, emit_raw_events=False)
-        add_langgraph_fastapi_endpoint(app, agent, "/agui")
+        model = ChatOpenAI(model="scripted", use_responses_api=False)
+        graphs = {
+            "adder": create_agent(
+                model, [add], system_prompt="Add numbers with the tool.", checkpointer=checkpointer
+            ),
+            "clerk": create_agent(
+                model,
+                [*shop.UNGATED, shop.refund_order],
+                system_prompt=shop.INSTRUCTIONS,
+                middleware=[HumanInTheLoopMiddleware(interrupt_on={"refund_order": True})],
+                checkpointer=checkpointer,
+            ),
+        }
+        for name, graph in graphs.items():
+            # By default events are also sent raw, and interrupts in an older form too, which costs CPU.
+            agent = LangGraphAgent(
+                name=name, graph=graph, emit_raw_events=False, enable_legacy_on_interrupt_event=False
+            )
+            add_langgraph_fastapi_endpoint(app, agent, f"/{name}/agui")
         yield
 
 

@@ -1,0 +1,2 @@
+instructions: You work for a shop. Look an order up before you refund it.
+tools: [store.*]

@@ -1,0 +1,4 @@
+instructions: Add numbers with the tool.
+tools: [add]
+limits:
+  context_tokens: 24000
