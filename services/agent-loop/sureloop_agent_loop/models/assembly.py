@@ -21,6 +21,7 @@ from sureloop_agent_loop.models.sse import DONE
 from sureloop_agent_loop.models.think_tags import ThinkTags
 from sureloop_agent_loop.models.traits import Traits
 from sureloop_agent_loop.models.usage import Counts
+from sureloop_platform.patience import Patience
 
 # Each makes the translator for one reply.
 _TRANSLATIONS: dict[str | None, Callable[[], Callable[[Json], Iterable[Json]]]] = {
@@ -58,15 +59,15 @@ async def assemble(
     """Read `source` to its end. Only time spent waiting for it counts as silence, not the caller's own."""
     reply = _Reply(request.traits)
     clock = asyncio.get_running_loop().time
-    patience, failure = request.silence_seconds, None
+    patience, seconds_left, failure = Patience(), request.silence_seconds, None
     try:
         async with aclosing(source):
             while not reply.is_full:
                 started = clock()
-                chunks = await _next(source, patience, reply)
+                chunks = await _next(source, patience.of(seconds_left), reply)
                 if chunks is None:
                     break
-                patience -= clock() - started
+                seconds_left -= clock() - started
                 reply.progressed = False
                 items: list[Text | Reasoning] = []
                 try:
@@ -82,23 +83,25 @@ async def assemble(
                 if failure:
                     raise failure
                 if reply.progressed:
-                    patience, reply.meter.idle = request.silence_seconds, 0
+                    seconds_left, reply.meter.idle = request.silence_seconds, 0
         finished = reply.finished()
     except ModelError as error:
         # Without its cause, whose message may hold the key.
         raise publishable(error, request) from None
+    finally:
+        patience.close()
     for item in reply.tags.rest():
         yield item
     yield finished
 
 
 async def _next(
-    source: AsyncGenerator[list[Json], None], patience: float, reply: "_Reply"
+    source: AsyncGenerator[list[Json], None], patience: Patience, reply: "_Reply"
 ) -> list[Json] | None:
     before = METER.set(reply.meter)
     # After the finish reason only the usage is left to lose, which is no reason to ask again.
     try:
-        async with asyncio.timeout(patience):
+        with patience:
             return await anext(source, None)
     except TimeoutError:
         if not reply.reason:

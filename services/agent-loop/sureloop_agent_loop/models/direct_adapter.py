@@ -1,12 +1,12 @@
 """Calls the providers whose formats we write ourselves, at a fraction of litellm's cost."""
 
-import json
 from collections.abc import AsyncGenerator, AsyncIterable
 from contextlib import aclosing
 from urllib.parse import urlsplit
 from urllib.request import getproxies, proxy_bypass
 
 import aiohttp
+from pydantic_core import to_json
 
 from sureloop_agent_loop.models.anthropic import HEADERS, anthropic_body
 from sureloop_agent_loop.models.assembly import assemble
@@ -52,7 +52,7 @@ class DirectAdapter:
         try:
             return await self._open_session().post(
                 url,
-                data=aiohttp.BytesPayload(json.dumps(body, separators=(",", ":")).encode()),
+                data=aiohttp.BytesPayload(to_json(body)),
                 headers={"Content-Type": "application/json"} | headers | endpoint.headers,
                 proxy=self._proxy_for(endpoint.base_url),
                 allow_redirects=False,

@@ -4,11 +4,12 @@ import asyncio
 import time
 from collections import deque
 from collections.abc import Iterable
-from contextlib import nullcontext, suppress
+from contextlib import suppress
 
 from sureloop.protocol.values import Thread
 from sureloop.runtime.errors import Outage
 from sureloop_platform.live.port import Appended, Delta, Item, Progress
+from sureloop_platform.patience import Patience
 from sureloop_platform.ports import Ports
 from sureloop_platform.thread.entries import Entry
 
@@ -27,6 +28,7 @@ class Feed:
         self._seq = 0
         self._patience = _FIRST_POLL_SECONDS
         self._poll_at = 0.0
+        self._waiting = Patience()
 
     def start_after(self, seq: int, *, caught_up: bool) -> None:
         self._ready.clear()
@@ -54,7 +56,7 @@ class Feed:
 
     async def _listen(self, seconds: float) -> None:
         try:
-            async with asyncio.timeout(seconds) if self._queue.empty() else nullcontext():
+            with self._waiting.of(seconds):
                 item = await self._queue.get()
         except TimeoutError:
             return

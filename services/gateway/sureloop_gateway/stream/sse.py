@@ -5,7 +5,9 @@ import time
 from collections.abc import AsyncIterator
 from contextlib import ExitStack
 
+from ag_ui import core as ag
 from fastapi import Response
+from pydantic_core import to_json
 from starlette.types import Receive, Scope, Send
 
 from sureloop_gateway.stream.presence import Presence
@@ -15,6 +17,7 @@ from sureloop_platform.http.requests import disconnection
 
 UNBUFFERED = {"Cache-Control": "no-cache, no-transform", "X-Accel-Buffering": "no"}
 _FRAMES_AHEAD = 16
+_OF_A_WORD = {"message_id", "delta"}
 
 
 class EventStream(Response):
@@ -42,7 +45,7 @@ class EventStream(Response):
         with self._cleanup:
             # First, since it ends the request's claims, and a snapshot's must last.
             await send({"type": "http.response.start", "status": 200, "headers": self.raw_headers})
-            framing = asyncio.create_task(self._frame())
+            framing = asyncio.create_task(self._frame(send))
             writing = asyncio.create_task(self._write(send, framing))
             leaving = asyncio.create_task(disconnection(receive))
             try:
@@ -78,26 +81,42 @@ class EventStream(Response):
         if self._frames.empty():
             self._frames.put_nowait(b"")
 
-    async def _frame(self) -> None:
+    async def _frame(self, send: Send) -> None:
         wrote_at = time.monotonic()
         async for item in self._events:
-            if item or time.monotonic() - wrote_at >= self._keep_alive_seconds:
+            if not item and time.monotonic() - wrote_at < self._keep_alive_seconds:
+                continue
+            if item and not self._unsent_bytes and _is_word(item[1]):
+                # Words come one by one, so waking the writer would gain nothing.
+                await send({"type": "http.response.body", "body": _framed(item), "more_body": True})
+            else:
                 self._unsent_bytes += len(frame := _framed(item))
                 await self._frames.put(frame)
-                # A stream may wait long for its client or its next event, and must hold no snapshot then.
-                del item, frame
-                while self._unsent_bytes > SMALL_BYTES:
-                    self._wrote.clear()
-                    await self._wrote.wait()
-                wrote_at = time.monotonic()
+                del frame
+            # A stream may wait long for its client or its next event, and must hold no snapshot then.
+            del item
+            while self._unsent_bytes > SMALL_BYTES:
+                self._wrote.clear()
+                await self._wrote.wait()
+            wrote_at = time.monotonic()
+
+
+def _is_word(event: ag.BaseEvent) -> bool:
+    return event.model_fields_set == _OF_A_WORD
 
 
 def _framed(item: Streamed) -> bytes:
     if item is None:
         return b": keep-alive\n\n"
     id_, event = item
-    data = _one_line_each(event.model_dump_json(by_alias=True, exclude_none=True))
-    return b"id: %s\ndata: %s\n\n" % (str(id_).encode(), data.encode())
+    if _is_word(event):
+        # The same, without the serialiser that AG-UI's models run in Python.
+        fields = event.__dict__
+        word = {"type": fields["type"], "messageId": fields["message_id"], "delta": fields["delta"]}
+        text = to_json(word).decode()
+    else:
+        text = event.model_dump_json(by_alias=True, exclude_none=True)
+    return f"id: {id_}\ndata: {_one_line_each(text)}\n\n".encode()
 
 
 def _one_line_each(frame: str) -> str:

@@ -32,6 +32,8 @@ _OF_STAFF = {
 }
 _CATCH_UP = f"{PLATFORM_NOTE}Deal with the platform's notes that came while staff had the conversation.\n"
 _UNCHECKED = "[A message that has not passed its checks]"
+# Most of a long turn. None has a text of its own.
+_BOOKKEEPING = frozenset({"attempt_started", "call_sent", "call_finished"})
 
 
 @dataclass(frozen=True)
@@ -133,6 +135,7 @@ def _turn_pieces(turn: list[e.Entry], current: Agent | None, model: str) -> Iter
     """`current` is given for the current turn only. Only its own briefs and corrections there are kept."""
     taken_over = max((entry.seq for entry in turn if isinstance(entry, HandedOff)), default=0)
     results = {entry.call_id: entry.outcome for entry in turn if isinstance(entry, e.CallFinished)}
+    turn = [entry for entry in turn if entry.kind not in _BOOKKEEPING]
     texts = texts_of(turn)
     run = None
     for entry in turn:

@@ -48,6 +48,7 @@ class Fit:
         self._overheads = {piece.seq: _overhead(piece) for piece in pieces}
         # Limits for this prompt alone, by kind of passage.
         self._squeezed: dict[str, int] = {}
+        self._tokens: int | None = None
         self.moved_back = turn.steps == 0 and window.is_trimmed and self.tokens < room * _MOVE_BACK_BELOW
         if self.moved_back:
             self._move_back()
@@ -67,7 +68,9 @@ class Fit:
 
     @property
     def tokens(self) -> int:
-        return sum(map(self._size, self.pieces))
+        if self._tokens is None:
+            self._tokens = sum(map(self._size, self.pieces))
+        return self._tokens
 
     @property
     def leaving_turn(self) -> int:
@@ -103,7 +106,7 @@ class Fit:
         return self._overheads[piece.seq] + texts
 
     def _move(self, **changes: Any) -> None:
-        self.window = self.window.model_copy(update=changes)
+        self.window, self._tokens = self.window.model_copy(update=changes), None
 
     def _move_back(self) -> None:
         dropped_from = self.window.dropped_from
@@ -159,6 +162,7 @@ class Fit:
         for index, length in enumerate(lengths):
             if length > (share := room // (len(lengths) - index)):
                 self._squeezed |= dict.fromkeys(kinds, share)
+                self._tokens = None
                 return
             room -= length
 
