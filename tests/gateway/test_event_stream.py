@@ -65,3 +65,18 @@ async def test_a_client_that_reads_nothing_holds_back_its_events(size, most):
     stuck.set()
     await serving
     assert len(made) == 1000
+
+
+@pytest.mark.parametrize("kind", [ag.TextMessageContentEvent, ag.ReasoningMessageContentEvent])
+async def test_a_word_is_written_as_ag_ui_writes_it_and_never_overtakes(kind):
+    sent, word = asyncio.Queue(), kind(message_id="m", delta='"é\n')
+
+    async def events():
+        yield EventId(Position(1)), word
+        yield step(2)
+        yield EventId(Position(3)), word
+
+    await serve(events(), sent.put)
+    body = b"".join(sent.get_nowait().get("body", b"") for _ in range(sent.qsize())).decode()
+    expected = [it.model_dump_json(by_alias=True, exclude_none=True) for it in (word, step(2)[1], word)]
+    assert body == "".join(f"id: {n}.0.0\ndata: {it}\n\n" for n, it in enumerate(expected, 1))

@@ -5,6 +5,7 @@ import pytest
 from tests.system.proof import team_breakages
 from tests.system.proof.breakages import BREAKAGES
 from tests.system.proof.simulation.cast import CHECKED_AGENT, TOKENS_A_CALL
+from tests.system.proof.simulation.replays import replay_each
 from tests.system.proof.simulation.world import Simulator
 
 SEEDS = 12
@@ -60,19 +61,21 @@ COVERED = [
     (_named("runs opened:", "approval", "callback", "schedule", "trigger"), None),
     ([it for fault in ("crash", "pause", "error") for it in _named(fault, *_POINTS)], None),
     (["crash in answer", "error in answer", "drop live", "drop", "repeat", "delay", "outage"], None),
-    (["erasures", "webhooks: run.ended"], None),
+    (["erasures", "replays", "webhooks: run.ended"], None),
 ]
 
 
 @pytest.mark.timeout(900)
-def test_the_promises_hold_whatever_fails_and_whenever(simulator):
+def test_the_promises_hold_whatever_fails_and_whenever(simulator, tmp_path):
     seen = Counter()
 
     def play(seed, **scene):
         result = simulator.run(seed, **scene)
         how = f"Simulator.run({seed}, **{scene})" if scene else f"make simulate ARGS='--seed {seed}'"
         assert result.verdict.violations == {}, f"Repeat it with: {how}"
-        seen.update(result.faults + result.verdict.causes)
+        replays, failed = replay_each(result.logs, tmp_path)
+        assert failed == [], f"Repeat it with: {how}"
+        seen.update(result.faults + result.verdict.causes + Counter(replays=replays))
 
     for seed in range(SEEDS):
         play(seed)
@@ -87,7 +90,7 @@ def test_the_promises_hold_whatever_fails_and_whenever(simulator):
 def test_a_seed_repeats_exactly(simulator):
     first, other, again = (simulator.run(seed) for seed in (6, 7, 6))
     assert first == again
-    assert first.entries != other.entries
+    assert first.logs != other.logs
 
 
 # By bug: the tools and the faults that it needs, so that an early seed finds it, and what must be said of it.

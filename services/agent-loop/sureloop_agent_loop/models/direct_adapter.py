@@ -1,5 +1,6 @@
 """Calls the providers whose formats we write ourselves, at a fraction of litellm's cost."""
 
+import json
 from collections.abc import AsyncGenerator, AsyncIterable
 from contextlib import aclosing
 from urllib.parse import urlsplit
@@ -52,7 +53,7 @@ class DirectAdapter:
         try:
             return await self._open_session().post(
                 url,
-                data=aiohttp.BytesPayload(to_json(body)),
+                data=aiohttp.BytesPayload(_encoded(body)),
                 headers={"Content-Type": "application/json"} | headers | endpoint.headers,
                 proxy=self._proxy_for(endpoint.base_url),
                 allow_redirects=False,
@@ -107,6 +108,14 @@ def _chat_body(request: ModelRequest, options: Json) -> Json:
     if request.traits.streams and "stream_options" not in request.traits.refuses:
         body["stream_options"] = {"include_usage": True}
     return body | ({"tools": list(request.tools)} if request.tools else {})
+
+
+def _encoded(body: Json) -> bytes:
+    try:
+        return to_json(body)
+    except ValueError:
+        # Three times slower, but it can write half a surrogate pair.
+        return json.dumps(body).encode()
 
 
 async def _error_text(body: AsyncIterable[bytes]) -> str:

@@ -8,6 +8,7 @@ from collections import Counter
 from multiprocessing import Pool
 from pathlib import Path
 
+from tests.system.proof.simulation.replays import replay_each
 from tests.system.proof.simulation.world import Simulator
 
 
@@ -22,13 +23,16 @@ def run_seeds(seeds):
                 + result.verdict.causes
                 + Counter(runs=result.verdict.runs, outcome_unknown=result.verdict.outcome_unknown)
             )
-            if result.verdict.violations:
-                failures[seed] = result.verdict.violations
+            replays, failed = replay_each(result.logs, Path(folder))
+            totals["threads replayed as cases"] += replays
+            if violations := result.verdict.violations | ({"failed_replays": failed} if failed else {}):
+                failures[seed] = violations
             if len(seeds) == 1:
                 print(
                     *(
                         f"{entry.kind} {entry.model_dump_json(exclude_defaults=True)}"
-                        for entry in result.entries
+                        for log in result.logs.values()
+                        for entry in log
                     ),
                     sep="\n",
                 )

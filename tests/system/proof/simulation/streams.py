@@ -1,6 +1,13 @@
 """What must hold of the events that one run's client got, over all of its connections."""
 
-from sureloop_platform.thread.entries import DELETED, AttemptStarted, ModelReplied, RunAccepted, released_in
+from sureloop_platform.thread.entries import (
+    DELETED,
+    AttemptStarted,
+    ModelReplied,
+    RunAccepted,
+    RunEnded,
+    released_in,
+)
 from tests.harness import transcript
 
 
@@ -23,8 +30,14 @@ def faults_in(events, log, is_deleted):
         for it in log
         if isinstance(it, ModelReplied)
     }
+    # A stream's last snapshot may show a later run's reply while that still waits for its checks.
+    ends = (it.seq for it in log if isinstance(it, RunEnded) and it.run_id == events[0].get("runId"))
+    after = log[next(ends, len(log)) :]
+    held = {it.message_id for it in after if isinstance(it, ModelReplied) and it.seq in released}
     # A deletion may cut a stream short.
     for message in () if is_deleted else messages:
+        if message["id"] in held and not message.get("content"):
+            continue
         if message["id"] in attempts and message.get("content", "") != replies.get(message["id"]):
             yield f"left {message}, where the log has {replies.get(message['id'])!r}"
 

@@ -94,7 +94,8 @@ PEOPLE = (
 class Result:
     verdict: Verdict
     faults: Counter
-    entries: list
+    # By thread.
+    logs: dict
 
 
 @dataclass(frozen=True)
@@ -247,9 +248,7 @@ class _World:
         verdict.wrong_files += files.leftovers_in(self._bucket, self._platform, families, deleted)
         answers = Counter(f"decision answered {it.status}" for it in witnessed.decisions)
         answers["erasures"] = len(witnessed.erased)
-        return Result(
-            verdict, self.faults.counts + answers, [entry for log in logs.values() for entry in log]
-        )
+        return Result(verdict, self.faults.counts + answers, {it.thread: it.log for it in threads.values()})
 
     async def _meanwhile(self, user, thread):
         if cause := self._chance.choice(self._scene.causes):
