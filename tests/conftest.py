@@ -6,7 +6,7 @@ import uuid
 
 import pytest
 
-from sureloop_cli.servers import Kafka, Minio, Postgres, Redis, ServerUnavailable
+from sureloop_cli.servers import Kafka, Minio, Postgres, Redis, RedisCluster, ServerUnavailable
 from tests.harness.mysql import MySQL
 from tests.harness.needs import print_banner, unobtainable
 
@@ -117,6 +117,11 @@ def mysql():
 @pytest.fixture(scope="session")
 def redis():
     yield from running(Redis())
+
+
+@pytest.fixture(scope="session")
+def redis_cluster():
+    yield from running(RedisCluster())
 
 
 @pytest.fixture(scope="session")

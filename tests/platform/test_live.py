@@ -13,15 +13,15 @@ from tests.conftest import running
 from tests.harness.ports import frozen, unique, until
 
 
-@pytest.fixture(params=["memory", "redis"])
+@pytest.fixture(params=["memory", "redis", "redis_cluster"])
 def url(request):
-    return request.getfixturevalue("redis").url if request.param == "redis" else None
+    return None if request.param == "memory" else request.getfixturevalue(request.param).url
 
 
 @pytest.fixture
 async def live(url, monkeypatch):
     # A busy machine must not pass for an outage.
-    monkeypatch.setattr("sureloop_platform.live.redis._PATIENCE_SECONDS", 60)
+    monkeypatch.setattr("sureloop_platform.live.redis_node.PATIENCE_SECONDS", 60)
     live = RedisLive(url) if url else MemoryLive()
     yield live
     await live.close()

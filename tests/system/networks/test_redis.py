@@ -4,13 +4,13 @@ import asyncio
 
 import pytest
 from redis import Redis as Client
-from redis.asyncio.client import PubSub
 
 from sureloop.telemetry import metrics
 from sureloop.telemetry.health import Health
 from sureloop_cli.servers import Redis, free_port
 from sureloop_platform.live.port import Delta
 from sureloop_platform.live.redis import RedisLive
+from sureloop_platform.live.redis_subscription import Subscription
 from tests.conftest import running
 from tests.harness.ports import unique, until
 from tests.harness.proxy import Proxy
@@ -25,7 +25,9 @@ def first():
 async def test_streaming_returns_by_itself(first, redis, fault, caplog):
     async def streams():
         loop.publish("thread", delta := Delta(attempt_id=unique(), part="text", offset=0, text="Hi"))
-        await asyncio.sleep(0.1)
+        # Other runs come and go, and a former primary confirms their subscriptions.
+        with gateway.follow(unique()):
+            await asyncio.sleep(0.1)
         heard = [queue.get_nowait() for _ in range(queue.qsize())]
         return delta in heard and await gateway.deltas("thread", delta.attempt_id)
 
@@ -56,13 +58,13 @@ async def test_streaming_returns_by_itself(first, redis, fault, caplog):
     assert "Redis is back" in caplog.text
 
 
-@pytest.mark.parametrize("method", ["subscribe", "get_message"])
+@pytest.mark.parametrize("method", ["_write", "_read"])
 async def test_the_subscription_outlives_any_error_of_the_client(redis, monkeypatch, method):
     async def fail_once(*_, **__):
         monkeypatch.undo()
         raise RuntimeError("read() called while another coroutine is already waiting")
 
-    monkeypatch.setattr(PubSub, method, fail_once)
+    monkeypatch.setattr(Subscription, method, fail_once)
     live, delta = RedisLive(redis.url), Delta(attempt_id="a", part="text", offset=0, text="Hi")
     with live.follow(thread := unique()) as queue:
         await until(lambda: live.publish(thread, delta) or queue.qsize())

@@ -4,9 +4,11 @@ import shutil
 from collections.abc import Mapping
 
 import httpx
+from redis import Redis as RedisClient
 
 from sureloop_cli.servers import Kafka, Minio, Postgres, Redis
 from sureloop_cli.servers._ports import HOST, free_port
+from sureloop_cli.servers._redis_cluster import RedisNode
 from tests.system.operations.certificates import Tls
 
 _PLAIN = "org.apache.kafka.common.security.plain.PlainLoginModule required"
@@ -51,6 +53,14 @@ class SecuredRedis(_Secured, Redis):
 
     def _connect(self):
         return self.tls.trust().wrap_socket(super()._connect(), server_hostname=HOST)
+
+
+class SecuredRedisNode(SecuredRedis, RedisNode):
+    def _prepare(self):
+        return [*super()._prepare(), "--tls-cluster", "yes", "--tls-ca-cert-file", self.tls.authority]
+
+    def _client(self):
+        return RedisClient.from_url(self.url, decode_responses=True, ssl_ca_certs=self.tls.authority)
 
 
 class SecuredMinio(_Secured, Minio):

@@ -2,6 +2,7 @@
 
 import asyncio
 import ssl
+from functools import partial
 
 import pytest
 
@@ -14,14 +15,19 @@ from sureloop.runtime.errors import Outage
 from sureloop.runtime.tls import read_authorities
 from sureloop.storage import Storage
 from sureloop.tools.runner.files import Files
+from sureloop_cli.ops.doctor.stores import check_redis
 from sureloop_cli.serve.migrate import migrate_platform
 from sureloop_cli.serve.storage import open_storage
+from sureloop_cli.servers import RedisCluster
 from sureloop_gateway.asr import Asr
 from sureloop_platform.call_tokens import CallTokens, Grant
 from sureloop_platform.live import create_live
 from sureloop_platform.settings import Settings
 from sureloop_storage.objects import create_objects
+from tests.harness.ports import is_down, until
+from tests.harness.shards import add_user, opened, streams, thread_on
 from tests.system.operations.certificates import https_before
+from tests.system.operations.secured_servers import SecuredRedisNode
 from tests.system.operations.support import as_env, ask, cli, doctor, has
 
 
@@ -151,3 +157,16 @@ async def test_the_gateway_reaches_asr_by_https(tls, authority):
             (SECRET[::-1], "failed asr", "refused our service secret"),
         ):
             assert has((await asyncio.to_thread(doctor, env | as_env(service_secret=secret)))[1], *expected)
+
+
+@pytest.mark.thorough
+async def test_every_shard_of_a_redis_cluster_gets_tls_and_the_password(tls, authority, stranger):
+    with RedisCluster(lambda: SecuredRedisNode(tls)) as cluster:
+        url = add_user(cluster.nodes)
+        async with opened(url, authority.file) as live:
+            for thread in map(thread_on, range(3)):
+                with live.follow(thread) as queue:
+                    await until(partial(streams, live, live, thread, queue))
+        async with opened(url, stranger.file) as live:
+            assert await is_down(live.check)
+        assert [it.status async for it in check_redis(url, authority.file)] == ["ok"]

@@ -14,6 +14,16 @@ from sureloop_cli.servers._ports import free_port
 from sureloop_cli.servers._postgres import Postgres
 from sureloop_cli.servers._programs import ServerUnavailable
 from sureloop_cli.servers._redis import Redis
+from sureloop_cli.servers._redis_cluster import RedisCluster
 from sureloop_cli.servers._server import ServerFailed
 
-__all__ = ["Kafka", "Minio", "Postgres", "Redis", "ServerFailed", "ServerUnavailable", "free_port"]
+__all__ = [
+    "Kafka",
+    "Minio",
+    "Postgres",
+    "Redis",
+    "RedisCluster",
+    "ServerFailed",
+    "ServerUnavailable",
+    "free_port",
+]
