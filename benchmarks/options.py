@@ -19,15 +19,15 @@ SIZES: dict[str, list[tuple[str, float, float, str]]] = {
         ("settle", 70.0, 0, "seconds of rest before idle CPU is measured"),
         ("idle", 30.0, 1, "seconds over which idle CPU is measured"),
     ],
-    "realistic": [("live", 8, 1, "conversations at once")],
+    "realistic": [("live", 6, 1, "conversations at once")],
     "capacity": [
         ("tries", 3, 1, "sizes to try for each contestant"),
-        ("hold-seconds", 4.0, 0, "seconds for which a size is held once every user has begun"),
+        ("hold-seconds", 2.0, 0, "seconds for which a size is held once every user has begun"),
     ],
     "peers and formats": [
-        ("seconds", 5.0, 0.1, "seconds of load on each contestant in a round"),
-        ("alone", 40, 1, "single runs in a round, for the first token"),
-        ("starts", 3, 0, "timed starts"),
+        ("seconds", 3.0, 0.1, "seconds of load on each contestant in a round"),
+        ("alone", 20, 1, "single runs in a round, for the first token"),
+        ("starts", 1, 0, "timed starts"),
     ],
     "costs": [
         ("words", 200, 10, "words by which the long answer exceeds the short one"),
