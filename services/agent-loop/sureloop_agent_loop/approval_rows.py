@@ -40,7 +40,8 @@ def _relayed(thread: Thread, before: State, entry: AboutQuestion, after: State) 
     decisions = (
         {it.call_id: it for it in entry.answers.decisions} if isinstance(entry, t.ChildAnswered) else {}
     )
-    error = entry.outcome.error if isinstance(entry, e.CallFinished) else "denied" if decisions else None
+    refuses = decisions or (isinstance(entry, t.ChildAnswered) and entry.answers.closes_all)
+    error = entry.outcome.error if isinstance(entry, e.CallFinished) else "denied" if refuses else None
     for asked in (it for id_, it in (old | new).items() if (id_ in old) != (id_ in new)):
         status = "waiting" if asked.id in new else _STATUSES.get(error or "", "withdrawn")
         if (decision := decisions.get(asked.call_id)) and decision.approved:

@@ -6,7 +6,7 @@ from sureloop_agent_loop.core.parents import wants
 from sureloop_agent_loop.records import claimed_by_others, records_of
 from sureloop_platform.agents.spec import Agent
 from sureloop_platform.agents.teams import introduced
-from sureloop_platform.db.tables import child_effects
+from sureloop_platform.db.tables import approvals, child_effects
 from sureloop_platform.thread import entries as e
 from sureloop_platform.thread.fold import fold
 from sureloop_platform.thread.waits import OnChild, waits
@@ -24,6 +24,7 @@ class Member(Table):
     def __init__(self, agents, thread=THREAD, above=None):
         super().__init__()
         self.named, self.thread, self.above, self.children = agents["agent"], thread, above, {}
+        self.inbox = []
         self.agent, self.families = self.named, above.families if above else {}
         self.change(agents={it.version: it for it in agents.values()}, deployed=agents)
 
@@ -35,9 +36,9 @@ class Member(Table):
         return super().take(happened)
 
     def keep(self, draft):
-        for row in (
-            records_of(self.thread, draft).get(child_effects, ()) if self.above and draft.entries else ()
-        ):
+        records = records_of(self.thread, draft) if draft.entries else {}
+        self.inbox += records.get(approvals, ())
+        for row in records.get(child_effects, ()):
             self._claims()[row["effect_key"]] = row["thread"]
 
     def _claims(self):

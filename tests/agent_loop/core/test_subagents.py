@@ -475,3 +475,10 @@ def test_a_child_does_not_retry_a_failed_write_that_its_sibling_has_made_since()
     second.decide_on(second.state.turn.questions[0].call_id)
     first.reply("", ("save", {"n": 1}))
     assert first.state.turn.questions[0].question.why == "repeat"
+
+
+def test_writing_again_denies_a_childs_question_in_the_inbox_too():
+    root = lead()
+    _, call_id = asking(root)
+    root.say()
+    assert [(row["id"], row["status"]) for row in root.inbox] == [(call_id, "waiting"), (call_id, "denied")]
