@@ -138,3 +138,19 @@ async def test_nothing_stalls_on_a_frozen_redis(own_redis):
     with frozen(own_redis.pid):
         await use_without_redis(live)
         await live.close()
+
+
+async def test_a_word_that_waits_for_company_goes_with_the_next_entry_or_at_the_close(redis, monkeypatch):
+    monkeypatch.setattr("sureloop_platform.live.redis_node.PATIENCE_SECONDS", 60)
+    monkeypatch.setattr("sureloop_platform.live.redis._GATHER_SECONDS", 3600)
+    writer, reader, thread = RedisLive(redis.url), RedisLive(redis.url), unique()
+    items = [delta(1), Appended(entries=(AttemptFailed(attempt_id="a", fault="cut"),))]
+    with reader.follow(thread) as queue:
+        await reader.listening(thread)
+        for item in items:
+            writer.publish(thread, item)
+        assert [await queue.get() for _ in items] == items
+        writer.publish(thread, delta(1, "b"))
+        await writer.close()
+        assert await queue.get() == delta(1, "b")
+    await reader.close()

@@ -35,6 +35,8 @@ T = TypeVar("T")
 _ITEM: TypeAdapter[Item] = TypeAdapter(Item)
 _CHANNEL = "sureloop:thread:"
 _BETWEEN_SURVEYS_SECONDS = 0.1
+# A reply's later words wait this long to share a write with other replies'. It is less than a screen's frame.
+_GATHER_SECONDS = 0.015
 
 
 class RedisLive(Live):
@@ -55,8 +57,10 @@ class RedisLive(Live):
     def publish(self, thread_key: str, item: Item) -> None:
         node = self._node_of(thread_key)
         node.outbox.append((thread_key, item))
-        if node.sender is None or node.sender.done():
-            node.sender = node.tasks.spawn(self._send(node))
+        if not (isinstance(item, Delta) and item.offset):
+            self._flush(node)
+        elif node.gathering is None:
+            node.gathering = asyncio.get_running_loop().call_later(_GATHER_SECONDS, self._flush, node)
 
     async def listening(self, thread_key: str) -> None:
         await self._first_survey()
@@ -112,6 +116,8 @@ class RedisLive(Live):
     async def close(self) -> None:
         if any(node.outbox for node in self._nodes.values()):
             await self._first_survey()
+        for node in self._nodes.values():
+            self._flush(node)
         self._is_closed = True
         self._surveyed.set()
         await self._tasks.close()
@@ -128,6 +134,13 @@ class RedisLive(Live):
         if channel.startswith(_CHANNEL):
             with suppress(ValidationError):
                 self._hand_out(channel[len(_CHANNEL) + 1 : -1], _ITEM.validate_json(body))
+
+    def _flush(self, node: Node) -> None:
+        if node.gathering:
+            node.gathering.cancel()
+        node.gathering = None
+        if node.outbox and (node.sender is None or node.sender.done()):
+            node.sender = node.tasks.spawn(self._send(node))
 
     async def _send(self, node: Node) -> None:
         """Whatever gathers during one round trip goes in the next."""

@@ -42,6 +42,7 @@ class Node:
         self.subscription = Subscription(self.redis.connection_pool, self.tasks, hear, doubt)
         self.outbox: deque[tuple[str, Item]] = deque(maxlen=50_000)
         self.sender: asyncio.Task[None] | None = None
+        self.gathering: asyncio.TimerHandle | None = None
         self.failure: Exception | None = None
         self.down_until = 0.0
         self._doubt = doubt
