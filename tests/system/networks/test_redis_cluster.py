@@ -141,12 +141,13 @@ def test_a_whole_cluster_streams_through_it_and_through_a_failover(tmp_path, kaf
         assert {scene.finish().text for scene in scenes} == {"Half an answer."}
 
     primaries = list(cluster.nodes)
-    replica = cluster.add_node(replica_of=primaries[0])
+    # Not the node that the URL names: a service that has just started may not have asked it yet.
+    replica = cluster.add_node(replica_of=primaries[1])
     with open_rig(tmp_path, {"kafka": kafka, "postgres": postgres, "redis": cluster}) as rig:
         scenes = hold_answers(rig)
-        primaries[0].kill()
+        primaries[1].kill()
         finish(scenes)
-        primaries[0] = replica
+        primaries[1] = replica
         services = [*rig.site.gateways, *rig.site.loops]
         waiting.until(lambda: all("Redis is back" in it.log.read_text() for it in services))
         replica.command("FLUSHDB")
