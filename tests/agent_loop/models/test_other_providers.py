@@ -115,6 +115,7 @@ async def test_gemini_gets_its_thought_signature_back(gemini, stand_in, tools):
         ([gemini_chunk(finish="MALFORMED_FUNCTION_CALL")], "malformed"),
         ([gemini_chunk({"text": "One"}, finish="MALFORMED_FUNCTION_CALL")], "malformed"),
         ([gemini_chunk(finish="SAFETY")], "content_refused"),
+        ([gemini_chunk({"text": "One"}, finish="IMAGE_RECITATION")], "content_refused"),
         ([{"promptFeedback": {"blockReason": "PROHIBITED_CONTENT"}}], "content_refused"),
         ([{"error": {"code": 429, "message": "Slow down", "status": "RESOURCE_EXHAUSTED"}}], "rate_limited"),
     ],
@@ -143,6 +144,21 @@ async def test_refusals_are_named_after_one_request(claude, gemini, stand_in, ca
         assert KEY not in str(error)
     assert len(stand_in.bodies) == 2
     assert capfd.readouterr().out == ""
+
+
+@pytest.mark.parametrize("finish", ["MAX_TOKENS", "CONTINUATION"])
+async def test_geminis_unfinished_replies_ran_out_of_tokens(gemini, stand_in, finish):
+    stand_in.answer(gemini_chunk({"text": "Half a"}, finish=finish))
+    assert (await gemini.ask(stand_in)).finished.reason == "length"
+
+
+async def test_anthropic_is_sent_no_reference_into_older_drafts_definitions(claude, stand_in):
+    schema = {"properties": {"a": {"$ref": "#/definitions/A"}}, "definitions": {"A": {"type": "integer"}}}
+    stand_in.answer(*claude_reply(CLAUDE_TEXT))
+    await claude.ask(
+        stand_in, tools=[{"type": "function", "function": {"name": "add", "parameters": schema}}]
+    )
+    assert stand_in.bodies[0]["tools"][0]["input_schema"]["properties"] == {"a": {"type": "integer"}}
 
 
 async def test_a_missing_key_is_unauthorized(claude, gemini, stand_in):

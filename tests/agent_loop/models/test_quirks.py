@@ -59,8 +59,9 @@ async def test_a_refusal_that_is_repeated_is_a_fault(direct, scripted):
     assert (await Client(direct, "openai/m").ask(scripted)).fault == "rejected"
 
 
-async def test_a_void_signature_costs_only_that_requests_reasoning(direct, scripted):
-    scripted.add(HttpError(400, "Corrupted thought signature."), "First", "Second")
+@pytest.mark.parametrize("refusal", ["Corrupted thought signature.", "Thought signature is not valid."])
+async def test_a_void_signature_costs_only_that_requests_reasoning(direct, scripted, refusal):
+    scripted.add(HttpError(400, refusal), "First", "Second")
     for _ in range(2):
         await Client(direct, "openai/m").ask(scripted, messages=HISTORY)
     assert ["Hm." in json.dumps(request.body) for request in scripted.requests] == [True, False, True]

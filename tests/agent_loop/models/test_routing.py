@@ -31,6 +31,8 @@ async def test_each_request_goes_to_its_adapter(scripted, adapter, name, goes_di
         ("anthropic/claude-sonnet-5", {"max_tokens": 9}, True),
         ("gemini/gemini-2.5-flash", {"temperature": 0}, True),
         ("anthropic/claude-sonnet-4-5", {"reasoning_effort": "low"}, False),
+        ("anthropic/claude-sonnet-5", {"thinking": {"type": "enabled", "budget_tokens": 2000}}, False),
+        ("gemini/gemma-3-27b-it", {}, False),
         ("gemini/gemini-2.5-flash", {"stop": ["x"]}, False),
         # Nothing says how long its reply may be, which Anthropic must be told.
         ("anthropic/claude-unheard-of", {}, False),

@@ -6,8 +6,8 @@ from itertools import groupby
 
 from sureloop_agent_loop.models.port import Json, ModelRequest
 
-# With any other parameter, litellm translates the request.
-PARAMETERS = frozenset({"max_tokens", "temperature", "top_p", "top_k", "thinking"})
+# With any other parameter, litellm translates the request. It knows which `thinking` each model takes.
+PARAMETERS = frozenset({"max_tokens", "temperature", "top_p", "top_k"})
 HEADERS = {"anthropic-version": "2023-06-01"}
 
 _FINISHES = {"refusal": "content_filter"}

@@ -40,7 +40,9 @@ _FAILED_FINISHES: dict[str, ModelFault] = {
     ),
     "missing_thought_signature": "rejected",
 }
-_LENGTH_FINISHES = frozenset({"length", "max_tokens", "model_length", "model_context_window_exceeded"})
+_LENGTH_FINISHES = frozenset(
+    {"length", "max_tokens", "continuation", "model_length", "model_context_window_exceeded"}
+)
 
 # Lists of reasoning blocks that stream in pieces, and that providers want back whole.
 _BLOCK_LISTS = ("reasoning_details", "thinking_blocks", "reasoning_items")

@@ -69,7 +69,11 @@ def own_format(request: ModelRequest) -> Literal["anthropic", "gemini"] | None:
     if not key or key.startswith("sk-ant-oat") or "ANTHROPIC_DISABLE_URL_SUFFIX" in os.environ:
         return None
     if prefix == "gemini":
-        return "gemini"
+        # Gemma is served there too, and takes no system text.
+        return "gemini" if model.startswith("gemini-") else None
+    # Anthropic follows references only into `$defs`. litellm writes the others out.
+    if any(tool["function"]["parameters"].keys() & {"definitions", "components"} for tool in request.tools):
+        return None
     return "anthropic" if request.traits.longest_reply or "max_tokens" in request.parameters else None
 
 

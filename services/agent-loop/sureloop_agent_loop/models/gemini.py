@@ -18,6 +18,10 @@ _REFUSALS = (
     "SPII",
     "IMAGE_SAFETY",
     "IMAGE_PROHIBITED_CONTENT",
+    "IMAGE_RECITATION",
+    "IMAGE_OTHER",
+    "NO_IMAGE",
+    "ESCALATION",
     "LANGUAGE",
     "OTHER",
 )

@@ -176,7 +176,7 @@ PASSING_LESSONS: tuple[tuple[str, Changes], ...] = (
     # Newer Claude models sign the whole prompt before a thought, so shortening it voids the signature.
     (
         r"invalid .?signature.? in .?thinking|blocks in the latest assistant message cannot be modified"
-        r"|(?:corrupted|invalid) thought signature|invalid_encrypted_content",
+        r"|(?:corrupted|invalid) thought signature|thought signature is not valid|invalid_encrypted_content",
         {"reasoning_back": "never"},
     ),
     # Each provider takes only some schemas. The prompt has it too, and the loop checks the answer.
