@@ -6,6 +6,8 @@ from functools import partial
 
 import pytest
 from aiokafka import AIOKafkaConsumer
+from aiokafka.errors import KafkaConnectionError
+from aiokafka.protocol.metadata import MetadataRequest
 
 from sureloop.bus import kafka_readers
 from sureloop.bus.kafka import KafkaBus
@@ -103,7 +105,16 @@ async def test_a_topic_that_was_lost_is_made_again_and_read_from_its_start(bus, 
     await bus._admin().delete_topics([bus._prefix + REQUESTS.name])
     await until(lambda: bus._missing)
     await until(lambda: reaches(bus, inbox))
+    await until(lambda: not bus._missing)
     await bus.check()
+
+
+async def test_a_write_just_after_a_reset_is_a_lost_connection(bus):
+    await bus.check()
+    *_, connection = next(bus._connections._open())
+    connection._writer.transport.abort()
+    with pytest.raises(KafkaConnectionError):
+        connection.send(MetadataRequest([]))
 
 
 async def test_an_expected_toolset_is_found_without_listing_every_topic_again(bus, stack, monkeypatch):

@@ -55,7 +55,7 @@ def test_an_operator_records_a_thumbs_down_and_it_plays(open_chat, model, site, 
     assert next(step["result"] for step in case["steps"] if step.get("tool") == "echo") == "Shelf. " * 20_000
     assert "data:image/" in json.dumps(case["files"])
     play = replayed("slow", read_case(path), Project(load_agents([PROJECT]), {}))
-    assert (play.outcome, play.detail) == ("passed", "")
+    assert (play.outcome, "has no toolset probe" in play.detail) == ("passed", True)
     query = "SELECT tool FROM audit WHERE tenant = :tenant AND agent IS NULL"
     assert run_sql(site, query, tenant=tenant["org_id"]) == ["sureloop:threads.record"]
     assert "exists already" in CliRunner().invoke(app, ["eval", "record", "--thumbs-down", *given]).output

@@ -8,6 +8,7 @@ import asyncio
 import logging
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from typing import Any
 from weakref import WeakSet
 
 from aiokafka.client import AIOKafkaClient, ConnectionGroup
@@ -25,6 +26,18 @@ _SILENT_SECONDS = 4
 _COORDINATOR_SECONDS = 10
 # By then a client has flushed, committed and left its group.
 _CLOSING_SECONDS = 0.2
+
+_send = AIOKafkaConnection.send
+
+
+def _send_unless_lost(connection: AIOKafkaConnection, request: Any, expect_response: bool = True) -> Any:
+    """Just after a reset, uvloop's write raises RuntimeError, which aiokafka does not expect."""
+    if connection._writer is not None and connection._writer.is_closing():
+        connection.close(reason=CloseReason.CONNECTION_BROKEN)
+    return _send(connection, request, expect_response)
+
+
+AIOKafkaConnection.send = _send_unless_lost
 
 
 class Connections:
