@@ -124,6 +124,7 @@ def test_seeds_add_up_and_a_repeated_seed_counts_once(tmp_path):
     assert doubted.endswith("0: met")
 
 
+@pytest.mark.thorough
 class TestASoundCluster:
     @pytest.fixture(scope="class")
     @classmethod

@@ -48,13 +48,14 @@ class Memories:
         row = row.where(threads.c.key == thread.key, ~threads.c.deleted, owned < MAX_NOTES)
         insert = (sqlite if self._database.is_sqlite else postgresql).insert(memories)
         async with self._database.write() as connection:
+            if not self._database.is_sqlite:
+                # Or calls that come at once would not count each other's notes.
+                await connection.execute(
+                    select(func.pg_advisory_xact_lock(func.hashtext(f"notes:{user_id}")))
+                )
             locking = row.with_for_update(read=True, of=threads)
             await connection.execute(insert.from_select(memories.c.keys(), locking).on_conflict_do_nothing())
-        # Counted again, since until now calls that came at once could not see each other.
-        if any(note.id == id_ for note in (await self.of(user_id))[-MAX_NOTES:]):
-            return id_
-        await self.delete(user_id, id_)
-        return None
+            return await connection.scalar(select(memories.c.id).filter_by(user_id=user_id, id=id_))
 
     async def delete(self, user_id: str, id_: str) -> bool:
         async with self._database.write() as connection:

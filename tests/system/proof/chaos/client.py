@@ -145,8 +145,8 @@ class Client:
     def wait_until_idle(self):
         return next(page for _ in self.tries("the thread to be idle") if (page := self.is_idle()))
 
-    def assert_in_step(self):
-        built, stored = _comparable(self.messages), _comparable(self.history()["messages"])
+    def assert_in_step(self, page=None):
+        built, stored = _comparable(self.messages), _comparable((page or self.history())["messages"])
         differences = [pair for pair in itertools.zip_longest(built, stored) if pair[0] != pair[1]]
         assert not differences, "The client built {}, but history holds {}".format(*differences[0])
 

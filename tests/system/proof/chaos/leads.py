@@ -41,7 +41,9 @@ def run_errand(client, chance, number):
     if whim == "cancel when asked":
         client.cancel()
     while interrupts and "cancel" not in whim:
-        client.assert_in_step()
+        # An outage may outlast the question, and no stream shows its expiry.
+        if (page := client.history())["interrupts"]:
+            client.assert_in_step(page)
         interrupts = client.stream(
             resume=[decide(client, it, chance) for it in interrupts], on_event=on_event
         )
