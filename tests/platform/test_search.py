@@ -142,7 +142,7 @@ async def test_a_user_has_only_so_many_notes_and_a_deleted_thread_adds_none(thre
     monkeypatch.setattr(memories, "MAX_NOTES", 3)
     kept, thread = memories.Memories(threads.database), Thread(user_id="ada", id="a")
     await threads.talk("a", "Hello.")
-    await asyncio.gather(*(kept.add(thread, f"Note {n}") for n in range(8)))
+    await asyncio.gather(*(kept.add(thread, f"Note {n}") for n in range(40)))
     [newest, *_] = notes = await kept.of("ada")
     assert (len(notes), await kept.add(thread, newest.text)) == (3, newest.id)
     await kept.delete("ada", newest.id)

@@ -47,7 +47,7 @@ class Memories:
         # The lock makes a deletion wait, so that its erasure finds this note.
         row = row.where(threads.c.key == thread.key, ~threads.c.deleted, owned < MAX_NOTES)
         insert = (sqlite if self._database.is_sqlite else postgresql).insert(memories)
-        async with self._database.write() as connection:
+        async with self._database.transaction() as connection:
             if not self._database.is_sqlite:
                 # Or calls that come at once would not count each other's notes.
                 await connection.execute(
@@ -55,7 +55,7 @@ class Memories:
                 )
             locking = row.with_for_update(read=True, of=threads)
             await connection.execute(insert.from_select(memories.c.keys(), locking).on_conflict_do_nothing())
-            return await connection.scalar(select(memories.c.id).filter_by(user_id=user_id, id=id_))
+            return id_ if await connection.scalar(select(memories.c.id).filter_by(id=id_)) else None
 
     async def delete(self, user_id: str, id_: str) -> bool:
         async with self._database.write() as connection:
