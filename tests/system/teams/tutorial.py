@@ -71,5 +71,7 @@ def refund_as_the_tutorial_says(site):
     assert question["message"] == "Refund $49.00 of order 7?"
     assert chat.resume(approve(question)).text == "Done."
     assert json.loads(ask_for(chat, "list_orders").results[0])["7"]["refunded_cents"] == 9900
-    stranger = ask_for(Chat(site, "refunder"), "refund", order_id="7", cents=1)
-    assert stranger.errors == [{"code": "tool_failed", "message": "The user has no such order."}]
+    stranger = Chat(site, "refunder")
+    until(lambda: not ask_for(stranger, "list_orders").errors)
+    errors = ask_for(stranger, "refund", order_id="7", cents=1).errors
+    assert errors == [{"code": "tool_failed", "message": "The user has no such order."}], errors
