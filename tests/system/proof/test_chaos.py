@@ -8,11 +8,11 @@ import pytest
 from sureloop.protocol.values import Outcome
 from sureloop.testing import Hold, Reply
 from sureloop_cli.servers import ServerUnavailable
-from sureloop_platform.thread.entries import AttemptFailed, CallFinished, StopDecided
+from sureloop_platform.thread.entries import AttemptFailed, AttemptStarted, CallFinished, StopDecided, ThreadDeleted
 from sureloop_platform.thread.values import Stop
 from tests.harness.needs import unobtainable
 from tests.harness.waiting import until
-from tests.system.proof.chaos import convergence, doubts, figures, report, schedule, script
+from tests.system.proof.chaos import convergence, doubts, figures, recovery, report, schedule, script
 from tests.system.proof.chaos.audit import audit
 from tests.system.proof.chaos.client import Client
 from tests.system.proof.chaos.rig import open_networked_rig, open_rig, servers_for_tests
@@ -110,6 +110,19 @@ def test_a_stop_excuses_only_its_own_turn_and_a_timeout_only_a_tool_that_outran_
         doubts.TIMED_OUT: ["endless"],
         doubts.UNHARMED: ["before the stop", "halted"],
     }
+
+
+def test_an_erased_users_tombstone_does_not_hide_when_their_run_moved_again():
+    log = [
+        AttemptStarted(attempt_id="a", model="of-agent-loop-0", at=99),
+        AttemptFailed(attempt_id="a", fault="worker_lost", at=104),
+        AttemptStarted(attempt_id="b", model="of-agent-loop-1", at=104),
+        AttemptFailed(attempt_id="b", fault="cut", at=150),
+        AttemptStarted(attempt_id="c", model="of-agent-loop-1", at=151),
+        ThreadDeleted(),
+    ]
+    kill = Fault("SIGKILL", "agent-loop", at=100, victim="agent-loop-0")
+    assert recovery.after_worker("SIGKILL", [kill], {"thread": log}, from_signal=True) == [4]
 
 
 def test_seeds_add_up_and_a_repeated_seed_counts_once(tmp_path):
