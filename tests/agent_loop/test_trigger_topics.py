@@ -30,6 +30,7 @@ from sureloop_platform.triggers import requests
 from sureloop_platform.users.accounts import Accounts
 from sureloop_platform.users.erasures import Erasures
 from sureloop_platform.users.tenancy import Tenancy, store_tenancy
+from tests.harness.ports import until
 from tests.harness.webhooks import SECRET
 
 TRIGGER = {"name": "order", "topic": "orders", "user": "user", "tenant": "org", "thread": "thread"}
@@ -135,7 +136,12 @@ async def test_an_erasure_refuses_new_events_and_old_ones_stay_known(loop):
     await erasures.begin("ann", None)
     with pytest.raises(Undeliverable, match="being erased"):
         await loop.take("new")
-    assert await loop.ports.log.bury(THREAD, (await loop.ports.log.head(THREAD)).state.head)
+
+    async def is_buried():
+        """Its run may still be moving the head."""
+        return await loop.ports.log.bury(THREAD, (await loop.ports.log.head(THREAD)).state.head)
+
+    await until(is_buried)
     await erasures.end(*await erasures.under_way(1))
     for id_ in ("old", "new"):
         await loop.take(id_, thread=id_)

@@ -12,6 +12,7 @@ from sureloop.protocol.text import parse_json
 from sureloop.protocol.values import Caller, FrontendTool
 from sureloop_agent_loop.core.inputs import ModelAnswered, Proposal
 from sureloop_agent_loop.core.prompt.building import build_prompt
+from sureloop_agent_loop.core.prompt.turns import by_turn
 from sureloop_agent_loop.models.port import ModelRequest
 from sureloop_agent_loop.models.shaping import shaped
 from sureloop_agent_loop.models.traits import traits_of
@@ -112,7 +113,7 @@ def check(case):
         table.request(**fields)
     if table.state.turn and (attempt := table.state.turn.attempt):
         entries = sorted(table.log, key=lambda entry: entry.turn)
-        prompt = build_prompt(table.state, entries, table.agent, table.world.toolsets, None)
+        prompt = build_prompt(table.state, by_turn(entries), table.agent, table.world.toolsets, None)
         request, _ = shaped(ModelRequest(model, prompt.messages, prompt.tools), traits_of(model))
         json.dumps([request.messages, request.tools], ensure_ascii=False, allow_nan=False).encode()
         calls, tools = (Proposal("ui_show", arguments),), prompt.frontend_tools

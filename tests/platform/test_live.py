@@ -3,6 +3,7 @@
 import asyncio
 
 import pytest
+from redis import Redis as Client
 
 from sureloop_cli.servers import Redis
 from sureloop_platform.live.memory import MemoryLive
@@ -11,6 +12,7 @@ from sureloop_platform.live.redis import RedisLive
 from sureloop_platform.thread.entries import AttemptFailed
 from tests.conftest import running
 from tests.harness.ports import frozen, unique, until
+from tests.harness.shards import streams
 
 
 @pytest.fixture(params=["memory", "redis", "redis_cluster"])
@@ -62,6 +64,21 @@ async def test_an_attempt_can_be_replayed_until_it_is_in_the_log(live):
         await queue.get()
     assert not await live.deltas(thread, "a")
     assert await live.deltas(thread, "other")
+
+
+async def test_every_stream_in_redis_expires_even_if_its_first_word_was_lost(redis):
+    live, thread = RedisLive(redis.url), unique()
+    with live.follow(thread) as queue:
+        await until(lambda: streams(live, live, thread, queue))
+        for item in (delta(0, "whole"), delta(1, "whole"), delta(1, "headless")):
+            live.publish(thread, item)
+        while await queue.get() != item:
+            pass
+    await live.close()
+    with Client.from_url(redis.url) as client:
+        keys = client.keys(f"*{thread}*")
+        assert any(key.endswith(b"whole") for key in keys)
+        assert all(client.ttl(key) > 0 for key in keys)
 
 
 async def test_a_slow_reader_keeps_only_the_newest_items_and_delays_nobody(live):

@@ -32,7 +32,7 @@ async def test_a_thread_keeps_to_one_shard_and_each_shard_has_one_subscriber(red
             for thread in threads:
                 await gateway.listening(thread)
             # The loop has yet to learn that this is a cluster.
-            words = [word(offset) for offset in range(5)]
+            words = [word() for _ in range(5)]
             for it in words:
                 for thread in threads:
                     loop.publish(thread, it)

@@ -1,4 +1,4 @@
-"""What this worker remembers of the threads that it is running, to spare reading them again.
+"""What this worker remembers of its threads, to spare reading them again.
 
 It may be stale. That is harmless, because an append names the head that it follows, and then fails.
 """
@@ -6,13 +6,17 @@ It may be stale. That is harmless, because an append names the head that it foll
 from collections import OrderedDict
 from dataclasses import dataclass
 
+from sureloop.protocol.record import replace
 from sureloop.protocol.values import Thread
+from sureloop_agent_loop.core.prompt.turns import LoggedTurn, by_turn
 from sureloop_platform.key_timers import KeyTimers
 from sureloop_platform.thread.entries import Entry, RunAccepted
 from sureloop_platform.thread.state import State
 from sureloop_platform.thread.store import ThreadLog
 
-_THREADS = 2000
+_RUNNING_THREADS = 2000
+# Of the threads that wait for their user, as they are stored. It is about 200 full windows.
+_RESTING_BYTES = 32 * 1024 * 1024
 # Another worker may have ended the thread, and deleted it.
 _SECONDS = 600
 
@@ -20,51 +24,89 @@ _SECONDS = 600
 @dataclass
 class _Remembered:
     state: State
-    # Every entry of the turns in the prompt's window, once it has been read.
-    entries: list[Entry] | None = None
+    # The turns in the prompt's window by their numbers, once they have been read.
+    turns: dict[int, LoggedTurn] | None
+    size: int = 0
 
 
 class ThreadCache:
     def __init__(self, log: ThreadLog) -> None:
         self._log = log
-        self._threads: OrderedDict[str, _Remembered] = OrderedDict()
-        self._expiry = KeyTimers(_SECONDS, self._threads.pop)
+        self._running: OrderedDict[str, _Remembered] = OrderedDict()
+        self._resting: OrderedDict[str, _Remembered] = OrderedDict()
+        self._resting_bytes = 0
+        self._expiry = KeyTimers(_SECONDS, self._remove)
 
     def state_of(self, thread: Thread) -> State | None:
-        return found.state if (found := self._threads.get(thread.key)) else None
+        """Only while it runs. In time, a database that failed over may reach that head in another way."""
+        return found.state if (found := self._running.get(thread.key)) else None
 
-    def forget(self, thread: Thread) -> None:
-        self._expiry.drop(thread.key)
+    def keep_only_if(self, thread: Thread, stored: State) -> None:
+        if (found := self._find(thread)) and found.state != stored:
+            self._expiry.drop(thread.key)
 
     def appended(self, thread: Thread, before: State, new: list[Entry], after: State) -> None:
-        old = self._threads.get(thread.key)
-        self.forget(thread)
-        if after.turn is None or after.turn.waiting or after.deleting:
+        old = self._find(thread)
+        self._expiry.drop(thread.key)
+        if after.deleting:
             return
-        entries: list[Entry] | None = [] if before.head == 0 else None
-        first = after.window.first_turn
-        if old and old.state.head == before.head and first >= before.window.first_turn:
-            entries = old.entries
-        # A run that waited in the queue was read without its tools and context.
-        is_new = any(isinstance(it, RunAccepted) and it.run_id == after.turn.run_id for it in new)
-        if not (is_new or after.turn.run_id == before.latest_run_id):
-            entries = None
-        if entries is not None:
-            entries = [entry for entry in (*entries, *new) if entry.turn >= first]
-        self._threads[thread.key] = _Remembered(after, entries)
+        turns: dict[int, LoggedTurn] | None = {} if before.head == 0 else None
+        if old and old.state.head == before.head:
+            turns = old.turns
+        turns = None if turns is None else _extended(turns, before, new, after)
+        if after.turn and not after.turn.waiting:
+            self._running[thread.key] = _Remembered(after, turns)
+        # A single turn is read as quickly as it is kept, and many threads never have a second.
+        elif turns and len(turns) > 1 and not thread.is_hidden:
+            if (size := sum(turn.size for turn in turns.values())) > _RESTING_BYTES // 10:
+                return
+            self._resting[thread.key] = _Remembered(after, turns, size)
+            self._resting_bytes += size
+        else:
+            return
         self._expiry.renew(thread.key)
-        if len(self._threads) > _THREADS:
-            self._expiry.drop(next(iter(self._threads)))
+        if len(self._running) > _RUNNING_THREADS:
+            self._expiry.drop(next(iter(self._running)))
+        while self._resting_bytes > _RESTING_BYTES:
+            self._expiry.drop(next(iter(self._resting)))
 
-    async def window(self, thread: Thread, state: State) -> list[Entry]:
-        """The entries up to the state's head, of the turns that its prompt may hold."""
-        known = self._threads.get(thread.key)
+    async def window(self, thread: Thread, state: State) -> list[LoggedTurn]:
+        """The turns that its prompt may hold, as they were at the state's head."""
+        known = self._running.get(thread.key)
         known = known if known and known.state.head == state.head else None
-        entries = known.entries if known else None
-        if entries is None:
+        turns = known.turns if known else None
+        if turns is None:
             read = await self._log.turns(thread, state.window.first_turn, state.turns, state.current.run_id)
-            entries = [entry for entry in read if entry.seq <= state.head]
+            turns = {turn.number: turn for turn in by_turn(it for it in read if it.seq <= state.head)}
             if known:
-                known.entries = entries
+                known.turns = turns
         current = state.current.number
-        return sorted((entry for entry in entries if entry.turn <= current), key=lambda e: (e.turn, e.seq))
+        return [turns[number] for number in sorted(turns) if number <= current]
+
+    def _find(self, thread: Thread) -> _Remembered | None:
+        return self._running.get(thread.key) or self._resting.get(thread.key)
+
+    def _remove(self, key: str) -> None:
+        self._resting_bytes -= (self._running.pop(key, None) or self._resting.pop(key)).size
+
+
+def _extended(
+    turns: dict[int, LoggedTurn], before: State, new: list[Entry], after: State
+) -> dict[int, LoggedTurn] | None:
+    """None if they would now lack something."""
+    first, run_id = after.window.first_turn, after.latest_run_id
+    is_new = any(isinstance(it, RunAccepted) and it.run_id == run_id for it in new)
+    # A run that waited in the queue was read without its tools and context.
+    if first < before.window.first_turn or not (is_new or run_id == before.latest_run_id):
+        return None
+    turns = {number: turn for number, turn in turns.items() if number >= first}
+    for number in {entry.turn for entry in new if entry.turn >= first}:
+        added = [entry for entry in new if entry.turn == number]
+        turn = turns[number].extended(added) if number in turns else LoggedTurn(added)
+        turns[number] = turn if after.turn else LoggedTurn(map(_without_app_data, turn.entries))
+    return turns
+
+
+def _without_app_data(entry: Entry) -> Entry:
+    """A client sends them with every run, and no later run's prompt needs them."""
+    return replace(entry, tools=(), context=None) if isinstance(entry, RunAccepted) else entry

@@ -28,14 +28,13 @@ from sureloop_platform.db.tables import approvals
 from sureloop_platform.ports import Ports
 from sureloop_platform.settings import Settings
 from sureloop_platform.thread.entries import AttemptStarted
-from sureloop_platform.thread.state import State
+from sureloop_platform.thread.state import EMPTY, State
 from sureloop_platform.thread.store import StoredThread
 from sureloop_platform.thread.waits import due_at
 from sureloop_platform.users.accounts import Accounts, Admission
 
 logger = logging.getLogger(__name__)
 
-_EMPTY = State()
 _HAS_DEADLINE = StartRun | OpenRun | DecideApproval | WriteAsStaff
 
 
@@ -62,17 +61,21 @@ class Worker:
             guess = self._likely_state(thread, arrival)
             if guess and await self._try(thread, StoredThread(guess, None, 0), arrival, guessed=True):
                 return
-            self._cache.forget(thread)
-            while not await self._try(thread, await self._ports.log.head(thread), arrival):
+            while not await self._try(thread, await self._read(thread), arrival):
                 admission = _admission(arrival)
                 if admission and not await Accounts(self._ports.database).still_admits(admission):
                     return
+
+    async def _read(self, thread: Thread) -> StoredThread:
+        head = await self._ports.log.head(thread)
+        self._cache.keep_only_if(thread, head.state)
+        return head
 
     def _likely_state(self, thread: Thread, arrival: Arrival) -> State | None:
         """Spares a read. Due times are not cached, so a tick or another worker's lease needs the row."""
         state = self._cache.state_of(thread)
         if isinstance(arrival, StartRun):
-            return _EMPTY if arrival.seen_head == 0 and state is None else None
+            return EMPTY if arrival.seen_head == 0 and state is None else None
         if state and state.turn and not isinstance(arrival, Tick):
             return state if state.turn.attempt is None or self.attempts.holds(state) else None
         return None

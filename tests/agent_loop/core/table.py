@@ -13,6 +13,7 @@ from sureloop_agent_loop.core.decide import decide
 from sureloop_agent_loop.core.inputs import ModelAnswered, ModelFailed, Proposal, Requested, Tick, World
 from sureloop_agent_loop.core.owed import owed
 from sureloop_agent_loop.core.prompt.building import build_prompt
+from sureloop_agent_loop.core.prompt.turns import LoggedTurn, by_turn, conversation_of
 from sureloop_agent_loop.core.prompt.window import oldest_turn_to_restore
 from sureloop_platform.agents.spec import Agent
 from sureloop_platform.thread import entries as e
@@ -58,6 +59,7 @@ class Table:
         self.log = []
         self.model_takes = None
         self.notes = {}
+        self._remembered = {}
 
     def change(self, **world):
         self.world = replace(self.world, **world)
@@ -100,7 +102,7 @@ class Table:
             )
             prompt = build_prompt(
                 self.state,
-                entries,
+                self._as_remembered(by_turn(entries)),
                 self.agent,
                 self.world.toolsets,
                 self.model_takes,
@@ -112,6 +114,19 @@ class Table:
         check_request({"model": "m", "messages": prompt.messages, "tools": prompt.tools or None})
         assert ("tool", "user") not in pairwise(message["role"] for message in prompt.messages)
         return prompt
+
+    def _as_remembered(self, turns):
+        """As a worker has them, extended since its last prompt. That must make no difference."""
+        kept = []
+        for turn in turns:
+            old = self._remembered.get(turn.number)
+            if old and turn.entries[: len(old.entries)] == old.entries:
+                turn = old.extended(new) if (new := turn.entries[len(old.entries) :]) else old
+            kept.append(turn)
+        self._remembered = {turn.number: turn for turn in kept}
+        made_for, anew = (self.agent, self.state.turn.attempt.model), [LoggedTurn(it.entries) for it in turns]
+        assert conversation_of(kept, *made_for) == conversation_of(anew, *made_for)
+        return kept
 
     def reply(self, text="", *calls, **fields):
         """A call is a name, or a name and its arguments."""

@@ -78,7 +78,7 @@ async def chat_on(url, replies, **settings):
         yield chat
 
 
-async def test_a_plain_turn_costs_six_reads_two_commits_and_two_events(empty_url, monkeypatch):
+async def test_a_plain_turn_costs_five_reads_two_commits_and_two_events(empty_url, monkeypatch):
     async with chat_on(empty_url, 1 + TURNS) as chat:
         work, turns = count_work(monkeypatch), []
         for _ in range(TURNS):
@@ -89,8 +89,8 @@ async def test_a_plain_turn_costs_six_reads_two_commits_and_two_events(empty_url
             turns.append(work.copy())
     # Sweeps and polls fall into some turns, and only ever add.
     least = reduce(and_, turns)
-    # The gateway reads the account, the head and known ids. The loop reads the last two and the window.
-    assert least == {"reads": 6, "commits": 2, "events": 2}
+    # The gateway reads the account, the head and known ids. The loop reads the last two.
+    assert least == {"reads": 5, "commits": 2, "events": 2}
 
 
 async def test_usage_and_quotas_add_no_commit(empty_url, monkeypatch):

@@ -9,6 +9,7 @@ from sureloop.tools.runner.ledger import Ledger
 from sureloop_agent_loop import approval_rows, records
 from sureloop_agent_loop.core import approvals, decide, hooks, pending
 from sureloop_agent_loop.core.guards import taint
+from sureloop_agent_loop.core.prompt import turns
 from sureloop_agent_loop.effects import attempts
 from sureloop_agent_loop.privacy.runners import Runners
 from sureloop_gateway.inbox import Inbox
@@ -63,6 +64,11 @@ def break_taint(setattr_):
 def break_edits(setattr_):
     """An edit forgets the effects of the turns that it replaces."""
     setattr_(branches, "effects_in", lambda _: ())
+
+
+def break_windows(setattr_):
+    """A worker extends its last prompt, whatever has been logged since."""
+    setattr_(turns, "_ONLY_ADD", object)
 
 
 def break_second_look(setattr_):
@@ -227,4 +233,5 @@ BREAKAGES = {
     "edits": break_edits,
     "second look": break_second_look,
     **team_breakages.BREAKAGES,
+    "windows": break_windows,
 }

@@ -8,7 +8,13 @@ import pytest
 from sureloop.protocol.values import Outcome
 from sureloop.testing import Hold, Reply
 from sureloop_cli.servers import ServerUnavailable
-from sureloop_platform.thread.entries import AttemptFailed, AttemptStarted, CallFinished, StopDecided, ThreadDeleted
+from sureloop_platform.thread.entries import (
+    AttemptFailed,
+    AttemptStarted,
+    CallFinished,
+    StopDecided,
+    ThreadDeleted,
+)
 from sureloop_platform.thread.values import Stop
 from tests.harness.needs import unobtainable
 from tests.harness.waiting import until

@@ -144,6 +144,7 @@ CASES = {
         "",
         "wrong_handovers: was handed off, user lacks",
     ),
+    "windows": ("pay", "", "broken_threads: misremembered"),
     "staff": ("hand_to_staff", "", "wrong_handovers: model was called, stored 2 times"),
 }
 # And by bug: what else it needs.

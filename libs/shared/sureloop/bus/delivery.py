@@ -68,7 +68,7 @@ class Delivery(Generic[E]):
             return f"Unreadable at {'.'.join(map(str, error['loc'])) or 'the top'}: {error['msg']}"
         name = self.topic_name
         with (
-            about(*(getattr(event, field, None) for field in ("thread", "run_id", "traceparent"))),
+            about(*map(vars(event).get, ("thread", "run_id", "traceparent"))),
             tracing.span(f"process {name}", SpanKind.CONSUMER, self._bus.attributes(name, "process")),
         ):
             return await self._keep_trying(event)

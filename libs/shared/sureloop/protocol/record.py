@@ -18,8 +18,9 @@ else:
 
     def replace(record, /, **changes):
         """As `model_copy`, in a quarter of its time. The fold makes dozens of copies for each run."""
-        copy = object.__new__(type(record))
-        fields_set = record.model_fields_set | changes.keys()
-        state = {"__dict__": record.__dict__ | changes, "__pydantic_fields_set__": fields_set}
-        copy.__setstate__(state | {"__pydantic_extra__": None, "__pydantic_private__": None})
+        copy, put = object.__new__(type(record)), object.__setattr__
+        put(copy, "__dict__", record.__dict__ | changes)
+        put(copy, "__pydantic_fields_set__", record.__pydantic_fields_set__ | changes.keys())
+        put(copy, "__pydantic_extra__", None)
+        put(copy, "__pydantic_private__", None)
         return copy

@@ -1,7 +1,7 @@
 """Which of the catalog's tools an agent's patterns name."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from sureloop.protocol.values import ToolSpec
 from sureloop_platform.agents.own_tools import (
@@ -16,8 +16,7 @@ from sureloop_platform.agents.spec import Agent
 Toolsets = Mapping[str, tuple[ToolSpec, ...]]
 
 
-@dataclass(frozen=True)
-class ServerTool:
+class ServerTool(NamedTuple):
     toolset: str
     spec: ToolSpec
 
@@ -27,14 +26,21 @@ def matching(patterns: Iterable[str], toolsets: Toolsets) -> dict[str, list[Serv
     wanted = set(patterns)
     found: dict[str, list[ServerTool]] = {}
     for toolset in sorted(toolsets):
-        for spec in toolsets[toolset]:
-            if not wanted.isdisjoint((f"{toolset}.*", f"{toolset}.{spec.name}", spec.name)):
-                found.setdefault(spec.name, []).append(ServerTool(toolset, spec))
+        for spec in _named(wanted, toolset, toolsets[toolset]):
+            found.setdefault(spec.name, []).append(ServerTool(toolset, spec))
     for spec in OWN_TOOLS:
         own = OWN_TOOLSET_OF[spec.name]
         if own not in toolsets and not wanted.isdisjoint((f"{own}.*", f"{own}.{spec.name}")):
             found.setdefault(spec.name, []).append(ServerTool(PLATFORM, spec))
     return found
+
+
+def _named(patterns: set[str], toolset: str, specs: tuple[ToolSpec, ...]) -> Iterable[ToolSpec]:
+    """A toolset may have thousands of tools, and must cost nothing to an agent that names none of them."""
+    if f"{toolset}.*" in patterns:
+        return specs
+    names = {name for it in patterns if "." not in (name := it.removeprefix(f"{toolset}."))}
+    return [spec for spec in specs if spec.name in names] if names else ()
 
 
 def tools_of_stage(agent: Agent, stage: int, toolsets: Toolsets) -> dict[str, list[ServerTool]]:

@@ -6,7 +6,7 @@ polls the shards in turn.
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -28,7 +28,7 @@ from sureloop_platform.live.port import (
     finished_attempts,
 )
 from sureloop_platform.live.redis_layout import NAMED, Layout, read_layout, url_at
-from sureloop_platform.live.redis_node import Node
+from sureloop_platform.live.redis_node import Command, Node
 
 T = TypeVar("T")
 
@@ -147,7 +147,7 @@ class RedisLive(Live):
         await self._first_survey()
         while node.outbox:
             batch = [node.outbox.popleft() for _ in range(min(len(node.outbox), 1000))]
-            await node.attempt(partial(_write, batch))
+            await node.attempt(partial(node.write, [it for sent in batch for it in _commands(*sent)]))
 
     async def _try(self, name: str, action: Callable[[Redis, str], Awaitable[T]]) -> T | None:
         await self._first_survey()
@@ -211,19 +211,19 @@ class RedisLive(Live):
             self.publish(thread_key, item)
 
 
-async def _write(batch: list[tuple[str, Item]], redis: Redis) -> None:
-    pipeline = redis.pipeline(transaction=False)
-    for thread_key, item in batch:
-        body = item.model_dump_json()
-        if isinstance(item, Appended):
-            for attempt_id in finished_attempts(item):
-                pipeline.unlink(_stream(thread_key, attempt_id))
-        elif isinstance(item, Delta):
-            stream = _stream(thread_key, item.attempt_id)
-            pipeline.xadd(stream, {"delta": body})
-            pipeline.expire(stream, DELTA_SECONDS)
-        pipeline.spublish(_channel(thread_key), body)
-    await pipeline.execute()
+def _commands(thread_key: str, item: Item) -> Iterator[Command]:
+    body = item.model_dump_json()
+    if isinstance(item, Delta):
+        stream = _stream(thread_key, item.attempt_id)
+        if item.offset:
+            # Without its start nobody could replay it, and it would have no expiry.
+            yield "XADD", stream, "NOMKSTREAM", "*", "delta", body
+        else:
+            yield "XADD", stream, "*", "delta", body
+            yield "EXPIRE", stream, DELTA_SECONDS
+    elif isinstance(item, Appended):
+        yield from (("UNLINK", _stream(thread_key, id_)) for id_ in finished_attempts(item))
+    yield "SPUBLISH", _channel(thread_key), body
 
 
 # The braces put a thread's channel and streams in the slot of its key.

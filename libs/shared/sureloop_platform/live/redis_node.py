@@ -4,13 +4,14 @@ import asyncio
 import secrets
 import time
 from collections import deque
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
+from hiredis import pack_command
 from redis.asyncio import BlockingConnectionPool, Redis
-from redis.exceptions import AskError, RedisError, TryAgainError
+from redis.exceptions import AskError, RedisError, ResponseError, TryAgainError
 
 from sureloop.runtime.tasks import Tasks
 from sureloop.runtime.tls import read_authorities
@@ -18,6 +19,7 @@ from sureloop_platform.live.port import Item
 from sureloop_platform.live.redis_subscription import Subscription
 
 T = TypeVar("T")
+Command = tuple[str | int, ...]
 
 PATIENCE_SECONDS = 1.0
 # How many checks in a row may go unheard before the subscription is made again.
@@ -46,6 +48,8 @@ class Node:
         self.failure: Exception | None = None
         self.down_until = 0.0
         self._doubt = doubt
+        # Out of the pool from a write until the next check, since taking it costs more than a write.
+        self._writer: Any = None
         self._echo = ""
         self._name = secrets.token_hex(8)
 
@@ -66,8 +70,29 @@ class Node:
         self._doubt()
         return None
 
+    async def write(self, commands: Sequence[Command], redis: Redis) -> None:
+        """For `attempt`. It does what the client's pipeline would, in under half of the time."""
+        packed, refusals = b"".join(map(pack_command, commands)), []  # type: ignore[arg-type]
+        pool: Any = redis.connection_pool
+        connection, self._writer = self._writer or await pool.get_connection(), None
+        try:
+            await connection.send_packed_command(packed, check_health=False)
+            for _ in commands:
+                try:
+                    await connection.read_response()
+                except ResponseError as refusal:
+                    refusals.append(refusal)
+        except BaseException:
+            # The client has closed it.
+            await pool.release(connection)
+            raise
+        self._writer = connection
+        if refusals:
+            raise refusals[0]
+
     async def find_fault(self, tag: str) -> Exception | str | None:
         """Write a key, and publish on a channel of our own, which shows that the subscription still hears."""
+        await self._release_writer()
         subscription, echo = self.subscription, f"sureloop:echo:{tag}:{self._name}"
         if echo != self._echo and subscription.is_started:
             self._stop_echo()
@@ -103,6 +128,12 @@ class Node:
             self.subscription.remove(self._echo)
             self._echo = ""
 
+    async def _release_writer(self) -> None:
+        if connection := self._writer:
+            self._writer = None
+            await self.redis.connection_pool.release(connection)
+
     async def _close_idle(self) -> None:
+        await self._release_writer()
         with suppress(RedisError, OSError):
             await self.redis.connection_pool.disconnect(inuse_connections=False)

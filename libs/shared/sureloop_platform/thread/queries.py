@@ -73,6 +73,7 @@ def _append_at_once(tables: tuple[Table, ...]) -> ClauseElement:
     return statement
 
 
+@cache
 def array_name(table: Table, column: Column[Any]) -> str:
     return f"all_{table.name}_{column.name}"
 

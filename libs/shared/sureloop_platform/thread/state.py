@@ -469,3 +469,7 @@ class State(Record):
     def latest_run_id(self) -> str | None:
         latest = self.turn or self.last
         return latest.run_id if latest else None
+
+
+# Of a thread that has no log.
+EMPTY = State()

@@ -45,7 +45,7 @@ from sureloop_platform.thread.entries import (
 )
 from sureloop_platform.thread.fold import fold
 from sureloop_platform.thread.formats import read_entry, read_state, rebuilt_state
-from sureloop_platform.thread.state import State, Status
+from sureloop_platform.thread.state import EMPTY, State, Status
 from sureloop_platform.thread.waits import OnApprover, OnUser, waits
 from sureloop_platform.users.accounts import Admission
 from sureloop_platform.users.ids import account_key
@@ -225,7 +225,7 @@ class ThreadLog:
     async def head(self, thread: Thread) -> StoredThread:
         """Raises `Unreadable` for a thread that this release must leave alone."""
         [(stored, seq, due_at, now)] = await self._database.fetch(queries.HEAD, key=thread.key)
-        state = read_state(stored or "") if seq else State()
+        state = read_state(stored or "") if seq else EMPTY
         if state is None or state.head != seq:
             state = await self._rebuild(thread, seq)
         return StoredThread(state, due_at, now)

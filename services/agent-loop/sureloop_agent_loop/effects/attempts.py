@@ -14,6 +14,7 @@ from sureloop.runtime.tasks import Tasks
 from sureloop_agent_loop.core.inputs import Barred, ModelAnswered, ModelFailed, PartialReply, Tick
 from sureloop_agent_loop.core.prompt.building import Prompt, build_prompt
 from sureloop_agent_loop.core.prompt.tokens import estimate_tokens
+from sureloop_agent_loop.core.prompt.turns import by_turn
 from sureloop_agent_loop.core.prompt.window import oldest_turn_to_restore
 from sureloop_agent_loop.core.vision import model_chain
 from sureloop_agent_loop.effects.documents import Documents
@@ -81,11 +82,11 @@ class Attempts:
         return _attempt_id(state) in self._claimed
 
     def start(self, thread: Thread, state: State, agent: Agent) -> None:
-        turn = state.current
+        turn, key = state.current, thread.key
         assert turn.attempt is not None
 
         def show(delta: Delta) -> None:
-            self._ports.live.publish(thread.key, delta)
+            self._ports.live.publish(key, delta)
             if delta.offset == 0 and delta.part == "text" and not turn.has_spoken:
                 metrics.FIRST_TOKEN_SECONDS.labels(turn.agent).observe(clock.now() - accepted_at(turn))
 
@@ -182,9 +183,9 @@ class Attempts:
         )
 
     async def _prompt(self, thread: Thread, state: State, agent: Agent) -> Prompt:
-        turn, entries = state.current, await self._cache.window(thread, state)
+        turn, turns = state.current, await self._cache.window(thread, state)
         assert turn.attempt is not None
-        if not entries:
+        if not turns or turns[-1].number != turn.number:
             raise _Erased
         model_takes = self._providers.context_tokens(turn.attempt.model, choice_for(turn, agent))
         summary, toolsets = await latest_summary(self._ports.log, thread, state), self._ports.catalog.toolsets
@@ -197,14 +198,13 @@ class Attempts:
             model_takes=model_takes,
             summary=summary,
         )
-        prompt = build(state, entries)
+        prompt = build(state, turns)
         if not prompt.wants_older_turns:
             return prompt
         older = await self._ports.log.turns(
             thread, oldest_turn_to_restore(state.window), state.window.first_turn - 1
         )
-        older = [entry for entry in older if entry.seq <= state.head]
-        return build(state, [*older, *entries])
+        return build(state, by_turn(entry for entry in older if entry.seq <= state.head) + turns)
 
     async def _ask_model(
         self, thread: Thread, request: ModelRequest, agent: Agent, prompt: Prompt, streamed: StreamedReply

@@ -6,6 +6,7 @@ from contextlib import aclosing
 from dataclasses import replace
 from typing import Any, Literal
 
+from sureloop_agent_loop.models.declarations import KeptDeclarations
 from sureloop_agent_loop.models.direct_adapter import DirectAdapter
 from sureloop_agent_loop.models.endpoints import own_format, speaks_openai
 from sureloop_agent_loop.models.litellm_adapter import LitellmAdapter
@@ -27,6 +28,7 @@ class RoutedModel:
         self._adapter = adapter
         self._direct = DirectAdapter()
         self._litellm = LitellmAdapter()
+        self._declarations = KeptDeclarations()
         # By address and model.
         self._learned: dict[tuple[str | None, str], Traits] = {}
 
@@ -34,7 +36,7 @@ class RoutedModel:
         """A request is sent again only if its refusal says what to change. Retries belong to the loop."""
         traits = self._learned.get((request.base_url, request.model)) or traits_of(request.model)
         for lessons_left in range(_MOST_LESSONS, -1, -1):
-            sendable, aliases = shaped(request, traits)
+            sendable, aliases = shaped(request, traits, self._declarations)
             started = False
             try:
                 async with aclosing(self._send(sendable)) as chunks:

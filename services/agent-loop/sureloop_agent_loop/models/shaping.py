@@ -1,14 +1,14 @@
 """Turns the loop's request into one that this model accepts, as its traits say."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import partial
 
 from sureloop_agent_loop.core.builtins.read_file import READ_FILE
 from sureloop_agent_loop.core.builtins.read_result import READ_RESULT
+from sureloop_agent_loop.models.declarations import Declared, declared
 from sureloop_agent_loop.models.history import shaped_history
 from sureloop_agent_loop.models.names import Aliases
 from sureloop_agent_loop.models.port import Json, ModelRequest
-from sureloop_agent_loop.models.schemas import Copies, acceptable_schema
 from sureloop_agent_loop.models.traits import Traits
 
 _SET_BY_ADAPTERS = ("model", "messages", "tools", "stream", "stream_options")
@@ -17,24 +17,23 @@ _FOR_READING = (READ_RESULT.name, READ_FILE.name)
 _SAMPLERS = ("temperature", "top_p", "top_k")
 
 
-def shaped(request: ModelRequest, traits: Traits) -> tuple[ModelRequest, Aliases]:
+def shaped(
+    request: ModelRequest, traits: Traits, declare: Callable[[Sequence[Json], Traits], Declared] = declared
+) -> tuple[ModelRequest, Aliases]:
     """The aliases turn the reply's calls back into those that the loop knows."""
     if traits.responses_if_reasoning and _reasons(dict(request.parameters), traits):
         traits = replace(traits, wire="responses")
     if not traits.takes_tools and all(tool["function"]["name"] in _FOR_READING for tool in request.tools):
         # A chat without tools must not fail over a long message. An agent's own tools are never dropped.
         request = replace(request, tools=())
-    functions = [tool["function"] for tool in request.tools]
-    acceptable = partial(acceptable_schema, level=traits.schemas, copies=Copies())
-    functions = [f | {"parameters": acceptable(f["parameters"])} for f in functions]
-    aliases = Aliases(functions, traits)
+    tools, aliases = declare(request.tools, traits)
     messages = shaped_history(request.messages, traits, aliases)
     name = request.model
     return replace(
         request,
         model=f"{traits.prefix}/{name.partition('/')[2]}" if traits.prefix else name,
         messages=messages,
-        tools=[{"type": "function", "function": aliases.declared(function)} for function in functions],
+        tools=tools,
         parameters=_parameters(request, messages, traits),
         traits=traits,
     ), aliases

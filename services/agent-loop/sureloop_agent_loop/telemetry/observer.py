@@ -48,7 +48,7 @@ class Observer:
                     self._count_usage(entry.usage)
             elif isinstance(entry, e.ResultCameLate):
                 metrics.RECOVERIES.labels("late_result").inc()
-            elif (pending := state.pending_call(getattr(entry, "call_id", ""))) and not isinstance(
+            elif (pending := state.pending_call(vars(entry).get("call_id", ""))) and not isinstance(
                 entry, e.CallFinished
             ):
                 _take_pending(thread, pending, entry)

@@ -11,6 +11,7 @@ from sureloop.tools.listed import ListedToolset
 from sureloop_agent_loop.core.decide import decide
 from sureloop_agent_loop.core.inputs import ChildSeen, Input, ParentSeen, Tick, World
 from sureloop_agent_loop.core.prompt.building import Prompt, build_prompt
+from sureloop_agent_loop.core.prompt.turns import by_turn
 from sureloop_agent_loop.core.prompt.window import oldest_turn_to_restore
 from sureloop_agent_loop.core.summaries import in_turn
 from sureloop_agent_loop.records import claims_of
@@ -160,7 +161,7 @@ class Played:
         for first in (state.window.first_turn, oldest_turn_to_restore(state.window)):
             entries = in_order([it for it in self.log if first <= it.turn <= state.current.number])
             summary = in_turn(self.log, state.summarised)
-            prompt = build_prompt(state, entries, self.agent, toolsets, model_takes, summary, notes)
+            prompt = build_prompt(state, by_turn(entries), self.agent, toolsets, model_takes, summary, notes)
             if not prompt.wants_older_turns:
                 break
         return prompt

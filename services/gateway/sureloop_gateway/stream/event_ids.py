@@ -2,14 +2,13 @@
 
 import re
 from dataclasses import dataclass
-from enum import IntEnum
 from typing import NamedTuple, Self
 
 _FORM = re.compile(r"([1-9]\d{0,8})\.(\d{1,2})\.(\d{1,9})(?:r(\d{1,9}))?(d?)")
 
 
-class Part(IntEnum):
-    """The order of the events that one entry can give."""
+class Part:
+    """The order of the events that one entry can give. Not an enum, whose members are slow to look up."""
 
     ATTACHED = 0
     STEP = 1
@@ -41,7 +40,7 @@ class EventId:
     def __str__(self) -> str:
         seq, part, offset = self.position
         reasoned = "" if self.reasoned is None else f"r{self.reasoned}"
-        return f"{seq}.{part:d}.{offset}{reasoned}{'d' if self.drifted else ''}"
+        return f"{seq}.{part}.{offset}{reasoned}{'d' if self.drifted else ''}"
 
     @classmethod
     def parse(cls, text: str) -> Self | None:

@@ -237,7 +237,7 @@ class Projection:
             ends = ag.ReasoningMessageEndEvent(message_id=id_), ag.ReasoningEndEvent(message_id=id_)
             yield from self.at(Position(seq, Part.REASONING_END), *ends)
 
-    def _unsent(self, seq: int, part: Part, text: str, offset: int) -> str:
+    def _unsent(self, seq: int, part: int, text: str, offset: int) -> str:
         if self.cursor[:2] > (seq, part):
             return ""
         sent = self.cursor.offset if self.cursor[:2] == (seq, part) else 0

@@ -18,6 +18,10 @@ from sureloop_platform.http.requests import disconnection
 UNBUFFERED = {"Cache-Control": "no-cache, no-transform", "X-Accel-Buffering": "no"}
 _FRAMES_AHEAD = 16
 _OF_A_WORD = {"message_id", "delta"}
+_WORD_TYPES: dict[type[ag.BaseEvent], str] = {
+    ag.TextMessageContentEvent: "TEXT_MESSAGE_CONTENT",
+    ag.ReasoningMessageContentEvent: "REASONING_MESSAGE_CONTENT",
+}
 
 
 class EventStream(Response):
@@ -102,7 +106,7 @@ class EventStream(Response):
 
 
 def _is_word(event: ag.BaseEvent) -> bool:
-    return event.model_fields_set == _OF_A_WORD
+    return type(event) in _WORD_TYPES and event.__pydantic_fields_set__ == _OF_A_WORD
 
 
 def _framed(item: Streamed) -> bytes:
@@ -112,7 +116,7 @@ def _framed(item: Streamed) -> bytes:
     if _is_word(event):
         # The same, without the serialiser that AG-UI's models run in Python.
         fields = event.__dict__
-        word = {"type": fields["type"], "messageId": fields["message_id"], "delta": fields["delta"]}
+        word = {"type": _WORD_TYPES[type(event)], "messageId": fields["message_id"], "delta": fields["delta"]}
         text = to_json(word).decode()
     else:
         text = event.model_dump_json(by_alias=True, exclude_none=True)

@@ -26,6 +26,7 @@ from sureloop.tools.runner import calls as runner
 from sureloop.tools.runner import ledger
 from sureloop_agent_loop import sweeper
 from sureloop_agent_loop.service import serve_loop
+from sureloop_agent_loop.thread_cache import ThreadCache
 from sureloop_gateway import service as gateway
 from sureloop_platform.catalog.toolsets import Catalog
 from sureloop_platform.db import tables
@@ -65,6 +66,7 @@ from tests.system.proof.simulation.others import Farm, Receiver, Shop
 from tests.system.proof.simulation.owners import Owners
 from tests.system.proof.simulation.ports import SimulatedDatabase, Store, UnreliableBus, UnreliableLive
 from tests.system.proof.simulation.users import User
+from tests.system.proof.simulation.windows import checked_window
 
 SETTINGS = Settings(
     model="simulated",
@@ -154,6 +156,7 @@ class Simulator:
                 (storage, "serve_app", world.storages.serve_app),
                 (storage_client, "Peer", lambda *_, **__: SimulatedPeer(world.storages)),
                 (runner, "upgrade_toolset", mock.AsyncMock()),
+                (ThreadCache, "window", world.checked_window),
                 # Only to spend fewer real milliseconds on waiting.
                 (sweeper, "_SWEEP_SECONDS", 1),
                 (rows, "WRITE_SECONDS", SETTINGS.upload_seconds),
@@ -180,6 +183,7 @@ class _World:
         self.gateways, self.storages = Replicas(self.faults), Replicas(self.faults)
         self._witnessed = Witnessed(acting_tools=set(ACTING_TOOLS), outside_tools=set(OUTSIDE_TOOLS))
         self._witnessed.agents = AGENTS
+        self.checked_window = checked_window(platform.reader, AGENTS, self._witnessed.broken)
         self._planned = (*scene.tools, *chance.choice(scene.teams))
         self._witnessed.people = {person.id: person for person in (*PEOPLE, *office.STAFF)}
         if quota := chance.choice(scene.quotas):

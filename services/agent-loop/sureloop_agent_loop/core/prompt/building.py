@@ -22,7 +22,6 @@ from sureloop_agent_loop.core.prompt.conversation import (
     Piece,
     app_data,
     context_of,
-    pieces_of,
     text_id,
     texts_by_writer,
 )
@@ -30,11 +29,12 @@ from sureloop_agent_loop.core.prompt.files import with_files, with_newest_images
 from sureloop_agent_loop.core.prompt.offer import Offer, size_of_tools
 from sureloop_agent_loop.core.prompt.summary import in_prompt
 from sureloop_agent_loop.core.prompt.tokens import estimate_tokens
+from sureloop_agent_loop.core.prompt.turns import LoggedTurn, conversation_of
 from sureloop_agent_loop.core.prompt.window import SHORTEST, Fit
 from sureloop_agent_loop.core.toolbox import Toolbox
 from sureloop_platform.agents.spec import Agent, Stage
 from sureloop_platform.agents.tool_matching import Toolsets
-from sureloop_platform.thread.entries import Entry, RunAccepted, SummaryWritten
+from sureloop_platform.thread.entries import RunAccepted, SummaryWritten
 from sureloop_platform.thread.state import State, Turn
 from sureloop_platform.thread.values import Window
 
@@ -74,14 +74,14 @@ class Prompt:
 
 def build_prompt(
     state: State,
-    entries: Sequence[Entry],
+    turns: Sequence[LoggedTurn],
     agent: Agent,
     toolsets: Toolsets,
     model_takes: int | None = None,
     summary: SummaryWritten | None = None,
     notes: Mapping[str, str] | None = None,
 ) -> Prompt:
-    """`entries` are those of the turns in the window, and perhaps some before it, up to the current one."""
+    """`turns` are those in the window, and perhaps some before it, up to the current one."""
     turn = state.current
     assert turn.attempt is not None
     model, wanted = turn.attempt.model, agent.limits.context_tokens
@@ -89,13 +89,14 @@ def build_prompt(
     hard_limits = [limit for limit in (model_takes, window.caps.get(model)) if limit]
     budget = min([wanted, *hard_limits])
 
-    run = next(e for e in reversed(entries) if isinstance(e, RunAccepted) and e.turn == turn.number)
+    run = turns[-1].runs[-1]
+    assert run.turn == turn.number
     toolbox = Toolbox(agent, state, toolsets, run.tools)
     offer = Offer(toolbox, agent.tool_search, state.found_tools, budget)
     readable = READ_RESULT.name in toolbox.built_in
     instructions, data = _instructions(agent, turn, toolbox), Passage(text_id(run), "words", app_data(run))
     # Bounded, or one request's data would leave no room for the conversation.
-    given = {"the user's app": data} | context_of(entries, run)
+    given = {"the user's app": data} | context_of(turns[-1].entries)
     data_limit = max(SHORTEST, budget // 4 // len(given))
     context = "".join(
         f"[Data from {source}: {passage.within(data_limit, readable=readable)}]\n"
@@ -105,7 +106,7 @@ def build_prompt(
     context = _kept_notes(notes or {}, budget // 4) + context
     claims = _claims(agent, turn.caller)
     listed = size_of_tools(offer.tools(reads_back=False))
-    earlier = [it for entry in entries if isinstance(entry, RunAccepted) for it in entry.earlier_effects]
+    earlier = [effect for it in turns for effect in it.earlier_effects]
     effects = list({effect.call_id: effect for effect in (*earlier, *state.effects)}.values())
     summary = None if turn.retry.without_history else summary
     can_read = READ_FILE.name in toolbox.built_in
@@ -115,7 +116,7 @@ def build_prompt(
     # However long the instructions and the tools are, the conversation has room if the model does.
     room = min([max(budget - fixed, wanted // 4), *(limit - fixed for limit in hard_limits)])
 
-    pieces = pieces_of(entries, turn.number, agent, model)
+    pieces = conversation_of(turns, agent, model)
     pieces = with_newest_images(pieces, turn.number, agent.limits.images) if turn.attempt.images else pieces
     pieces = with_short_documents(pieces, room // 3) if state.has_documents else pieces
     sources = (

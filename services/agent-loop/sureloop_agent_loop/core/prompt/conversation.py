@@ -13,7 +13,6 @@ from sureloop_agent_loop.core.builtins.load_skill import is_skill
 from sureloop_agent_loop.core.builtins.read_result import READ_RESULT, Passage
 from sureloop_agent_loop.core.guards.addresses import Writer
 from sureloop_platform.agents.spec import Agent
-from sureloop_platform.thread import branches
 from sureloop_platform.thread import entries as e
 from sureloop_platform.thread.team_entries import HandedOff, StaffSaid
 
@@ -73,15 +72,14 @@ class Piece:
         return (self.words, *(passage for step in self.steps for passage in (step.arguments, step.result)))
 
 
-def pieces_of(
-    entries: Sequence[e.Entry], current_turn: int = 0, agent: Agent | None = None, model: str = ""
-) -> list[Piece]:
+def pieces_of(entries: Sequence[e.Entry], agent: Agent | None = None, model: str = "") -> list[Piece]:
+    """Takes the entries that `branches.current` leaves. `agent` is given for the current turn only."""
     pieces: list[Piece] = []
-    for number, group in groupby(branches.current(entries), key=lambda entry: entry.turn):
+    for _, group in groupby(entries, key=lambda entry: entry.turn):
         turn = list(group)
         if any(isinstance(entry, e.TurnEnded) and entry.refused for entry in turn):
             turn = [entry for entry in turn if isinstance(entry, e.Note)]
-        pieces += _turn_pieces(turn, agent if number == current_turn else None, model)
+        pieces += _turn_pieces(turn, agent, model)
     return pieces
 
 
@@ -177,14 +175,12 @@ def _turn_pieces(turn: list[e.Entry], current: Agent | None, model: str) -> Iter
                 pass
 
 
-def context_of(entries: Sequence[e.Entry], run: e.RunAccepted) -> dict[str, Passage]:
+def context_of(turn: Sequence[e.Entry]) -> dict[str, Passage]:
     """By tool: what the agent's `context` tools gave this turn, but for those that the user may not call."""
     return {
         entry.tool: _result(entry.call_id, entry.tool, entry.outcome)
-        for entry in entries
-        if entry.turn == run.turn
-        and isinstance(entry, e.ContextRead)
-        and entry.outcome.error != "not_allowed"
+        for entry in turn
+        if isinstance(entry, e.ContextRead) and entry.outcome.error != "not_allowed"
     }
 
 

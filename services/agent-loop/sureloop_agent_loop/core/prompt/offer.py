@@ -5,6 +5,8 @@ from collections.abc import Iterable, Sequence
 from itertools import accumulate, takewhile
 from typing import Literal
 
+from pydantic_core import to_json
+
 from sureloop.protocol.text import dump_json, shorten
 from sureloop.protocol.values import Outcome
 from sureloop_agent_loop.core.builtins.load_skill import LOAD_SKILL
@@ -126,7 +128,7 @@ def _function(name: str, tool: Tool, **changes: object) -> Json:
 
 
 def _size(function: Json) -> int:
-    return estimate_tokens(dump_json(function))
+    return estimate_tokens(to_json(function).decode())
 
 
 def _spread(names: list[str]) -> list[str]:

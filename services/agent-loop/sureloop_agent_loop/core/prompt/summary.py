@@ -55,7 +55,7 @@ def request_for(
     turns: list[str] = []
     skills, last_turn = list(earlier.skills if earlier else ()), entries[-1].turn
     documents = list(earlier.documents if earlier else ())
-    for number, group in groupby(pieces_of(standing), key=lambda piece: piece.turn):
+    for number, group in groupby(pieces_of(branches.current(standing)), key=lambda piece: piece.turn):
         pieces = list(group)
         transcript = _transcript(pieces, room)
         if (left := left - estimate_tokens(transcript)) < 0 and turns:

@@ -176,6 +176,8 @@ def _has_skill(piece: Piece) -> bool:
 
 def _overhead(piece: Piece) -> int:
     """All of a piece that cannot be shortened."""
+    if not (piece.steps or piece.files or piece.preface or piece.provider_fields):
+        return _MESSAGE_TOKENS
     fields = [piece.provider_fields, *(step.provider_fields for step in piece.steps)]
     fixed = piece.preface + "".join(step.id + step.name for step in piece.steps)
     pixels = sum(width * height for file in piece.images for width, height in picture_sizes(file))
