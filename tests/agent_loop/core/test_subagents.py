@@ -11,6 +11,7 @@ from sureloop_agent_loop.core.inputs import ParentSeen
 from sureloop_platform.thread import branches
 from sureloop_platform.thread import entries as e
 from sureloop_platform.thread import team_entries as t
+from sureloop_platform.thread.fold import fold
 from sureloop_platform.thread.values import Budget, Usage
 from sureloop_platform.thread.waits import OnErasure, waits
 from tests.agent_loop.core.table import THREAD
@@ -466,6 +467,41 @@ def test_a_child_does_not_repeat_a_write_that_is_pending_in_its_parent():
     [child] = root.delegate("helper")
     child.reply("", ("save", {"n": 1}))
     assert child.state.turn.questions[0].question.why == "repeat"
+
+
+def with_a_write_pending_in_a_child():
+    root = lead()
+    root.change(public_url="http://gateway")
+    [child] = root.delegate("helper")
+    child.use("save", Outcome(content="", trusted=True, deferred=Deferral(message="Begun", seconds=60)), n=1)
+    finish(child, "It has begun.")
+    root.reply("It has begun.")
+    return root
+
+
+def fork_of(root):
+    copy = Member(root.world.deployed, THREAD.model_copy(update={"id": "copy"}))
+    forked = e.Forked(seq=root.state.head + 1, turn=1, title="", effects=branches.left_by_fork(root.log, 1))
+    copy.log = [*root.log, forked]
+    copy.state = fold(copy.log)
+    return copy
+
+
+@pytest.mark.parametrize("in_a_fork", [False, True])
+@pytest.mark.parametrize("by_a_child", [False, True])
+@pytest.mark.parametrize(("n", "asked"), [(1, ["repeat"]), (2, [])])
+def test_a_later_turn_asks_before_it_repeats_a_write_that_is_pending_in_a_child(
+    in_a_fork, by_a_child, n, asked
+):
+    root = with_a_write_pending_in_a_child()
+    caller = root = fork_of(root) if in_a_fork else root
+    root.say("Is it done? Do it again.")
+    if by_a_child:
+        [call] = root.reply("", ("helper", {"task": "Try again"}))[0].calls
+        root.talk()
+        caller = root.children[call.id]
+    caller.reply("", ("save", {"n": n}))
+    assert [it.question.why for it in caller.state.turn.questions] == asked
 
 
 def test_a_child_does_not_retry_a_failed_write_that_its_sibling_has_made_since():

@@ -144,7 +144,7 @@ CASES = {
         "",
         "wrong_handovers: was handed off, user lacks",
     ),
-    "windows": ("pay", "", "broken_threads: misremembered"),
+    "windows": ("ask_user", "", "broken_threads: misremembered"),
     "staff": ("hand_to_staff", "", "wrong_handovers: model was called, stored 2 times"),
 }
 # And by bug: what else it needs.
@@ -158,6 +158,7 @@ SCENES = {
     "events": {"causes": ["webhook", "topic"]},
     "budgets": {"agents": ["thrifty"]},
     "words": {"agents": ["steer"]},
+    "windows": {"agents": ["steer"]},
     "webhooks": {"webhook_urls": ["http://receiver"]},
 }
 

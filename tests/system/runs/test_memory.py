@@ -44,6 +44,15 @@ def test_a_note_reaches_the_users_other_threads_until_it_or_its_thread_is_delete
     until(lambda: notes(chat) == [], what="the note to be erased")
 
 
+def test_a_user_who_was_erased_comes_back_to_no_notes(chat, model):
+    model.add(Call("remember", {"text": "Ada is vegan."}), "Noted.", "Hello.")
+    chat.say("About me.")
+    assert len(notes(chat)) == 1
+    until(lambda: chat.request("DELETE", "/v1/me").status_code == 204, what="the user to be erased")
+    chat.other_device(thread="another").say("Hi.")
+    assert (notes(chat), "vegan" in model.requests[-1].last_user_text) == ([], False)
+
+
 def test_outside_content_writes_no_note_unasked_even_when_a_search_finds_it(chat, model):
     model.add("The page is about refunds.")
     chat.say("What is this page?", **OUTSIDE)

@@ -112,6 +112,19 @@ def _untold_in(entries: Sequence[e.Entry]) -> tuple[Effected, ...]:
     )
 
 
+def _untold_of_children(entries: Sequence[e.Entry]) -> Iterator[Effected]:
+    """The same for pending sub-agents: what each has reported, and the calls that were pending in it."""
+    calls = {call.id: call for it in entries if isinstance(it, e.ModelReplied) for call in it.calls}
+    untold = {it.call_id for it in entries if isinstance(it, e.CallDeferred)}
+    untold -= {it.call_id for it in entries if isinstance(it, e.OutcomeTold)}
+    for report in (it for it in entries if isinstance(it, ChildReported) and it.call_id in untold):
+        call = calls[report.call_id]
+        yield from report.effects
+        for key in report.pending_keys:
+            said = gist(call.arguments)
+            yield Effected(call_id=f"{call.id}/{key}", tool=call.name, gist=said, certain=False, key=key)
+
+
 def taken_by_fork(entries: Sequence[e.Entry], through: int) -> list[e.Entry]:
     """Without a summary that a later turn began. It may follow that turn's edit, or cover the copy's last."""
     own = [entry for entry in entries if entry.turn <= through]
@@ -122,7 +135,8 @@ def taken_by_fork(entries: Sequence[e.Entry], through: int) -> list[e.Entry]:
 def left_by_fork(entries: Sequence[e.Entry], through: int) -> tuple[Effected, ...]:
     """What a copy of the turns up to `through` would not know of, and so might do again."""
     later = [entry for entry in entries if entry.turn > through]
-    return _untold_in([entry for entry in entries if entry.turn <= through]) + effects_in(later)
+    copied = [entry for entry in entries if entry.turn <= through]
+    return (*_untold_in(copied), *_untold_of_children(copied), *effects_in(later))
 
 
 def _as_the_model_met_them(turn: list[e.Entry]) -> Iterator[e.Entry]:

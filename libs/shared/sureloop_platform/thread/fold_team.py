@@ -143,6 +143,7 @@ def _reported(child: Delegated, report: t.ChildReported) -> Delegated:
         paused_seq=report.paused_seq,
         effects=(*child.effects, *report.effects),
         pending=report.pending or child.pending,
+        pending_keys=tuple(dict.fromkeys((*child.pending_keys, *report.pending_keys))),
     )
 
 

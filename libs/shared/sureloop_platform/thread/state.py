@@ -442,6 +442,12 @@ class State(Record):
         return pending.call if (pending := self.pending_call(call_id)) else self.open_call(call_id)
 
     @property
+    def pending_keys(self) -> tuple[str, ...]:
+        """The effect keys of its pending calls, and of those in the children that it waits for."""
+        children = [it.call.phase for it in self.pending if isinstance(it.call.phase, Delegated)]
+        return (*(it.key for it in self.pending), *(key for it in children for key in it.pending_keys))
+
+    @property
     def agent_versions(self) -> set[str]:
         """Those that a decision may need."""
         versions = {it.agent_version for it in self.unfinished} | {it.agent_version for it in self.pending}

@@ -33,6 +33,8 @@ class Delegated(Record):
     shown: dict[str, tuple[Subagent, ...]] = {}
     effects: tuple[Effected, ...] = ()
     pending: dict[str, Any] | None = None
+    # Of every call of its that has been pending, since `effects` has them only once it rests.
+    pending_keys: tuple[str, ...] = ()
 
 
 class Handoff(Record):

@@ -61,7 +61,7 @@ def _concern(draft: Draft, spec: ToolSpec, call: OpenCall) -> Why | None:
             return "outcome_unknown"
         key = effect_key(call, spec)
         ahead = (other for other in turn.calls if other.name == call.name and other.position < call.position)
-        is_done = key in turn.effect_keys or key in draft.world.others_effects
+        is_done = key in (*turn.effect_keys, *draft.state.pending_keys, *draft.world.others_effects)
         if is_done or any(effect_key(other, spec) == key for other in ahead):
             return "repeat"
     if call.address:

@@ -83,7 +83,7 @@ def _parent(seen: ParentSeen, turn: Turn, call: OpenCall, child: Delegated) -> P
         depth=above.depth + 1 if above else 1,
         family=above.family if above else family,
         budget=child.budget,
-        effect_keys=(*turn.effect_keys, *(it.key for it in seen.state.pending)),
+        effect_keys=(*turn.effect_keys, *seen.state.pending_keys),
         doubted_tools=turn.doubted_tools,
     )
 
