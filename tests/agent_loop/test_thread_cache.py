@@ -2,7 +2,7 @@
 
 import pytest
 
-from sureloop.protocol.events import DeleteThread
+from sureloop.protocol.events import Decision, DeleteThread
 from sureloop.protocol.record import replace
 from sureloop.protocol.values import FrontendTool, Thread
 from sureloop_agent_loop import thread_cache
@@ -28,7 +28,7 @@ class Cached(Table):
 
     async def chat(self, *texts, **fields):
         for text in texts:
-            self.cache.keep_only_if(self.thread, self.state)
+            self.cache.forget_if_stale(self.thread, self.state)
             self.say(text, **fields)
             window = await self.cache.window(self.thread, self.state)
             self.reply("Yes.")
@@ -60,9 +60,19 @@ async def test_only_the_current_run_keeps_its_clients_tools_and_context():
     ]
 
 
+async def test_a_thread_that_waits_for_approval_keeps_its_window_but_not_its_clients_tools():
+    t, tools = Cached(), (FrontendTool(name="show", description="Show it.", parameters={}),)
+    await t.chat("one", "two")
+    t.say("Pay.", tools=tools)
+    [call] = t.reply("", "pay")[0].calls
+    assert not any(run.tools for turn in t.cache._resting[THREAD.key].turns.values() for run in turn.runs)
+    t.request(decisions=(Decision(call_id=call.id, approved=False),), tools=tools)
+    assert ((await t.cache.window(THREAD, t.state))[-1].runs[-1].tools, t.reads) == (tools, 1)
+
+
 @pytest.mark.parametrize(("characters", "kept"), [(5000, range(5, 20)), (60_000, [0])])
 async def test_threads_at_rest_share_a_budget_and_the_latest_stay(monkeypatch, characters, kept):
-    monkeypatch.setattr(thread_cache, "_RESTING_BYTES", 200_000)
+    monkeypatch.setattr(thread_cache, "_RESTING_BYTES", 1_600_000)
     cache = ThreadCache(None)
     for number in range(30):
         cache._log = t = Cached(cache, Thread(user_id="ada", id=str(number)))

@@ -81,6 +81,27 @@ async def test_every_stream_in_redis_expires_even_if_its_first_word_was_lost(red
         assert all(client.ttl(key) > 0 for key in keys)
 
 
+def test_a_long_reply_renews_its_expiry_now_and_again():
+    words = [Delta(attempt_id="a", part="text", offset=at, text="word...") for at in range(0, 1400, 7)]
+    assert [it.offset for it in words if it.renews_expiry] == [0, 497, 994]
+
+
+async def test_no_word_is_lost_when_redis_closes_the_connection_between_two(own_redis, monkeypatch):
+    monkeypatch.setattr("sureloop_platform.live.redis_node.PATIENCE_SECONDS", 60)
+    live, thread = RedisLive(own_redis.url), unique()
+    with live.follow(thread) as queue, Client.from_url(own_redis.url) as client:
+        await live.listening(thread)
+        live.publish(thread, delta(0))
+        await queue.get()
+        [node] = live._nodes.values()
+        writer = await until(lambda: node._writer)
+        client.client_kill_filter(_type="normal", skipme=True)
+        await until(writer._reader.at_eof)
+        live.publish(thread, delta(1))
+        assert await until(lambda: queue.qsize() and queue.get_nowait()) == delta(1)
+    await live.close()
+
+
 async def test_a_slow_reader_keeps_only_the_newest_items_and_delays_nobody(live):
     thread = unique()
     with live.follow(thread) as slow, live.follow(thread) as quick:

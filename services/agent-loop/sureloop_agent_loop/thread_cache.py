@@ -6,17 +6,17 @@ It may be stale. That is harmless, because an append names the head that it foll
 from collections import OrderedDict
 from dataclasses import dataclass
 
-from sureloop.protocol.record import replace
 from sureloop.protocol.values import Thread
 from sureloop_agent_loop.core.prompt.turns import LoggedTurn, by_turn
 from sureloop_platform.key_timers import KeyTimers
 from sureloop_platform.thread.entries import Entry, RunAccepted
+from sureloop_platform.thread.formats import READING_COST
 from sureloop_platform.thread.state import State
 from sureloop_platform.thread.store import ThreadLog
 
 _RUNNING_THREADS = 2000
-# Of the threads that wait for their user, as they are stored. It is about 200 full windows.
-_RESTING_BYTES = 32 * 1024 * 1024
+# The memory for threads that wait for their user. It holds about a hundred of 24,000 tokens.
+_RESTING_BYTES = 128 * 1024 * 1024
 # Another worker may have ended the thread, and deleted it.
 _SECONDS = 600
 
@@ -38,10 +38,10 @@ class ThreadCache:
         self._expiry = KeyTimers(_SECONDS, self._remove)
 
     def state_of(self, thread: Thread) -> State | None:
-        """Only while it runs. In time, a database that failed over may reach that head in another way."""
+        """Only while it runs. After a database's failover, an old state's `head` may name another log."""
         return found.state if (found := self._running.get(thread.key)) else None
 
-    def keep_only_if(self, thread: Thread, stored: State) -> None:
+    def forget_if_stale(self, thread: Thread, stored: State) -> None:
         if (found := self._find(thread)) and found.state != stored:
             self._expiry.drop(thread.key)
 
@@ -54,11 +54,13 @@ class ThreadCache:
         if old and old.state.head == before.head:
             turns = old.turns
         turns = None if turns is None else _extended(turns, before, new, after)
-        if after.turn and not after.turn.waiting:
+        if _is_running(after):
             self._running[thread.key] = _Remembered(after, turns)
         # A single turn is read as quickly as it is kept, and many threads never have a second.
         elif turns and len(turns) > 1 and not thread.is_hidden:
-            if (size := sum(turn.size for turn in turns.values())) > _RESTING_BYTES // 10:
+            turns = {number: turn.without_app_data() for number, turn in turns.items()}
+            size = READING_COST * len(after.model_dump_json()) + sum(turn.size for turn in turns.values())
+            if size > _RESTING_BYTES // 10:
                 return
             self._resting[thread.key] = _Remembered(after, turns, size)
             self._resting_bytes += size
@@ -90,23 +92,21 @@ class ThreadCache:
         self._resting_bytes -= (self._running.pop(key, None) or self._resting.pop(key)).size
 
 
+def _is_running(state: State) -> bool:
+    return state.turn is not None and not state.turn.waiting
+
+
 def _extended(
     turns: dict[int, LoggedTurn], before: State, new: list[Entry], after: State
 ) -> dict[int, LoggedTurn] | None:
-    """None if they would now lack something."""
+    """None if the window has moved back, or if they may lack the running run's tools and context."""
     first, run_id = after.window.first_turn, after.latest_run_id
     is_new = any(isinstance(it, RunAccepted) and it.run_id == run_id for it in new)
-    # A run that waited in the queue was read without its tools and context.
-    if first < before.window.first_turn or not (is_new or run_id == before.latest_run_id):
+    goes_on = _is_running(before) and run_id == before.latest_run_id
+    if first < before.window.first_turn or (_is_running(after) and not (is_new or goes_on)):
         return None
     turns = {number: turn for number, turn in turns.items() if number >= first}
     for number in {entry.turn for entry in new if entry.turn >= first}:
         added = [entry for entry in new if entry.turn == number]
-        turn = turns[number].extended(added) if number in turns else LoggedTurn(added)
-        turns[number] = turn if after.turn else LoggedTurn(map(_without_app_data, turn.entries))
+        turns[number] = turns[number].extended(added) if number in turns else LoggedTurn(added)
     return turns
-
-
-def _without_app_data(entry: Entry) -> Entry:
-    """A client sends them with every run, and no later run's prompt needs them."""
-    return replace(entry, tools=(), context=None) if isinstance(entry, RunAccepted) else entry

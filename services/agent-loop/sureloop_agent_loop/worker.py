@@ -68,7 +68,7 @@ class Worker:
 
     async def _read(self, thread: Thread) -> StoredThread:
         head = await self._ports.log.head(thread)
-        self._cache.keep_only_if(thread, head.state)
+        self._cache.forget_if_stale(thread, head.state)
         return head
 
     def _likely_state(self, thread: Thread, arrival: Arrival) -> State | None:

@@ -31,7 +31,7 @@ class MemoryLive(Live):
             for attempt_id in finished_attempts(item):
                 self._deltas_expiry.drop(attempt_id)
         elif isinstance(item, Delta):
-            if item.attempt_id not in self._deltas:
+            if item.renews_expiry or item.attempt_id not in self._deltas:
                 self._deltas_expiry.renew(item.attempt_id)
             self._deltas.setdefault(item.attempt_id, []).append(item)
         self._hand_out(thread_key, item)

@@ -17,6 +17,7 @@ from sureloop_platform.thread.state import State
 DELTA_SECONDS = 900
 CACHE_SECONDS = 600
 _BACKLOG = 256
+_RENEWAL_CHARACTERS = 500
 
 
 class Delta(Record):
@@ -27,6 +28,11 @@ class Delta(Record):
     part: Literal["reasoning", "text"]
     offset: int
     text: str
+
+    @property
+    def renews_expiry(self) -> bool:
+        """Of its attempt's stored deltas. The first does, and then only a few, since it is costly."""
+        return -self.offset % _RENEWAL_CHARACTERS < max(1, len(self.text))
 
 
 class Appended(Record):

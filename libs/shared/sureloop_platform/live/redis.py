@@ -215,12 +215,12 @@ def _commands(thread_key: str, item: Item) -> Iterator[Command]:
     body = item.model_dump_json()
     if isinstance(item, Delta):
         stream = _stream(thread_key, item.attempt_id)
-        if item.offset:
-            # Without its start nobody could replay it, and it would have no expiry.
-            yield "XADD", stream, "NOMKSTREAM", "*", "delta", body
-        else:
+        if item.renews_expiry:
             yield "XADD", stream, "*", "delta", body
             yield "EXPIRE", stream, DELTA_SECONDS
+        else:
+            # If Redis has lost the stream, this must not begin one that has no expiry.
+            yield "XADD", stream, "NOMKSTREAM", "*", "delta", body
     elif isinstance(item, Appended):
         yield from (("UNLINK", _stream(thread_key, id_)) for id_ in finished_attempts(item))
     yield "SPUBLISH", _channel(thread_key), body

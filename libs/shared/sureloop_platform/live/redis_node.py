@@ -71,11 +71,12 @@ class Node:
         return None
 
     async def write(self, commands: Sequence[Command], redis: Redis) -> None:
-        """For `attempt`. It does what the client's pipeline would, in under half of the time."""
+        """For `attempt`. It does what redis-py's pipeline would, with less CPU."""
         packed, refusals = b"".join(map(pack_command, commands)), []  # type: ignore[arg-type]
         pool: Any = redis.connection_pool
         connection, self._writer = self._writer or await pool.get_connection(), None
         try:
+            await pool.ensure_connection(connection)
             await connection.send_packed_command(packed, check_health=False)
             for _ in commands:
                 try:
@@ -83,7 +84,7 @@ class Node:
                 except ResponseError as refusal:
                     refusals.append(refusal)
         except BaseException:
-            # The client has closed it.
+            # redis-py has closed it, if a reply was still to come.
             await pool.release(connection)
             raise
         self._writer = connection
