@@ -21,8 +21,8 @@ SIZES: dict[str, list[tuple[str, float, float, str]]] = {
     ],
     "realistic": [("live", 6, 1, "conversations at once")],
     "capacity": [
-        ("tries", 3, 1, "sizes to try for each contestant"),
-        ("hold-seconds", 2.0, 0, "seconds for which a size is held once every user has begun"),
+        ("tries", 4, 1, "sizes to try for each contestant"),
+        ("hold-seconds", 8.0, 0, "seconds for which a size is held once every user has begun"),
     ],
     "peers and formats": [
         ("seconds", 3.0, 0.1, "seconds of load on each contestant in a round"),
