@@ -133,7 +133,7 @@ def build_prompt(
     fit = Fit(pieces, window, turn, room)
     pieces, tokens = fit.pieces, fixed + fit.tokens
     is_whole = all(passage.is_whole(data_limit) for passage in given.values()) and all(
-        passage.is_whole(fit.limit(piece, passage)) for piece in pieces for passage in piece.passages
+        map(fit.is_whole, pieces)
     )
     forgotten = reminder(effects, {step.id for piece in pieces for step in piece.steps})
     before_request = f"{PLATFORM_NOTE}{forgotten}\n[End of the note]\n" if forgotten else ""
@@ -252,12 +252,16 @@ def _messages(
 
 
 def _piece_messages(piece: Piece, preface: str, fit: Fit, built_in: Container[str]) -> Iterator[Json]:
+    is_whole = fit.is_whole(piece)
+
     def text(passage: Passage) -> str:
+        if is_whole:
+            return passage.text
         return passage.within(fit.limit(piece, passage), readable=READ_RESULT.name in built_in)
 
     def arguments(passage: Passage) -> str:
         """Providers want a JSON object here, also where it is shortened."""
-        whole = passage.is_whole(fit.limit(piece, passage))
+        whole = is_whole or passage.is_whole(fit.limit(piece, passage))
         return passage.text if whole else dump_json({"shortened_arguments": text(passage)})
 
     message = {**piece.provider_fields, "role": piece.role, "content": preface + text(piece.words)}

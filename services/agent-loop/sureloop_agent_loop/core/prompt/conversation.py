@@ -7,11 +7,14 @@ from functools import cached_property
 from itertools import groupby
 from typing import Any, Literal
 
+from pydantic_core import to_json
+
 from sureloop.protocol.text import dump_json, shorten
 from sureloop.protocol.values import FileRef, Outcome
 from sureloop_agent_loop.core.builtins.load_skill import is_skill
 from sureloop_agent_loop.core.builtins.read_result import READ_RESULT, Passage
 from sureloop_agent_loop.core.guards.addresses import Writer
+from sureloop_agent_loop.core.prompt.tokens import estimate_tokens
 from sureloop_platform.agents.spec import Agent
 from sureloop_platform.thread import entries as e
 from sureloop_platform.thread.team_entries import HandedOff, StaffSaid
@@ -30,6 +33,7 @@ _OF_STAFF = {
     "expiry": f"{PLATFORM_NOTE}Staff were silent, so the conversation is yours again. The user was told: ",
 }
 _CATCH_UP = f"{PLATFORM_NOTE}Deal with the platform's notes that came while staff had the conversation.\n"
+_MESSAGE_TOKENS = 8
 _UNCHECKED = "[A message that has not passed its checks]"
 # Most of a long turn. None has a text of its own.
 _BOOKKEEPING = frozenset({"attempt_started", "call_sent", "call_finished"})
@@ -70,6 +74,18 @@ class Piece:
     @cached_property
     def passages(self) -> tuple[Passage, ...]:
         return (self.words, *(passage for step in self.steps for passage in (step.arguments, step.result)))
+
+    @cached_property
+    def passage_tokens(self) -> int:
+        return sum(passage.tokens for passage in self.passages)
+
+    @cached_property
+    def fixed_tokens(self) -> int:
+        """For all of it that cannot be shortened, but its files."""
+        fields = [self.provider_fields, *(step.provider_fields for step in self.steps)]
+        fixed = self.preface + "".join(step.id + step.name for step in self.steps)
+        fixed += to_json(fields).decode() if any(fields) else ""
+        return estimate_tokens(fixed) + _MESSAGE_TOKENS * len(self.passages)
 
 
 def pieces_of(entries: Sequence[e.Entry], agent: Agent | None = None, model: str = "") -> list[Piece]:
@@ -117,7 +133,8 @@ def texts_by_writer(pieces: Sequence[Piece]) -> Iterator[tuple[Writer, str]]:
         for step in piece.steps:
             # The platform's own errors only quote the model, and `read_result` may.
             is_echo = step.refused or (step.name == READ_RESULT.name and "text_" in step.arguments.text)
-            yield "model" if is_echo else "tool", f"{step.result.text}\n{step.result.stored_end or ''}"
+            text, end = step.result.text, step.result.stored_end
+            yield "model" if is_echo else "tool", f"{text}\n{end}" if end else text
 
 
 def text_id(entry: e.Entry, call_position: int | None = None) -> str:

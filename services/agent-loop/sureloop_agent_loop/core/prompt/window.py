@@ -7,12 +7,9 @@ prefix holds still for many calls afterwards. A turn that begins with room to sp
 from collections.abc import Sequence
 from typing import Any
 
-from pydantic_core import to_json
-
 from sureloop_agent_loop.core.builtins.read_result import NOTE_TOKENS, Passage
 from sureloop_agent_loop.core.prompt.conversation import Piece
 from sureloop_agent_loop.core.prompt.files import picture_sizes, text_tokens
-from sureloop_agent_loop.core.prompt.tokens import estimate_tokens
 from sureloop_platform.thread.state import Turn
 from sureloop_platform.thread.values import Window
 
@@ -28,7 +25,6 @@ _WORTH_A_SUMMARY = 0.15
 _TURNS_BACK = 50
 SHORTEST = NOTE_TOKENS + 60
 _WHEN_OLD = {"result": SHORTEST, "words": 500}
-_MESSAGE_TOKENS = 8
 _LABEL_TOKENS = 30
 _PIXELS_PER_TOKEN = 750
 
@@ -45,7 +41,6 @@ class Fit:
         self._all = pieces
         self._turn = turn.number
         self._room = room
-        self._overheads = {piece.seq: _overhead(piece) for piece in pieces}
         # Limits for this prompt alone, by kind of passage.
         self._squeezed: dict[str, int] = {}
         self._tokens: int | None = None
@@ -87,6 +82,11 @@ class Fit:
             freed, last = freed + self._size(piece), piece.turn
         return last if freed >= self._room * _WORTH_A_SUMMARY else leaving
 
+    def is_whole(self, piece: Piece) -> bool:
+        if self._is_unlimited(piece):
+            return all(passage.stored_end is None for passage in piece.passages)
+        return all(passage.is_whole(self.limit(piece, passage)) for passage in piece.passages)
+
     def limit(self, piece: Piece, passage: Passage) -> int:
         # One huge passage must not push the whole conversation out.
         fits = passage.tokens <= self._room * (1 - _FOR_EARLIER_TURNS)
@@ -102,8 +102,15 @@ class Fit:
         )
 
     def _size(self, piece: Piece) -> int:
-        texts = sum(min(passage.tokens, self.limit(piece, passage)) for passage in piece.passages)
-        return self._overheads[piece.seq] + texts
+        fixed = piece.fixed_tokens + (_file_tokens(piece) if piece.files else 0)
+        if self._is_unlimited(piece):
+            return fixed + piece.passage_tokens
+        return fixed + sum(min(passage.tokens, self.limit(piece, passage)) for passage in piece.passages)
+
+    def _is_unlimited(self, piece: Piece) -> bool:
+        """As most are. It spares looking at each of their passages."""
+        is_small = piece.passage_tokens <= self._room * (1 - _FOR_EARLIER_TURNS)
+        return is_small and piece.seq > self.window.shorten_through and not self._squeezed
 
     def _move(self, **changes: Any) -> None:
         self.window, self._tokens = self.window.model_copy(update=changes), None
@@ -174,17 +181,10 @@ def _has_skill(piece: Piece) -> bool:
     return any(step.result.kind == "skill" for step in piece.steps)
 
 
-def _overhead(piece: Piece) -> int:
-    """All of a piece that cannot be shortened."""
-    if not (piece.steps or piece.files or piece.preface or piece.provider_fields):
-        return _MESSAGE_TOKENS
-    fields = [piece.provider_fields, *(step.provider_fields for step in piece.steps)]
-    fixed = piece.preface + "".join(step.id + step.name for step in piece.steps)
+def _file_tokens(piece: Piece) -> int:
     pixels = sum(width * height for file in piece.images for width, height in picture_sizes(file))
     return (
-        estimate_tokens(fixed + (to_json(fields).decode() if any(fields) else ""))
-        + _MESSAGE_TOKENS * len(piece.passages)
-        + sum(_LABEL_TOKENS * (2 if file.document else 1) for file in piece.files)
+        sum(_LABEL_TOKENS * (2 if file.document else 1) for file in piece.files)
         + sum(map(text_tokens, piece.documents))
         + pixels // _PIXELS_PER_TOKEN
     )
